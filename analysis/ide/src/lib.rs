@@ -1,0 +1,1 @@
+//! Hovers, actions, lenses and explorer views, as plain data.

@@ -1,0 +1,1 @@
+//! The array IR that every compiler stage shares.

@@ -1,0 +1,1 @@
+//! The compiler passes, from checked source to expanded memory.

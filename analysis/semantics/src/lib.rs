@@ -1,0 +1,1 @@
+//! Names, modules, types, sizes and uniqueness of Futhark programs.

@@ -1,0 +1,1 @@
+//! Futhark source text as typed syntax trees.

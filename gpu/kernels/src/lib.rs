@@ -1,0 +1,1 @@
+//! The imperative host program and its kernels.

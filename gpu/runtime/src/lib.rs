@@ -1,0 +1,1 @@
+//! Runs host programs on a device, and reads and writes their values.
