@@ -1,1 +1,5 @@
 //! Futhark source text as typed syntax trees.
+
+mod prim;
+
+pub use prim::Prim;
