@@ -1,5 +1,25 @@
 //! Futhark source text as typed syntax trees.
+//!
+//! Nothing after the parser holds a position. A [`ParsedFile`] is an [`ItemTree`] that says what is declared where, a
+//! [`Body`] for each definition, and a [`SourceMap`] from their ids to text ranges. An edit to a comment changes only
+//! the map, and an edit inside a definition changes only the map and that body.
 
+mod body;
+mod file;
+mod items;
+mod node;
+mod number;
 mod prim;
+mod source_map;
+mod walk;
 
+pub use body::*;
+pub use file::{ParsedFile, SyntaxError};
+pub use items::*;
+pub use line_index::{LineCol, LineIndex, WideEncoding, WideLineCol};
+pub use node::*;
+pub use number::Number;
 pub use prim::Prim;
+pub use smol_str::SmolStr;
+pub use source_map::SourceMap;
+pub use text_size::{TextRange, TextSize};
