@@ -1,0 +1,45 @@
+// Asks what an entry point should run on: one of its test cases, a data file, or typed arguments.
+
+import * as vscode from "vscode";
+import type { LanguageClient } from "vscode-languageclient/node";
+
+import { type EntryPoint, type Input, type Inputs, inputsRequest } from "./protocol";
+
+interface Choice extends vscode.QuickPickItem {
+  ask: () => Promise<Input | undefined>;
+}
+
+export async function askForInput(client: LanguageClient, entryPoint: EntryPoint): Promise<Input | undefined> {
+  const inputs = await client.sendRequest(inputsRequest, entryPoint);
+  const choices: Choice[] = [
+    ...inputs.cases.map((description, index) => ({
+      label: `$(beaker) Case ${index + 1}`,
+      description,
+      ask: () => Promise.resolve({ case: index }),
+    })),
+    { label: "$(edit) Type the arguments…", ask: () => askForArguments(inputs) },
+    { label: "$(file-binary) Choose a data file…", ask: () => askForFile(entryPoint) },
+  ];
+  const choice = await vscode.window.showQuickPick(choices, {
+    title: `Input of ${entryPoint.entry}`,
+    placeHolder: inputs.parameters,
+    matchOnDescription: true,
+  });
+  return choice?.ask();
+}
+
+async function askForArguments({ parameters, selected }: Inputs): Promise<Input | undefined> {
+  const typed = await vscode.window.showInputBox({
+    title: parameters,
+    prompt: "Write each argument as a value, or as a type to fill at random.",
+    placeHolder: "2000i64 [10000]f32",
+    value: selected && "arguments" in selected ? selected.arguments : "",
+  });
+  return typed === undefined ? undefined : { arguments: typed };
+}
+
+async function askForFile({ uri }: EntryPoint): Promise<Input | undefined> {
+  const defaultUri = vscode.Uri.joinPath(vscode.Uri.parse(uri), "..");
+  const [file] = (await vscode.window.showOpenDialog({ title: "Data file", defaultUri })) ?? [];
+  return file && { file: file.fsPath };
+}

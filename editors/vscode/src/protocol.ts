@@ -1,0 +1,25 @@
+// What the server adds to LSP. `docs/editors.md` describes each message.
+
+import { RequestType } from "vscode-languageclient/node";
+
+/** Commands of the server for which the extension has a better interface than plain LSP offers. */
+export const commands = {
+  selectInput: "futharkLens.selectInput",
+  showIr: "futharkLens.showIr",
+} as const;
+
+export interface EntryPoint {
+  uri: string;
+  entry: string;
+}
+
+export type Input = { case: number } | { file: string } | { arguments: string };
+
+export interface Inputs {
+  /** As in `m: i64, xs: []f32`. */
+  parameters: string;
+  cases: string[];
+  selected: Input | null;
+}
+
+export const inputsRequest = new RequestType<EntryPoint, Inputs, void>("futharkLens/inputs");
