@@ -1,1 +1,47 @@
-//! The array IR that every compiler stage shares.
+//! The array IR that every stage from `soacs` to `expand` shares.
+//!
+//! A [`Program`] is one entry point. Its [`Function`]s are first order and monomorphic, and compute on scalars and
+//! regular arrays of scalars. A function's body is a list of statements, each of which binds the results of one [`Op`];
+//! branches, loops and [`Soac`]s nest further bodies. Every variable is bound once, and every statement has an [`Origin`].
+//!
+//! A pass reads one function and emits another through a [`Builder`], which simplifies as it goes; [`Rewrite`] copies
+//! whatever the pass leaves alone. Nothing here knows about source text, salsa or devices.
+
+mod aliases;
+mod build;
+mod dead;
+mod function;
+mod op;
+mod origin;
+mod primitive;
+mod program;
+mod rewrite;
+mod scalar;
+mod soac;
+mod types;
+mod typing;
+mod value;
+mod visit;
+
+pub use aliases::Aliases;
+pub use build::{Builder, Val, set_poll};
+pub use function::{Attrs, Body, Function, Stm, StmId, VarData, Vars};
+pub use lens_syntax::Prim;
+pub use op::{
+    Args, Branch, Call, FlatDim, FlatSlice, Guard, Loop, LoopForm, Message, Op, Part, Permutation, Physical, Selector,
+    Slice, Subscript, Version, inverse,
+};
+pub use origin::{Origin, Origins, SourceNode};
+pub use primitive::{MathFn, PrimOp};
+pub use program::{FunctionId, Param, ParamId, ParamKind, Port, Program, Signature, Tables};
+pub use rewrite::{Copier, Rewrite};
+pub use scalar::Scalar;
+pub use soac::{Accumulator, Axis, Epilogue, Grid, Level, Operator, Output, Soac, given, taken};
+pub use types::{Atom, Shape, Space, Type, Var};
+pub use value::Value;
+pub use visit::Region;
+
+/// Runs one level of a recursion whose depth the user's program decides, on a new stack if this one is nearly full.
+pub fn deep<R>(step: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(256 << 10, 8 << 20, step)
+}

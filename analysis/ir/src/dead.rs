@@ -1,0 +1,174 @@
+//! Removes what a function's results do not depend on: statements, and single results of branches, loops and SOACs.
+//!
+//! A *strand* is the part of a statement that lives or dies together. For a loop it is a parameter with its initial value,
+//! its next value and its result; for a reduction, one component of the operator with all that feeds it.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use smallvec::SmallVec;
+
+use crate::{Atom, Body, Function, Level, LoopForm, Op, Operator, Output, Soac, Stm, Var, deep, given, taken};
+
+type Strand = SmallVec<[Atom; 6]>;
+
+impl Function {
+    pub fn remove_dead_code(&mut self) {
+        let live = self.live_vars();
+        let mut body = std::mem::take(&mut self.body);
+        self.sweep(&mut body, &live);
+        self.body = body;
+    }
+
+    fn live_vars(&self) -> EntitySet<Var> {
+        let (mut strands, mut strand_of) = (Vec::new(), SecondaryMap::<Var, Option<u32>>::new());
+        self.walk(&self.body, &mut |_, stm| {
+            for_each_strand(stm, |bound, needed| {
+                bound.iter().for_each(|&var| strand_of[var] = Some(strands.len() as u32));
+                strands.push(bound.iter().map(|&var| var.into()).chain(needed.iter().copied()).collect::<Strand>());
+            });
+        });
+        let (mut live, mut entered) = (EntitySet::with_capacity(self.vars.len()), EntitySet::new());
+        let mut pending = self.body.results.clone();
+        while let Some(atom) = pending.pop() {
+            let Some(var) = atom.as_var().filter(|&var| live.insert(var)) else { continue };
+            self.for_each_describer(var, |describer| pending.push(describer.into()));
+            if let Some(strand) = strand_of[var] {
+                pending.append(&mut std::mem::take(&mut strands[strand as usize]).into_vec());
+            }
+            if let Some(id) = self[var].def.filter(|&id| entered.insert(id)) {
+                needed_by_all_strands(&self[id], &mut pending);
+            }
+        }
+        live
+    }
+
+    fn sweep(&mut self, body: &mut Body, live: &EntitySet<Var>) {
+        body.stms.retain(|&id| self[id].results.iter().any(|&var| live.contains(var)));
+        for &id in &body.stms {
+            let stm = &mut self.stms[id];
+            if !stm.op.has_regions() {
+                continue;
+            }
+            let kept: Vec<bool> = stm.results.iter().map(|&var| live.contains(var)).collect();
+            stm.results.retain(|var| live.contains(*var));
+            let mut op = std::mem::replace(&mut stm.op, Op::Use(Atom::TRUE));
+            cut_strands(&mut op, &kept, live);
+            op.bodies_mut().into_iter().for_each(|body| deep(|| self.sweep(body, live)));
+            self.stms[id].op = op;
+        }
+    }
+}
+
+/// Visits the variables that each strand binds, and the atoms that it needs.
+fn for_each_strand(stm: &Stm, mut visit: impl FnMut(&[Var], &[Atom])) {
+    match &stm.op {
+        Op::Branch(branch) => {
+            for (position, &result) in stm.results.iter().enumerate() {
+                visit(&[result], &branch.arms.iter().map(|arm| arm.results[position]).collect::<Strand>());
+            }
+        }
+        Op::Loop(repeat) => {
+            for (position, &result) in stm.results.iter().enumerate() {
+                visit(&[result, repeat.params[position]], &[repeat.inits[position], repeat.body.results[position]]);
+            }
+        }
+        Op::Soac(soac) => match &soac.epilogue {
+            None => output_strands(&soac.outputs, &soac.body, &stm.results, &mut visit),
+            Some(epilogue) => {
+                output_strands(&soac.outputs, &soac.body, &epilogue.params, &mut visit);
+                output_strands(&epilogue.outputs, &epilogue.body, &stm.results, &mut visit);
+            }
+        },
+        Op::Call(_) | Op::Global(_) => visit(&stm.results, &[]),
+        _ => {}
+    }
+}
+
+fn output_strands(outputs: &[Output], body: &Body, results: &[Var], visit: &mut impl FnMut(&[Var], &[Atom])) {
+    for ((output, values), (_, results)) in taken(outputs, &body.results).zip(given(outputs, results)) {
+        match output {
+            Output::Map | Output::Concat(_) => visit(results, values),
+            Output::Reduce(operator) | Output::Scan(operator) => {
+                for (k, &result) in results.iter().enumerate() {
+                    let needed = [values[k], operator.neutral[k], operator.body.results[k]];
+                    visit(&[result, operator.left()[k], operator.right()[k]], &needed);
+                }
+            }
+            Output::Accumulate(accumulator) => {
+                let mut needed: Vec<Atom> = accumulator.dests.iter().map(|&dest| dest.into()).collect();
+                needed.extend(values);
+                if let Some(operator) = &accumulator.operator {
+                    needed.extend(operator.neutral.iter().chain(&operator.body.results));
+                    needed.extend(operator.params.iter().map(|&param| Atom::from(param)));
+                }
+                visit(results, &needed);
+            }
+        }
+    }
+}
+
+fn needed_by_all_strands(stm: &Stm, needed: &mut Vec<Atom>) {
+    needed.extend(stm.checks.iter().map(|&check| Atom::from(check)));
+    match &stm.op {
+        Op::Loop(repeat) => needed.push(match repeat.form {
+            LoopForm::For { count, .. } => count,
+            LoopForm::While(position) => repeat.params[position].into(),
+        }),
+        Op::Soac(soac) => {
+            needed.extend(soac.widths());
+            if let Level::Thread(Some(grid)) | Level::Block(grid) = soac.level {
+                needed.extend([grid.blocks, grid.block_size]);
+            }
+        }
+        op => op.for_each_operand(|atom| needed.push(atom)),
+    }
+}
+
+fn cut_strands(op: &mut Op, kept: &[bool], live: &EntitySet<Var>) {
+    match op {
+        Op::Branch(branch) => branch.arms.iter_mut().for_each(|arm| keep(&mut arm.results, kept)),
+        Op::Loop(repeat) => {
+            if let LoopForm::While(position) = &mut repeat.form {
+                *position = kept[..*position].iter().filter(|&&kept| kept).count();
+            }
+            keep(&mut repeat.params, kept);
+            keep(&mut repeat.inits, kept);
+            keep(&mut repeat.body.results, kept);
+        }
+        Op::Soac(soac) => {
+            let Soac { body, outputs, epilogue, .. } = &mut **soac;
+            let Some(epilogue) = epilogue else { return cut_outputs(outputs, body, kept) };
+            cut_outputs(&mut epilogue.outputs, &mut epilogue.body, kept);
+            let passed: Vec<bool> = epilogue.params.iter().map(|&param| live.contains(param)).collect();
+            cut_outputs(outputs, body, &passed);
+            keep(&mut epilogue.params, &passed);
+        }
+        _ => {}
+    }
+}
+
+fn cut_outputs(outputs: &mut Vec<Output>, body: &mut Body, mut kept: &[bool]) {
+    let mut kept_values = Vec::new();
+    outputs.retain_mut(|output| {
+        let kept = kept.split_off(..output.gives()).expect("a flag for every result");
+        match output {
+            Output::Reduce(operator) | Output::Scan(operator) => {
+                kept_values.extend(kept);
+                cut_operator(operator, kept);
+            }
+            _ => kept_values.extend(std::iter::repeat_n(kept.contains(&true), output.takes())),
+        }
+        kept.contains(&true)
+    });
+    keep(&mut body.results, &kept_values);
+}
+
+fn cut_operator(operator: &mut Operator, kept: &[bool]) {
+    keep(&mut operator.params, &kept.repeat(2));
+    keep(&mut operator.neutral, kept);
+    keep(&mut operator.body.results, kept);
+}
+
+fn keep<T>(items: &mut Vec<T>, kept: &[bool]) {
+    let mut kept = kept.iter();
+    items.retain(|_| kept.next() == Some(&true));
+}

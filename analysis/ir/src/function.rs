@@ -1,0 +1,113 @@
+//! A function: arenas of variables and statements, and the tree of bodies that orders them.
+
+use std::ops::Index;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+use crate::{Atom, Op, Origin, Type, Var};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StmId(u32);
+entity_impl!(StmId, "stm");
+
+pub type Vars = SmallVec<[Var; 4]>;
+
+/// The arenas may hold entries that no body mentions any more, so a pass walks `body`, not them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Function {
+    pub name: SmolStr,
+    /// A parameter's sizes are constants or earlier parameters.
+    pub params: Vec<Var>,
+    /// For each parameter, whether the function may consume it.
+    pub consumes: Vec<bool>,
+    pub body: Body,
+    pub vars: PrimaryMap<Var, VarData>,
+    pub stms: PrimaryMap<StmId, Stm>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VarData {
+    pub ty: Type,
+    /// What the source calls it, or a pass's word for it. It may be empty, and need not be unique.
+    pub name: SmolStr,
+    /// The statement whose result it is; none for a parameter or an index.
+    pub def: Option<StmId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Body {
+    pub stms: Vec<StmId>,
+    pub results: Vec<Atom>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stm {
+    pub results: Vars,
+    pub op: Op,
+    /// The `bool`s, from assertions, that must have been computed before this runs. Their values are never read.
+    pub checks: Vars,
+    pub attrs: Attrs,
+    pub origin: Origin,
+}
+
+bitflags::bitflags! {
+    /// The source attributes that steer the passes.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Attrs: u16 {
+        const SEQUENTIAL = 1;
+        const SEQUENTIAL_OUTER = 1 << 1;
+        const SEQUENTIAL_INNER = 1 << 2;
+        const ONLY_INTRA = 1 << 3;
+        const NO_OUTER = 1 << 4;
+        const NO_INTRA = 1 << 5;
+        const SEQUENTIALISE_NONUNIFORM = 1 << 6;
+        const UNROLL = 1 << 7;
+    }
+}
+
+impl Function {
+    pub fn ty(&self, atom: impl Into<Atom>) -> &Type {
+        const SCALARS: &[Type] = &scalar_types();
+        match atom.into() {
+            Atom::Var(var) => &self.vars[var].ty,
+            Atom::Const(value) => &SCALARS[value.prim() as usize],
+        }
+    }
+
+    pub fn shape(&self, atom: impl Into<Atom>) -> &[Atom] {
+        self.ty(atom).shape()
+    }
+
+    /// The statement that binds this, if it is a statement's result.
+    pub fn def(&self, atom: impl Into<Atom>) -> Option<&Stm> {
+        Some(&self.stms[self.vars[atom.into().as_var()?].def?])
+    }
+
+    pub fn stms_of<'a>(&'a self, body: &'a Body) -> impl DoubleEndedIterator<Item = &'a Stm> + ExactSizeIterator {
+        body.stms.iter().map(|&id| &self.stms[id])
+    }
+}
+
+const fn scalar_types() -> [Type; 12] {
+    use Type::Scalar as S;
+    use lens_syntax::Prim::*;
+    [S(I8), S(I16), S(I32), S(I64), S(U8), S(U16), S(U32), S(U64), S(F16), S(F32), S(F64), S(Bool)]
+}
+
+impl Index<StmId> for Function {
+    type Output = Stm;
+
+    fn index(&self, id: StmId) -> &Stm {
+        &self.stms[id]
+    }
+}
+
+impl Index<Var> for Function {
+    type Output = VarData;
+
+    fn index(&self, var: Var) -> &VarData {
+        &self.vars[var]
+    }
+}

@@ -1,0 +1,102 @@
+//! Where code came from.
+//!
+//! An origin is a set of *traces*. A trace is a stack of source nodes: the expression, then the call through which it was
+//! inlined, and so on out to the entry point. Fusing or sharing code unites the sets.
+
+use cranelift_entity::{EntityRef, EntitySet, entity_impl};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Origin(u32);
+entity_impl!(Origin, "origin");
+
+/// A node of a definition's body. Lowering numbers the definitions that it meets, and keeps their list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SourceNode {
+    pub definition: u32,
+    pub node: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Entry {
+    Nowhere,
+    Node { node: SourceNode, caller: Origin },
+    Both(Origin, Origin),
+}
+
+#[derive(Clone, Debug, Eq)]
+pub struct Origins(IndexSet<Entry, FxBuildHasher>);
+
+impl Origin {
+    /// The empty set, and the caller of an entry point.
+    pub const NONE: Origin = Origin(0);
+}
+
+impl Origins {
+    /// The one trace of `node`, reached through the one trace of `caller`.
+    pub fn node(&mut self, node: SourceNode, caller: Origin) -> Origin {
+        self.intern(Entry::Node { node, caller })
+    }
+
+    /// The traces of both. `first` keeps its primary trace.
+    pub fn merge(&mut self, first: Origin, second: Origin) -> Origin {
+        match self.0[first.index()] {
+            Entry::Nowhere => second,
+            Entry::Both(a, b) if a == second || b == second => first,
+            _ if second == first || second == Origin::NONE => first,
+            _ => self.intern(Entry::Both(first, second)),
+        }
+    }
+
+    /// Each trace once, as an origin of its own, the primary one first.
+    pub fn traces(&self, origin: Origin) -> Vec<Origin> {
+        if let Entry::Node { .. } = self.0[origin.index()] {
+            return vec![origin];
+        }
+        let (mut traces, mut pending, mut seen) = (Vec::new(), vec![origin], EntitySet::new());
+        while let Some(next) = pending.pop() {
+            match self.0[next.index()] {
+                _ if !seen.insert(next) => {}
+                Entry::Nowhere => {}
+                Entry::Node { .. } => traces.push(next),
+                Entry::Both(first, second) => pending.extend([second, first]),
+            }
+        }
+        traces
+    }
+
+    /// The nodes of the primary trace, innermost first.
+    pub fn stack(&self, mut origin: Origin) -> impl Iterator<Item = SourceNode> + '_ {
+        std::iter::from_fn(move || {
+            loop {
+                match self.0[origin.index()] {
+                    Entry::Nowhere => return None,
+                    Entry::Both(first, _) => origin = first,
+                    Entry::Node { node, caller } => {
+                        origin = caller;
+                        return Some(node);
+                    }
+                }
+            }
+        })
+    }
+
+    fn intern(&mut self, entry: Entry) -> Origin {
+        Origin::new(self.0.insert_full(entry).0)
+    }
+}
+
+impl Default for Origins {
+    fn default() -> Origins {
+        Origins(IndexSet::from_iter([Entry::Nowhere]))
+    }
+}
+
+/// Ids are positions, so order matters, which it does not to `IndexSet`.
+impl PartialEq for Origins {
+    fn eq(&self, other: &Origins) -> bool {
+        self.0.as_slice() == other.0.as_slice()
+    }
+}

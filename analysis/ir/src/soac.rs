@@ -1,0 +1,206 @@
+//! The one parallel operation.
+//!
+//! A SOAC runs its body at every *point* of a rectangular index *space*, and hands the body's results, in order, to its
+//! *outputs*. It has no input arrays: the body indexes what it needs. So `map f xs` is one axis `i`, the body `f xs[i]`
+//! and a `Map` output, and fusing two SOACs joins their bodies and outputs. Before flattening the space has one axis;
+//! afterwards it may have several, of which all but the last number the *segments*.
+
+use crate::{Atom, Body, Shape, Var};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Soac {
+    pub level: Level,
+    /// Outermost first, and never empty. The widths are bound outside the SOAC.
+    pub space: Vec<Axis>,
+    /// Consumes nothing that is bound outside it, and reads no accumulator's destination.
+    pub body: Body,
+    pub outputs: Vec<Output>,
+    pub epilogue: Option<Epilogue>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Axis {
+    pub index: Var,
+    pub width: Atom,
+}
+
+/// What runs one point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Level {
+    /// Flattening has yet to decide. No such SOAC is left after it.
+    Unplaced,
+    /// A thread of a kernel. With a grid, exactly that many threads run, and take the points in turn.
+    Thread(Option<Grid>),
+    /// A thread block of a kernel. The body may hold `Lane` SOACs; what lies between them, the block does as one.
+    Block(Grid),
+    /// A thread of the enclosing `Block` SOAC.
+    Lane,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    pub blocks: Atom,
+    pub block_size: Atom,
+}
+
+/// Where some of the body's results go. Except for `Concat`'s outermost, their sizes are bound outside the SOAC.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Output {
+    /// Takes one value, and gives the fresh array of those over the space.
+    Map,
+    /// Takes the operator's values, and gives their combination along the last axis: fresh, one for each segment.
+    Reduce(Operator),
+    /// Takes the operator's values, and gives fresh arrays of their inclusive prefixes along the last axis.
+    Scan(Operator),
+    /// Takes the last token, and gives the destinations after all writes.
+    Accumulate(Accumulator),
+    /// `flatmap`, of one axis and only before flattening. Takes this many arrays of one outer size, which may vary. Gives
+    /// the total of those sizes, the sizes, the flags and the offsets, then each array's concatenation; all fresh.
+    Concat(usize),
+}
+
+/// An associative function with its neutral element.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Operator {
+    /// The left operand's values, then the right one's.
+    pub params: Vec<Var>,
+    /// Sees the axes of the segment, and so can differ between segments, but not the last axis. Consumes no parameter.
+    pub body: Body,
+    /// Bound outside the SOAC.
+    pub neutral: Vec<Atom>,
+    pub commutative: bool,
+}
+
+/// Arrays that the body's [`Op::Write`](crate::Op::Write)s go to, in any order between points. Without an operator this is
+/// a scatter, and with one a histogram. Its tokens pass through loops and branches, but never into another SOAC.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Accumulator {
+    /// The first token, in scope in the body whose output this is.
+    pub handle: Var,
+    /// Consumed. They agree on their outer `rank` dimensions.
+    pub dests: Vec<Var>,
+    /// How many subscripts a write has. The values written are scalars, or rows of the remaining dimensions.
+    pub rank: usize,
+    /// Combines the old contents, on the left, with the written values. Commutative; it sees no axis.
+    pub operator: Option<Operator>,
+}
+
+/// Work fused after a scan. The SOAC's own outputs are then all `Map` or `Scan`, and are not stored: their values at each
+/// point become the `params` of this second body, whose outputs, all `Map` or `Accumulate`, are the statement's.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Epilogue {
+    pub params: Vec<Var>,
+    /// Sees the axes, but nothing that the first body binds.
+    pub body: Body,
+    pub outputs: Vec<Output>,
+}
+
+impl Soac {
+    pub fn widths(&self) -> Shape {
+        self.space.iter().map(|axis| axis.width).collect()
+    }
+
+    /// The outputs that the statement's results come from.
+    pub fn final_outputs(&self) -> &[Output] {
+        self.epilogue.as_ref().map_or(&self.outputs, |epilogue| &epilogue.outputs)
+    }
+
+    pub fn all_outputs(&self) -> impl Iterator<Item = &Output> {
+        self.outputs.iter().chain(self.epilogue.iter().flat_map(|epilogue| &epilogue.outputs))
+    }
+
+    pub fn accumulators(&self) -> impl Iterator<Item = &Accumulator> {
+        self.final_outputs().iter().filter_map(Output::accumulator)
+    }
+
+    pub fn is_map(&self) -> bool {
+        self.all_outputs().all(|output| *output == Output::Map)
+    }
+
+    /// What a programmer would call it: `map`, `reduce`, `scan`, `scatter`, `hist` or `flatmap`.
+    pub fn kind(&self) -> &'static str {
+        self.all_outputs().find(|output| **output != Output::Map).unwrap_or(&Output::Map).name()
+    }
+}
+
+impl Output {
+    /// How many of the body's results it takes.
+    pub fn takes(&self) -> usize {
+        match self {
+            Output::Map | Output::Accumulate(_) => 1,
+            Output::Reduce(operator) | Output::Scan(operator) => operator.neutral.len(),
+            Output::Concat(arrays) => *arrays,
+        }
+    }
+
+    /// How many of the statement's results it gives.
+    pub fn gives(&self) -> usize {
+        match self {
+            Output::Accumulate(accumulator) => accumulator.dests.len(),
+            Output::Concat(arrays) => 4 + arrays,
+            _ => self.takes(),
+        }
+    }
+
+    pub fn operator(&self) -> Option<&Operator> {
+        match self {
+            Output::Reduce(operator) | Output::Scan(operator) => Some(operator),
+            Output::Accumulate(accumulator) => accumulator.operator.as_ref(),
+            Output::Map | Output::Concat(_) => None,
+        }
+    }
+
+    pub fn operator_mut(&mut self) -> Option<&mut Operator> {
+        match self {
+            Output::Reduce(operator) | Output::Scan(operator) => Some(operator),
+            Output::Accumulate(accumulator) => accumulator.operator.as_mut(),
+            Output::Map | Output::Concat(_) => None,
+        }
+    }
+
+    pub fn accumulator(&self) -> Option<&Accumulator> {
+        match self {
+            Output::Accumulate(accumulator) => Some(accumulator),
+            _ => None,
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Output::Map => "map",
+            Output::Reduce(_) => "reduce",
+            Output::Scan(_) => "scan",
+            Output::Accumulate(Accumulator { operator: None, .. }) => "scatter",
+            Output::Accumulate(_) => "hist",
+            Output::Concat(_) => "flatmap",
+        }
+    }
+}
+
+/// Pairs each output with its share of a body's results.
+pub fn taken<'a, T>(outputs: &'a [Output], values: &'a [T]) -> impl Iterator<Item = (&'a Output, &'a [T])> {
+    shares(outputs, values, Output::takes)
+}
+
+/// Pairs each output with its share of the statement's results.
+pub fn given<'a, T>(outputs: &'a [Output], values: &'a [T]) -> impl Iterator<Item = (&'a Output, &'a [T])> {
+    shares(outputs, values, Output::gives)
+}
+
+fn shares<'a, T>(
+    outputs: &'a [Output],
+    mut values: &'a [T],
+    count: fn(&Output) -> usize,
+) -> impl Iterator<Item = (&'a Output, &'a [T])> {
+    outputs.iter().map(move |output| (output, values.split_off(..count(output)).expect("a value for every output")))
+}
+
+impl Operator {
+    pub fn left(&self) -> &[Var] {
+        &self.params[..self.neutral.len()]
+    }
+
+    pub fn right(&self) -> &[Var] {
+        &self.params[self.neutral.len()..]
+    }
+}
