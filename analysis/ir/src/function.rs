@@ -6,7 +6,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use crate::{Atom, Op, Origin, Type, Var};
+use crate::{Atom, Memory, Op, Origin, Type, Var};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct StmId(u32);
@@ -25,6 +25,8 @@ pub struct Function {
     pub body: Body,
     pub vars: PrimaryMap<Var, VarData>,
     pub stms: PrimaryMap<StmId, Stm>,
+    /// Empty before the `memory` stage.
+    pub memory: Memory,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

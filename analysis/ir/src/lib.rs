@@ -11,12 +11,15 @@ mod aliases;
 mod build;
 mod dead;
 mod function;
+mod lmad;
+mod memory;
 mod op;
 mod origin;
 mod primitive;
 mod program;
 mod rewrite;
 mod scalar;
+mod size;
 mod soac;
 mod types;
 mod typing;
@@ -27,6 +30,8 @@ pub use aliases::Aliases;
 pub use build::{Builder, Val, set_poll};
 pub use function::{Attrs, Body, Function, Stm, StmId, VarData, Vars};
 pub use lens_syntax::Prim;
+pub use lmad::{Dim, Lmad};
+pub use memory::{Memory, Move, Placement};
 pub use op::{
     Args, Branch, Call, FlatDim, FlatSlice, Guard, Loop, LoopForm, Message, Op, Part, Permutation, Physical, Selector,
     Slice, Subscript, Version, inverse,
@@ -36,6 +41,7 @@ pub use primitive::{MathFn, PrimOp};
 pub use program::{FunctionId, Param, ParamId, ParamKind, Port, Program, Signature, Tables};
 pub use rewrite::{Copier, Rewrite};
 pub use scalar::Scalar;
+pub use size::{Size, Symbol};
 pub use soac::{Accumulator, Axis, Epilogue, Grid, Level, Operator, Output, Soac, given, taken};
 pub use types::{Atom, Shape, Space, Type, Var};
 pub use value::Value;

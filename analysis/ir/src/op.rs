@@ -155,7 +155,7 @@ pub enum Part<T> {
     Value(T),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Physical {
     /// Among all threads of the grid.
@@ -163,6 +163,8 @@ pub enum Physical {
     Block,
     /// Among the threads of its block.
     Lane,
+    /// In an accumulator's operator, the row-major index that is being updated.
+    Bucket,
 }
 
 /// Runs one arm and gives its results. A result's sizes are bound outside, or are earlier results.

@@ -204,8 +204,9 @@ impl Function {
     pub fn for_each_describer(&self, var: Var, mut visit: impl FnMut(Var)) {
         match &self[var].ty {
             Type::Array(_, shape) => shape.iter().filter_map(|size| size.as_var()).for_each(&mut visit),
-            Type::Scalar(_) | Type::Token(_) | Type::Block(_) => {}
+            Type::Scalar(_) | Type::Token(_) | Type::Block(_) => return,
         }
+        self.memory.get(var).into_iter().flat_map(|placement| placement.vars()).for_each(visit);
     }
 
     /// Visits each mention of a variable in the statement at any depth: as an operand, a check, a body's result, or in

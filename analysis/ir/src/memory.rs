@@ -1,0 +1,148 @@
+//! Where arrays live: the side table that a function has from the `memory` stage on.
+//!
+//! Every array variable has a *placement*, a block and an LMAD, and has no other value at run time. A placement's
+//! variables are in scope wherever the array is. Arrays may share a block, which holds one element type.
+//!
+//! # Who writes what
+//!
+//! - A view, `Use`, `Opaque` and `Scratch` write nothing. Nor does passing an array to or from a branch, loop or call: the
+//!   blocks, offsets and strides that vary there are *existential*, ordinary values in front of the others.
+//! - A fresh array is written at its own placement, which may be any LMAD. An update lies where its target did.
+//! - Arrays are copied by [`Function::moves`], `Replicate` and `Write`, and from a SOAC's body to their row of its output.
+//!   A source that [coincides](Placement::coincides) with its destination was built in place, and is not copied. Otherwise
+//!   the two do not overlap.
+//! - The array parameters of an operator or an epilogue have blocks of their own. Whoever applies it copies the operands
+//!   in and the results out; an operator's results never lie in those blocks.
+//! - A function takes a block for each array parameter and returns one for each array result. Those arrays are direct.
+//!
+//! # After expansion
+//!
+//! - Device memory is allocated only on the host, and shared memory only at the top of a `Block` SOAC's body, with extents
+//!   bound outside it. Scalar memory is allocated anywhere in a thread, and is never existential.
+//! - A kernel with expanded blocks has a grid. Their LMADs mention the [`Physical`](crate::Physical) user, so in every
+//!   phase of its algorithm the body and operators run only on that grid. An operator that mentions the bucket runs under
+//!   the bucket's lock.
+//! - A kernel calls only functions without arrays, and reads no `Global` itself.
+
+use std::sync::Arc;
+
+use cranelift_entity::SecondaryMap;
+
+use crate::{Atom, Function, Lmad, Op, Size, Stm, Var};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Memory(SecondaryMap<Var, Option<Arc<Placement>>>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Placement {
+    pub block: Var,
+    pub lmad: Lmad,
+}
+
+/// A copy that a statement makes of one of its operands.
+#[derive(Clone, Debug)]
+pub struct Move {
+    /// An array, or a scalar if the destination has no dimensions.
+    pub source: Atom,
+    pub to: Placement,
+}
+
+impl Memory {
+    pub fn get(&self, array: Var) -> Option<&Placement> {
+        self.0[array].as_deref()
+    }
+
+    pub fn set(&mut self, array: Var, placement: Placement) {
+        self.0[array] = Some(Arc::new(placement));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Placement {
+    /// Another part of the same block.
+    pub fn at(&self, lmad: Lmad) -> Placement {
+        Placement { block: self.block, lmad }
+    }
+
+    pub fn row(&self, index: &[Atom]) -> Placement {
+        self.at(self.lmad.row(index))
+    }
+
+    pub fn coincides(&self, other: &Placement) -> bool {
+        self.block == other.block && self.lmad.is_equivalent(&other.lmad)
+    }
+
+    /// The block, and those of the offset and the strides; with repetitions.
+    pub fn vars(&self) -> impl Iterator<Item = Var> + '_ {
+        std::iter::once(self.block).chain(self.lmad.parts().flat_map(Size::vars))
+    }
+
+    pub fn substitute(&self, mut replace: impl FnMut(Var) -> Atom) -> Placement {
+        let lmad = self.lmad.map(|size| size.substitute_vars(|var| replace(var).into()));
+        Placement { block: replace(self.block).var(), lmad }
+    }
+}
+
+impl Function {
+    #[track_caller]
+    pub fn placement(&self, array: Var) -> &Placement {
+        self.memory.get(array).expect("every array has a placement")
+    }
+
+    /// Where a view or an update lies, given where its source does. None for a reshape that needs a copy.
+    pub fn derive_placement(&self, op: &Op, source: &Placement) -> Option<Placement> {
+        let lmad = &source.lmad;
+        Some(source.at(match op {
+            Op::Index { slice, .. } => lmad.slice(slice),
+            Op::FlatIndex { slice, .. } => lmad.flat_slice(slice),
+            Op::Rearrange { order, .. } => lmad.permute(order),
+            Op::Coerce { shape, .. } => lmad.coerce(shape),
+            Op::Reshape { shape, .. } => lmad.reshape(shape, |size| self.unfold(size))?,
+            _ => lmad.clone(),
+        }))
+    }
+
+    /// The copies that a literal, a concatenation, a copy or an update makes, less those of operands built in place.
+    pub fn moves(&self, stm: &Stm) -> Vec<Move> {
+        let Some(result) = stm.results.first().and_then(|&result| self.memory.get(result)) else { return Vec::new() };
+        let to = |source: Atom, lmad| Move { source, to: result.at(lmad) };
+        let lmad = &result.lmad;
+        let mut moves = match &stm.op {
+            Op::Literal(rows) => (0..).zip(rows).map(|(i, &row)| to(row, lmad.row(&[Atom::from(i)]))).collect(),
+            Op::Concat { axis, arrays, .. } => {
+                let mut rest = lmad.clone();
+                let parts = arrays.iter().map(|&array| {
+                    rest.dims[*axis].size = self.shape(array)[*axis].into();
+                    let part = to(array.into(), rest.clone());
+                    rest.offset = rest.dims[*axis].extent() + &rest.offset;
+                    part
+                });
+                parts.collect()
+            }
+            Op::Copy { array, .. } => vec![to((*array).into(), lmad.clone())],
+            Op::Update { slice, value, .. } => vec![to(*value, lmad.slice(slice))],
+            Op::FlatUpdate { slice, value, .. } => vec![to((*value).into(), lmad.flat_slice(slice))],
+            _ => Vec::new(),
+        };
+        moves.retain(|Move { source, to }| !self.lies_at(*source, to));
+        moves
+    }
+
+    pub fn lies_at(&self, value: Atom, placement: &Placement) -> bool {
+        value.as_var().and_then(|var| self.memory.get(var)).is_some_and(|own| own.coincides(placement))
+    }
+}
+
+impl Op {
+    /// The array in whose block the result of this lies, if the result is an array.
+    pub fn placed_with(&self) -> Option<Var> {
+        match self {
+            Op::Use(atom) | Op::Opaque(atom) => atom.as_var(),
+            Op::Update { array, .. } | Op::FlatUpdate { array, .. } => Some(*array),
+            _ => self.viewed(),
+        }
+    }
+}
