@@ -5,21 +5,24 @@
 //! the map, and an edit inside a definition changes only the map and that body.
 
 mod body;
-mod file;
+mod convert;
 mod items;
 mod node;
 mod number;
+mod parse;
 mod prim;
 mod source_map;
+mod test_block;
 mod walk;
 
 pub use body::*;
-pub use file::{ParsedFile, SyntaxError};
 pub use items::*;
 pub use line_index::{LineCol, LineIndex, WideEncoding, WideLineCol};
 pub use node::*;
 pub use number::Number;
+pub use parse::{MAX_FILE_SIZE, MAX_NESTING, Parse, ParsedFile, SyntaxError, parse};
 pub use prim::Prim;
 pub use smol_str::SmolStr;
 pub use source_map::SourceMap;
+pub use test_block::*;
 pub use text_size::{TextRange, TextSize};

@@ -1,0 +1,95 @@
+//! From text to a [`ParsedFile`], at first and after each edit.
+//!
+//! Tree-sitter parses the text, reusing the last tree. If the text has syntax errors, [`repair`] patches it until it has
+//! none, so the conversion to items and bodies only ever sees whole trees. Definitions whose text is unchanged keep
+//! their bodies. The result never depends on the versions that came before.
+
+mod repair;
+mod tokens;
+mod tree;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use text_size::{TextRange, TextSize};
+
+pub(crate) use self::repair::Patches;
+use self::tree::TextTree;
+use crate::convert::{self, Definitions};
+use crate::{Body, ItemId, ItemTree, SourceMap};
+
+/// The largest file that is parsed, in bytes.
+pub const MAX_FILE_SIZE: usize = 8 << 20;
+
+/// How deeply expressions, patterns, types and modules may nest. A chain of `let`s counts as one level.
+pub const MAX_NESTING: usize = 2000;
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// All that parsing a file gives, in parts that change independently.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ParsedFile {
+    pub items: Arc<ItemTree>,
+    /// One for each value, type and value spec.
+    pub bodies: FxHashMap<ItemId, Arc<Body>>,
+    pub source_map: Arc<SourceMap>,
+    /// In order of position.
+    pub errors: Vec<SyntaxError>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SyntaxError {
+    pub range: TextRange,
+    pub message: String,
+    /// The file is valid all the same.
+    pub is_warning: bool,
+}
+
+impl SyntaxError {
+    pub(crate) fn new(range: TextRange, message: impl Into<String>) -> SyntaxError {
+        SyntaxError { range, message: message.into(), is_warning: false }
+    }
+}
+
+/// Parses a file that will not be edited.
+pub fn parse(text: &str) -> ParsedFile {
+    Parse::new(text).file
+}
+
+/// A parsed file, with what is needed to parse its next version quickly. The default is that of an empty file.
+#[derive(Clone, Debug, Default)]
+pub struct Parse {
+    file: ParsedFile,
+    tree: Option<TextTree>,
+    definitions: Definitions,
+}
+
+impl Parse {
+    pub fn new(text: &str) -> Parse {
+        Parse::default().reparse(text)
+    }
+
+    pub fn file(&self) -> &ParsedFile {
+        &self.file
+    }
+
+    /// Parses another version of the file. Equal to `Parse::new(text)`, but sooner if the texts are alike.
+    #[must_use]
+    pub fn reparse(&self, text: &str) -> Parse {
+        if text.len() > MAX_FILE_SIZE {
+            let message = format!("the file is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20);
+            let errors = vec![SyntaxError::new(TextRange::default(), message)];
+            return Parse { file: ParsedFile { errors, ..ParsedFile::default() }, ..Parse::default() };
+        }
+        let repair::Repaired { tree, patches, errors } = repair::parse(text, self.tree.as_ref());
+        let (mut file, definitions) = convert::file(&tree.tree, &tree.text, &patches, &self.definitions);
+        file.errors.extend(errors);
+        if text.starts_with(BYTE_ORDER_MARK) {
+            let range = TextRange::up_to(TextSize::of(BYTE_ORDER_MARK));
+            let message = "the file starts with a byte-order mark, which the reference compiler rejects";
+            file.errors.push(SyntaxError { is_warning: true, ..SyntaxError::new(range, message) });
+        }
+        file.errors.sort_by_key(|error| error.range.start());
+        Parse { file, tree: Some(tree), definitions }
+    }
+}
