@@ -1,0 +1,67 @@
+//! Cuts a body loose from its builder: drops what nothing needs, and numbers the rest afresh.
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::State;
+use crate::code::{Base, Body, Function, Inst, Notes, Op, Reg, deeper, walk_mut};
+
+/// The body's free registers become further parameters, and are given back in that order.
+pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Function, Notes, Vec<Reg>) {
+    let needed = needed(&mut body);
+    prune(&mut body, &needed);
+
+    let (mut regs, mut notes, mut arrays) = (PrimaryMap::new(), Notes::new(), PrimaryMap::new());
+    let (mut new_regs, mut new_arrays, mut free) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+    let mut renumber = |old: Reg, is_bound_here: bool| -> Reg {
+        *new_regs.entry(old).or_insert_with(|| {
+            if !is_bound_here && !state.regs[old].is_cell {
+                free.push(old);
+            }
+            notes.push(state.notes[old].clone());
+            regs.push(state.regs[old])
+        })
+    };
+    let mut params: Vec<Reg> = params.into_iter().map(|param| renumber(param, true)).collect();
+    walk_mut(&mut body, &mut |inst| {
+        inst.op.visit_regs(&mut |reg| *reg = renumber(*reg, false));
+        inst.results.iter_mut().for_each(|reg| *reg = renumber(*reg, true));
+        if let Some(Base::Array(array)) = inst.op.place_mut().map(|place| &mut place.base) {
+            *array = *new_arrays.entry(*array).or_insert_with(|| arrays.push(state.arrays[*array].clone()));
+        }
+    });
+    params.extend(free.iter().map(|old| new_regs[old]));
+    (Function { params, results: Vec::new(), regs, arrays, body }, notes, free)
+}
+
+/// The registers that an effect or the flow of control depends on.
+fn needed(body: &mut Body) -> FxHashSet<Reg> {
+    let mut sources: FxHashMap<Reg, SmallVec<[Reg; 4]>> = FxHashMap::default();
+    let mut pending = Vec::new();
+    walk_mut(body, &mut |Inst { results, op }| match op {
+        Op::Set(cell, value) => sources.entry(*cell).or_default().extend(value.as_reg()),
+        _ if op.is_pure() => {
+            op.visit_regs(&mut |reg| results.iter().for_each(|&result| sources.entry(result).or_default().push(*reg)));
+        }
+        _ => op.visit_regs(&mut |reg| pending.push(*reg)),
+    });
+    let mut needed = FxHashSet::default();
+    while let Some(reg) = pending.pop() {
+        if needed.insert(reg) {
+            pending.extend(sources.remove(&reg).into_iter().flatten());
+        }
+    }
+    needed
+}
+
+fn prune(body: &mut Body, needed: &FxHashSet<Reg>) {
+    body.retain_mut(|Inst { results, op }| {
+        op.bodies_mut().for_each(|body| deeper(|| prune(body, needed)));
+        match op {
+            Op::Set(cell, _) => needed.contains(cell),
+            Op::If(..) | Op::For(_) => op.bodies().any(|body| !body.is_empty()),
+            _ => !op.is_pure() || results.iter().any(|result| needed.contains(result)),
+        }
+    });
+}

@@ -1,0 +1,306 @@
+//! Builds code so that the Rust which generates it reads like the result.
+//!
+//! A [`Val`] is a `Copy` handle whose operators emit instructions, and a closure builds a nested body. Constants are folded
+//! and repeated arithmetic is shared on the way. A kernel is built in the middle of the host function that launches it, and
+//! simply uses that function's values: closing it turns them into parameters.
+
+mod close;
+mod value;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use cranelift_entity::PrimaryMap;
+use lens_ir::{Origin, PrimOp, Scalar};
+use lens_syntax::Prim;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub use value::{Array, Cell, Like, Loc, Val};
+
+use crate::code::*;
+use crate::host::HostOp;
+
+#[derive(Default)]
+pub struct Builder(RefCell<State>);
+
+#[derive(Default)]
+struct State {
+    regs: PrimaryMap<Reg, RegData>,
+    notes: Notes,
+    arrays: PrimaryMap<ArrayId, ArrayData>,
+    /// The innermost open body.
+    body: Body,
+    /// The arithmetic that is in scope, and the order in which it came into scope.
+    known: FxHashMap<(PrimOp, Operands), Reg>,
+    learnt: Vec<(PrimOp, Operands)>,
+    /// The host's values for the open kernel's specialisation constants.
+    constants: Vec<Operand>,
+    origin: Origin,
+}
+
+/// A kernel, with what the host passes to it.
+pub struct Closure {
+    pub kernel: Kernel,
+    pub notes: Notes,
+    pub constants: Vec<Operand>,
+    pub args: Vec<Operand>,
+}
+
+impl Function {
+    /// The function that `build` describes: it gets the parameters and gives the results.
+    pub fn build(
+        params: &[Type],
+        build: impl for<'b> FnOnce(&'b Builder, &[Val<'b>]) -> Vec<Val<'b>>,
+    ) -> (Function, Notes) {
+        let b = Builder::default();
+        let params: Vec<Val> = params.iter().map(|&ty| b.val(b.reg(ty, false))).collect();
+        let results = build(&b, &params);
+        b.ret(&results);
+        let results = results.iter().map(|result| result.ty).collect();
+        let params = params.iter().map(|param| param.reg()).collect();
+        let mut state = b.0.take();
+        let (function, notes, _) = close::close(std::mem::take(&mut state.body), params, &state);
+        (Function { results, ..function }, notes)
+    }
+}
+
+impl Builder {
+    pub fn constant(&self, value: impl Into<Scalar>) -> Val<'_> {
+        let value = value.into();
+        Val { b: self, operand: Operand::Const(value), ty: value.prim().into() }
+    }
+
+    /// A Rust number as a constant of the given type.
+    pub fn number<'b>(&'b self, prim: Prim, value: impl Like<'b>) -> Val<'b> {
+        value.like(self, prim)
+    }
+
+    pub fn prim<'b>(&'b self, op: PrimOp, args: &[Val<'b>]) -> Val<'b> {
+        if let Some(simpler) = value::simplify(op, args) {
+            return simpler;
+        }
+        let key = (op, operands(args));
+        let known = self.0.borrow().known.get(&key).copied();
+        if let Some(reg) = known {
+            return self.val(reg);
+        }
+        let result = self.compute(op.result(args[op.typed_operand()].prim()), Op::Prim(op, key.1.clone()));
+        let mut state = self.0.borrow_mut();
+        state.known.insert(key.clone(), result.reg());
+        state.learnt.push(key);
+        result
+    }
+
+    /// A cell that starts with this value.
+    pub fn cell<'b>(&'b self, initial: Val<'b>) -> Cell<'b> {
+        let cell = self.empty_cell(initial.ty);
+        cell.set(initial);
+        cell
+    }
+
+    pub fn empty_cell(&self, ty: impl Into<Type>) -> Cell<'_> {
+        Cell { b: self, reg: self.reg(ty.into(), true) }
+    }
+
+    pub fn when<'b>(&'b self, condition: Val<'b>, then: impl FnOnce()) {
+        self.either(condition, then, || {});
+    }
+
+    pub fn either<'b>(&'b self, condition: Val<'b>, then: impl FnOnce(), otherwise: impl FnOnce()) {
+        match condition.as_const() {
+            Some(known) if known.is_true() => then(),
+            Some(_) => otherwise(),
+            None => self.effect(Op::If(condition.operand, self.nested(then), self.nested(otherwise))),
+        }
+    }
+
+    /// The value of one of two closures; unlike [`Val::select`], this runs only that one.
+    pub fn choose<'b>(
+        &'b self,
+        condition: Val<'b>,
+        then: impl FnOnce() -> Val<'b>,
+        otherwise: impl FnOnce() -> Val<'b>,
+    ) -> Val<'b> {
+        let result = std::cell::OnceCell::new();
+        let give = |value: Val<'b>| result.get_or_init(|| self.empty_cell(value.ty)).set(value);
+        self.either(condition, || give(then()), || give(otherwise()));
+        result.get().expect("one arm is built").get()
+    }
+
+    /// Runs the body until it leaves.
+    pub fn repeat(&self, body: impl FnOnce()) {
+        self.effect(Op::Loop(self.nested(body)));
+    }
+
+    /// Leaves the innermost loop.
+    pub fn leave(&self) {
+        self.effect(Op::Break);
+    }
+
+    pub fn leave_if<'b>(&'b self, condition: Val<'b>) {
+        self.when(condition, || self.leave());
+    }
+
+    /// Runs the body for each index below the count.
+    pub fn times<'b>(&'b self, count: Val<'b>, body: impl FnOnce(Val<'b>)) {
+        self.range(count.lit(0), count, count.lit(1), body);
+    }
+
+    /// As [`Builder::times`], for a small count that is known once the kernel is specialised.
+    pub fn unrolled<'b>(&'b self, count: Val<'b>, body: impl FnOnce(Val<'b>)) {
+        self.counted([count.lit(0), count, count.lit(1)], true, body);
+    }
+
+    pub fn range<'b>(&'b self, from: Val<'b>, to: Val<'b>, step: Val<'b>, body: impl FnOnce(Val<'b>)) {
+        self.counted([from, to, step], false, body);
+    }
+
+    fn counted<'b>(&'b self, bounds: [Val<'b>; 3], unroll: bool, body: impl FnOnce(Val<'b>)) {
+        debug_assert!(bounds.iter().all(|bound| bound.ty == bounds[0].ty), "a loop's bounds have one type");
+        let index = self.reg(bounds[0].ty, false);
+        let body = self.nested(|| body(self.val(index)));
+        let [from, to, step] = bounds.map(|bound| bound.operand);
+        self.push(Inst { results: [index].into(), op: Op::For(Box::new(For { from, to, step, unroll, body })) });
+    }
+
+    pub fn ret<'b>(&'b self, results: &[Val<'b>]) {
+        self.effect(Op::Return(operands(results)));
+    }
+
+    pub fn call<'b>(&'b self, function: &Arc<Function>, args: &[Val<'b>]) -> Vec<Val<'b>> {
+        self.emit(&function.results, Op::Call(function.clone(), operands(args)))
+    }
+
+    /// An array of constants, all of one type.
+    pub fn table(&self, elements: Vec<Scalar>) -> Array<'_> {
+        self.array(elements[0].prim(), Storage::Table(elements))
+    }
+
+    /// An array for each thread. The length is a constant, or a value of the host's.
+    pub fn private<'b>(&'b self, prim: Prim, length: Val<'b>) -> Array<'b> {
+        self.array(prim, Storage::Private(self.length(length)))
+    }
+
+    /// An array for each thread block. The length is a constant, or a value of the host's.
+    pub fn shared<'b>(&'b self, prim: Prim, length: Val<'b>) -> Array<'b> {
+        self.array(prim, Storage::Shared(self.length(length)))
+    }
+
+    /// The kernel whose threads run `body`.
+    pub fn kernel<'b>(&'b self, block_size: Val<'b>, body: impl FnOnce()) -> Closure {
+        self.0.borrow_mut().constants = vec![block_size.operand];
+        let body = self.nested(body);
+        let constants = std::mem::take(&mut self.0.borrow_mut().constants);
+        let (function, notes, free) = close::close(body, Vec::new(), &self.0.borrow());
+        let kernel = Kernel { function, constants: constants.len() as u32 };
+        Closure { kernel, notes, constants, args: free.into_iter().map(Operand::Reg).collect() }
+    }
+
+    /// An `i64` of the host's, as an `i32` specialisation constant of the open kernel.
+    pub fn specialised<'b>(&'b self, value: Val<'b>) -> Val<'b> {
+        match value.as_const() {
+            Some(_) => value.to(Prim::I32),
+            None => self.compute(Prim::I32, Op::Device(DeviceOp::Constant(self.constant_number(value)))),
+        }
+    }
+
+    pub fn id(&self, id: Id) -> Val<'_> {
+        self.compute(Prim::I32, Op::Device(DeviceOp::Id(id))).named(&id.to_string())
+    }
+
+    pub fn barrier(&self, fence: Fence) {
+        self.effect(Op::Device(DeviceOp::Barrier(fence)));
+    }
+
+    pub fn host(&self, results: &[Type], op: HostOp) -> Vec<Val<'_>> {
+        self.emit(results, Op::Host(Box::new(op)))
+    }
+
+    /// Sets where the code that follows comes from, and gives the previous origin.
+    pub fn set_origin(&self, origin: Origin) -> Origin {
+        std::mem::replace(&mut self.0.borrow_mut().origin, origin)
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.0.borrow().origin
+    }
+
+    fn length(&self, length: Val) -> Length {
+        match length.as_const() {
+            Some(fixed) => Length::Fixed(fixed.i64().clamp(1, i32::MAX.into()) as u32),
+            None => Length::Constant(self.constant_number(length)),
+        }
+    }
+
+    fn constant_number(&self, value: Val) -> u32 {
+        let constants = &mut self.0.borrow_mut().constants;
+        let known = constants.iter().position(|&constant| constant == value.operand);
+        known.unwrap_or_else(|| {
+            constants.push(value.operand);
+            constants.len() - 1
+        }) as u32
+    }
+
+    fn array(&self, prim: Prim, storage: Storage) -> Array<'_> {
+        Array { b: self, base: Base::Array(self.0.borrow_mut().arrays.push(ArrayData { prim, storage })), prim }
+    }
+
+    fn nested(&self, build: impl FnOnce()) -> Body {
+        let (outer, scope) = {
+            let mut state = self.0.borrow_mut();
+            (std::mem::take(&mut state.body), state.learnt.len())
+        };
+        deeper(build);
+        let state = &mut *self.0.borrow_mut();
+        for key in state.learnt.drain(scope..) {
+            state.known.remove(&key);
+        }
+        std::mem::replace(&mut state.body, outer)
+    }
+
+    fn reg(&self, ty: Type, is_cell: bool) -> Reg {
+        let state = &mut *self.0.borrow_mut();
+        state.notes.push(Note { name: Default::default(), origin: state.origin });
+        state.regs.push(RegData { ty, is_cell })
+    }
+
+    fn val(&self, reg: Reg) -> Val<'_> {
+        Val { b: self, operand: Operand::Reg(reg), ty: self.0.borrow().regs[reg].ty }
+    }
+
+    fn name(&self, reg: Reg, name: &str) {
+        let note = &mut self.0.borrow_mut().notes[reg];
+        if note.name.is_empty() {
+            note.name = name.into();
+        }
+    }
+
+    fn emit(&self, results: &[Type], op: Op) -> Vec<Val<'_>> {
+        let results: SmallVec<_> = results.iter().map(|&ty| self.reg(ty, false)).collect();
+        let values = results.iter().map(|&reg| self.val(reg)).collect();
+        self.push(Inst { results, op });
+        values
+    }
+
+    fn compute(&self, ty: impl Into<Type>, op: Op) -> Val<'_> {
+        let result = self.reg(ty.into(), false);
+        self.push(Inst { results: [result].into(), op });
+        self.val(result)
+    }
+
+    fn effect(&self, op: Op) {
+        self.push(Inst { results: SmallVec::new(), op });
+    }
+
+    fn push(&self, inst: Inst) {
+        let body = &mut self.0.borrow_mut().body;
+        if !matches!(body.last(), Some(Inst { op: Op::Break | Op::Return(_), .. })) {
+            body.push(inst);
+        }
+    }
+}
+
+fn operands(values: &[Val]) -> Operands {
+    values.iter().map(|value| value.operand).collect()
+}

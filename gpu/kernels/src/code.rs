@@ -1,0 +1,349 @@
+//! The language of host functions, kernels and the maths that kernels call.
+//!
+//! Code is a tree of instructions over typed *registers*. A register is a result of one instruction, and is in scope to the
+//! end of the enclosing body. A *cell* is a register that is only ever set and got, from anywhere in its function.
+//! A *block* is a stretch of device memory: an address in a kernel, and a counted reference on the host.
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use lens_ir::{Origin, PrimOp, Scalar};
+use lens_syntax::Prim;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+use crate::host::HostOp;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Reg(u32);
+entity_impl!(Reg, "r");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ArrayId(u32);
+entity_impl!(ArrayId, "array");
+
+pub type Body = Vec<Inst>;
+pub type Operands = SmallVec<[Operand; 3]>;
+
+/// Closed, and numbered in order of appearance. It holds no name and no origin, so it can key a cache of compiled code.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Function {
+    pub params: Vec<Reg>,
+    pub results: Vec<Type>,
+    pub regs: PrimaryMap<Reg, RegData>,
+    /// Empty on the host.
+    pub arrays: PrimaryMap<ArrayId, ArrayData>,
+    /// Ends in a `Return` if there are results.
+    pub body: Body,
+}
+
+/// A function without results that every thread of a one-dimensional grid runs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Kernel {
+    pub function: Function,
+    /// How many `i32` specialisation constants it has. Number 0 is always there, and is the block size.
+    pub constants: u32,
+}
+
+/// What lies beside a function: for each register, the source's name for it and the code that it came from.
+pub type Notes = PrimaryMap<Reg, Note>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub name: SmolStr,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Type {
+    Scalar(Prim),
+    /// Aligned to 16 bytes and padded to a multiple of that, so the word around a narrow element is always there.
+    Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RegData {
+    pub ty: Type,
+    /// A cell that has not been set holds anything; on the host, a cell of blocks then holds none, and may still be got.
+    pub is_cell: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Operand {
+    Reg(Reg),
+    Const(Scalar),
+}
+
+/// An array that lies outside device memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ArrayData {
+    pub prim: Prim,
+    pub storage: Storage,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Storage {
+    /// One for each thread block, of arbitrary contents at first.
+    Shared(Length),
+    /// One for each thread, of arbitrary contents at first.
+    Private(Length),
+    /// Never written.
+    Table(Vec<Scalar>),
+}
+
+/// At least 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Length {
+    Fixed(u32),
+    /// The specialisation constant with this number.
+    Constant(u32),
+}
+
+/// One element. A `bool` in memory is a byte that holds 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub base: Base,
+    /// For an array, its own element type. A block may be used at several.
+    pub prim: Prim,
+    /// Counts elements, is `i32`, `u32` or `i64`, and is never negative.
+    pub index: Operand,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Base {
+    Block(Reg),
+    Array(ArrayId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Inst {
+    pub results: SmallVec<[Reg; 1]>,
+    pub op: Op,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Op {
+    /// Computes what [`PrimOp::eval`] does.
+    Prim(PrimOp, Operands),
+    Get(Reg),
+    Set(Reg, Operand),
+    /// On the host, this waits for the device.
+    Load(Place, Access),
+    Store(Place, Operand, Access),
+
+    If(Operand, Body, Body),
+    /// Repeats until a `Break` or a `Return`.
+    Loop(Body),
+    For(Box<For>),
+    /// Leaves the innermost `Loop` or `For`. Like `Return`, it is the last instruction of its body.
+    Break,
+    Return(Operands),
+    /// Of a function that does nothing but compute. Not on the host.
+    Call(Arc<Function>, Operands),
+
+    Device(DeviceOp),
+    Host(Box<HostOp>),
+}
+
+/// The instruction's result is the index, in scope in the body: it starts at `from`, and grows by `step` while below `to`.
+/// All four have one integer type, the step is positive, and adding it never overflows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct For {
+    pub from: Operand,
+    pub to: Operand,
+    pub step: Operand,
+    /// A hint: the trip count is small, and known once the kernel is specialised.
+    pub unroll: bool,
+    pub body: Body,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Access {
+    Plain,
+    /// Of data that threads hand to each other through acquiring and releasing atomics: it bypasses private caches.
+    Coherent,
+}
+
+/// What only a kernel can do.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum DeviceOp {
+    /// An `i32`.
+    Id(Id),
+    /// The `i32` specialisation constant with this number.
+    Constant(u32),
+    /// Waits for the whole thread block, whose earlier writes to this memory each of its threads then sees.
+    Barrier(Fence),
+    /// On a 32- or 64-bit integer in a block or a shared array; `Add` also on an `f32`. All but `Store` give the old value.
+    Atomic { op: Atomic, place: Place, args: Operands, order: Order },
+    /// The value, of any type, that the thread at the `i32` position `from` of this subgroup has. Every thread of the
+    /// subgroup takes part, and `from` names one of them.
+    Shuffle { value: Operand, from: Operand },
+}
+
+/// A block's threads form subgroups in order, so a thread's position in its subgroup is its lane modulo the subgroup size.
+/// Only the last subgroup may be short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Id {
+    /// The thread's number in its block.
+    Lane,
+    Block,
+    /// How many blocks the grid has.
+    Blocks,
+    /// A power of two.
+    SubgroupSize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Fence {
+    Shared,
+    /// Shared and device memory.
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Atomic {
+    Load,
+    Store,
+    /// Takes the expected value, then the new one.
+    CompareExchange,
+    /// `Add`, `Min`, `Max`, `And`, `Or` or `Xor`.
+    Apply(PrimOp),
+}
+
+/// Among all threads that can reach the place, for shared and device memory. A failed exchange is relaxed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Order {
+    Relaxed,
+    Acquire,
+    Release,
+}
+
+impl Function {
+    pub fn ty(&self, operand: Operand) -> Type {
+        match operand {
+            Operand::Reg(reg) => self.regs[reg].ty,
+            Operand::Const(value) => Type::Scalar(value.prim()),
+        }
+    }
+}
+
+impl Type {
+    #[track_caller]
+    pub fn prim(self) -> Prim {
+        match self {
+            Type::Scalar(prim) => prim,
+            Type::Block => panic!("a block is not a scalar"),
+        }
+    }
+}
+
+impl From<Prim> for Type {
+    fn from(prim: Prim) -> Type {
+        Type::Scalar(prim)
+    }
+}
+
+impl Operand {
+    pub fn as_reg(self) -> Option<Reg> {
+        match self {
+            Operand::Reg(reg) => Some(reg),
+            Operand::Const(_) => None,
+        }
+    }
+
+    pub(crate) fn visit(&mut self, visit: &mut dyn FnMut(&mut Reg)) {
+        if let Operand::Reg(reg) = self {
+            visit(reg);
+        }
+    }
+}
+
+impl Op {
+    pub fn bodies(&self) -> impl Iterator<Item = &Body> {
+        let bodies = match self {
+            Op::If(_, then, otherwise) => [Some(then), Some(otherwise)],
+            Op::Loop(body) => [Some(body), None],
+            Op::For(range) => [Some(&range.body), None],
+            _ => [None, None],
+        };
+        bodies.into_iter().flatten()
+    }
+
+    pub(crate) fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Body> {
+        let bodies = match self {
+            Op::If(_, then, otherwise) => [Some(then), Some(otherwise)],
+            Op::Loop(body) => [Some(body), None],
+            Op::For(range) => [Some(&mut range.body), None],
+            _ => [None, None],
+        };
+        bodies.into_iter().flatten()
+    }
+
+    pub(crate) fn place_mut(&mut self) -> Option<&mut Place> {
+        match self {
+            Op::Load(place, _) | Op::Store(place, ..) | Op::Device(DeviceOp::Atomic { place, .. }) => Some(place),
+            _ => None,
+        }
+    }
+
+    /// Visits the registers and cells that this names, but not those that its bodies do.
+    pub(crate) fn visit_regs(&mut self, visit: &mut dyn FnMut(&mut Reg)) {
+        if let Some(place) = self.place_mut() {
+            if let Base::Block(block) = &mut place.base {
+                visit(block);
+            }
+            place.index.visit(visit);
+        }
+        match self {
+            Op::Prim(_, args) | Op::Return(args) | Op::Call(_, args) | Op::Device(DeviceOp::Atomic { args, .. }) => {
+                args.iter_mut().for_each(|arg| arg.visit(visit));
+            }
+            Op::Get(cell) => visit(cell),
+            Op::Set(cell, value) => {
+                visit(cell);
+                value.visit(visit);
+            }
+            Op::Store(_, value, _) | Op::If(value, ..) => value.visit(visit),
+            Op::For(range) => {
+                [&mut range.from, &mut range.to, &mut range.step].into_iter().for_each(|bound| bound.visit(visit));
+            }
+            Op::Device(DeviceOp::Shuffle { value, from }) => [value, from].into_iter().for_each(|arg| arg.visit(visit)),
+            Op::Host(op) => op.visit_regs(visit),
+            Op::Load(..) | Op::Loop(_) | Op::Break | Op::Device(_) => {}
+        }
+    }
+
+    /// Whether giving its results is all that this does.
+    pub(crate) fn is_pure(&self) -> bool {
+        match self {
+            Op::Prim(..) | Op::Get(_) | Op::Load(..) | Op::Call(..) => true,
+            Op::Device(op) => matches!(op, DeviceOp::Id(_) | DeviceOp::Constant(_) | DeviceOp::Shuffle { .. }),
+            Op::Host(op) => op.is_pure(),
+            _ => false,
+        }
+    }
+}
+
+/// Visits every instruction, each before those in its bodies.
+pub fn walk<'a>(body: &'a [Inst], visit: &mut impl FnMut(&'a Inst)) {
+    for inst in body {
+        visit(inst);
+        inst.op.bodies().for_each(|body| deeper(|| walk(body, visit)));
+    }
+}
+
+pub(crate) fn walk_mut(body: &mut [Inst], visit: &mut impl FnMut(&mut Inst)) {
+    for inst in body {
+        visit(inst);
+        inst.op.bodies_mut().for_each(|body| deeper(|| walk_mut(body, visit)));
+    }
+}
+
+/// Runs one level of a recursion over nested bodies, on a new piece of stack if need be.
+pub fn deeper<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, step)
+}
