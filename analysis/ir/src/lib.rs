@@ -9,16 +9,20 @@
 
 mod aliases;
 mod build;
+mod check;
 mod dead;
 mod function;
+mod interpret;
 mod lmad;
 mod memory;
 mod op;
 mod origin;
 mod primitive;
+mod print;
 mod program;
 mod rewrite;
 mod scalar;
+mod sequential;
 mod size;
 mod soac;
 mod types;
@@ -28,7 +32,9 @@ mod visit;
 
 pub use aliases::Aliases;
 pub use build::{Builder, Val, set_poll};
+pub use check::{Invalid, check};
 pub use function::{Attrs, Body, Function, Stm, StmId, VarData, Vars};
+pub use interpret::{Failure, Settings, interpret};
 pub use lens_syntax::Prim;
 pub use lmad::{Dim, Lmad};
 pub use memory::{Memory, Move, Placement};
@@ -38,6 +44,7 @@ pub use op::{
 };
 pub use origin::{Origin, Origins, SourceNode};
 pub use primitive::{MathFn, PrimOp};
+pub use print::{Listing, Names, print};
 pub use program::{FunctionId, Param, ParamId, ParamKind, Port, Program, Signature, Tables};
 pub use rewrite::{Copier, Rewrite};
 pub use scalar::Scalar;

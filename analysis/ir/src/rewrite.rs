@@ -7,6 +7,7 @@ use std::cell::RefCell;
 
 use cranelift_entity::SecondaryMap;
 
+use crate::sequential::{self, Opened};
 use crate::{
     Accumulator, Atom, Axis, Body, Builder, Call, Epilogue, Function, Level, Loop, LoopForm, Op, Operator, Output,
     Selector, Shape, Soac, Stm, Type, Var,
@@ -17,11 +18,13 @@ pub struct Copier<'a> {
     pub old: &'a Function,
     pub builder: &'a Builder<'a>,
     values: RefCell<SecondaryMap<Var, Option<Atom>>>,
+    pub(crate) opened: RefCell<Opened<'a>>,
 }
 
 impl<'a> Copier<'a> {
     pub fn new(old: &'a Function, builder: &'a Builder<'a>) -> Copier<'a> {
-        Copier { old, builder, values: RefCell::new(SecondaryMap::with_capacity(old.vars.len())) }
+        let values = RefCell::new(SecondaryMap::with_capacity(old.vars.len()));
+        Copier { old, builder, values, opened: RefCell::default() }
     }
 
     pub fn lookup(&self, old: Var) -> Option<Atom> {
@@ -39,8 +42,9 @@ impl<'a> Copier<'a> {
         }
     }
 
+    /// Inside [`Rewrite::as_loop`] a token stands for its destinations, so here and below it may count as several values.
     pub fn atoms<T: Into<Atom> + Copy>(&self, old: &[T]) -> Vec<Atom> {
-        old.iter().map(|&atom| self.atom(atom)).collect()
+        self.spread(old, |atom| self.atom(atom))
     }
 
     /// The old atom's type, in the new function's terms.
@@ -61,9 +65,14 @@ impl<'a> Copier<'a> {
         self.values.borrow_mut()[old] = Some(new);
     }
 
-    pub fn bind_all(&self, old: &[Var], new: &[Atom]) {
-        debug_assert_eq!(old.len(), new.len());
-        old.iter().zip(new).for_each(|(&old, &new)| self.bind(old, new));
+    pub fn bind_all(&self, old: &[Var], mut new: &[Atom]) {
+        let mut take = |count: usize| new.split_off(..count).expect("a value for every variable");
+        for &var in old {
+            match self.opened_by(var) {
+                Some(accumulator) => self.bind_token(var, take(accumulator.dests.len()).to_vec()),
+                None => self.bind(var, take(1)[0]),
+            }
+        }
     }
 
     /// Declares a new variable like the old one, and binds the old one to it.
@@ -74,7 +83,14 @@ impl<'a> Copier<'a> {
     }
 
     pub fn declare_all(&self, old: &[Var]) -> Vec<Var> {
-        old.iter().map(|&var| self.declare(var)).collect()
+        let mut declared = Vec::with_capacity(old.len());
+        for &var in old {
+            match self.opened_by(var) {
+                Some(accumulator) => declared.extend(self.declare_token(var, accumulator)),
+                None => declared.push(self.declare(var)),
+            }
+        }
+        declared
     }
 
     /// Gives the new function the old one's parameters.
@@ -94,7 +110,7 @@ impl<'a> Copier<'a> {
 
     /// The new values of a body's results, with the sizes that the old ones had.
     pub fn results(&self, body: &Body) -> Vec<Atom> {
-        body.results.iter().map(|&result| self.builder.coerce(self.atom(result), &self.shape(result))).collect()
+        self.spread(&body.results, |result| self.builder.coerce(self.atom(result), &self.shape(result)))
     }
 
     pub fn space(&self, old: &[Axis]) -> Vec<Axis> {
@@ -161,6 +177,10 @@ pub trait Rewrite<'c> {
                 b.call(call, &copier.declare_all(&stm.results))
             }
             Op::Global(function) => b.global(*function, || copier.declare_all(&stm.results)),
+            Op::Write { token, index, values } if let Some(accumulator) = copier.opened_by(*token) => {
+                sequential::write(self, accumulator, &copier.atoms(&[*token]), index, values)
+            }
+            Op::Use(value) | Op::Opaque(value) if copier.opened_by(*value).is_some() => copier.atoms(&[*value]),
             op => vec![b.emit(op.substitute(|atom| copier.atom(atom)))],
         }
     }
@@ -170,7 +190,7 @@ pub trait Rewrite<'c> {
         let inits = copier.atoms(&old.inits);
         let form = match old.form {
             LoopForm::For { index, count } => LoopForm::For { count: copier.atom(count), index: copier.declare(index) },
-            form @ LoopForm::While(_) => form,
+            LoopForm::While(position) => LoopForm::While(copier.atoms(&old.inits[..position]).len()),
         };
         copier.builder.repeat(copier.declare_all(&old.params), &inits, form, || self.body(&old.body))
     }
@@ -212,6 +232,31 @@ pub trait Rewrite<'c> {
         let copier = self.copier();
         let neutral = copier.atoms(&old.neutral);
         copier.builder.operator(segment, neutral, old.commutative, |left, right| self.apply(old, left, right))
+    }
+
+    /// Emits a SOAC of one axis, other than a `flatmap`, as a loop.
+    fn as_loop(&mut self, soac: &'c Soac) -> Vec<Atom> {
+        sequential::as_loop(self, soac)
+    }
+
+    /// Emits a SOAC, and its epilogue as a second one.
+    fn without_epilogue(&mut self, old: &'c Soac) -> Vec<Atom> {
+        let (copier, b) = (self.copier(), self.copier().builder);
+        let mut stage = |body: &'c Body, outputs: &'c [Output], params: &[Var], arrays: &[Atom]| {
+            let space = copier.space(&old.space);
+            let index: Vec<Atom> = space.iter().map(|axis| axis.index.into()).collect();
+            let outputs = self.copy_outputs(outputs, &space);
+            let body = b.point_body(&space, &[], || {
+                params.iter().zip(arrays).for_each(|(&param, &array)| copier.bind(param, b.read(array, &index)));
+                self.body(body)
+            });
+            b.soac(Soac { level: copier.level(old.level), space, body, outputs, epilogue: None })
+        };
+        let arrays = stage(&old.body, &old.outputs, &[], &[]);
+        match &old.epilogue {
+            Some(epilogue) => stage(&epilogue.body, &epilogue.outputs, &epilogue.params, &arrays),
+            None => arrays,
+        }
     }
 
     /// Emits the operator's body on new operands.

@@ -178,20 +178,20 @@ impl Output {
 }
 
 /// Pairs each output with its share of a body's results.
-pub fn taken<'a, T>(outputs: &'a [Output], values: &'a [T]) -> impl Iterator<Item = (&'a Output, &'a [T])> {
+pub fn taken<'o, 'v, T>(outputs: &'o [Output], values: &'v [T]) -> impl Iterator<Item = (&'o Output, &'v [T])> {
     shares(outputs, values, Output::takes)
 }
 
 /// Pairs each output with its share of the statement's results.
-pub fn given<'a, T>(outputs: &'a [Output], values: &'a [T]) -> impl Iterator<Item = (&'a Output, &'a [T])> {
+pub fn given<'o, 'v, T>(outputs: &'o [Output], values: &'v [T]) -> impl Iterator<Item = (&'o Output, &'v [T])> {
     shares(outputs, values, Output::gives)
 }
 
-fn shares<'a, T>(
-    outputs: &'a [Output],
-    mut values: &'a [T],
+fn shares<'o, 'v, T>(
+    outputs: &'o [Output],
+    mut values: &'v [T],
     count: fn(&Output) -> usize,
-) -> impl Iterator<Item = (&'a Output, &'a [T])> {
+) -> impl Iterator<Item = (&'o Output, &'v [T])> {
     outputs.iter().map(move |output| (output, values.split_off(..count(output)).expect("a value for every output")))
 }
 

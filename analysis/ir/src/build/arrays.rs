@@ -90,11 +90,9 @@ impl Builder<'_> {
 
     /// Whether the array is not laid out in memory as it stands.
     fn is_virtual(&self, array: Var) -> bool {
-        match self.function().def(array).map(|stm| &stm.op) {
-            Some(Op::Iota { .. } | Op::Rearrange { .. }) => true,
-            Some(Op::Replicate { value, .. }) => self.function().ty(*value).is_scalar(),
-            _ => false,
-        }
+        self.function()
+            .def(array)
+            .is_some_and(|stm| matches!(stm.op, Op::Iota { .. } | Op::Replicate { .. } | Op::Rearrange { .. }))
     }
 
     /// The element of `source` that would be at `index` if it had `shape`.

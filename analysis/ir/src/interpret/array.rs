@@ -1,0 +1,144 @@
+//! The interpreter's arrays: strided views of shared buffers, updated in place as on a device.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use crate::value::read_element;
+use crate::{Prim, Scalar, Value};
+
+/// Why an array operation cannot go on.
+pub(super) enum Fault {
+    OutOfBounds,
+    TooLarge(Vec<i64>),
+}
+
+#[derive(Clone)]
+pub(super) struct Array {
+    pub prim: Prim,
+    buffer: Rc<RefCell<Vec<u8>>>,
+    pub offset: i64,
+    pub dims: SmallVec<[Dim; 2]>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Dim {
+    pub size: i64,
+    pub stride: i64,
+}
+
+impl Array {
+    /// Filled with zeros. A negative size counts as 0.
+    pub fn new(prim: Prim, shape: &[i64]) -> Result<Array, Fault> {
+        let factor = |bytes: usize, &size: &i64| bytes.checked_mul(size.max(0) as usize);
+        let bytes =
+            if shape.iter().any(|&size| size <= 0) { Some(0) } else { shape.iter().try_fold(prim.bytes(), factor) };
+        let buffer = bytes.and_then(|bytes| bytemuck::try_zeroed_vec(bytes).ok());
+        Ok(Array::over(prim, buffer.ok_or_else(|| Fault::TooLarge(shape.to_vec()))?, shape))
+    }
+
+    fn over(prim: Prim, bytes: Vec<u8>, shape: &[i64]) -> Array {
+        Array { prim, buffer: Rc::new(RefCell::new(bytes)), offset: 0, dims: row_major(shape) }
+    }
+
+    pub fn from_value(value: &Value) -> Array {
+        Array::over(value.prim, value.bytes.clone(), &value.shape.iter().map(|&size| size as i64).collect::<Vec<_>>())
+    }
+
+    pub fn to_value(&self) -> Result<Value, Fault> {
+        let bytes = self.copy()?.buffer.take();
+        Ok(Value { prim: self.prim, shape: self.dims.iter().map(|dim| dim.size as u64).collect(), bytes })
+    }
+
+    pub fn shape(&self) -> SmallVec<[i64; 4]> {
+        self.dims.iter().map(|dim| dim.size).collect()
+    }
+
+    pub fn view(&self, offset: i64, dims: SmallVec<[Dim; 2]>) -> Array {
+        Array { prim: self.prim, buffer: self.buffer.clone(), offset, dims }
+    }
+
+    /// Where the element or row with these leading indices starts, if they are in range.
+    pub fn position(&self, index: impl IntoIterator<Item = i64>) -> Option<i64> {
+        let step = |position: i64, (i, dim): (i64, &Dim)| {
+            (0..dim.size).contains(&i).then(|| position.wrapping_add(i.wrapping_mul(dim.stride)))
+        };
+        index.into_iter().zip(&self.dims).try_fold(self.offset, step)
+    }
+
+    /// The view of the dimensions from `rank` on, at a position.
+    pub fn row(&self, position: i64, rank: usize) -> Array {
+        self.view(position, self.dims[rank..].into())
+    }
+
+    fn byte_range(&self, position: i64, count: i64) -> Result<std::ops::Range<usize>, Fault> {
+        let (width, end) = (self.prim.bytes(), position.saturating_add(count));
+        let inside = position >= 0 && end as usize <= self.buffer.borrow().len() / width;
+        inside.then(|| position as usize * width..end as usize * width).ok_or(Fault::OutOfBounds)
+    }
+
+    pub fn get(&self, position: i64) -> Result<Scalar, Fault> {
+        self.byte_range(position, 1)?;
+        Ok(read_element(self.prim, &self.buffer.borrow(), position as usize))
+    }
+
+    pub fn set(&self, position: i64, value: Scalar) -> Result<(), Fault> {
+        let range = self.byte_range(position, 1)?;
+        self.buffer.borrow_mut()[range].copy_from_slice(&value.bits().to_le_bytes()[..self.prim.bytes()]);
+        Ok(())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.dims.iter().any(|dim| dim.size <= 0)
+    }
+
+    fn is_contiguous(&self) -> bool {
+        self.dims.iter().zip(row_major(&self.shape())).all(|(dim, dense)| dim.size == 1 || dim.stride == dense.stride)
+    }
+
+    /// Overwrites this view with another of the same shape.
+    pub fn assign(&self, source: &Array) -> Result<(), Fault> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        if self.shape() != source.shape() {
+            return Err(Fault::OutOfBounds);
+        }
+        if self.is_contiguous() && source.is_contiguous() && !Rc::ptr_eq(&self.buffer, &source.buffer) {
+            let count = self.dims.iter().map(|dim| dim.size).product();
+            let (to, from) = (self.byte_range(self.offset, count)?, source.byte_range(source.offset, count)?);
+            self.buffer.borrow_mut()[to].copy_from_slice(&source.buffer.borrow()[from]);
+            return Ok(());
+        }
+        let Some((outer, from)) = self.dims.first().zip(source.dims.first()) else {
+            return self.set(self.offset, source.get(source.offset)?);
+        };
+        (0..outer.size).try_for_each(|i| {
+            let at = |offset: i64, dim: &Dim| offset.wrapping_add(i.wrapping_mul(dim.stride));
+            match (at(self.offset, outer), at(source.offset, from)) {
+                (to, from) if self.dims.len() == 1 => self.set(to, source.get(from)?),
+                (to, from) => self.row(to, 1).assign(&source.row(from, 1)),
+            }
+        })
+    }
+
+    pub fn copy(&self) -> Result<Array, Fault> {
+        let copy = Array::new(self.prim, &self.shape())?;
+        copy.assign(self)?;
+        Ok(copy)
+    }
+
+    pub fn reshape(&self, shape: &[i64]) -> Result<Array, Fault> {
+        let dense = if self.is_contiguous() { self.clone() } else { self.copy()? };
+        Ok(dense.view(dense.offset, row_major(shape)))
+    }
+}
+
+fn row_major(shape: &[i64]) -> SmallVec<[Dim; 2]> {
+    let mut dims: SmallVec<[Dim; 2]> = shape.iter().map(|&size| Dim { size: size.max(0), stride: 1 }).collect();
+    for inner in (1..dims.len()).rev() {
+        dims[inner - 1].stride = dims[inner].stride.wrapping_mul(dims[inner].size);
+    }
+    dims
+}

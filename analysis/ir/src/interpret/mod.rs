@@ -1,0 +1,368 @@
+//! Runs a program at any stage, one statement after another. It is the oracle for the passes and the devices.
+//!
+//! Placements are ignored: every fresh array gets a buffer of its own.
+
+mod array;
+mod parallel;
+
+use std::rc::Rc;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use smallvec::SmallVec;
+
+use self::array::{Array, Dim, Fault};
+use crate::{
+    Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, Guard, Loop, LoopForm, Op, Origin, ParamId,
+    ParamKind, PrimOp, Program, Scalar, Selector, Stm, Subscript, Value, Var, Version, deep,
+};
+
+/// How deeply calls may nest.
+const MAX_CALL_DEPTH: usize = 1_000_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The code version to take wherever it exists.
+    pub prefer: Option<Version>,
+    /// Tuning parameters, by name.
+    pub params: Vec<(String, i64)>,
+}
+
+/// A run-time error of the Futhark program.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub origin: Origin,
+    pub message: String,
+}
+
+/// The arguments must fit the program's signature.
+pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) -> Result<Vec<Value>, Failure> {
+    let mut values = Vec::new();
+    for argument in arguments {
+        values.extend(argument.shape.iter().map(|&size| Datum::Scalar((size as i64).into())));
+        values.push(if argument.shape.is_empty() {
+            Datum::Scalar(argument.get(0))
+        } else {
+            Array::from_value(argument).into()
+        });
+    }
+    let mut machine = Machine { program, settings, globals: SecondaryMap::new(), depth: 0 };
+    let mut results = machine.call(program.entry, values).map_err(|stop| *stop)?.into_iter();
+    let result = |port: &crate::Port| match results.nth(port.rank).expect("a result for every port") {
+        Datum::Scalar(scalar) => Ok(scalar.into()),
+        datum => datum.array().to_value().map_err(|fault| *Stop::from(fault)),
+    };
+    program.signature.outputs.iter().map(result).collect()
+}
+
+type Stop = Box<Failure>;
+type Data = SmallVec<[Datum; 4]>;
+
+fn stop(message: impl Into<String>) -> Stop {
+    Box::new(Failure { origin: Origin::NONE, message: message.into() })
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Stop {
+        stop(match fault {
+            Fault::OutOfBounds => "An unchecked access is out of bounds.".to_owned(),
+            Fault::TooLarge(shape) => format!("Out of memory: an array of shape {shape:?} does not fit."),
+        })
+    }
+}
+
+#[derive(Clone)]
+enum Datum {
+    Scalar(Scalar),
+    Array(Rc<Array>),
+    /// A token or a block.
+    Nothing,
+}
+
+impl From<Array> for Datum {
+    fn from(array: Array) -> Datum {
+        Datum::Array(Rc::new(array))
+    }
+}
+
+impl Datum {
+    fn array(&self) -> &Array {
+        match self {
+            Datum::Array(array) => array,
+            _ => unreachable!("an array is expected"),
+        }
+    }
+
+    /// The element or row of `array` that starts at a position and has `rank` dimensions fewer.
+    fn read(array: &Array, position: i64, rank: usize) -> Result<Datum, Fault> {
+        Ok(if rank == array.dims.len() {
+            Datum::Scalar(array.get(position)?)
+        } else {
+            array.row(position, rank).into()
+        })
+    }
+
+    /// The inverse of `read`.
+    fn store(&self, array: &Array, position: i64, rank: usize) -> Result<(), Fault> {
+        match self {
+            Datum::Scalar(scalar) => array.set(position, *scalar),
+            _ => array.row(position, rank).assign(self.array()),
+        }
+    }
+
+    fn fresh(self) -> Result<Datum, Fault> {
+        if let Datum::Array(array) = &self { Ok(array.copy()?.into()) } else { Ok(self) }
+    }
+}
+
+struct Machine<'p> {
+    program: &'p Program,
+    settings: &'p Settings,
+    globals: SecondaryMap<FunctionId, Option<Data>>,
+    depth: usize,
+}
+
+impl Machine<'_> {
+    fn call(&mut self, id: FunctionId, args: impl IntoIterator<Item = Datum>) -> Result<Data, Stop> {
+        if self.depth == MAX_CALL_DEPTH {
+            return Err(stop(format!("Calls are nested more than {MAX_CALL_DEPTH} deep.")));
+        }
+        self.depth += 1;
+        let function = &self.program.functions[id];
+        let values = vec![Datum::Nothing; function.vars.len()];
+        let mut frame = Frame { machine: self, function, values, accumulators: Vec::new() };
+        frame.bind(&function.params, args);
+        let results = deep(|| frame.body(&function.body));
+        self.depth -= 1;
+        results
+    }
+
+    fn global(&mut self, id: FunctionId) -> Result<Data, Stop> {
+        let results = match self.globals[id].take() {
+            Some(results) => results,
+            None => self.call(id, [])?,
+        };
+        Ok(self.globals[id].insert(results).clone())
+    }
+
+    fn param(&self, id: ParamId) -> Option<i64> {
+        let param = &self.program.tables.params[id];
+        let set = self.settings.params.iter().rfind(|(name, _)| param.name == *name).map(|&(_, value)| value);
+        set.or(if let ParamKind::Threshold(default) = param.kind { Some(default) } else { None })
+    }
+}
+
+struct Frame<'m, 'p> {
+    machine: &'m mut Machine<'p>,
+    function: &'p Function,
+    values: Vec<Datum>,
+    /// Those of the SOACs that are running.
+    accumulators: Vec<&'p Accumulator>,
+}
+
+impl<'p> Frame<'_, 'p> {
+    fn get(&self, atom: Atom) -> Datum {
+        match atom {
+            Atom::Var(var) => self.values[var.index()].clone(),
+            Atom::Const(scalar) => Datum::Scalar(scalar),
+        }
+    }
+
+    fn all(&self, atoms: &[Atom]) -> Data {
+        atoms.iter().map(|&atom| self.get(atom)).collect()
+    }
+
+    fn scalar(&self, atom: Atom) -> Scalar {
+        match atom {
+            Atom::Const(scalar) => scalar,
+            Atom::Var(var) => match self.values[var.index()] {
+                Datum::Scalar(scalar) => scalar,
+                _ => unreachable!("a scalar is expected"),
+            },
+        }
+    }
+
+    fn int(&self, atom: Atom) -> i64 {
+        self.scalar(atom).i64()
+    }
+
+    fn ints(&self, atoms: &[Atom]) -> SmallVec<[i64; 4]> {
+        atoms.iter().map(|&atom| self.int(atom)).collect()
+    }
+
+    fn array(&self, var: Var) -> &Array {
+        self.values[var.index()].array()
+    }
+
+    fn bind(&mut self, vars: &[Var], values: impl IntoIterator<Item = Datum>) {
+        vars.iter().zip(values).for_each(|(var, value)| self.values[var.index()] = value);
+    }
+
+    /// A new array of the variable's type.
+    fn allocate(&self, var: Var) -> Result<Array, Fault> {
+        let ty = self.function.ty(var);
+        Array::new(ty.prim(), &self.ints(ty.shape()))
+    }
+
+    fn body(&mut self, body: &'p Body) -> Result<Data, Stop> {
+        for &id in &body.stms {
+            let stm = &self.function.stms[id];
+            if let Err(mut failure) = self.stm(stm) {
+                if failure.origin == Origin::NONE {
+                    failure.origin = stm.origin;
+                }
+                return Err(failure);
+            }
+        }
+        Ok(self.all(&body.results))
+    }
+
+    fn stm(&mut self, stm: &'p Stm) -> Result<(), Stop> {
+        let results = match &stm.op {
+            Op::Branch(branch) => deep(|| self.branch(branch))?,
+            Op::Loop(repeat) => deep(|| self.repeat(repeat))?,
+            Op::Soac(soac) => deep(|| self.soac(soac, &stm.results))?,
+            Op::Call(call) => self.machine.call(call.function, self.all(&call.args))?,
+            Op::Global(function) => self.machine.global(*function)?,
+            op => {
+                self.values[stm.results[0].index()] = self.simple(op, stm.results[0])?;
+                return Ok(());
+            }
+        };
+        self.bind(&stm.results, results);
+        Ok(())
+    }
+
+    fn branch(&mut self, branch: &'p Branch) -> Result<Data, Stop> {
+        let arm = match &branch.selector {
+            Selector::If(condition) => usize::from(!self.scalar(*condition).is_true()),
+            Selector::Versions(guards) => {
+                let preferred = |guard: &Guard| Some(guard.version) == self.machine.settings.prefer;
+                let passes = |guard: &Guard| {
+                    guard.threshold.is_none_or(|(id, size)| self.machine.param(id) <= Some(self.int(size)))
+                };
+                guards.iter().position(preferred).or(guards.iter().position(passes)).unwrap_or(guards.len() - 1)
+            }
+        };
+        self.body(&branch.arms[arm])
+    }
+
+    fn repeat(&mut self, repeat: &'p Loop) -> Result<Data, Stop> {
+        let mut state = self.all(&repeat.inits);
+        for iteration in 0.. {
+            match repeat.form {
+                LoopForm::For { count, .. } if iteration >= self.scalar(count).int() => break,
+                LoopForm::For { index, count } => {
+                    self.values[index.index()] = Datum::Scalar(Scalar::from_int(self.scalar(count).prim(), iteration));
+                }
+                LoopForm::While(position) if matches!(state[position], Datum::Scalar(Scalar::FALSE)) => break,
+                LoopForm::While(_) => {}
+            }
+            self.bind(&repeat.params, state);
+            state = self.body(&repeat.body)?;
+        }
+        Ok(state)
+    }
+
+    fn simple(&mut self, op: &'p Op, result: Var) -> Result<Datum, Stop> {
+        Ok(match op {
+            Op::Prim(op, args) => {
+                let mut values = [Scalar::FALSE; 3];
+                args.iter().zip(&mut values).for_each(|(&arg, value)| *value = self.scalar(arg));
+                Datum::Scalar(op.eval(&values[..args.len()]))
+            }
+            Op::Use(value) | Op::Opaque(value) => self.get(*value),
+            Op::Assert(holds, _) if self.scalar(*holds).is_true() => Datum::Scalar(Scalar::TRUE),
+            Op::Assert(_, message) => return Err(stop(message.map(|&value| self.scalar(value)).to_string())),
+            Op::Param(id, default) => Datum::Scalar(self.machine.param(*id).unwrap_or(self.int(*default)).into()),
+            Op::Physical(_) => Datum::Scalar(0i64.into()),
+            Op::Alloc { .. } => Datum::Nothing,
+            Op::Index { array, slice } if self.function.ty(result).is_scalar() => {
+                Datum::Scalar(self.array(*array).get(self.element(*array, slice)?)?)
+            }
+            Op::Index { array, slice } => self.slice(*array, slice).into(),
+            Op::FlatIndex { array, slice } => self.flat_slice(*array, slice).into(),
+            Op::Reshape { array, shape } => self.array(*array).reshape(&self.ints(shape))?.into(),
+            Op::Coerce { array, .. } => self.get((*array).into()),
+            Op::Rearrange { array, order } => {
+                let array = self.array(*array);
+                array.view(array.offset, order.iter().map(|&from| array.dims[from]).collect()).into()
+            }
+            Op::Constant(value) => Array::from_value(value).into(),
+            Op::Copy { array, .. } => self.array(*array).copy()?.into(),
+            Op::Update { array, slice, value } => {
+                match self.get(*value) {
+                    Datum::Scalar(scalar) => self.array(*array).set(self.element(*array, slice)?, scalar)?,
+                    value => self.slice(*array, slice).assign(value.array())?,
+                }
+                self.get((*array).into())
+            }
+            Op::FlatUpdate { array, slice, value } => {
+                self.flat_slice(*array, slice).assign(self.array(*value))?;
+                self.get((*array).into())
+            }
+            Op::Write { token, index, values } => self.write(*token, index, values)?,
+            op => self.build_array(op, self.allocate(result)?)?.into(),
+        })
+    }
+
+    fn build_array(&self, op: &Op, result: Array) -> Result<Array, Fault> {
+        let row = |i: i64| i.wrapping_mul(result.dims[0].stride);
+        match op {
+            Op::Literal(rows) => {
+                (0..).zip(rows).try_for_each(|(i, &value)| self.get(value).store(&result, row(i), 1))?
+            }
+            Op::Iota { start, step, .. } => {
+                let (mut element, step) = (self.scalar(*start), self.scalar(*step));
+                for i in 0..result.dims[0].size {
+                    result.set(i, element)?;
+                    element = PrimOp::Add.eval(&[element, step]);
+                }
+            }
+            Op::Replicate { shape, value } => {
+                let source = match self.get(*value) {
+                    Datum::Scalar(scalar) => Array::from_value(&scalar.into()),
+                    value => value.array().clone(),
+                };
+                let repeats = result.dims[..shape.len()].iter().map(|dim| Dim { size: dim.size, stride: 0 });
+                result.assign(&source.view(source.offset, repeats.chain(source.dims.iter().copied()).collect()))?;
+            }
+            Op::Concat { axis, arrays, .. } => {
+                let mut part = result.clone();
+                for source in arrays.iter().map(|&array| self.array(array)) {
+                    part.dims[*axis].size = source.dims[*axis].size;
+                    part.assign(source)?;
+                    part.offset = part.offset.wrapping_add(part.dims[*axis].size.wrapping_mul(part.dims[*axis].stride));
+                }
+            }
+            _ => debug_assert!(matches!(op, Op::Scratch { .. })),
+        }
+        Ok(result)
+    }
+
+    fn element(&self, array: Var, slice: &[Subscript]) -> Result<i64, Fault> {
+        let index = slice.iter().filter_map(|subscript| subscript.as_fixed()).map(|i| self.int(i));
+        self.array(array).position(index).ok_or(Fault::OutOfBounds)
+    }
+
+    /// Unchecked, since a view may have been hoisted to where it is out of range and never read.
+    fn slice(&self, array: Var, slice: &[Subscript]) -> Array {
+        let array = self.array(array);
+        let mut view = array.view(array.offset, SmallVec::new());
+        for (subscript, dim) in slice.iter().zip(&array.dims) {
+            let (Subscript::Fix(start) | Subscript::Range { start, .. }) = *subscript;
+            view.offset = view.offset.wrapping_add(self.int(start).wrapping_mul(dim.stride));
+            if let Subscript::Range { count, step, .. } = *subscript {
+                view.dims.push(Dim { size: self.int(count), stride: self.int(step).wrapping_mul(dim.stride) });
+            }
+        }
+        view
+    }
+
+    fn flat_slice(&self, array: Var, slice: &FlatSlice) -> Array {
+        let array = self.array(array);
+        let scaled = |atom: Atom| self.int(atom).wrapping_mul(array.dims[0].stride);
+        let dims = slice.dims.iter().map(|dim| Dim { size: self.int(dim.count), stride: scaled(dim.stride) });
+        array.view(array.offset.wrapping_add(scaled(slice.offset)), dims.collect())
+    }
+}
