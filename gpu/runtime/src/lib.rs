@@ -1,1 +1,17 @@
 //! Runs host programs on a device, and reads and writes their values.
+//!
+//! [`run`] interprets a host program, which asks a [`Device`] for memory, copies and kernel launches. A device queues that
+//! work, so the host runs ahead of it until it needs a value back. [`data`] holds the formats of arguments and results.
+
+pub mod data;
+mod device;
+mod error;
+mod execute;
+mod memory;
+pub mod profile;
+mod run;
+
+pub use device::{Address, Compiled, Device, DeviceError, Limits, Position};
+pub use error::{ErrorKind, RunError};
+pub use profile::Profile;
+pub use run::{Options, Outcome, run};

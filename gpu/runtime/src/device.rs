@@ -1,0 +1,86 @@
+//! What the runtime needs of the hardware that runs kernels.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lens_kernels::code::Kernel;
+
+/// Where a block starts, as a kernel sees it. Never 0, and a multiple of 16.
+pub type Address = u64;
+
+/// A byte of a block.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    pub block: Address,
+    pub offset: u64,
+}
+
+/// A kernel that is ready to launch, numbered as the device likes.
+#[derive(Clone, Copy, Debug)]
+pub struct Compiled(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The block size to use where any would do: a power of two.
+    pub block_size: u32,
+    /// How many blocks of that size keep the device busy.
+    pub block_count: u32,
+    pub max_block_size: u32,
+    /// The smallest that a kernel can get.
+    pub subgroup_size: u32,
+    /// For one thread block.
+    pub shared_bytes: u64,
+    /// For all allocations together.
+    pub memory_bytes: u64,
+    pub max_allocation_bytes: u64,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum DeviceError {
+    #[error("the device is out of memory")]
+    OutOfMemory,
+    #[error("the device lacks {0}")]
+    Lacks(String),
+    /// Nothing more can run on it.
+    #[error("the device was lost")]
+    Lost,
+    #[error("the device failed: {0}")]
+    Failed(String),
+}
+
+/// Work takes effect in the order in which it is asked for, but need not start before [`Device::finish`].
+///
+/// The runtime keeps every range inside its block, and every launch within the [`Limits`]. No range is empty.
+pub trait Device {
+    fn name(&self) -> &str;
+
+    fn limits(&self) -> Limits;
+
+    /// A block of arbitrary contents. The size is a positive multiple of 16.
+    fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError>;
+
+    /// No unfinished work uses the block.
+    fn free(&mut self, block: Address);
+
+    fn write(&mut self, to: Position, bytes: &[u8]) -> Result<(), DeviceError>;
+
+    /// The ranges do not overlap.
+    fn copy(&mut self, to: Position, from: Position, bytes: u64) -> Result<(), DeviceError>;
+
+    /// Sets the first bytes of a block to zero, a multiple of 16 of them.
+    fn clear(&mut self, block: Address, bytes: u64) -> Result<(), DeviceError>;
+
+    /// Asking again for an equal kernel with equal specialisation constants compiles nothing.
+    fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError>;
+
+    /// Each argument is an address, or the bits of a scalar.
+    fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError>;
+
+    /// Waits for all work, and then fills each slice with what lies at its position.
+    fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError>;
+
+    /// Turns timing on or off, while no work is unfinished. Gives the start and the end of each launch, copy and clear that
+    /// was timed since the last call, in order and on one clock.
+    fn set_timing(&mut self, is_on: bool) -> Vec<Range<Duration>>;
+}

@@ -1,0 +1,106 @@
+//! Launches kernels, each compiled and checked against the device's limits when it is first needed.
+
+use std::collections::hash_map::Entry;
+
+use cranelift_entity::EntitySet;
+use lens_kernels::code::{Atomic, Base, DeviceOp, Kernel, Length, Op, Operand, Place, Reg, Storage, Type, walk};
+use lens_kernels::host::{KernelId, Launch, MAX_BLOCKS, NamedKernel};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::routine::Frame;
+use super::settings::Settings;
+use crate::memory::{BlockId, Memory};
+use crate::profile::Work;
+use crate::{Compiled, Device, RunError};
+
+type Constants = SmallVec<[u64; 4]>;
+
+#[derive(Default)]
+pub(super) struct Launcher {
+    prepared: FxHashMap<(KernelId, Constants), Prepared>,
+    args: Vec<u64>,
+}
+
+struct Prepared {
+    compiled: Compiled,
+    /// The blocks that it may write to. What the host knows of the others stays true.
+    written: EntitySet<Reg>,
+}
+
+impl Launcher {
+    pub fn launch(
+        &mut self,
+        launch: &Launch,
+        kernel: &NamedKernel,
+        frame: Frame,
+        settings: &Settings,
+        memory: &mut Memory,
+    ) -> Result<(), RunError> {
+        let blocks = frame.int(launch.blocks);
+        if !(1..=MAX_BLOCKS).contains(&blocks) {
+            let message = format!("kernel {} is launched with {blocks} blocks, not 1 to {MAX_BLOCKS}", kernel.name);
+            return Err(RunError::program(kernel.origin, message));
+        }
+        let constants = launch.constants.iter().map(|&constant| frame.size(constant)).collect();
+        let prepared = match self.prepared.entry((launch.kernel, constants)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let prepared = prepare(kernel, &entry.key().1, settings, memory.device)?;
+                entry.insert(prepared)
+            }
+        };
+        let function = &kernel.code.function;
+        self.args.clear();
+        for (&param, &arg) in function.params.iter().zip(&launch.args) {
+            self.args.push(match function.regs[param].ty {
+                Type::Block => memory.lend(BlockId(frame.bits(arg)), prepared.written.contains(param))?,
+                Type::Scalar(_) => frame.bits(arg),
+            });
+        }
+        memory.device.launch(prepared.compiled, blocks as u32, &self.args)?;
+        memory.record(Work::Kernel(launch.kernel), kernel.origin, frame.size(launch.bytes));
+        Ok(())
+    }
+}
+
+fn prepare(
+    NamedKernel { name, code, origin, .. }: &NamedKernel,
+    constants: &[u64],
+    settings: &Settings,
+    device: &mut dyn Device,
+) -> Result<Prepared, RunError> {
+    settings
+        .fit(constants[0], shared_bytes(code, constants))
+        .map_err(|excess| RunError::program(*origin, format!("kernel {name} {excess}")))?;
+    let constants: Option<Vec<i32>> = constants.iter().map(|&constant| constant.try_into().ok()).collect();
+    let constants = constants
+        .filter(|constants| constants[0] > 0)
+        .ok_or_else(|| RunError::internal(*origin, format!("kernel {name} is specialised to an impossible size")))?;
+    let compiled = device.compile(code, &constants).map_err(|error| RunError { origin: *origin, ..error.into() })?;
+    Ok(Prepared { compiled, written: written(code) })
+}
+
+fn shared_bytes(kernel: &Kernel, constants: &[u64]) -> u64 {
+    let sizes = kernel.function.arrays.values().map(|array| match array.storage {
+        Storage::Shared(Length::Fixed(length)) => u64::from(length) * array.prim.bytes() as u64,
+        Storage::Shared(Length::Constant(number)) => {
+            constants[number as usize].saturating_mul(array.prim.bytes() as u64)
+        }
+        Storage::Private(_) | Storage::Table(_) => 0,
+    });
+    sizes.fold(0, u64::saturating_add)
+}
+
+/// A block that is put in a cell counts as written.
+fn written(kernel: &Kernel) -> EntitySet<Reg> {
+    let mut written = EntitySet::new();
+    walk(&kernel.function.body, &mut |inst| match inst.op {
+        Op::Device(DeviceOp::Atomic { op: Atomic::Load, .. }) => {}
+        Op::Store(Place { base: Base::Block(block), .. }, ..)
+        | Op::Device(DeviceOp::Atomic { place: Place { base: Base::Block(block), .. }, .. })
+        | Op::Set(_, Operand::Reg(block)) => _ = written.insert(block),
+        _ => {}
+    });
+    written
+}

@@ -1,0 +1,122 @@
+//! A whole run: arguments in, the globals, the entry point as often as the options ask, and results out.
+
+use std::time::{Duration, Instant};
+
+use lens_ir::{Origin, Scalar, Value, Version};
+use lens_kernels::host::Program;
+use serde::{Deserialize, Serialize};
+
+use crate::execute::{Machine, Routines};
+use crate::memory::BlockId;
+use crate::{Device, Profile, RunError};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    /// The code version to take wherever it exists and fits.
+    pub prefer: Option<Version>,
+    /// Values of parameters, by name. The last one for a name counts, and a name that the program lacks is ignored.
+    pub params: Vec<(String, i64)>,
+    /// How many timed runs follow the first, which warms the device up.
+    pub runs: usize,
+    /// Whether one more run follows those, in which every kernel and allocation is recorded.
+    pub profile: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub results: Vec<Value>,
+    /// Of each timed run, from resident arguments to finished results.
+    pub times: Vec<Duration>,
+    pub profile: Option<Profile>,
+}
+
+/// The arguments have the types of the program's signature.
+pub fn run(
+    device: &mut dyn Device,
+    program: &Program,
+    arguments: &[Value],
+    options: &Options,
+) -> Result<Outcome, RunError> {
+    let routines = Routines::new(program);
+    let mut entry = Entry::new(Machine::new(device, program, &routines, options)?, program, arguments)?;
+    entry.call()?;
+    let mut times = Vec::new();
+    for _ in 0..options.runs {
+        entry.reset()?;
+        times.push(entry.call()?);
+    }
+    let profile = options.profile.then(|| entry.profile()).transpose()?;
+    Ok(Outcome { results: entry.results()?, times, profile })
+}
+
+/// An entry point whose arguments are on the device.
+struct Entry<'a> {
+    machine: Machine<'a>,
+    program: &'a Program,
+    args: Vec<u64>,
+    /// The arguments that a call may overwrite.
+    consumed: Vec<(BlockId, &'a Value)>,
+    /// Of the latest call.
+    results: Vec<u64>,
+}
+
+impl<'a> Entry<'a> {
+    fn new(mut machine: Machine<'a>, program: &'a Program, arguments: &'a [Value]) -> Result<Entry<'a>, RunError> {
+        let ports = program.signature.inputs.iter().map(|port| (port.prim, port.rank));
+        if !ports.eq(arguments.iter().map(|value| (value.prim, value.shape.len()))) {
+            let name = &program.signature.name;
+            return Err(RunError::program(
+                Origin::NONE,
+                format!("the arguments do not have the types that `{name}` takes"),
+            ));
+        }
+        let (mut args, mut consumed) = (Vec::new(), Vec::new());
+        for (value, &is_consumed) in arguments.iter().zip(&program.consumes) {
+            if value.shape.is_empty() {
+                args.push(value.get(0).bits());
+            } else {
+                let block = machine.memory.upload(&value.bytes)?;
+                args.extend(value.shape.iter().chain([&block.0]));
+                consumed.extend(is_consumed.then_some((block, value)));
+            }
+        }
+        machine.compute_globals()?;
+        Ok(Entry { machine, program, args, consumed, results: Vec::new() })
+    }
+
+    fn call(&mut self) -> Result<Duration, RunError> {
+        let start = Instant::now();
+        self.results = self.machine.call(self.program.entry, &self.args)?;
+        Ok(start.elapsed())
+    }
+
+    /// Undoes the latest call.
+    fn reset(&mut self) -> Result<(), RunError> {
+        self.machine.discard(self.program.entry, &std::mem::take(&mut self.results));
+        for &(block, value) in &self.consumed {
+            self.machine.memory.overwrite(block, &value.bytes)?;
+        }
+        self.machine.memory.wait()
+    }
+
+    fn profile(&mut self) -> Result<Profile, RunError> {
+        self.reset()?;
+        self.machine.memory.start_recording();
+        let wall = self.call()?;
+        Ok(self.machine.memory.stop_recording(wall, self.machine.settings.used()))
+    }
+
+    fn results(&mut self) -> Result<Vec<Value>, RunError> {
+        let mut words = self.results.iter().copied();
+        let outputs = self.program.signature.outputs.iter().map(|port| {
+            let shape: Vec<u64> = words.by_ref().take(port.rank).collect();
+            let word = words.next().expect("the entry point returns what its signature says");
+            if shape.is_empty() {
+                return Ok(Scalar::from_bits(port.prim, word).into());
+            }
+            let length = shape.iter().fold(port.prim.bytes() as u64, |bytes, &size| bytes.saturating_mul(size));
+            Ok(Value { prim: port.prim, shape, bytes: self.machine.memory.download(BlockId(word), length)? })
+        });
+        outputs.collect()
+    }
+}
