@@ -3,9 +3,9 @@
 //! Arrays fall into *classes*: a view is in its source's, and the result of a branch, loop or call is in that of whatever it
 //! may return. A fresh array, and the result of an update, start a new one. This errs towards sharing, and takes linear time.
 
-use cranelift_entity::{EntityRef, EntitySet};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
-use crate::{Atom, Function, Op, Stm, StmId, Var, deep};
+use crate::{Atom, Function, Op, Stm, StmId, Var, Vars, deep};
 
 pub struct Aliases {
     /// A union-find forest; flat once built.
@@ -16,16 +16,26 @@ pub struct Aliases {
     consumed_params: EntitySet<Var>,
 }
 
+/// Follows consumption backwards, from an array to those that it may be. Classes would blame bystanders.
+struct Tracer<'a> {
+    function: &'a Function,
+    aliases: Aliases,
+    sources: SecondaryMap<Var, Vars>,
+    reached: EntitySet<Var>,
+}
+
 impl Aliases {
     pub fn new(function: &Function) -> Aliases {
-        let mut aliases = Aliases {
-            parents: function.vars.keys().collect(),
-            consumed: EntitySet::new(),
-            consumed_params: EntitySet::new(),
-        };
-        function.stms_of(&function.body).for_each(|stm| aliases.visit(function, stm));
+        let (consumed, consumed_params) = (EntitySet::new(), EntitySet::new());
+        let aliases = Aliases { parents: function.vars.keys().collect(), consumed, consumed_params };
+        let mut tracer = Tracer { function, aliases, sources: SecondaryMap::new(), reached: EntitySet::new() };
+        function.stms_of(&function.body).for_each(|stm| tracer.visit(stm));
+        let Tracer { mut aliases, reached, .. } = tracer;
         for var in function.vars.keys() {
             aliases.parents[var.index()] = aliases.find(var);
+            if reached.contains(var) {
+                aliases.consumed.insert(aliases.class(var));
+            }
         }
         aliases
     }
@@ -66,50 +76,6 @@ impl Aliases {
         function.walk_stm(id, &mut |_, stm| self.for_each_consumed_operand(&stm.op, &mut visit));
     }
 
-    fn visit(&mut self, function: &Function, stm: &Stm) {
-        for region in stm.op.regions() {
-            deep(|| function.stms_of(region.body).for_each(|inner| self.visit(function, inner)));
-        }
-        let arrays = stm.results.iter().copied().enumerate().filter(|&(_, var)| function.ty(var).is_array());
-        match &stm.op {
-            Op::Use(source) | Op::Opaque(source) => arrays.for_each(|(_, result)| self.unite(result, *source)),
-            Op::Branch(branch) => {
-                arrays.for_each(|(at, result)| branch.arms.iter().for_each(|arm| self.unite(result, arm.results[at])));
-            }
-            Op::Loop(repeat) => {
-                // Whatever is handed to a consumed parameter is consumed in the next iteration.
-                arrays.clone().for_each(|(at, _)| self.unite(repeat.params[at], repeat.body.results[at]));
-                for (at, result) in arrays.clone() {
-                    let class = self.find(repeat.params[at]);
-                    if self.consumed.contains(class) {
-                        self.consumed_params.insert(repeat.params[at]);
-                    } else {
-                        self.unite(result, repeat.params[at].into());
-                    }
-                }
-                for (at, _) in arrays {
-                    if !self.is_consumed_param(repeat.params[at]) {
-                        self.unite(repeat.params[at], repeat.inits[at]);
-                    }
-                }
-            }
-            Op::Call(call) => {
-                let observed = call.args.iter().zip(&call.consumes).filter(|it| !it.1 && function.ty(*it.0).is_array());
-                let shared = arrays.filter(|&(at, _)| !call.fresh[at]).map(|(_, result)| result);
-                if let Some(first) = shared.clone().next() {
-                    shared.map(Atom::from).chain(observed.map(|it| *it.0)).for_each(|other| self.unite(first, other));
-                }
-            }
-            op => arrays.for_each(|(_, result)| op.viewed().into_iter().for_each(|it| self.unite(result, it.into()))),
-        }
-        let mut consumed = Vec::new();
-        self.for_each_consumed_operand(&stm.op, |var| consumed.push(var));
-        for var in consumed {
-            let class = self.find(var);
-            self.consumed.insert(class);
-        }
-    }
-
     fn find(&mut self, mut var: Var) -> Var {
         while self.parents[var.index()] != var {
             self.parents[var.index()] = self.parents[self.parents[var.index()].index()];
@@ -117,13 +83,62 @@ impl Aliases {
         }
         var
     }
+}
 
-    fn unite(&mut self, a: Var, b: Atom) {
-        let (a, b) = (self.find(a), self.find(b.var()));
-        let (root, child) = (a.min(b), a.max(b));
-        self.parents[child.index()] = root;
-        if self.consumed.contains(child) {
-            self.consumed.insert(root);
+impl Tracer<'_> {
+    fn visit(&mut self, stm: &Stm) {
+        let function = self.function;
+        for region in stm.op.regions() {
+            deep(|| function.stms_of(region.body).for_each(|inner| self.visit(inner)));
+        }
+        let arrays = stm.results.iter().copied().enumerate().filter(|&(_, var)| function.ty(var).is_array());
+        match &stm.op {
+            Op::Use(source) | Op::Opaque(source) => arrays.for_each(|(_, result)| self.may_be(result, *source)),
+            Op::Branch(branch) => {
+                arrays.for_each(|(at, result)| branch.arms.iter().for_each(|arm| self.may_be(result, arm.results[at])));
+            }
+            Op::Loop(repeat) => {
+                // Whatever is handed to a consumed parameter is consumed in the next iteration.
+                arrays.clone().for_each(|(at, _)| self.may_be(repeat.params[at], repeat.body.results[at]));
+                for (at, result) in arrays {
+                    let param = repeat.params[at];
+                    if self.reached.contains(param) {
+                        self.aliases.consumed_params.insert(param);
+                    } else {
+                        self.may_be(param, repeat.inits[at]);
+                        self.may_be(result, param.into());
+                    }
+                }
+            }
+            Op::Call(call) => {
+                let observed = call.args.iter().zip(&call.consumes).filter(|it| !it.1 && function.ty(*it.0).is_array());
+                let mut shared = arrays.filter(|&(at, _)| !call.fresh[at]).map(|(_, result)| result);
+                if let Some(first) = shared.next() {
+                    observed.for_each(|(&arg, _)| self.may_be(first, arg));
+                    shared.for_each(|result| self.may_be(result, first.into()));
+                }
+            }
+            op => arrays.zip(op.viewed()).for_each(|((_, view), source)| self.may_be(view, source.into())),
+        }
+        let mut consumed = Vec::new();
+        self.aliases.for_each_consumed_operand(&stm.op, |var| consumed.push(var));
+        self.consume(consumed);
+    }
+
+    fn may_be(&mut self, array: Var, source: Atom) {
+        let (a, b) = (self.aliases.find(array), self.aliases.find(source.var()));
+        self.aliases.parents[a.max(b).index()] = a.min(b);
+        self.sources[array].push(source.var());
+        if self.reached.contains(array) {
+            self.consume(vec![source.var()]);
+        }
+    }
+
+    fn consume(&mut self, mut pending: Vec<Var>) {
+        while let Some(var) = pending.pop() {
+            if self.reached.insert(var) {
+                pending.extend(&self.sources[var]);
+            }
         }
     }
 }

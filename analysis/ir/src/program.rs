@@ -70,8 +70,16 @@ pub enum ParamKind {
 impl Program {
     /// Makes each function anew, under the same id, with a builder of its own.
     pub fn map_functions(&self, mut rebuild: impl FnMut(FunctionId, &Function, Builder) -> Function) -> Program {
+        self.update_functions(|id, old, tables| rebuild(id, old, Builder::new(tables)))
+    }
+
+    /// The same, for a pass that takes several rounds over a function.
+    pub fn update_functions(
+        &self,
+        mut update: impl FnMut(FunctionId, &Function, &RefCell<Tables>) -> Function,
+    ) -> Program {
         let tables = RefCell::new(self.tables.clone());
-        let functions = self.functions.iter().map(|(id, old)| rebuild(id, old, Builder::new(&tables))).collect();
+        let functions = self.functions.iter().map(|(id, old)| update(id, old, &tables)).collect();
         Program { functions, entry: self.entry, signature: self.signature.clone(), tables: tables.into_inner() }
     }
 }

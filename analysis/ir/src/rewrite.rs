@@ -10,7 +10,7 @@ use cranelift_entity::SecondaryMap;
 use crate::sequential::{self, Opened};
 use crate::{
     Accumulator, Atom, Axis, Body, Builder, Call, Epilogue, Function, Level, Loop, LoopForm, Op, Operator, Output,
-    Selector, Shape, Soac, Stm, Type, Var,
+    Selector, Shape, Soac, Stm, Subscript, Type, Var,
 };
 
 /// The old function, the builder of the new one, and what each old variable has become.
@@ -111,6 +111,15 @@ impl<'a> Copier<'a> {
     /// The new values of a body's results, with the sizes that the old ones had.
     pub fn results(&self, body: &Body) -> Vec<Atom> {
         self.spread(&body.results, |result| self.builder.coerce(self.atom(result), &self.shape(result)))
+    }
+
+    pub fn subscript(&self, old: Subscript) -> Subscript {
+        match old {
+            Subscript::Fix(index) => Subscript::Fix(self.atom(index)),
+            Subscript::Range { start, count, step } => {
+                Subscript::Range { start: self.atom(start), count: self.atom(count), step: self.atom(step) }
+            }
+        }
     }
 
     pub fn space(&self, old: &[Axis]) -> Vec<Axis> {

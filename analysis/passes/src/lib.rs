@@ -1,1 +1,4 @@
 //! The compiler passes, from checked source to expanded memory.
+
+pub mod fuse;
+pub mod simplify;

@@ -1,0 +1,123 @@
+//! The dependencies between the statements of one body. A *node* is a statement's position in it.
+
+use lens_ir::{Aliases, Body, Function, Op, Output, Soac, Stm, StmId, Subscript, Var, given};
+use rustc_hash::FxHashMap;
+
+pub(super) struct Graph<'a> {
+    pub function: &'a Function,
+    pub aliases: &'a Aliases,
+    pub body: &'a Body,
+    /// For each node, what it needs of earlier ones.
+    pub edges: Vec<Vec<Edge>>,
+    /// For each SOAC, the outer arrays that it reads at its own index.
+    pub inputs: Vec<Vec<Var>>,
+    /// The last node to consume each alias class.
+    pub consumers: FxHashMap<Var, usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Edge {
+    pub to: usize,
+    pub var: Var,
+    pub kind: EdgeKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum EdgeKind {
+    /// A SOAC reads only its own element of another's `Map` output.
+    Mapped,
+    /// The same, of an output that a scan leads to.
+    Scanned,
+    /// Any other use of a result.
+    Whole,
+    /// One of the two consumes what the other mentions.
+    Order,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(function: &'a Function, aliases: &'a Aliases, body: &'a Body) -> Graph<'a> {
+        let (edges, inputs, consumers) = Default::default();
+        let mut graph = Graph { function, aliases, body, edges, inputs, consumers };
+        let mut makers: FxHashMap<Var, (usize, EdgeKind)> = FxHashMap::default();
+        let mut readers: FxHashMap<Var, Vec<usize>> = FxHashMap::default();
+        for (node, &id) in body.stms.iter().enumerate() {
+            let (mut edges, mut inputs) = (Vec::new(), Vec::new());
+            for (var, only_own_element) in mentions(function, id) {
+                if let Some(&(to, kind)) = makers.get(&var) {
+                    edges.push(Edge { to, var, kind: if only_own_element { kind } else { EdgeKind::Whole } });
+                }
+                inputs.extend(only_own_element.then_some(var));
+                if aliases.is_ever_consumed(var) {
+                    let class = aliases.class(var);
+                    readers.entry(class).or_default().push(node);
+                    edges.extend(graph.consumers.get(&class).map(|&to| Edge { to, var, kind: EdgeKind::Order }));
+                }
+            }
+            aliases.for_each_consumed(function, id, |var| {
+                let earlier = readers.remove(&aliases.class(var)).into_iter().flatten().filter(|&to| to != node);
+                edges.extend(earlier.map(|to| Edge { to, var, kind: EdgeKind::Order }));
+                graph.consumers.insert(aliases.class(var), node);
+            });
+            graph.edges.push(edges);
+            graph.inputs.push(inputs);
+            makers.extend(elementwise(&function[id]).map(|(var, kind)| (var, (node, kind))));
+        }
+        graph
+    }
+
+    pub fn len(&self) -> usize {
+        self.body.stms.len()
+    }
+
+    pub fn stm(&self, node: usize) -> &'a Stm {
+        &self.function[self.body.stms[node]]
+    }
+
+    pub fn soac(&self, node: usize) -> Option<&'a Soac> {
+        if let Op::Soac(soac) = &self.stm(node).op { Some(soac) } else { None }
+    }
+}
+
+impl EdgeKind {
+    pub fn is_elementwise(self) -> bool {
+        matches!(self, EdgeKind::Mapped | EdgeKind::Scanned)
+    }
+}
+
+/// The statement's results, each with the kind of edge that reading one's own element of it makes.
+fn elementwise(stm: &Stm) -> impl Iterator<Item = (Var, EdgeKind)> {
+    let mut kinds = vec![EdgeKind::Whole; stm.results.len()];
+    if let Op::Soac(soac) = &stm.op {
+        kinds.clear();
+        for (output, results) in given(soac.final_outputs(), &stm.results) {
+            let kind = match output {
+                Output::Map if soac.epilogue.is_none() => EdgeKind::Mapped,
+                Output::Map | Output::Scan(_) => EdgeKind::Scanned,
+                _ => EdgeKind::Whole,
+            };
+            kinds.extend(results.iter().map(|_| kind));
+        }
+    }
+    stm.results.iter().copied().zip(kinds)
+}
+
+/// The variables that a statement mentions, in order, and for each whether that is only ever to read the element at the
+/// statement's own index.
+fn mentions(function: &Function, id: StmId) -> impl Iterator<Item = (Var, bool)> {
+    let mut vars = Vec::new();
+    function.for_each_mention(id, &mut |var| vars.push(var));
+    vars.sort_unstable();
+    let mut own_reads: FxHashMap<Var, usize> = FxHashMap::default();
+    if let Op::Soac(soac) = &function[id].op {
+        let own = Subscript::Fix(soac.space[0].index.into());
+        function.walk_stm(id, &mut |_, stm| {
+            if let Op::Index { array, slice } = &stm.op
+                && slice[0] == own
+            {
+                *own_reads.entry(*array).or_default() += 1;
+            }
+        });
+    }
+    itertools::Itertools::dedup_with_count(vars.into_iter())
+        .map(move |(count, var)| (var, own_reads.get(&var) == Some(&count)))
+}

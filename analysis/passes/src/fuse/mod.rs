@@ -1,0 +1,108 @@
+//! Fusion: computing an array's elements where they are used, so that it need never be stored.
+//!
+//! There are two ways. SOACs of one width are *merged* into one, whose body is theirs in a row: vertically if one reads the
+//! other's result at its own index, horizontally if they read the same array. A map or a concatenation that is read at some
+//! other index is *pulled*: its element is computed at the read, provided that this repeats no real work. That is what fuses
+//! through transposes, reshapes and slices.
+//!
+//! A round plans both for every body and then copies the function. It brings inner SOACs together for the next round.
+
+mod emit;
+mod graph;
+mod merge;
+mod pull;
+mod remark;
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
+
+use lens_ir::{Aliases, Body, Builder, Copier, Function, Op, Program, StmId, Tables, deep};
+use rustc_hash::FxHashMap;
+
+use self::graph::Graph;
+use self::merge::{Group, Merger};
+use self::pull::Pulls;
+pub use self::remark::{FusionKind, FusionRemark, Obstacle, ObstacleKind};
+use crate::simplify::simplify_function;
+
+/// Stopping early costs speed, never correctness.
+const MAX_ROUNDS: usize = 24;
+
+pub fn fuse(program: &Program) -> (Program, Vec<FusionRemark>) {
+    let mut remarks = Vec::new();
+    let fused = program
+        .update_functions(|id, function, tables| fuse_function(function, id == program.entry, tables, &mut remarks));
+    (fused, remarks)
+}
+
+fn fuse_function(
+    old: &Function,
+    is_entry: bool,
+    tables: &RefCell<Tables>,
+    remarks: &mut Vec<FusionRemark>,
+) -> Function {
+    let (mut latest, mut is_simplified) = (None, true);
+    for _ in 0..MAX_ROUNDS {
+        let function = latest.as_ref().unwrap_or(old);
+        let plan = Plan::new(function);
+        latest = Some(if !plan.is_empty() {
+            let builder = Builder::new(tables);
+            let results = emit::fuse_by(&plan, &Copier::new(function, &builder));
+            remarks.extend(plan.fused);
+            is_simplified = false;
+            builder.finish(function.name.clone(), results)
+        } else if !is_simplified {
+            is_simplified = true;
+            simplify_function(function, is_entry, tables)
+        } else {
+            remarks.extend(plan.blocked);
+            break;
+        });
+    }
+    latest.unwrap_or_else(|| old.clone())
+}
+
+/// What one round does.
+#[derive(Default)]
+struct Plan {
+    /// The new order of each body in which SOACs merge, by its first statement.
+    schedules: FxHashMap<StmId, Vec<Group>>,
+    pulls: Pulls,
+    fused: Vec<FusionRemark>,
+    /// Only of use if there is nothing left to fuse.
+    blocked: Vec<FusionRemark>,
+}
+
+impl Plan {
+    fn new(function: &Function) -> Plan {
+        let mut plan = Plan::default();
+        plan.body(function, &Aliases::new(function), &pull::Reads::new(function), &function.body);
+        plan
+    }
+
+    fn is_empty(&self) -> bool {
+        self.schedules.is_empty() && self.pulls.is_empty()
+    }
+
+    fn body(&mut self, function: &Function, aliases: &Aliases, reads: &pull::Reads, body: &Body) {
+        if function.stms_of(body).any(|stm| matches!(stm.op, Op::Soac(_) | Op::Concat { .. })) {
+            let graph = Graph::new(function, aliases, body);
+            let mut merger = Merger::new(&graph);
+            merger.merge_vertically(&mut self.fused);
+            self.pulls.choose(&graph, reads, |node| merger.is_alone(node), &mut self.fused);
+            merger.merge_horizontally(|id| self.pulls.contains(id), &mut self.fused);
+            if let Some(schedule) = merger.schedule() {
+                self.schedules.insert(body.stms[0], schedule);
+            } else if self.is_empty() {
+                merger.explain(&mut self.blocked);
+            }
+        }
+        // The inside of a pulled map is copied piecemeal, so it waits for the next round.
+        for &id in &body.stms {
+            for region in function[id].op.regions().iter().filter(|_| !self.pulls.contains(id)).collect::<Vec<_>>() {
+                deep(|| self.body(function, aliases, reads, region.body));
+            }
+        }
+    }
+}

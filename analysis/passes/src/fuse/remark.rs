@@ -1,0 +1,75 @@
+//! What fusion did, and what stood in its way.
+
+use lens_ir::Origin;
+use smol_str::SmolStr;
+
+/// Each side's origin holds all that had already fused into it. `array` is the source's name for the array between them,
+/// or for the one that both read, and may be empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FusionRemark {
+    Fused { producer: Origin, consumer: Origin, array: SmolStr, kind: FusionKind },
+    Blocked { producer: Origin, consumer: Origin, obstacles: Vec<Obstacle> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FusionKind {
+    /// The consumer takes each element as the producer makes it.
+    Vertical,
+    /// Both read the same array in one pass.
+    Horizontal,
+    /// The element is computed where the consumer reads it.
+    Pulled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obstacle {
+    pub kind: ObstacleKind,
+    /// The source's name for the value at issue. It may be empty.
+    pub value: SmolStr,
+    /// The expression that is in the way.
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObstacleKind {
+    /// The value is ready only when the producer has finished, as a sum is.
+    NeedsFinished,
+    /// The consumer reads it at an index other than its own.
+    OtherIndex,
+    /// The consumer uses it as a whole.
+    UsedWhole,
+    /// The consumer overwrites it, or needs something that does, and the producer reads it.
+    Overwritten,
+    /// The two are not known to run equally many times.
+    OtherWidth,
+    /// No one kernel does both, as for a scan of a scan's result.
+    Incompatible,
+    /// Their attributes differ.
+    Attributes,
+}
+
+impl FusionRemark {
+    pub fn consumer(&self) -> Origin {
+        let (FusionRemark::Fused { consumer, .. } | FusionRemark::Blocked { consumer, .. }) = self;
+        *consumer
+    }
+}
+
+/// Completes "It cannot fuse with the producer: it ..".
+impl std::fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let value = if self.value.is_empty() { "its result".to_owned() } else { format!("`{}`", self.value) };
+        match self.kind {
+            ObstacleKind::NeedsFinished => write!(f, "needs {value} finished"),
+            ObstacleKind::OtherIndex => write!(f, "reads {value} at another index"),
+            ObstacleKind::UsedWhole => write!(f, "uses {value} as a whole"),
+            ObstacleKind::Overwritten if self.value.is_empty() => {
+                f.write_str("overwrites an array that the other reads")
+            }
+            ObstacleKind::Overwritten => write!(f, "comes after {value} is overwritten, and the other reads that"),
+            ObstacleKind::OtherWidth => write!(f, "is not known to be as long as {value}"),
+            ObstacleKind::Incompatible => f.write_str("would need a kernel that combines values in two ways"),
+            ObstacleKind::Attributes => f.write_str("has other attributes"),
+        }
+    }
+}
