@@ -170,7 +170,7 @@ impl<'a> Printer<'a> {
         match op {
             Op::Use(value) => name(value).fmt(f),
             Op::Opaque(value) => write!(f, "opaque({})", name(value)),
-            Op::Prim(op, args) => match (op, symbol(*op)) {
+            Op::Prim(op, args) => match (op, op.symbol()) {
                 (_, Some(symbol)) => write!(f, "{} {symbol} {}", name(&args[0]), name(&args[1])),
                 (PrimOp::Convert(to), _) => write!(f, "{to}({})", name(&args[0])),
                 _ => write!(f, "{}({})", op.name(), self.atoms(args)),
@@ -273,25 +273,28 @@ impl<'a> Printer<'a> {
     }
 }
 
-fn symbol(op: PrimOp) -> Option<&'static str> {
-    Some(match op {
-        PrimOp::Add => "+",
-        PrimOp::Sub => "-",
-        PrimOp::Mul => "*",
-        PrimOp::Div => "/",
-        PrimOp::Mod => "%",
-        PrimOp::Quot => "//",
-        PrimOp::Rem => "%%",
-        PrimOp::Pow => "**",
-        PrimOp::And => "&",
-        PrimOp::Or => "|",
-        PrimOp::Xor => "^",
-        PrimOp::Shl => "<<",
-        PrimOp::Shr => ">>",
-        PrimOp::Eq => "==",
-        PrimOp::Ne => "!=",
-        PrimOp::Lt => "<",
-        PrimOp::Le => "<=",
-        _ => return None,
-    })
+impl PrimOp {
+    /// How a listing writes it between its operands, if it does.
+    pub fn symbol(self) -> Option<&'static str> {
+        Some(match self {
+            PrimOp::Add => "+",
+            PrimOp::Sub => "-",
+            PrimOp::Mul => "*",
+            PrimOp::Div => "/",
+            PrimOp::Mod => "%",
+            PrimOp::Quot => "//",
+            PrimOp::Rem => "%%",
+            PrimOp::Pow => "**",
+            PrimOp::And => "&",
+            PrimOp::Or => "|",
+            PrimOp::Xor => "^",
+            PrimOp::Shl => "<<",
+            PrimOp::Shr => ">>",
+            PrimOp::Eq => "==",
+            PrimOp::Ne => "!=",
+            PrimOp::Lt => "<",
+            PrimOp::Le => "<=",
+            _ => return None,
+        })
+    }
 }

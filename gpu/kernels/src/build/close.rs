@@ -9,8 +9,7 @@ use crate::code::{Base, Body, Function, Inst, Notes, Op, Reg, deeper, walk_mut};
 
 /// The body's free registers become further parameters, and are given back in that order.
 pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Function, Notes, Vec<Reg>) {
-    let needed = needed(&mut body);
-    prune(&mut body, &needed);
+    remove_dead_code(&mut body);
 
     let (mut regs, mut notes, mut arrays) = (PrimaryMap::new(), Notes::new(), PrimaryMap::new());
     let (mut new_regs, mut new_arrays, mut free) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
@@ -33,6 +32,11 @@ pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Functio
     });
     params.extend(free.iter().map(|old| new_regs[old]));
     (Function { params, results: Vec::new(), regs, arrays, body }, notes, free)
+}
+
+pub(crate) fn remove_dead_code(body: &mut Body) {
+    let needed = needed(body);
+    prune(body, &needed);
 }
 
 /// The registers that an effect or the flow of control depends on.

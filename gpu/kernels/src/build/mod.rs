@@ -8,18 +8,20 @@ mod close;
 mod value;
 
 use std::cell::RefCell;
+use std::mem::{replace, take};
 use std::sync::Arc;
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntitySet, PrimaryMap};
 use lens_ir::{Origin, PrimOp, Scalar};
 use lens_syntax::Prim;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub(crate) use close::remove_dead_code;
 pub use value::{Array, Cell, Like, Loc, Val};
 
 use crate::code::*;
-use crate::host::HostOp;
+use crate::host::{HostOp, Limit};
 
 #[derive(Default)]
 pub struct Builder(RefCell<State>);
@@ -29,14 +31,22 @@ struct State {
     regs: PrimaryMap<Reg, RegData>,
     notes: Notes,
     arrays: PrimaryMap<ArrayId, ArrayData>,
+    scope: Scope,
+    /// While a kernel is open, the place in the host function that launches it.
+    host: Option<Scope>,
+    in_kernels: EntitySet<Reg>,
+    /// The host's values for the open kernel's specialisation constants.
+    constants: Vec<Operand>,
+    origin: Origin,
+}
+
+#[derive(Default)]
+struct Scope {
     /// The innermost open body.
     body: Body,
     /// The arithmetic that is in scope, and the order in which it came into scope.
     known: FxHashMap<(PrimOp, Operands), Reg>,
     learnt: Vec<(PrimOp, Operands)>,
-    /// The host's values for the open kernel's specialisation constants.
-    constants: Vec<Operand>,
-    origin: Origin,
 }
 
 /// A kernel, with what the host passes to it.
@@ -54,18 +64,24 @@ impl Function {
         build: impl for<'b> FnOnce(&'b Builder, &[Val<'b>]) -> Vec<Val<'b>>,
     ) -> (Function, Notes) {
         let b = Builder::default();
-        let params: Vec<Val> = params.iter().map(|&ty| b.val(b.reg(ty, false))).collect();
-        let results = build(&b, &params);
-        b.ret(&results);
-        let results = results.iter().map(|result| result.ty).collect();
-        let params = params.iter().map(|param| param.reg()).collect();
-        let mut state = b.0.take();
-        let (function, notes, _) = close::close(std::mem::take(&mut state.body), params, &state);
-        (Function { results, ..function }, notes)
+        let params: Vec<Val> = params.iter().map(|&ty| b.param(ty)).collect();
+        b.finish(&params, &build(&b, &params))
     }
 }
 
 impl Builder {
+    pub(crate) fn param(&self, ty: Type) -> Val<'_> {
+        self.val(self.reg(ty, false))
+    }
+
+    pub(crate) fn finish<'b>(&'b self, params: &[Val<'b>], results: &[Val<'b>]) -> (Function, Notes) {
+        self.ret(results);
+        let mut state = self.0.take();
+        let params = params.iter().map(|param| param.reg()).collect();
+        let (function, notes, _) = close::close(take(&mut state.scope.body), params, &state);
+        (Function { results: results.iter().map(|result| result.ty).collect(), ..function }, notes)
+    }
+
     pub fn constant(&self, value: impl Into<Scalar>) -> Val<'_> {
         let value = value.into();
         Val { b: self, operand: Operand::Const(value), ty: value.prim().into() }
@@ -81,14 +97,17 @@ impl Builder {
             return simpler;
         }
         let key = (op, operands(args));
-        let known = self.0.borrow().known.get(&key).copied();
+        let known = {
+            let state = self.0.borrow();
+            state.scope.known.get(&key).or_else(|| state.host.as_ref()?.known.get(&key)).copied()
+        };
         if let Some(reg) = known {
             return self.val(reg);
         }
         let result = self.compute(op.result(args[op.typed_operand()].prim()), Op::Prim(op, key.1.clone()));
-        let mut state = self.0.borrow_mut();
-        state.known.insert(key.clone(), result.reg());
-        state.learnt.push(key);
+        let scope = &mut self.0.borrow_mut().scope;
+        scope.known.insert(key.clone(), result.reg());
+        scope.learnt.push(key);
         result
     }
 
@@ -189,12 +208,32 @@ impl Builder {
 
     /// The kernel whose threads run `body`.
     pub fn kernel<'b>(&'b self, block_size: Val<'b>, body: impl FnOnce()) -> Closure {
-        self.0.borrow_mut().constants = vec![block_size.operand];
-        let body = self.nested(body);
-        let constants = std::mem::take(&mut self.0.borrow_mut().constants);
-        let (function, notes, free) = close::close(body, Vec::new(), &self.0.borrow());
+        {
+            let state = &mut *self.0.borrow_mut();
+            state.host = Some(take(&mut state.scope));
+            state.constants = vec![block_size.operand];
+        }
+        body();
+        let state = &mut *self.0.borrow_mut();
+        let body = replace(&mut state.scope, state.host.take().expect("kernels do not nest")).body;
+        let constants = take(&mut state.constants);
+        let (function, notes, free) = close::close(body, Vec::new(), state);
         let kernel = Kernel { function, constants: constants.len() as u32 };
         Closure { kernel, notes, constants, args: free.into_iter().map(Operand::Reg).collect() }
+    }
+
+    /// Builds host code, from the host's values only. If a kernel is open, the code goes before its launch.
+    pub fn on_host<T>(&self, build: impl FnOnce() -> T) -> T {
+        let Some(host) = self.0.borrow_mut().host.take() else { return build() };
+        let kernel = replace(&mut self.0.borrow_mut().scope, host);
+        let result = build();
+        let state = &mut *self.0.borrow_mut();
+        state.host = Some(replace(&mut state.scope, kernel));
+        result
+    }
+
+    pub fn is_known_to_host(&self, value: Val) -> bool {
+        value.operand.as_reg().is_none_or(|reg| !self.0.borrow().in_kernels.contains(reg))
     }
 
     /// An `i64` of the host's, as an `i32` specialisation constant of the open kernel.
@@ -217,9 +256,13 @@ impl Builder {
         self.emit(results, Op::Host(Box::new(op)))
     }
 
+    pub fn limit(&self, limit: Limit) -> Val<'_> {
+        self.on_host(|| self.host(&[Prim::I64.into()], HostOp::Limit(limit))[0].named(&limit.to_string()))
+    }
+
     /// Sets where the code that follows comes from, and gives the previous origin.
     pub fn set_origin(&self, origin: Origin) -> Origin {
-        std::mem::replace(&mut self.0.borrow_mut().origin, origin)
+        replace(&mut self.0.borrow_mut().origin, origin)
     }
 
     pub fn origin(&self) -> Origin {
@@ -247,22 +290,26 @@ impl Builder {
     }
 
     fn nested(&self, build: impl FnOnce()) -> Body {
-        let (outer, scope) = {
-            let mut state = self.0.borrow_mut();
-            (std::mem::take(&mut state.body), state.learnt.len())
+        let (outer, known_outside) = {
+            let scope = &mut self.0.borrow_mut().scope;
+            (take(&mut scope.body), scope.learnt.len())
         };
         deeper(build);
-        let state = &mut *self.0.borrow_mut();
-        for key in state.learnt.drain(scope..) {
-            state.known.remove(&key);
+        let scope = &mut self.0.borrow_mut().scope;
+        for key in scope.learnt.drain(known_outside..) {
+            scope.known.remove(&key);
         }
-        std::mem::replace(&mut state.body, outer)
+        replace(&mut scope.body, outer)
     }
 
     fn reg(&self, ty: Type, is_cell: bool) -> Reg {
         let state = &mut *self.0.borrow_mut();
         state.notes.push(Note { name: Default::default(), origin: state.origin });
-        state.regs.push(RegData { ty, is_cell })
+        let reg = state.regs.push(RegData { ty, is_cell });
+        if state.host.is_some() {
+            state.in_kernels.insert(reg);
+        }
+        reg
     }
 
     fn val(&self, reg: Reg) -> Val<'_> {
@@ -294,7 +341,7 @@ impl Builder {
     }
 
     fn push(&self, inst: Inst) {
-        let body = &mut self.0.borrow_mut().body;
+        let body = &mut self.0.borrow_mut().scope.body;
         if !matches!(body.last(), Some(Inst { op: Op::Break | Op::Return(_), .. })) {
             body.push(inst);
         }

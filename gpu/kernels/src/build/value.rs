@@ -7,6 +7,7 @@ use lens_syntax::Prim;
 
 use super::{Builder, operands};
 use crate::code::{Access, Atomic, Base, DeviceOp, Op, Operand, Order, Place, Reg, Type};
+use crate::host::HostOp;
 
 /// A scalar or a block. On integers, `/` and `%` round towards zero.
 #[derive(Clone, Copy)]
@@ -26,7 +27,7 @@ pub struct Cell<'b> {
 /// A block seen as elements of one type, or an array outside device memory.
 #[derive(Clone, Copy)]
 pub struct Array<'b> {
-    pub(super) b: &'b Builder,
+    pub b: &'b Builder,
     pub base: Base,
     pub prim: Prim,
 }
@@ -162,6 +163,22 @@ impl<'b> Val<'b> {
         (self + (divisor - 1)) / divisor
     }
 
+    /// The position of the highest set bit of a positive integer.
+    pub fn log2(self) -> Val<'b> {
+        let prim = self.prim();
+        self.lit(prim.bits() - 1) - self.unary(PrimOp::LeadingZeros).to(prim)
+    }
+
+    /// The least `k` for which `2^k` is at least this positive integer.
+    pub fn log2_ceil(self) -> Val<'b> {
+        (self + self - 1).log2()
+    }
+
+    /// Two to the power of this integer.
+    pub fn exp2(self) -> Val<'b> {
+        self.lit(1) << self
+    }
+
     /// `if self then yes else no`, with both sides computed.
     #[track_caller]
     pub fn select(self, yes: Val<'b>, no: impl Like<'b>) -> Val<'b> {
@@ -249,6 +266,11 @@ impl<'b> Cell<'b> {
         self.b.effect(Op::Set(self.reg, value.operand));
     }
 
+    /// On the host, lets go of the block that it holds.
+    pub fn release(self) {
+        self.b.host(&[], HostOp::Release(self.reg));
+    }
+
     pub fn update(self, change: impl FnOnce(Val<'b>) -> Val<'b>) {
         self.set(change(self.get()));
     }
@@ -269,6 +291,23 @@ impl<'b> Array<'b> {
             b: self.b,
             place: Place { base: self.base, prim: self.prim, index: index.operand },
             access: Access::Plain,
+        }
+    }
+
+    /// A block as elements of another type; any other array as it is.
+    pub fn retyped(self, prim: Prim) -> Array<'b> {
+        if self.is_block() { Array { prim, ..self } } else { self }
+    }
+
+    pub fn is_block(self) -> bool {
+        matches!(self.base, Base::Block(_))
+    }
+
+    #[track_caller]
+    pub fn block(self) -> Reg {
+        match self.base {
+            Base::Block(block) => block,
+            Base::Array(_) => panic!("the array is not in device memory"),
         }
     }
 

@@ -1,0 +1,213 @@
+//! The statements that fill or copy arrays.
+//!
+//! A copy first merges the dimensions that are contiguous on both sides. On the host, what is then one dense run is the
+//! device's own copy, and what reads and writes along different dimensions goes through tiles in shared memory.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use lens_ir::{Atom, Dim, Lmad, Move, Prim, Stm, Value, Var};
+
+use super::context::{Cx, Runner};
+use super::launch::Launch;
+use super::options::Tiling;
+use super::points::Points;
+use super::remark::Algorithm;
+use super::view::{Item, View};
+use crate::Val;
+use crate::code::{Fence, Type};
+use crate::host::{self, HostOp};
+
+/// A constant of at most this many elements is stored one by one in a kernel, where a driver can see them.
+const INLINE_ELEMENTS: usize = 16;
+/// A tile of a transposition has 2 to this power elements.
+const TILE_BITS: i64 = 10;
+
+/// An LMAD, and the start of its block.
+type Region<'a, 'b> = (View<'b>, &'a Lmad);
+
+impl<'b> Cx<'b> {
+    /// Copies an item as a single thread or, without waiting for them, as the threads of a block.
+    pub fn store(&self, to: &View<'b>, item: &Item<'b>) {
+        match item {
+            Item::Scalar(value) => self.for_each(&[], 0, |_, _| to.at(&[]).set(*value)),
+            Item::Array(from) if from.is(to) => {}
+            Item::Array(from) => {
+                self.for_each(&to.shape(), 2 * to.array.prim.bytes(), |_, at| to.at(at).set(from.at(at).get()));
+            }
+        }
+    }
+
+    pub fn moves(&self, stm: &'b Stm) {
+        let (moves, result) = (self.f.moves(stm), stm.results[0]);
+        if moves.is_empty() {
+            return;
+        }
+        self.filling(result, |cx, start| {
+            for Move { source, to } in &moves {
+                match cx.placement(*source) {
+                    Some(from) => {
+                        cx.copy((start.clone(), &to.lmad), (cx.block(from.block, start.array.prim), &from.lmad))
+                    }
+                    None => cx.store_scalar(&cx.laid_out(start.clone(), &to.lmad), cx.value(*source)),
+                }
+            }
+        });
+    }
+
+    pub fn constant(&self, result: Var, value: &Arc<Value>) {
+        let (b, lmad) = (self.b, &self.f.placement(result).lmad);
+        self.filling(result, |cx, start| {
+            if cx.runner == Runner::Thread && value.len() <= INLINE_ELEMENTS {
+                let points =
+                    value.shape.iter().map(|&size| (0..size as i64).map(|i| cx.int(i))).multi_cartesian_product();
+                let to = cx.laid_out(start, lmad);
+                return points.zip(value.elements()).for_each(|(at, element)| to.at(&at).set(b.constant(element)));
+            }
+            let block = b.on_host(|| b.host(&[Type::Block], HostOp::Constant(value.clone()))[0]);
+            let shape = value.shape.iter().map(|&size| Atom::from(size as i64)).collect_vec();
+            cx.copy((start, lmad), (View::start(block.elements(value.prim)), &Lmad::direct(&shape)));
+        });
+    }
+
+    pub fn iota(&self, result: Var, start: Atom, step: Atom) {
+        let (start, step) = (self.value(start), self.value(step));
+        self.fill(result, &self.f.placement(result).lmad, |at| start + at[0].to(start.prim()) * step);
+    }
+
+    pub fn replicate(&self, result: Var, shape: &[Atom], value: Atom) {
+        let to = &self.f.placement(result).lmad;
+        let Some(row) = self.placement(value) else {
+            return self.fill(result, &merge(to, to).0, |_| self.value(value));
+        };
+        let repeated = shape.iter().map(|&size| Dim { size: size.into(), stride: 0.into() });
+        let from = Lmad { offset: row.lmad.offset.clone(), dims: repeated.chain(row.lmad.dims.clone()).collect() };
+        self.filling(result, |cx, start| {
+            let prim = start.array.prim;
+            cx.copy((start, to), (cx.block(row.block, prim), &from));
+        });
+    }
+
+    fn fill(&self, array: Var, lmad: &Lmad, element: impl FnOnce(&[Val<'b>]) -> Val<'b>) {
+        self.filling(array, |cx, start| {
+            let to = cx.laid_out(start, lmad);
+            cx.for_each(&to.shape(), to.array.prim.bytes(), |_, at| to.at(at).set(element(at)));
+        });
+    }
+
+    /// Builds code that writes to an array's block, whose start it gets.
+    fn filling(&self, array: Var, build: impl FnOnce(&Cx<'b>, View<'b>)) {
+        let start = self.block(self.f.placement(array).block, self.f.ty(array).prim());
+        if self.runner == Runner::Block && start.is_private {
+            self.note_read();
+            return build(&self.run_by(Runner::Thread), start);
+        }
+        self.apart(if start.array.is_block() { Fence::All } else { Fence::Shared }, |_| build(self, start));
+    }
+
+    fn store_scalar(&self, to: &View<'b>, value: Val<'b>) {
+        match self.runner {
+            Runner::Host => to.at(&[]).set(value),
+            _ => self.store(to, &Item::Scalar(value)),
+        }
+    }
+
+    fn copy(&self, (to, to_lmad): Region<'_, 'b>, (from, from_lmad): Region<'_, 'b>) {
+        let (to_lmad, from_lmad) = merge(to_lmad, from_lmad);
+        let (to, from) = (self.laid_out(to, &to_lmad), self.laid_out(from, &from_lmad));
+        let dense = |view: &View| view.dims.iter().rposition(|dim| dim.stride.is(1));
+        match (self.runner, dense(&to), dense(&from)) {
+            (Runner::Host, Some(_), Some(_)) if to.dims.len() == 1 => self.copy_bytes(&to, &from),
+            (Runner::Host, Some(written), Some(read))
+                if written != read && self.options().tiling != Some(Tiling::Off) =>
+            {
+                self.remark(Algorithm::TiledTransposition, "it reads and writes along different dimensions");
+                let fills_a_block = (to.dims[written].size * to.dims[read].size).ge(1 << (TILE_BITS - 2));
+                self.b.either(
+                    fills_a_block | (self.options().tiling == Some(Tiling::On)),
+                    || self.transpose(&to, &from, [written, read]),
+                    || self.store(&to, &Item::Array(from.clone())),
+                );
+            }
+            _ => self.store(&to, &Item::Array(from)),
+        }
+    }
+
+    fn copy_bytes(&self, to: &View<'b>, from: &View<'b>) {
+        let bytes = |elements: Val<'b>| (elements * to.array.prim.bytes()).operand;
+        let copy = host::Copy {
+            to: to.array.block(),
+            to_offset: bytes(to.offset),
+            from: from.array.block(),
+            from_offset: bytes(from.offset),
+            bytes: bytes(to.dims[0].size),
+            origin: self.b.origin(),
+        };
+        self.b.host(&[], HostOp::Copy(copy));
+    }
+
+    /// A block reads a tile along the second axis, and writes it along the first. Tiles are square unless an axis is short.
+    fn transpose(&self, to: &View<'b>, from: &View<'b>, axes: [usize; 2]) {
+        let (b, shape) = (self.b, to.shape());
+        let [needed_rows, needed_columns] = axes.map(|axis| shape[axis].max(1).log2_ceil());
+        let row_bits = needed_rows.min((TILE_BITS - needed_columns).max(TILE_BITS / 2));
+        let column_bits = needed_columns.min(TILE_BITS - row_bits);
+        let mut counts = shape.clone();
+        for (axis, bits) in axes.into_iter().zip([row_bits, column_bits]) {
+            counts[axis] = shape[axis].div_ceil(bits.exp2());
+        }
+        let tiles = Points::new(self, &counts);
+        let bytes = self.product(&shape) * (2 * to.array.prim.bytes());
+        let grid = self.largest_grid().at_most(tiles.count);
+        self.launch(Launch { phase: "tiled", grid, has_barriers: true, bytes }, |cx| {
+            let [row_bits, column_bits] = [row_bits, column_bits].map(|bits| bits.to(Prim::I32));
+            let staged = b.shared(to.array.prim, cx.int((1 << TILE_BITS) + (1 << (TILE_BITS - 5))));
+            cx.for_each_block(tiles.count, |tile| {
+                let corner = tiles.point(tile);
+                let sweep = |rows_vary_fastest: bool, visit: &dyn Fn(&[Val<'b>], Val<'b>)| {
+                    let (lane, lanes) = (cx.kernel().lane, cx.kernel().lanes);
+                    b.unrolled(lanes.lit(1 << TILE_BITS).div_ceil(lanes), |round| {
+                        let number = round * lanes + lane;
+                        let fast_bits = if rows_vary_fastest { row_bits } else { column_bits };
+                        let (fast, slow) = (number & (fast_bits.exp2() - 1), number >> fast_bits);
+                        let [row, column] = if rows_vary_fastest { [fast, slow] } else { [slow, fast] };
+                        let (mut at, mut inside) = (corner.clone(), number.lt((row_bits + column_bits).exp2()));
+                        for (axis, (bits, within)) in axes.into_iter().zip([(row_bits, row), (column_bits, column)]) {
+                            at[axis] = (corner[axis] << bits.to(Prim::I64)) + within.to(Prim::I64);
+                            inside = inside & at[axis].lt(shape[axis]);
+                        }
+                        // A gap after every 32 elements spreads a column over the banks of shared memory.
+                        let slot = (row << column_bits) + column;
+                        b.when(inside, || visit(&at, slot + (slot >> 5)));
+                    });
+                    b.barrier(Fence::Shared);
+                };
+                sweep(false, &|at, slot| staged.at(slot).set(from.at(at).get()));
+                sweep(true, &|at, slot| to.at(at).set(staged.at(slot).get()));
+            });
+        });
+    }
+}
+
+/// The same copy in as few dimensions as possible, but at least one, ordered as the destination lies in memory.
+fn merge(to: &Lmad, from: &Lmad) -> (Lmad, Lmad) {
+    let mut pending = to.dims.iter().zip(&from.dims).filter(|(to, _)| !to.size.is(1)).collect_vec();
+    let mut inner_first: Vec<(Dim, Dim)> = Vec::new();
+    while let Some(last) = pending.len().checked_sub(1) {
+        let next_stride = inner_first.last().map_or(1.into(), |(to, _)| to.extent());
+        let (to, from) = pending.remove(pending.iter().rposition(|(to, _)| to.stride == next_stride).unwrap_or(last));
+        match inner_first.last_mut() {
+            Some(inner) if to.stride == next_stride && from.stride == inner.1.extent() => {
+                inner.0.size = inner.0.size.clone() * &to.size;
+                inner.1.size = inner.1.size.clone() * &from.size;
+            }
+            _ => inner_first.push((to.clone(), from.clone())),
+        }
+    }
+    if inner_first.is_empty() {
+        let unit = Dim { size: 1.into(), stride: 1.into() };
+        inner_first.push((unit.clone(), unit));
+    }
+    let (to_dims, from_dims) = inner_first.into_iter().rev().unzip();
+    (Lmad { offset: to.offset.clone(), dims: to_dims }, Lmad { offset: from.offset.clone(), dims: from_dims })
+}

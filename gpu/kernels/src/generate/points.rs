@@ -1,0 +1,108 @@
+//! Rectangular index spaces, and how each runner visits their points.
+
+use lens_ir::Prim;
+
+use super::context::{Cx, Runner};
+use super::launch::Launch;
+use crate::Val;
+
+/// A loop of at most this many iterations is unrolled, which lets a driver keep small arrays in registers.
+const UNROLLED: i64 = 16;
+
+#[derive(Clone)]
+pub struct Points<'b> {
+    pub widths: Vec<Val<'b>>,
+    pub count: Val<'b>,
+}
+
+impl<'b> Points<'b> {
+    pub fn new(cx: &Cx<'b>, widths: &[Val<'b>]) -> Points<'b> {
+        let count = if widths.iter().all(|&width| cx.b.is_known_to_host(width)) {
+            cx.b.on_host(|| cx.product(widths))
+        } else {
+            cx.product(widths)
+        };
+        Points { widths: widths.to_vec(), count }
+    }
+
+    /// The point with this row-major number.
+    pub fn point(&self, mut number: Val<'b>) -> Vec<Val<'b>> {
+        let mut point = vec![number; self.widths.len()];
+        for (axis, &width) in self.widths.iter().enumerate().rev() {
+            (number, point[axis]) = if axis == 0 { (number, number) } else { divide(number, width, self.count) };
+        }
+        point
+    }
+}
+
+/// The quotient and the remainder of an `i64` from 0 to `bound`, in a kernel.
+///
+/// GPUs divide slowly, and in 64 bits very slowly. Below 2^31, multiplying by a reciprocal from the host gives the same.
+pub fn divide<'b>(number: Val<'b>, divisor: Val<'b>, bound: Val<'b>) -> (Val<'b>, Val<'b>) {
+    let b = number.b;
+    let slowly = || (number.to(Prim::U64) / divisor.to(Prim::U64)).to(Prim::I64);
+    let quotient = if divisor.is(1) {
+        number
+    } else if b.is_known_to_host(divisor) && b.is_known_to_host(bound) {
+        let (is_wide, reciprocal, shift) = b.on_host(|| {
+            let divisor = divisor.max(1).min(i32::MAX);
+            let shift = divisor.log2_ceil() + 31;
+            (bound.ge(i32::MAX).to(Prim::I64), shift.exp2().div_ceil(divisor).to(Prim::U32), shift.to(Prim::U32))
+        });
+        let [number, reciprocal, shift] = [number.to(Prim::U32), reciprocal, shift].map(|it| it.to(Prim::U64));
+        b.choose(b.specialised(is_wide).ne(0), slowly, || ((number * reciprocal) >> shift).to(Prim::I64))
+    } else {
+        slowly()
+    };
+    (quotient, number - quotient * divisor)
+}
+
+impl<'b> Cx<'b> {
+    /// Runs `visit`, as a single thread, at each point. A block's threads share the points and do not wait for each other.
+    /// The host launches a kernel, which moves this many bytes at each.
+    pub fn for_each(&self, widths: &[Val<'b>], bytes: usize, visit: impl FnOnce(&Cx<'b>, &[Val<'b>])) {
+        match self.runner {
+            Runner::Thread => self.nest(widths, Vec::new(), Box::new(visit)),
+            Runner::Block => {
+                let (points, cx) = (Points::new(self, widths), self.run_by(Runner::Thread));
+                cx.for_each_lane(points.count, |number| visit(&cx, &points.point(number)));
+            }
+            Runner::Host => {
+                let points = Points::new(self, widths);
+                let grid = self.largest_grid().covering(points.count);
+                self.launch(Launch { phase: "", grid, has_barriers: false, bytes: points.count * bytes }, |cx| {
+                    cx.for_each_thread(points.count, |number| visit(cx, &points.point(number)));
+                });
+            }
+        }
+    }
+
+    /// Shares the numbers below `count` among the threads of the grid.
+    pub fn for_each_thread(&self, count: Val<'b>, visit: impl FnOnce(Val<'b>)) {
+        self.b.range(self.kernel().thread, count, self.kernel().threads, visit);
+    }
+
+    /// Shares them among the blocks of the grid.
+    pub fn for_each_block(&self, count: Val<'b>, visit: impl FnOnce(Val<'b>)) {
+        self.b.range(self.kernel().block, count, self.kernel().blocks, visit);
+    }
+
+    /// Shares them among the threads of the block. The count is `i32` or `i64`.
+    pub fn for_each_lane(&self, count: Val<'b>, visit: impl FnOnce(Val<'b>)) {
+        self.b.range(self.kernel().lane.to(count.prim()), count, self.kernel().lanes.to(count.prim()), visit);
+    }
+
+    fn nest(&self, widths: &[Val<'b>], mut point: Vec<Val<'b>>, visit: Visit<'_, 'b>) {
+        let Some(&width) = widths.get(point.len()) else { return visit(self, &point) };
+        let inner = |index| {
+            point.push(index);
+            self.nest(widths, point, visit);
+        };
+        match width.as_const() {
+            Some(known) if known.i64() <= UNROLLED => self.b.unrolled(width, inner),
+            _ => self.b.times(width, inner),
+        }
+    }
+}
+
+type Visit<'a, 'b> = Box<dyn FnOnce(&Cx<'b>, &[Val<'b>]) + 'a>;

@@ -1,0 +1,239 @@
+//! Writes to accumulators: plain stores for a scatter, and one of three atomic *forms* for a histogram.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+use lens_ir::{Accumulator, Atom, Function, Op, Operator, Prim, PrimOp, Type, Var};
+
+use super::Job;
+use crate::code::{Fence, Order};
+use crate::generate::context::{Binding, Cx, Runner};
+use crate::generate::options::Atomics;
+use crate::generate::points::Points;
+use crate::generate::remark::{Algorithm, FORCED};
+use crate::generate::view::{Item, View};
+use crate::{Array, Val};
+
+/// Buckets share locks beyond these numbers, which are powers of two.
+pub const SHARED_LOCKS: i64 = 256;
+const DEVICE_LOCKS: i64 = 1 << 16;
+
+pub const USES_ARRAYS: &str = "its operator uses arrays";
+
+pub struct Writer<'b> {
+    pub accumulator: &'b Accumulator,
+    /// Outside device memory, a component that is swapped may lie in the low bits of a wider integer.
+    pub dests: Vec<View<'b>>,
+    pub form: Option<Form>,
+    pub locks: Option<Locks<'b>>,
+}
+
+#[derive(Clone)]
+pub enum Form {
+    /// Each component is updated by itself.
+    Separate(Vec<Component>),
+    Locked,
+}
+
+#[derive(Clone, Copy)]
+pub enum Component {
+    Direct(PrimOp),
+    /// By this operation or, for the only component, by the whole operator.
+    Swapped(Option<PrimOp>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Locks<'b> {
+    table: Array<'b>,
+    count: Val<'b>,
+    /// Added to a bucket's number, to keep apart the threads that write to different copies of it.
+    salt: Val<'b>,
+}
+
+impl<'b> Job<'b> {
+    /// Makes the job's writes go straight to its destinations.
+    pub(super) fn open_accumulators(&self, cx: &Cx<'b>) {
+        for accumulator in self.soac.accumulators().filter(|_| !cx.is_rehearsal) {
+            cx.define(accumulator.handle, Binding::Accumulator(Rc::new(Writer::new(cx, accumulator))));
+        }
+    }
+}
+
+impl<'b> Cx<'b> {
+    pub fn write(&self, token: Var, index: &[Atom], values: &[Atom]) {
+        if self.is_rehearsal {
+            return;
+        }
+        let Type::Token(handle) = self.f.ty(token) else { unreachable!("a write takes a token") };
+        let Binding::Accumulator(writer) = self.binding(*handle) else { unreachable!("a token names an accumulator") };
+        let index = self.values(index);
+        let bounds = index.iter().zip(writer.dests[0].shape());
+        let inside = bounds.fold(self.b.constant(true), |all, (i, size)| all & i.to(Prim::U64).lt(size.to(Prim::U64)));
+        self.alone(Fence::All, |cx| self.b.when(inside, || writer.update(cx, &index, &cx.items(values))));
+    }
+}
+
+impl<'b> Writer<'b> {
+    pub fn new(cx: &Cx<'b>, accumulator: &'b Accumulator) -> Writer<'b> {
+        let dests = accumulator.dests.iter().map(|&dest| cx.view(dest)).collect_vec();
+        let on_device = dests[0].array.is_block();
+        let form = accumulator.operator.as_ref().map(|operator| {
+            let (form, algorithm, reason) = choose_form(cx, operator, dests.iter().all(|dest| dest.array.is_block()));
+            cx.remark(algorithm, reason);
+            form
+        });
+        let locks = matches!(form, Some(Form::Locked)).then(|| match on_device {
+            true => {
+                Locks::on_device(cx, Points::new(cx, &cx.values(&cx.f.shape(accumulator.dests[0])[..accumulator.rank])))
+            }
+            false => Locks::shared(cx, cx.int(0)),
+        });
+        Writer { accumulator, dests, form, locks }
+    }
+
+    /// The index is in range.
+    pub fn update(&self, cx: &Cx<'b>, index: &[Val<'b>], values: &[Item<'b>]) {
+        let rows = self.dests.iter().map(|dest| dest.row(index)).collect_vec();
+        match (&self.accumulator.operator, &self.form, self.locks) {
+            (Some(operator), _, Some(locks)) => {
+                let sizes = self.dests[0].shape();
+                let bucket = index.iter().zip(sizes).fold(cx.int(0), |outer, (&i, size)| outer * size + i);
+                let cx = cx.with(|cx| cx.bucket = Some(bucket));
+                locks.hold(bucket, || {
+                    let rows = rows.into_iter().map(|row| View { is_coherent: true, ..row }).collect_vec();
+                    let old = rows.iter().cloned().map(View::read).collect_vec();
+                    cx.apply(operator, &old, values, |new| {
+                        rows.iter().zip(&new).for_each(|(row, new)| cx.store(row, new))
+                    });
+                });
+            }
+            (Some(operator), Some(Form::Separate(components)), _) => {
+                for ((component, element), value) in components.iter().zip(&rows).zip(values) {
+                    component.update(cx, operator, element, value.scalar());
+                }
+            }
+            _ => rows.iter().zip(values).for_each(|(row, value)| cx.store(row, value)),
+        }
+    }
+}
+
+impl Component {
+    fn update<'b>(self, cx: &Cx<'b>, operator: &'b Operator, element: &View<'b>, value: Val<'b>) {
+        let (b, prim) = (cx.b, value.prim());
+        let op = match self {
+            Component::Direct(op) => {
+                element.at(&[]).atomic_apply(op, value, Order::Relaxed);
+                return;
+            }
+            Component::Swapped(op) => op,
+        };
+        // In device memory, a narrow element is swapped together with its neighbours in the word.
+        let words = element.array.retyped(word_for(prim));
+        let per_word = if words.is_block() { words.prim.bytes() / prim.bytes() } else { 1 };
+        let word = words.at(element.offset >> per_word.ilog2());
+        let shift = ((element.offset & (per_word - 1)) * prim.bits()).to(words.prim);
+        let others = !(shift.lit(u64::MAX >> (64 - prim.bits())) << shift);
+
+        let seen = b.cell(word.atomic_get(Order::Relaxed));
+        b.repeat(|| {
+            let (expected, new) = (seen.get(), b.cell(seen.get()));
+            let old = (expected >> shift).low_bits_as(prim);
+            let give = |result: Val<'b>| new.set(expected & others | result.bits().to(words.prim) << shift);
+            match op {
+                Some(op) => give(old.binary(op, value)),
+                None => cx.apply(operator, &[Item::Scalar(old)], &[Item::Scalar(value)], |new| give(new[0].scalar())),
+            }
+            b.leave_if(new.get().eq(expected));
+            seen.set(word.compare_exchange(expected, new.get(), Order::Relaxed));
+            b.leave_if(seen.get().eq(expected));
+        });
+    }
+}
+
+impl<'b> Locks<'b> {
+    fn on_device(cx: &Cx<'b>, buckets: Points<'b>) -> Locks<'b> {
+        let buckets = if cx.b.is_known_to_host(buckets.count) { buckets.count } else { cx.int(DEVICE_LOCKS) };
+        let count = cx.b.on_host(|| buckets.max(1).min(DEVICE_LOCKS).log2_ceil().exp2().named("locks"));
+        Locks { table: cx.allocate_zeroed(Prim::I32, count), count, salt: cx.int(0) }
+    }
+
+    /// All threads of the block must run this.
+    pub fn shared(cx: &Cx<'b>, salt: Val<'b>) -> Locks<'b> {
+        let count = cx.int(SHARED_LOCKS);
+        let table = cx.b.shared(Prim::I32, count);
+        cx.run_by(Runner::Block).apart(Fence::Shared, |cx| cx.for_each_lane(count, |lock| table.at(lock).set(0)));
+        Locks { table, count, salt }
+    }
+
+    /// The threads of a subgroup may run in lockstep, so one that gets the lock must release it in the same iteration.
+    fn hold(self, bucket: Val<'b>, critical: impl FnOnce()) {
+        let b = bucket.b;
+        let (lock, done) = (self.table.at((bucket + self.salt) & (self.count - 1)), b.cell(b.constant(false)));
+        b.repeat(|| {
+            b.leave_if(done.get());
+            b.when(lock.compare_exchange(0, 1, Order::Acquire).eq(0), || {
+                critical();
+                lock.atomic_set(0, Order::Release);
+                done.set(b.constant(true));
+            });
+        });
+    }
+}
+
+/// The integer type in which a value is compared and swapped.
+pub fn word_for(prim: Prim) -> Prim {
+    if prim.bits() == 64 { Prim::U64 } else { Prim::U32 }
+}
+
+/// Such an operator may have memory of its own for each bucket, which only the holder of the bucket's lock may use.
+pub fn uses_arrays(f: &Function, operator: &Operator) -> bool {
+    let any_array = |vars: &[Var]| vars.iter().any(|&var| f.ty(var).is_array());
+    any_array(&operator.params) || f.any_stm(&operator.body, &mut |stm| any_array(&stm.results))
+}
+
+/// Only memory that can be seen as words lets every type be swapped.
+fn choose_form(cx: &Cx, operator: &Operator, has_words: bool) -> (Form, Algorithm, &'static str) {
+    let (f, forced) = (cx.f, cx.options().atomics);
+    let locked = |reason| (Form::Locked, Algorithm::Locks, reason);
+    if uses_arrays(f, operator) {
+        return locked(USES_ARRAYS);
+    }
+    let ops = (0..operator.neutral.len()).map(|component| component_op(f, operator, component)).collect_vec();
+    if ops.len() > 1 && ops.contains(&None) {
+        return locked("its operator's components depend on each other");
+    }
+    let (mut components, mut algorithm) = (Vec::new(), Algorithm::DirectAtomics);
+    let mut reason = "the device has an atomic instruction for its operator";
+    for (op, &param) in ops.into_iter().zip(operator.left()) {
+        let prim = f.ty(param).prim();
+        let is_word = prim.is_integer() && prim.bits() >= 32;
+        let direct = op.filter(|op| match op {
+            PrimOp::Add => is_word || prim == Prim::F32,
+            PrimOp::Min | PrimOp::Max | PrimOp::And | PrimOp::Or | PrimOp::Xor => is_word,
+            _ => false,
+        });
+        match direct {
+            _ if forced == Some(Atomics::Lock) => return locked(FORCED),
+            Some(op) if forced != Some(Atomics::Cas) => components.push(Component::Direct(op)),
+            _ if !has_words && !is_word => return locked("shared memory cannot swap its type"),
+            _ => {
+                components.push(Component::Swapped(op));
+                algorithm = Algorithm::CompareAndSwap;
+                reason = if direct.is_some() { FORCED } else { "no atomic instruction has its operator and type" };
+            }
+        }
+    }
+    (Form::Separate(components), algorithm, reason)
+}
+
+/// The operation, if this result is just that of the same component of the two operands.
+fn component_op(f: &Function, operator: &Operator, component: usize) -> Option<PrimOp> {
+    let stm = f.def(operator.body.results[component]).filter(|stm| stm.checks.is_empty())?;
+    let (left, right) = (Atom::from(operator.left()[component]), Atom::from(operator.right()[component]));
+    match &stm.op {
+        Op::Prim(op, args) if args[..] == [left, right] || args[..] == [right, left] && op.is_commutative() => {
+            Some(*op)
+        }
+        _ => None,
+    }
+}
