@@ -8,7 +8,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use crate::print::Printer;
 use crate::{
     Aliases, Atom, Body, Function, Level, Listing, LoopForm, MathFn, Op, Operator, Origin, Output, Prim, PrimOp,
-    Program, Selector, Soac, Stm, Subscript, Type, Var, deep, given, taken,
+    Program, Selector, Soac, Stm, StmId, Subscript, Type, Var, deep, given, taken,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,7 +34,10 @@ pub fn check(program: &Program) -> Result<(), Invalid> {
             level: None,
             current: None,
         };
-        checker.region(&function.params, &function.body).map_err(|complaint| checker.invalid(complaint))
+        let verdict = checker.region(&function.params, &function.body);
+        let verdict =
+            verdict.and_then(|()| checker.passed(&function.params).and(checker.passed(&function.body.results)));
+        verdict.map_err(|complaint| checker.invalid(complaint))
     })
 }
 
@@ -47,6 +50,9 @@ macro_rules! require {
         }
     };
 }
+
+// After the macro, which it uses.
+mod memory;
 
 struct Checker<'a> {
     program: &'a Program,
@@ -78,16 +84,22 @@ impl<'a> Checker<'a> {
 
     fn region(&mut self, binders: &[Var], body: &'a Body) -> Verdict {
         let owner = self.current;
+        let (allocations, rest) = body.stms.split_at(self.operand_allocations(binders, body));
+        self.stms(allocations)?;
         self.bind(binders)?;
-        for stm in self.function.stms_of(body) {
-            self.current = Some(stm);
-            deep(|| self.stm(stm))?;
-        }
+        self.stms(rest)?;
         self.current = owner;
         body.results.iter().try_for_each(|&result| self.usable(result))?;
         let bound = self.function.stms_of(body).flat_map(|stm| &stm.results);
         binders.iter().chain(bound).for_each(|&var| self.in_scope[var] = None);
         Ok(())
+    }
+
+    fn stms(&mut self, stms: &[StmId]) -> Verdict {
+        stms.iter().try_for_each(|&id| {
+            self.current = Some(&self.function[id]);
+            deep(|| self.stm(&self.function[id]))
+        })
     }
 
     fn bind(&mut self, vars: &[Var]) -> Verdict {
@@ -98,6 +110,7 @@ impl<'a> Checker<'a> {
                 return Err(format!("{} describes {} but is not in scope", self.name(missing), self.name(var)));
             }
             self.all_of(self.function.shape(var), Prim::I64)?;
+            self.placed(var)?;
             require!(self.in_scope[var].is_none(), "{} is bound twice", self.name(var));
             self.in_scope[var] = Some(self.repetitions);
         }
@@ -160,7 +173,8 @@ impl<'a> Checker<'a> {
                 self.name(result)
             );
         }
-        self.bind(&stm.results)
+        self.bind(&stm.results)?;
+        self.memory(stm)
     }
 
     fn regions(&mut self, op: &'a Op) -> Verdict {

@@ -72,6 +72,9 @@ impl Lmad {
 
     /// Takes other names for the same sizes. Dimensions that were visibly contiguous stay so.
     pub fn coerce(&self, shape: &[Atom]) -> Lmad {
+        if let Some(pitch) = self.pitch() {
+            return Lmad { offset: self.offset.clone(), dims: contiguous(shape, pitch) };
+        }
         let mut dims = self.dims.clone();
         for axis in (0..dims.len()).rev() {
             dims[axis].size = shape[axis].into();

@@ -28,10 +28,14 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Atom, Function, Lmad, Op, Size, Stm, Var};
+use crate::{Atom, Function, Lmad, Op, Size, Space, Stm, Type, Var};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Memory(SecondaryMap<Var, Option<Arc<Placement>>>);
+pub struct Memory {
+    placements: SecondaryMap<Var, Option<Arc<Placement>>>,
+    /// The copies that were made only to get a direct array, and that can go if their source turns out to be one.
+    pub requests: Vec<Var>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Placement {
@@ -49,15 +53,15 @@ pub struct Move {
 
 impl Memory {
     pub fn get(&self, array: Var) -> Option<&Placement> {
-        self.0[array].as_deref()
+        self.placements[array].as_deref()
     }
 
     pub fn set(&mut self, array: Var, placement: Placement) {
-        self.0[array] = Some(Arc::new(placement));
+        self.placements[array] = Some(Arc::new(placement));
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.placements.is_empty()
     }
 }
 
@@ -90,6 +94,14 @@ impl Function {
     #[track_caller]
     pub fn placement(&self, array: Var) -> &Placement {
         self.memory.get(array).expect("every array has a placement")
+    }
+
+    #[track_caller]
+    pub fn space(&self, block: Var) -> Space {
+        match self[block].ty {
+            Type::Block(space) => space,
+            _ => panic!("{block} is not a block"),
+        }
     }
 
     /// Where a view or an update lies, given where its source does. None for a reshape that needs a copy.

@@ -198,6 +198,7 @@ impl Function {
         };
         match &stm.op {
             Op::Use(same) => operand(*same),
+            Op::Physical(physical) => (*physical).into(),
             Op::Prim(PrimOp::Neg, args) => -operand(args[0]),
             Op::Prim(PrimOp::Add, args) => operand(args[0]) + operand(args[1]),
             Op::Prim(PrimOp::Sub, args) => operand(args[0]) - operand(args[1]),

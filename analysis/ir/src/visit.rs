@@ -159,7 +159,7 @@ impl Op {
 }
 
 impl Soac {
-    fn regions(&self) -> Vec<Region<'_>> {
+    pub fn regions(&self) -> Vec<Region<'_>> {
         let indices = |axes: usize| self.space[..axes].iter().map(|axis| axis.index);
         let later = self.epilogue.as_ref().map(|it| (&it.params[..], &it.body, &it.outputs));
         let mut regions = Vec::new();

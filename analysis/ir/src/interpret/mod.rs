@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use self::array::{Array, Dim, Fault};
 use crate::{
     Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, Guard, Loop, LoopForm, Op, Origin, ParamId,
-    ParamKind, PrimOp, Program, Scalar, Selector, Stm, Subscript, Value, Var, Version, deep,
+    ParamKind, PrimOp, Program, Scalar, Selector, Stm, Subscript, Type, Value, Var, Version, deep,
 };
 
 /// How deeply calls may nest.
@@ -37,7 +37,11 @@ pub struct Failure {
 
 /// The arguments must fit the program's signature.
 pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) -> Result<Vec<Value>, Failure> {
-    let mut values = Vec::new();
+    // Blocks come first, and mean nothing here: arrays are values at every stage.
+    let entry = &program.functions[program.entry];
+    let is_block = |atom: Atom| matches!(entry.ty(atom), Type::Block(_));
+    let mut values: Vec<Datum> =
+        entry.params.iter().filter(|&&it| is_block(it.into())).map(|_| Datum::Nothing).collect();
     for argument in arguments {
         values.extend(argument.shape.iter().map(|&size| Datum::Scalar((size as i64).into())));
         values.push(if argument.shape.is_empty() {
@@ -47,7 +51,8 @@ pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) ->
         });
     }
     let mut machine = Machine { program, settings, globals: SecondaryMap::new(), depth: 0 };
-    let mut results = machine.call(program.entry, values).map_err(|stop| *stop)?.into_iter();
+    let blocks = entry.body.results.iter().filter(|&&result| is_block(result)).count();
+    let mut results = machine.call(program.entry, values).map_err(|stop| *stop)?.into_iter().skip(blocks);
     let result = |port: &crate::Port| match results.nth(port.rank).expect("a result for every port") {
         Datum::Scalar(scalar) => Ok(scalar.into()),
         datum => datum.array().to_value().map_err(|fault| *Stop::from(fault)),

@@ -10,8 +10,8 @@ use itertools::Itertools;
 pub use self::listing::Listing;
 pub use self::names::Names;
 use crate::{
-    Atom, Body, Branch, FlatSlice, Function, Guard, Level, Loop, LoopForm, Op, Operator, Origin, Output, Part, PrimOp,
-    Program, Selector, Soac, Stm, Subscript, Type, Var, deep,
+    Atom, Body, Branch, FlatSlice, Function, Guard, Level, Loop, LoopForm, Op, Operator, Origin, Output, Part,
+    Placement, PrimOp, Program, Selector, Soac, Stm, Subscript, Type, Var, deep,
 };
 
 /// The most elements of an array constant that are shown.
@@ -256,6 +256,15 @@ impl<'a> Printer<'a> {
         format!("{} :+ ({})", self.names.of(slice.offset), dims.format(", "))
     }
 
+    /// The LMAD is left out if it is direct.
+    fn placement(&self, array: Var) -> impl Display {
+        from_fn(move |f| {
+            let Some(Placement { block, lmad }) = self.function.memory.get(array) else { return Ok(()) };
+            write!(f, " @ {}", self.names.of(*block))?;
+            if lmad.is_direct() { Ok(()) } else { write!(f, " + {}", lmad.display(|var| self.names.of(var))) }
+        })
+    }
+
     fn binders(&self, vars: &[Var]) -> impl Display {
         from_fn(move |f| vars.iter().map(|&var| self.binder(var)).format(", ").fmt(f))
     }
@@ -265,7 +274,7 @@ impl<'a> Printer<'a> {
             write!(f, "{}: ", self.names.of(var))?;
             match self.function.ty(var) {
                 Type::Scalar(prim) => prim.fmt(f),
-                Type::Array(prim, shape) => write!(f, "{}{prim}", self.shape(shape)),
+                Type::Array(prim, shape) => write!(f, "{}{prim}{}", self.shape(shape), self.placement(var)),
                 Type::Token(_) => f.write_str("token"),
                 Type::Block(space) => write!(f, "{space} block"),
             }
