@@ -1,4 +1,8 @@
 //! The compiler passes, from checked source to expanded memory.
 
+mod edit;
+pub mod expand;
 pub mod fuse;
+pub mod layout;
+pub mod memory;
 pub mod simplify;

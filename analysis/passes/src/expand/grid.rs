@@ -1,0 +1,45 @@
+//! The grid of a kernel whose memory is expanded. The fewer threads it has, the less memory it takes.
+
+use lens_ir::{Atom, Builder, Grid, Level, Op, Output, ParamKind, PrimOp, Size, Soac};
+
+use crate::edit::Editor;
+
+/// For when neither the user nor the device has a preference.
+const DEFAULT_BLOCK_SIZE: i64 = 256;
+const DEFAULT_BLOCK_COUNT: i64 = 1024;
+
+/// A kernel runs with fewer threads rather than take more bytes than this.
+const BUDGET: i64 = 1 << 30;
+
+/// Gives the kernel a grid unless it has a fixed one. `params` names the tuning parameters.
+pub(super) fn fix_grid(editor: &mut Editor, params: &Builder, kernel: &mut Soac, bytes_per_thread: &Size) -> Grid {
+    let param = |editor: &mut Editor, name: &str, kind, default: i64| {
+        let id = params.new_param(&format!("{}.{name}", editor.function.name), kind);
+        Atom::from(editor.emit(name, Op::Param(id, default.into())))
+    };
+    match kernel.level {
+        Level::Thread(Some(grid)) | Level::Block(grid) => return grid,
+        Level::Thread(None) => {}
+        Level::Unplaced | Level::Lane => unreachable!("flattening leaves only kernels on the host"),
+    }
+    let bytes = editor.size(bytes_per_thread);
+    let bytes = editor.prim(PrimOp::Max, [bytes, 1.into()]);
+    let affordable = editor.prim(PrimOp::Div, [BUDGET.into(), bytes]);
+    let affordable = editor.prim(PrimOp::Max, [affordable, 1.into()]);
+
+    let mut block_size = param(editor, "block_size", ParamKind::BlockSize, DEFAULT_BLOCK_SIZE);
+    // Where threads cooperate, the algorithm relies on the device's own block size.
+    if kernel.all_outputs().all(|output| matches!(output, Output::Map | Output::Accumulate(_))) {
+        block_size = editor.prim(PrimOp::Min, [block_size, affordable]);
+    }
+    let points = editor.size(&(kernel.widths().into_iter().product::<Size>() + block_size - 1));
+    let needed = editor.prim(PrimOp::Div, [points, block_size]);
+    let affordable = editor.prim(PrimOp::Div, [affordable, block_size]);
+    let most = param(editor, "most_blocks", ParamKind::BlockCount, DEFAULT_BLOCK_COUNT);
+    let blocks = [affordable, most].into_iter().fold(needed, |blocks, limit| editor.prim(PrimOp::Min, [blocks, limit]));
+    let blocks = editor.prim(PrimOp::Max, [blocks, 1.into()]);
+
+    let grid = Grid { blocks: editor.named("blocks", blocks), block_size: editor.named("block_size", block_size) };
+    kernel.level = Level::Thread(Some(grid));
+    grid
+}

@@ -1,0 +1,273 @@
+//! Moves allocations of invariant size out of their kernels, and gives each user its share of the block.
+//!
+//! A block's *share* is a user number `u` and a user count `U`; element `e` moves to `u + U·e`. An existential block has the
+//! share of the blocks that flow into it. If those differ, `u` and `U` flow along with it as two more existentials, and a
+//! block that is not expanded passes 0 and 1. So offsets and strides stay in their old units, and every law of LMADs that
+//! held before still does.
+
+use std::mem;
+
+use itertools::Itertools;
+use lens_ir::{
+    Atom, Body, Builder, Function, FunctionId, Grid, Op, Physical, Shape, Size, Soac, Space, Stm, StmId, Type, Var,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::grid::fix_grid;
+use super::slice::Slices;
+use super::survey::Allocation;
+use super::{ExpandRemark, Expansion, User, allocations, first_residents};
+use crate::edit::{Edit, Editor, for_each_inner_var, with_op};
+
+pub(super) fn interleave(
+    id: FunctionId,
+    function: &mut Function,
+    slices: &Slices,
+    params: &Builder,
+    remarks: &mut Vec<ExpandRemark>,
+) {
+    Expander { editor: Editor::new(function), id, slices, params, remarks, shares: Shares::default() }.whole_function();
+}
+
+#[derive(Clone, PartialEq)]
+struct Share {
+    user: Size,
+    users: Size,
+}
+
+/// Of one kernel's blocks. One that is absent is not expanded.
+#[derive(Default)]
+struct Shares {
+    known: FxHashMap<Var, Share>,
+    /// The existential blocks whose share is only known at run time.
+    mixed: FxHashSet<Var>,
+}
+
+struct Expander<'f, 't> {
+    editor: Editor<'f>,
+    id: FunctionId,
+    slices: &'f Slices,
+    params: &'f Builder<'t>,
+    remarks: &'f mut Vec<ExpandRemark>,
+    shares: Shares,
+}
+
+impl<'f> Edit<'f> for Expander<'f, '_> {
+    fn editor(&mut self) -> &mut Editor<'f> {
+        &mut self.editor
+    }
+
+    fn stm(&mut self, id: StmId, op: &mut Op) {
+        let Op::Soac(kernel) = op else { return self.regions(op) };
+        let found = allocations(self.editor.function, kernel);
+        if found.is_empty() {
+            return;
+        }
+        self.move_out(id, kernel, &found);
+        let taken = found.iter().map(|allocation| allocation.stm).collect();
+        op.bodies_mut().into_iter().for_each(|body| remove(self.editor.function, body, &taken));
+        if let Op::Soac(kernel) = op {
+            let function = &*self.editor.function;
+            let shared =
+                found.iter().map(|it| it.stm).filter(|&id| function.space(function[id].results[0]) == Space::Shared);
+            kernel.body.stms.splice(0..0, shared);
+        }
+        let mut shares = mem::take(&mut self.shares);
+        if !shares.known.is_empty() {
+            shares.follow_control_flow(self.editor.function, op);
+            if !shares.mixed.is_empty() {
+                ShareCarrier { editor: &mut self.editor, shares: &mut shares }.regions(op);
+            }
+            shares.apply(self.editor.function, op);
+        }
+    }
+}
+
+impl Expander<'_, '_> {
+    /// Enlarges the blocks, and emits the allocations of those in device memory.
+    fn move_out(&mut self, id: StmId, kernel: &mut Soac, found: &[Allocation]) {
+        let function = &*self.editor.function;
+        let bytes_per_thread = found.iter().filter(|it| it.user == User::Thread).map(|it| match &function[it.stm].op {
+            Op::Alloc { prim, extents, .. } => extents.iter().copied().product::<Size>() * prim.bytes() as i64,
+            _ => unreachable!("an allocation"),
+        });
+        let bytes_per_thread: Size = bytes_per_thread.sum();
+        let grid = fix_grid(&mut self.editor, self.params, kernel, &bytes_per_thread);
+        let residents = residents(self.editor.function, kernel);
+        for allocation in found {
+            let Stm { op: Op::Alloc { extents, space, .. }, results, origin, .. } =
+                &mut self.editor.function.stms[allocation.stm]
+            else {
+                unreachable!("an allocation")
+            };
+            let (block, space) = (results[0], *space);
+            if space == Space::Shared && allocation.user == User::Block {
+                continue;
+            }
+            let (user, count) = users(allocation, grid);
+            let room = extents.clone();
+            extents.extend(count.iter().copied());
+            self.shares.known.insert(block, Share { user: user.into(), users: count.iter().copied().product() });
+            self.remarks.push(ExpandRemark::Expanded(Expansion {
+                origin: *origin,
+                function: self.id,
+                kernel: id,
+                for_sizes: self.slices.kernels.contains(&id),
+                allocation: allocation.stm,
+                array: residents[&block],
+                space,
+                user: allocation.user,
+                grid,
+                count,
+                room,
+                padding: self.slices.paddings.get(&allocation.stm).cloned(),
+            }));
+            if space == Space::Device {
+                self.editor.keep(allocation.stm);
+            }
+        }
+    }
+}
+
+/// The number of a user, and the factors of how many there are.
+fn users(allocation: &Allocation, grid: Grid) -> (Physical, Shape) {
+    match allocation.user {
+        User::Thread => (Physical::Thread, Shape::from_slice(&[grid.blocks, grid.block_size])),
+        User::Block => (Physical::Block, Shape::from_slice(&[grid.blocks])),
+        User::Lane => (Physical::Lane, Shape::from_slice(&[grid.block_size])),
+        User::Bucket => (Physical::Bucket, Shape::from_slice(&allocation.buckets)),
+    }
+}
+
+/// An array for each block of the kernel. A loop's buffer holds none under its own name, and gets its parameter's.
+fn residents(function: &Function, kernel: &Soac) -> FxHashMap<Var, Var> {
+    let regions = kernel.regions();
+    let mut residents = first_residents(function, &regions.iter().flat_map(|it| &it.body.stms).copied().collect_vec());
+    let operands = regions.iter().flat_map(|region| &region.binders);
+    residents.extend(operands.filter_map(|&var| Some((function.memory.get(var)?.block, var))));
+    let flows = regions.iter().flat_map(|region| flows(function, region.body)).collect_vec();
+    for _ in 0..2 {
+        for &(to, from) in &flows {
+            if let Some(&array) = residents.get(&to) {
+                residents.entry(from).or_insert(array);
+            }
+        }
+    }
+    residents
+}
+
+fn remove(function: &mut Function, body: &mut Body, taken: &FxHashSet<StmId>) {
+    body.stms.retain(|id| !taken.contains(id));
+    for &id in &body.stms {
+        if function[id].op.has_regions() {
+            with_op(function, id, |function, op| {
+                op.bodies_mut().into_iter().for_each(|it| remove(function, it, taken))
+            });
+        }
+    }
+}
+
+/// Each existential block with a block that it may be.
+fn flows(function: &Function, body: &Body) -> Vec<(Var, Var)> {
+    let mut flows = Vec::new();
+    function.walk(body, &mut |_, stm| {
+        for (position, &result) in stm.results.iter().enumerate() {
+            match (&stm.op, function.ty(result)) {
+                (Op::Branch(branch), Type::Block(_)) => {
+                    flows.extend(branch.arms.iter().map(|arm| (result, arm.results[position].var())));
+                }
+                (Op::Loop(repeat), Type::Block(_)) => {
+                    let param = repeat.params[position];
+                    flows.extend([repeat.inits[position], repeat.body.results[position]].map(|it| (param, it.var())));
+                    flows.push((result, param));
+                }
+                _ => {}
+            }
+        }
+    });
+    flows
+}
+
+impl Shares {
+    fn of(&self, block: Var) -> Share {
+        self.known.get(&block).cloned().unwrap_or_else(|| Share { user: 0.into(), users: 1.into() })
+    }
+
+    /// Each existential block changes at most twice: from unreached to one share, and from that to mixed.
+    fn follow_control_flow(&mut self, function: &Function, kernel: &Op) {
+        let flows = kernel.regions().iter().flat_map(|region| flows(function, region.body)).collect_vec();
+        let mut unreached: FxHashSet<Var> = flows.iter().map(|&(to, _)| to).collect();
+        let mut pending = flows.iter().map(|&(_, from)| from).filter(|from| !unreached.contains(from)).collect_vec();
+        let targets = flows.into_iter().map(|(to, from)| (from, to)).into_group_map();
+        while let Some(from) = pending.pop() {
+            for &to in targets.get(&from).into_iter().flatten() {
+                let is_new = unreached.remove(&to);
+                if is_new {
+                    self.known.insert(to, self.of(from));
+                }
+                let is_mixed = self.mixed.contains(&from) || self.of(from) != self.of(to);
+                if is_mixed && self.mixed.insert(to) || is_new {
+                    pending.push(to);
+                }
+            }
+        }
+    }
+
+    fn apply(&self, function: &mut Function, kernel: &Op) {
+        let mut inner = FxHashSet::default();
+        for_each_inner_var(function, kernel, |var| _ = inner.insert(var));
+        for array in inner {
+            let Some(placement) = function.memory.get(array) else { continue };
+            if let Some(Share { user, users }) = self.known.get(&placement.block) {
+                function.memory.set(array, placement.at(placement.lmad.expand(user, users)));
+            }
+        }
+    }
+}
+
+/// Passes the share of each mixed block along with it.
+struct ShareCarrier<'a, 'f> {
+    editor: &'a mut Editor<'f>,
+    shares: &'a mut Shares,
+}
+
+impl<'f> Edit<'f> for ShareCarrier<'_, 'f> {
+    fn editor(&mut self) -> &mut Editor<'f> {
+        self.editor
+    }
+
+    fn stm(&mut self, id: StmId, op: &mut Op) {
+        let results = self.editor.function[id].results.clone();
+        let mixed = results.iter().positions(|result| self.shares.mixed.contains(result)).collect_vec();
+        let mut added = Vec::new();
+        if let Op::Loop(repeat) = op {
+            let params = mixed.iter().flat_map(|&position| self.declare(repeat.params[position])).collect_vec();
+            let inits = self.values(&repeat.inits, &mixed);
+            added = self.editor.prepend_params(repeat, params.into_iter().zip(inits).collect());
+            for (&position, (&user, &users)) in mixed.iter().zip(added.iter().tuples()) {
+                self.shares.known.insert(results[position], Share { user: user.into(), users: users.into() });
+            }
+        } else {
+            added.extend(mixed.iter().flat_map(|&position| self.declare(results[position])));
+        }
+        for body in op.bodies_mut() {
+            self.body(body);
+            self.append(body, |carrier, values| _ = values.splice(0..0, carrier.values(values, &mixed)));
+        }
+        self.editor.prepend_results(id, &added);
+    }
+}
+
+impl ShareCarrier<'_, '_> {
+    fn declare(&mut self, block: Var) -> [Var; 2] {
+        let [user, users] = ["user", "users"].map(|name| self.editor.declare(name, Type::I64));
+        self.shares.known.insert(block, Share { user: user.into(), users: users.into() });
+        [user, users]
+    }
+
+    /// Computes the shares of the blocks at these positions.
+    fn values(&mut self, blocks: &[Atom], positions: &[usize]) -> Vec<Atom> {
+        let shares = positions.iter().map(|&position| self.shares.of(blocks[position].var())).collect_vec();
+        shares.iter().flat_map(|share| [&share.user, &share.users]).map(|size| self.editor.size(size)).collect()
+    }
+}

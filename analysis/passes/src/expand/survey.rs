@@ -1,0 +1,100 @@
+//! What a kernel allocates, for whom, and under which conditions.
+
+use lens_ir::{Atom, Body, Function, Level, Op, Output, Selector, Soac, Space, Stm, StmId, Var, deep};
+use rustc_hash::FxHashMap;
+
+use super::User;
+use crate::edit::bound_by;
+
+/// An `Alloc` inside a kernel, of device or shared memory.
+pub(crate) struct Allocation {
+    pub stm: StmId,
+    pub user: User,
+    /// For [`User::Bucket`], the accumulator's index space.
+    pub buckets: Vec<Atom>,
+    /// The conditions of the branches around it, with the values that lead to it.
+    pub conditions: Vec<(Atom, bool)>,
+}
+
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    user: User,
+    buckets: &'a [Atom],
+}
+
+struct Survey<'a> {
+    function: &'a Function,
+    conditions: Vec<(Atom, bool)>,
+    found: Vec<Allocation>,
+}
+
+pub(crate) fn allocations(function: &Function, kernel: &Soac) -> Vec<Allocation> {
+    let mut survey = Survey { function, conditions: Vec::new(), found: Vec::new() };
+    survey.soac(kernel);
+    survey.found
+}
+
+/// For each block, the array that it is best known by: the first one in it that has a name, or else the first.
+pub(crate) fn first_residents(function: &Function, stms: &[StmId]) -> FxHashMap<Var, Var> {
+    let mut residents = FxHashMap::default();
+    let mut visit = |_, stm: &Stm| {
+        for (array, placement) in bound_by(stm).filter_map(|var| Some((var, function.memory.get(var)?))) {
+            let known = residents.entry(placement.block).or_insert(array);
+            if function[*known].name.is_empty() && function.ty(array) == function.ty(*known) {
+                *known = array;
+            }
+        }
+    };
+    stms.iter().for_each(|&id| function.walk_stm(id, &mut visit));
+    residents
+}
+
+impl<'a> Survey<'a> {
+    fn soac(&mut self, soac: &Soac) {
+        let thread = Context { user: User::Thread, buckets: &[] };
+        let point = if let Level::Block(_) = soac.level { Context { user: User::Block, ..thread } } else { thread };
+        self.body(&soac.body, point);
+        soac.epilogue.iter().for_each(|epilogue| self.body(&epilogue.body, point));
+        for output in soac.all_outputs() {
+            let Some(operator) = output.operator() else { continue };
+            let function = self.function;
+            let context = match output {
+                // Only an update of arrays is sure to hold its bucket's lock, and only device memory has one set of buckets.
+                Output::Accumulate(it)
+                    if soac.level != Level::Lane && operator.params.iter().any(|&it| function.ty(it).is_array()) =>
+                {
+                    Context { user: User::Bucket, buckets: &function.shape(it.dests[0])[..it.rank] }
+                }
+                _ => thread,
+            };
+            self.body(&operator.body, context);
+        }
+    }
+
+    fn body(&mut self, body: &Body, context: Context<'a>) {
+        for &id in &body.stms {
+            match &self.function[id].op {
+                Op::Alloc { space: Space::Scalar, .. } => {}
+                Op::Alloc { space, .. } => self.found.push(Allocation {
+                    stm: id,
+                    user: if *space == Space::Shared && context.user == User::Thread {
+                        User::Lane
+                    } else {
+                        context.user
+                    },
+                    buckets: context.buckets.to_vec(),
+                    conditions: self.conditions.clone(),
+                }),
+                Op::Soac(lanes) => deep(|| self.soac(lanes)),
+                Op::Branch(branch) if let Selector::If(condition) = branch.selector => {
+                    for (arm, value) in branch.arms.iter().zip([true, false]) {
+                        self.conditions.push((condition, value));
+                        deep(|| self.body(arm, context));
+                        self.conditions.pop();
+                    }
+                }
+                op => op.regions().iter().for_each(|region| deep(|| self.body(region.body, context))),
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Drops the code versions whose kernels cannot be given memory.
+
+use lens_ir::{Body, Branch, Function, FunctionId, Op, Program, Selector, Soac};
+
+use super::{ExpandRemark, Obstacle, Unsliceable, obstacle};
+use crate::edit::with_op;
+
+/// `program` is for the functions that this one calls.
+pub(super) fn drop_impossible(
+    program: &Program,
+    id: FunctionId,
+    function: &mut Function,
+    remarks: &mut Vec<ExpandRemark>,
+) -> Result<(), Obstacle> {
+    let body = function.body.clone();
+    Dropper { program, id, remarks }.body(function, &body)
+}
+
+/// Removes the arms that are flagged. The last one left becomes the default: it loses its threshold, which is only a
+/// preference, but it must still fit the device.
+pub(crate) fn drop_arms(branch: &mut Branch, dropped: &[bool]) {
+    let Selector::Versions(guards) = &mut branch.selector else { return };
+    if !dropped.contains(&true) {
+        return;
+    }
+    let kept = guards.drain(..).zip(branch.arms.drain(..)).zip(dropped).filter(|(_, is_dropped)| !**is_dropped);
+    let (kept_guards, kept_arms) = kept.map(|(arm, _)| arm).unzip();
+    (*guards, branch.arms) = (kept_guards, kept_arms);
+    if let Some(default) = guards.last_mut() {
+        default.threshold = None;
+    }
+}
+
+struct Dropper<'a> {
+    program: &'a Program,
+    id: FunctionId,
+    remarks: &'a mut Vec<ExpandRemark>,
+}
+
+impl Dropper<'_> {
+    fn body(&mut self, function: &mut Function, body: &Body) -> Result<(), Obstacle> {
+        for &id in &body.stms {
+            match &function[id].op {
+                Op::Soac(kernel) => self.kernel(function, kernel)?,
+                op if op.has_regions() => with_op(function, id, |function, op| match op {
+                    Op::Branch(branch) if matches!(branch.selector, Selector::Versions(_)) => {
+                        self.versions(function, branch)
+                    }
+                    _ => op.regions().iter().try_for_each(|region| self.body(function, region.body)),
+                })?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn kernel(&self, function: &Function, kernel: &Soac) -> Result<(), Obstacle> {
+        let mut found = obstacle(function, kernel);
+        for region in kernel.regions() {
+            function.walk(region.body, &mut |_, stm| {
+                if matches!(&stm.op, Op::Call(call) if !self.program.functions[call.function].memory.is_empty()) {
+                    found.get_or_insert(Obstacle { origin: stm.origin, reason: Unsliceable::Call });
+                }
+            });
+        }
+        found.map_or(Ok(()), Err)
+    }
+
+    fn versions(&mut self, function: &mut Function, branch: &mut Branch) -> Result<(), Obstacle> {
+        let obstacles: Vec<Option<Obstacle>> = branch.arms.iter().map(|arm| self.body(function, arm).err()).collect();
+        if let (Some(&Some(default)), true) = (obstacles.last(), obstacles.iter().all(Option::is_some)) {
+            return Err(default);
+        }
+        if let Selector::Versions(guards) = &branch.selector {
+            let dropped = guards.iter().zip(&obstacles).filter_map(|(guard, &obstacle)| {
+                Some(ExpandRemark::VersionDropped { function: self.id, version: guard.version, obstacle: obstacle? })
+            });
+            self.remarks.extend(dropped);
+        }
+        drop_arms(branch, &obstacles.iter().map(Option::is_some).collect::<Vec<_>>());
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! The `memory` and `simplify` stages: every array gets a block and an LMAD, and then as few blocks and copies as we can.
+//!
+//! A fresh array gets a block of its own, and a view derives its placement from its source's. Where control flow joins,
+//! whatever differs between the paths becomes *existential*: one more result of the branch or parameter of the loop. A loop
+//! that makes a new array in each iteration is *double-buffered*: it writes two blocks in turn, so that no allocation
+//! outlives the iteration that made it. `lens_ir::Memory` states what the result means.
+
+mod branches;
+mod existentials;
+mod footprint;
+mod guards;
+pub(crate) mod hoist;
+mod in_place;
+mod loops;
+mod place;
+mod remark;
+mod roots;
+#[cfg(test)]
+mod tests;
+
+use lens_ir::{Atom, Function, Level, Program, Size, Space, Type};
+
+pub use self::remark::{CopyReason, MemoryFact, MemoryRemark};
+use crate::edit::edit_functions;
+
+/// Drivers compile larger private arrays very slowly, and spill them anyway.
+const MOST_SCALAR_ELEMENTS: i64 = 64;
+
+/// What few devices exceed. A block's array that is certain to be larger goes to device memory.
+const MOST_SHARED_BYTES: i64 = 48 << 10;
+
+pub fn add_memory(program: &Program) -> (Program, Vec<MemoryRemark>) {
+    let mut remarks = Vec::new();
+    let program = edit_functions(program, |id, function| place::place_arrays(id, function, &mut remarks));
+    (program, remarks)
+}
+
+pub fn simplify_memory(program: &Program) -> (Program, Vec<MemoryRemark>) {
+    let mut remarks = Vec::new();
+    let program = edit_functions(program, |id, function| {
+        existentials::remove_needless(id, function, &mut remarks);
+        in_place::build_in_place(id, function, &mut remarks);
+        function.remove_dead_code();
+        guards::hoist_sizes(id, function, &mut remarks);
+    });
+    (program, remarks)
+}
+
+/// What runs a body.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Site {
+    Host,
+    Block,
+    Thread,
+}
+
+impl Site {
+    fn of(level: Level) -> Site {
+        if let Level::Block(_) = level { Site::Block } else { Site::Thread }
+    }
+
+    /// Where a fresh array goes.
+    fn space_for(self, ty: &Type) -> Space {
+        let elements = ty.shape().iter().try_fold(1_i64, |product, size| Some(product.saturating_mul(size.as_int()?)));
+        match (self, elements) {
+            (Site::Thread, Some(..=MOST_SCALAR_ELEMENTS)) => Space::Scalar,
+            (Site::Block, Some(elements)) if elements > MOST_SHARED_BYTES / ty.prim().bytes() as i64 => Space::Device,
+            _ => self.open_space(),
+        }
+    }
+
+    /// A space whose blocks can have any size, and can be existential.
+    fn open_space(self) -> Space {
+        if self == Site::Block { Space::Shared } else { Space::Device }
+    }
+}
+
+/// Whether the shapes provably have as many elements, without relying on any assertion.
+fn same_volume(function: &Function, a: &[Atom], b: &[Atom]) -> bool {
+    let volume = |shape: &[Atom]| function.unfold(&shape.iter().copied().product::<Size>());
+    a == b || volume(a) == volume(b)
+}

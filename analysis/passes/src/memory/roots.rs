@@ -1,0 +1,135 @@
+//! What can be said of placements before there are any.
+//!
+//! An array's *root* is the oldest array that has the same elements at the same addresses, in row-major order: updates,
+//! coercions and reshapes keep the root, and so does a branch or a loop all of whose paths do. A loop parameter that is the
+//! root of its own next value is updated *in place*.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use itertools::Itertools;
+use lens_ir::{Atom, Body, Function, Op, Output, Stm, StmId, Var, deep, given};
+
+use super::same_volume;
+use crate::edit::mentions_any;
+
+#[derive(Default)]
+pub(super) struct Roots {
+    roots: SecondaryMap<Var, Option<Var>>,
+    /// The statement in one of whose bodies each result is bound.
+    homes: SecondaryMap<Var, Option<StmId>>,
+    uses: SecondaryMap<Var, u32>,
+    /// The roots that can be made directly in any block that is offered.
+    placeable: EntitySet<Var>,
+    /// The roots that may be a slice or a transposition.
+    views: EntitySet<Var>,
+    /// The roots that are reshaped, and so should have evenly spaced elements.
+    reshaped: EntitySet<Var>,
+}
+
+impl Roots {
+    pub fn new(function: &Function) -> Roots {
+        let mut roots = Roots::default();
+        roots.body(function, &function.body, None);
+        roots
+    }
+
+    pub fn of(&self, array: Atom) -> Var {
+        self.roots[array.var()].unwrap_or(array.var())
+    }
+
+    pub fn is_view(&self, array: Atom) -> bool {
+        self.views.contains(self.of(array))
+    }
+
+    pub fn is_reshaped(&self, array: Atom) -> bool {
+        self.reshaped.contains(self.of(array))
+    }
+
+    /// The root of a result of one of the statement's bodies, if that body can make it in a block for this shape.
+    pub fn placeable(&self, function: &Function, owner: StmId, result: Atom, shape: &[Atom]) -> Option<Var> {
+        let root = self.of(result);
+        let is_local = self.placeable.contains(root) && self.homes[root] == Some(owner);
+        (is_local && same_volume(function, function.shape(root), shape)).then_some(root)
+    }
+
+    pub fn is_placeable(&self, array: Var) -> bool {
+        self.placeable.contains(array)
+    }
+
+    /// Whether the array is made for the statement that binds `result`, beside it, and nothing else sees its block.
+    pub fn is_made_for(&self, function: &Function, array: Var, result: Var) -> bool {
+        let is_joined = matches!(function.def(array), Some(Stm { op: Op::Branch(_), .. }));
+        self.is_placeable(array) && !is_joined && self.uses[array] == 1 && self.homes[array] == self.homes[result]
+    }
+
+    fn body(&mut self, function: &Function, body: &Body, owner: Option<StmId>) {
+        for &id in &body.stms {
+            let stm = &function[id];
+            stm.op.for_each_operand(|atom| self.count(atom));
+            stm.op.regions().iter().for_each(|region| deep(|| self.body(function, region.body, Some(id))));
+            stm.results.iter().for_each(|&result| self.homes[result] = owner);
+            self.stm(function, id, stm);
+        }
+        body.results.iter().for_each(|&result| self.count(result));
+    }
+
+    fn count(&mut self, atom: Atom) {
+        atom.as_var().into_iter().for_each(|var| self.uses[var] += 1);
+    }
+
+    fn stm(&mut self, function: &Function, id: StmId, stm: &Stm) {
+        let arrays = stm.results.iter().copied().enumerate().filter(|&(_, result)| function.ty(result).is_array());
+        for (position, result) in arrays {
+            match &stm.op {
+                Op::Index { .. } | Op::FlatIndex { .. } | Op::Rearrange { .. } => _ = self.views.insert(result),
+                Op::Copy { layout: Some(order), .. } if !order.is_sorted() => {}
+                Op::Reshape { array, .. } => {
+                    self.inherit(result, (*array).into());
+                    self.reshaped.insert(self.of(result.into()));
+                }
+                Op::Branch(branch) => {
+                    let values = branch.arms.iter().map(|arm| arm.results[position]).collect_vec();
+                    self.join(function, id, result, &values);
+                }
+                Op::Loop(repeat) => {
+                    let (param, init) = (repeat.params[position], repeat.inits[position]);
+                    let next = repeat.body.results[position];
+                    if self.of(next) == param {
+                        self.inherit(result, init);
+                        self.reshaped.extend(self.reshaped.contains(param).then(|| self.of(init)));
+                    } else if self.is_view(next) {
+                        self.views.insert(result);
+                    }
+                }
+                Op::Soac(_) | Op::Call(_) | Op::Global(_) => {}
+                op => match op.placed_with() {
+                    Some(source) => self.inherit(result, source.into()),
+                    None => _ = self.placeable.insert(result),
+                },
+            }
+        }
+        let Op::Soac(soac) = &stm.op else { return };
+        for (output, results) in given(soac.final_outputs(), &stm.results) {
+            match output {
+                Output::Accumulate(it) => results.iter().zip(&it.dests).for_each(|(&a, &b)| self.inherit(a, b.into())),
+                _ => self.placeable.extend(results.iter().copied()),
+            }
+        }
+    }
+
+    fn join(&mut self, function: &Function, id: StmId, result: Var, values: &[Atom]) {
+        let shape = function.shape(result);
+        if values.len() > 1 && values.iter().map(|&value| self.of(value)).all_equal() {
+            self.inherit(result, values[0]);
+        } else if values.iter().any(|&value| self.is_view(value)) {
+            self.views.insert(result);
+        } else if !mentions_any(shape, &function[id].results)
+            && values.iter().all(|&value| self.placeable(function, id, value, shape).is_some())
+        {
+            self.placeable.insert(result);
+        }
+    }
+
+    fn inherit(&mut self, result: Var, source: Atom) {
+        self.roots[result] = Some(self.of(source));
+    }
+}
