@@ -26,3 +26,6 @@ pub use smol_str::SmolStr;
 pub use source_map::SourceMap;
 pub use test_block::*;
 pub use text_size::{TextRange, TextSize};
+
+#[cfg(test)]
+mod tests;

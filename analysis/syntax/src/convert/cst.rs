@@ -58,12 +58,14 @@ impl Kind {
 #[rustfmt::skip]
 pub(super) enum Role { Name, Parameter, Result, Body, Path, Type, Pattern, Form, Kind, Start, Second, End, Stride }
 
-/// Kinds and roles by tree-sitter's ids for them.
-static VOCABULARY: LazyLock<(Vec<Option<Kind>>, Vec<Option<Role>>)> = LazyLock::new(|| {
+/// By tree-sitter's ids for them.
+static KINDS: LazyLock<Vec<Option<Kind>>> = LazyLock::new(|| {
     let language = Language::from(tree_sitter_futhark::LANGUAGE);
-    let kinds = (0..language.node_kind_count() as u16).map(|id| language.node_kind_for_id(id)?.parse().ok());
-    let roles = (0..=language.field_count() as u16).map(|id| language.field_name_for_id(id)?.parse().ok());
-    (kinds.collect(), roles.collect())
+    (0..language.node_kind_count() as u16).map(|id| language.node_kind_for_id(id)?.parse().ok()).collect()
+});
+static ROLES: LazyLock<Vec<Option<Role>>> = LazyLock::new(|| {
+    let language = Language::from(tree_sitter_futhark::LANGUAGE);
+    (0..=language.field_count() as u16).map(|id| language.field_name_for_id(id)?.parse().ok()).collect()
 });
 
 struct Entry {
@@ -93,12 +95,11 @@ impl<'a> Cst<'a> {
         is_known: impl Fn(&str) -> bool,
         errors: &mut Vec<SyntaxError>,
     ) -> Cst<'a> {
-        let (kinds, roles) = &*VOCABULARY;
         let mut cst = Cst { text, patches, entries: Vec::new(), docs: Vec::new() };
         let (mut cursor, mut parents, mut doc) = (tree.walk(), Vec::new(), None);
         loop {
             let node = cursor.node();
-            let kind = kinds[usize::from(node.kind_id())];
+            let kind = KINDS[usize::from(node.kind_id())];
             if doc.is_some() && (kind.is_some() || !node.is_extra()) {
                 errors.extend(doc.take().and_then(|doc| cst.attach(doc, kind, parents.last().copied())));
             }
@@ -107,7 +108,7 @@ impl<'a> Cst<'a> {
                 Some(Kind::DocComment) => doc = Some(node.byte_range()),
                 Some(kind) => {
                     let (index, bytes) = (cst.entries.len(), node.byte_range());
-                    let role = cursor.field_id().and_then(|id| roles[usize::from(id.get())]);
+                    let role = cursor.field_id().and_then(|id| ROLES[usize::from(id.get())]);
                     let end = index as u32 + 1;
                     cst.entries.push(Entry { kind, role, bytes: bytes.start as u32..bytes.end as u32, end });
                     let is_skipped =

@@ -2,7 +2,7 @@
 //!
 //! Tree-sitter's own recovery minimises the text that it skips, and will readily merge two definitions to do so. We
 //! instead find the first token that does not fit and try small *fixes* there: insert a closing token or a placeholder
-//! name, or blank the token out. The fix after which the parser gets furthest wins, and also tells us what to report.
+//! name, or blank the token out; failing all those, blank the one before it. The fix after which the parser gets furthest wins, and also tells us what to report.
 //!
 //! A *boundary* is the end of the file or a keyword that starts a declaration. A boundary is not blanked while an
 //! insertion is possible, so the broken definition is completed before it, and its neighbours are left as they are.
@@ -20,11 +20,11 @@ const PLACEHOLDER: &str = "x";
 #[rustfmt::skip]
 const CLOSERS: &[&str] = &[
     ")", "]", "}", "in", "in x", "then", "then x", "else", "else x", "do", "do x", "=", "= x", "->", "-> x",
-    "case x -> x", "while x", "\"\"",
+    "case x -> x", "while x",
 ];
 
 /// Insertions that often fit without finishing anything, so they must help with what follows or be the last resort.
-const FILLERS: &[&str] = &[",", ":", PLACEHOLDER, "x )", "x ]"];
+const FILLERS: &[&str] = &[": x", ":", PLACEHOLDER, "\"\"", "type x = {}"];
 
 /// The number of tokens by which a fix is judged.
 const HORIZON: usize = 12;
@@ -32,8 +32,9 @@ const HORIZON: usize = 12;
 /// After this many fixes in one definition, what remains of it is blanked; after four times as many, all of it is.
 const PATIENCE: usize = 10;
 
-/// The parser steps that one file's repairs may take: about a second.
-const FUEL: usize = 10_000_000;
+/// The parser steps after which no more fixes are tried, and broken definitions are just blanked. After twice as many,
+/// the file is given up.
+const FUEL: usize = 4_000_000;
 
 pub(super) struct Repaired {
     pub tree: TextTree,
@@ -143,7 +144,7 @@ impl Repairer {
                 return Some(TextTree::new(&self.text, similar));
             };
             self.work += self.text.len() / 8;
-            if self.work > FUEL {
+            if self.work > 2 * FUEL {
                 return None;
             }
             let stuck = self.stuck_at(offset, prefix.as_ref().or(previous));
@@ -174,6 +175,12 @@ impl Repairer {
     }
 
     fn unstick(&mut self, stuck: &Stuck) {
+        if let Some(start) = self.false_start(stuck) {
+            let message = format!("expected a declaration, found {}", quote(&self.text[start.clone()]));
+            self.errors.push(SyntaxError::new(self.patches.original(start.clone()), message));
+            self.is_settled = true;
+            return self.blank(self.rest_of_definition(start.start));
+        }
         let token = stuck.ahead[0].clone();
         let keyword =
             tokens::before(&self.text, token.start).find(|t| tokens::starts_declaration(&self.text[t.clone()]));
@@ -200,6 +207,10 @@ impl Repairer {
                 }
                 self.insert(stuck.last.end, fix.insert);
             }
+            None if self.fixes <= 4 * PATIENCE && self.work <= FUEL && stuck.last.start > definition => {
+                let written = tokens::before(&self.text, token.start).find(|t| !self.patches.is_inserted(t.start));
+                self.blank(written.map_or(0, |written| written.start)..stuck.last.end);
+            }
             _ => self.blank(self.rest_of_definition(definition)),
         }
     }
@@ -207,32 +218,43 @@ impl Repairer {
     /// The most promising fix, and the number of tokens ahead that it gets past.
     fn best_fix(&mut self, stuck: &Stuck) -> Option<(Fix, usize)> {
         let needs_operand = tokens::needs_operand(&self.text[stuck.last.clone()]);
-        let (finishing, fillers) = if needs_operand { (&[PLACEHOLDER][..], CLOSERS) } else { (CLOSERS, FILLERS) };
+        let (finishing, fillers) = if needs_operand && self.progress(stuck, insert(PLACEHOLDER)).is_some() {
+            (&[PLACEHOLDER][..], &[][..])
+        } else {
+            (CLOSERS, FILLERS)
+        };
         let removals = [BLANK, Fix { insert: PLACEHOLDER, blank: true }].into_iter().filter(|_| !stuck.is_at_boundary);
-        let fillers = fillers.iter().copied().map(insert);
 
-        // A fix that only gets as far as a removal does by itself has shown nothing.
+        // Getting past a token or two shows nothing: any removal does.
         let (mut best, mut merely_fits) = (None::<(Fix, usize)>, None);
-        for fix in finishing.iter().copied().map(insert).chain(removals).chain(fillers) {
+        for fix in finishing.iter().copied().map(insert).chain(removals).chain(fillers.iter().copied().map(insert)) {
+            if self.work > FUEL {
+                return None;
+            }
             let Some(progress) = self.progress(stuck, fix) else { continue };
             if progress == stuck.ahead.len() {
                 return Some((fix, progress));
-            }
-            let is_filler = !fix.blank && !finishing.contains(&fix.insert);
-            if is_filler && needs_operand && merely_fits.is_some() {
-                continue;
             }
             if progress > 2 && best.is_none_or(|(_, furthest)| progress > furthest) {
                 best = Some((fix, progress));
             }
             merely_fits.get_or_insert((fix, progress));
         }
-        let is_misplaced_keyword = stuck.is_at_boundary && !stuck.ahead[0].is_empty();
-        let is_complete = || probe(&stuck.prefix.text, Some(&stuck.prefix)).stuck_at.is_none();
-        if is_misplaced_keyword && is_complete() {
-            return Some((BLANK, 1));
-        }
         best.or(merely_fits)
+    }
+
+    /// The first token of what was meant as a declaration but does not start like one: a spec in a module, or a name at
+    /// the left margin, after a complete declaration. Any fix would join it to that one.
+    fn false_start(&mut self, stuck: &Stuck) -> Option<Token> {
+        let token = &stuck.ahead[0];
+        let margin = self.text[..token.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let first = tokens::after(&self.text, margin).next().filter(|first| first.start == margin);
+        let word = first.filter(|first| tokens::is_name(&self.text[first.clone()]));
+        let start = if matches!(&self.text[token.clone()], "val" | "include") { token.clone() } else { word? };
+        let trial = format!("{} type x", &self.text[..start.start]);
+        let outcome = probe(&trial, Some(&stuck.prefix));
+        self.work += outcome.work;
+        outcome.stuck_at.is_none_or(|offset| offset == trial.len()).then_some(start)
     }
 
     /// How many of the tokens ahead the parser gets past with `fix`. `None` if the insertion itself does not fit.
@@ -256,10 +278,12 @@ impl Repairer {
             _ if is_unclosed_string => {
                 return SyntaxError::new(self.patches.original(token), "this string is not closed");
             }
+            "" if stuck.is_at_boundary => "more".to_owned(),
             "" => return SyntaxError::new(self.patches.original(token), format!("unexpected {found}")),
             PLACEHOLDER => self.name_of_operand(stuck).to_owned(),
+            "type" => "a declaration".to_owned(),
             "while" => "`for` or `while`".to_owned(),
-            "\"\"" => "the path of a file, in quotes".to_owned(),
+            "\"\"" => "a path in quotes".to_owned(),
             closer => quote(closer),
         };
         // The next definition is not at fault, and may be far away.
@@ -312,8 +336,8 @@ impl Repairer {
 fn quote(token: &str) -> String {
     const LONGEST: usize = 30;
     let shown = token.chars().take(LONGEST).map(|c| match c {
-        _ if c.is_alphanumeric() || c.is_ascii_graphic() || c == ' ' => c.to_string(),
-        _ => c.escape_unicode().to_string(),
+        '\\' | '\'' | '"' => c.to_string(),
+        _ => c.escape_debug().to_string(),
     });
     format!("`{}{}`", shown.collect::<String>(), if token.chars().nth(LONGEST).is_some() { "…" } else { "" })
 }

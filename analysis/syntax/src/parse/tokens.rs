@@ -18,6 +18,10 @@ pub(super) fn starts_declaration(token: &str) -> bool {
     DECLARATION_KEYWORDS.contains(&token)
 }
 
+pub(super) fn is_name(token: &str) -> bool {
+    token.starts_with(char::is_alphabetic) && !starts_declaration(token) && !LEADING_KEYWORDS.contains(&token)
+}
+
 /// Whether a name, an expression or the like has to come after `token`.
 pub(super) fn needs_operand(token: &str) -> bool {
     token.starts_with(|c| is_symbol(c) || matches!(c, ':' | '`' | '\\'))
