@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
 use lens_ir::{Origin, PrimOp, Scalar};
 use lens_syntax::Prim;
 use serde::{Deserialize, Serialize};
@@ -228,6 +228,21 @@ impl Function {
             Operand::Reg(reg) => self.regs[reg].ty,
             Operand::Const(value) => Type::Scalar(value.prim()),
         }
+    }
+}
+
+impl Kernel {
+    /// The registers of the blocks that it may write to. A block that is put in a cell counts as written.
+    pub fn written_blocks(&self) -> EntitySet<Reg> {
+        let mut written = EntitySet::new();
+        walk(&self.function.body, &mut |inst| match inst.op {
+            Op::Device(DeviceOp::Atomic { op: Atomic::Load, .. }) => {}
+            Op::Store(Place { base: Base::Block(block), .. }, ..)
+            | Op::Device(DeviceOp::Atomic { place: Place { base: Base::Block(block), .. }, .. })
+            | Op::Set(_, Operand::Reg(block)) => _ = written.insert(block),
+            _ => {}
+        });
+        written
     }
 }
 

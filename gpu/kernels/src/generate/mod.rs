@@ -14,6 +14,7 @@ mod options;
 mod points;
 mod release;
 mod remark;
+mod resident;
 mod soac;
 mod statement;
 mod view;
@@ -88,6 +89,7 @@ impl Generator<'_> {
         cx.body(&f.body);
         let results: Vec<_> = blocks_in_place(f, &f.body.results).map(|result| cx.value(result)).collect();
         let (mut code, notes) = b.finish(&params, &results);
+        resident::keep_scalars_on_device(&mut code, &notes, &mut self.kernels.borrow_mut());
         release::release_blocks(&mut code);
         HostFunction { name: f.name.clone(), code, notes }
     }

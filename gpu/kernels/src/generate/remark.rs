@@ -41,6 +41,8 @@ pub enum Algorithm {
     Locks,
     #[strum(to_string = "transposition through shared memory")]
     TiledTransposition,
+    #[strum(to_string = "tiling in shared memory and registers, unless the map is narrower than a tile")]
+    Tiling,
 }
 
 /// The reason for every choice that [`Options`](crate::Options) forced.

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, ParamId, Prim, Selector, Space, Stm, Subscript, Var,
+    Atom, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, ParamId, Prim, Selector, Space, Stm, StmId,
+    Subscript, Var,
 };
 
 use super::blocks_in_place;
@@ -16,8 +17,12 @@ struct Cells<'b>(Vec<Option<Cell<'b>>>);
 
 impl<'b> Cx<'b> {
     pub fn body(&self, body: &'b Body) {
+        self.statements(&body.stms);
+    }
+
+    pub fn statements(&self, stms: &[StmId]) {
         let outer = self.b.origin();
-        for &id in &body.stms {
+        for &id in stms {
             let stm = &self.f[id];
             self.b.set_origin(stm.origin);
             if self.runner == Runner::Host {
@@ -80,7 +85,7 @@ impl<'b> Cx<'b> {
         }
     }
 
-    pub fn subscripts(&self, slice: &[Subscript]) -> Vec<Val<'b>> {
+    fn subscripts(&self, slice: &[Subscript]) -> Vec<Val<'b>> {
         slice.iter().filter_map(|subscript| subscript.as_fixed()).map(|index| self.value(index)).collect()
     }
 

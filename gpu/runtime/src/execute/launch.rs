@@ -1,9 +1,10 @@
 //! Launches kernels, each compiled and checked against the device's limits when it is first needed.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use cranelift_entity::EntitySet;
-use lens_kernels::code::{Atomic, Base, DeviceOp, Kernel, Length, Op, Operand, Place, Reg, Storage, Type, walk};
+use lens_kernels::code::{Kernel, Length, Reg, Storage, Type};
 use lens_kernels::host::{KernelId, Launch, MAX_BLOCKS, NamedKernel};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -18,7 +19,8 @@ type Constants = SmallVec<[u64; 4]>;
 
 #[derive(Default)]
 pub(super) struct Launcher {
-    prepared: FxHashMap<(KernelId, Constants), Prepared>,
+    /// By kernel, specialisation constants, and whether its indices have 32 bits.
+    prepared: FxHashMap<(KernelId, Constants, bool), Prepared>,
     args: Vec<u64>,
 }
 
@@ -43,14 +45,17 @@ impl Launcher {
             return Err(RunError::program(kernel.origin, message));
         }
         let constants = launch.constants.iter().map(|&constant| frame.size(constant)).collect();
-        let prepared = match self.prepared.entry((launch.kernel, constants)) {
+        let function = &kernel.code.function;
+        let is_narrow = function.params.iter().zip(&launch.args).all(|(&param, &arg)| {
+            function.regs[param].ty != Type::Block || memory.bytes(BlockId(frame.bits(arg))) <= Kernel::NARROW_BYTES
+        });
+        let prepared = match self.prepared.entry((launch.kernel, constants, is_narrow)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let prepared = prepare(kernel, &entry.key().1, settings, memory.device)?;
+                let prepared = prepare(kernel, &entry.key().1, is_narrow, settings, memory.device)?;
                 entry.insert(prepared)
             }
         };
-        let function = &kernel.code.function;
         self.args.clear();
         for (&param, &arg) in function.params.iter().zip(&launch.args) {
             self.args.push(match function.regs[param].ty {
@@ -67,6 +72,7 @@ impl Launcher {
 fn prepare(
     NamedKernel { name, code, origin, .. }: &NamedKernel,
     constants: &[u64],
+    is_narrow: bool,
     settings: &Settings,
     device: &mut dyn Device,
 ) -> Result<Prepared, RunError> {
@@ -77,8 +83,9 @@ fn prepare(
     let constants = constants
         .filter(|constants| constants[0] > 0)
         .ok_or_else(|| RunError::internal(*origin, format!("kernel {name} is specialised to an impossible size")))?;
+    let code = if is_narrow { &Arc::new(code.with_narrow_indices()) } else { code };
     let compiled = device.compile(code, &constants).map_err(|error| RunError { origin: *origin, ..error.into() })?;
-    Ok(Prepared { compiled, written: written(code) })
+    Ok(Prepared { compiled, written: code.written_blocks() })
 }
 
 fn shared_bytes(kernel: &Kernel, constants: &[u64]) -> u64 {
@@ -90,17 +97,4 @@ fn shared_bytes(kernel: &Kernel, constants: &[u64]) -> u64 {
         Storage::Private(_) | Storage::Table(_) => 0,
     });
     sizes.fold(0, u64::saturating_add)
-}
-
-/// A block that is put in a cell counts as written.
-fn written(kernel: &Kernel) -> EntitySet<Reg> {
-    let mut written = EntitySet::new();
-    walk(&kernel.function.body, &mut |inst| match inst.op {
-        Op::Device(DeviceOp::Atomic { op: Atomic::Load, .. }) => {}
-        Op::Store(Place { base: Base::Block(block), .. }, ..)
-        | Op::Device(DeviceOp::Atomic { place: Place { base: Base::Block(block), .. }, .. })
-        | Op::Set(_, Operand::Reg(block)) => _ = written.insert(block),
-        _ => {}
-    });
-    written
 }

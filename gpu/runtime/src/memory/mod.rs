@@ -92,6 +92,10 @@ impl<'a> Memory<'a> {
         Ok(id)
     }
 
+    pub fn bytes(&self, id: BlockId) -> u64 {
+        self.blocks[id].bytes
+    }
+
     pub fn retain(&mut self, id: BlockId) {
         if id != BlockId::NONE {
             self.blocks[id].references += 1;

@@ -12,6 +12,7 @@ mod operator;
 mod reduce;
 mod scan;
 mod subgroup;
+mod tiling;
 
 use itertools::Itertools;
 use lens_ir::{Atom, Level, Op, Operator, Output, Soac, Type, Var, given, taken};
@@ -97,7 +98,7 @@ impl<'b> Job<'b> {
     }
 
     fn map(&self, cx: &Cx<'b>) {
-        if !self.histogram(cx) {
+        if !self.histogram(cx) && !self.tile(cx) {
             self.map_by_threads(cx);
         }
     }
