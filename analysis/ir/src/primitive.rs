@@ -276,7 +276,8 @@ impl MathFn {
             MathFn::Cosh => libm::cosh,
             MathFn::Tanh => libm::tanh,
             MathFn::Asinh => libm::asinh,
-            MathFn::Acosh => libm::acosh,
+            // libm's formula gives numbers for some negative arguments.
+            MathFn::Acosh => |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) },
             MathFn::Atanh => libm::atanh,
             MathFn::Gamma => libm::tgamma,
             MathFn::Lgamma => libm::lgamma,
