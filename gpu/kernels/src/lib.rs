@@ -7,6 +7,7 @@ mod build;
 pub mod code;
 mod generate;
 pub mod host;
+pub mod math;
 mod narrow;
 mod print;
 
