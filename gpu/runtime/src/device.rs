@@ -16,7 +16,7 @@ pub struct Position {
     pub offset: u64,
 }
 
-/// A kernel that is ready to launch, numbered as the device likes.
+/// A kernel that is ready to launch, numbered as the device likes. The device may forget it once no block is allocated.
 #[derive(Clone, Copy, Debug)]
 pub struct Compiled(pub usize);
 

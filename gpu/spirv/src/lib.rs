@@ -1,1 +1,78 @@
-//! Kernels as SPIR-V.
+//! Kernels as SPIR-V 1.5 modules for Vulkan.
+//!
+//! A module binds nothing. Its parameters are 64-bit words in the push constants, where a block is a device address; those
+//! that do not fit *spill* into a buffer, whose address takes the last word. Specialisation constants keep their numbers.
+
+mod function;
+mod memory;
+mod module;
+mod primitive;
+mod value;
+
+use lens_kernels::code::Kernel;
+use rspirv::binary::{Assemble, Disassemble};
+pub use rspirv::spirv::{Capability, ExecutionMode};
+
+use crate::module::Module;
+
+pub const ENTRY_POINT: &std::ffi::CStr = c"main";
+
+/// What the code must know about the device. The default suits a discrete GPU.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// How many words the push constants hold.
+    pub push_words: usize,
+    /// The controls of floating-point behaviour to ask for, each with the width that it applies to.
+    pub float_modes: Vec<(ExecutionMode, u32)>,
+    /// Without this, an atomic addition of `f32` is a loop of exchanges.
+    pub has_float_atomics: bool,
+    /// Vulkan lets `f32` quotients and square roots be a few units off, so they are corrected unless this is set.
+    pub rounds_correctly: bool,
+    /// Lavapipe runs a load from an address that a whole subgroup shares even when no thread reaches it, and so crashes on
+    /// a guarded index. With this set, every address seems to depend on the thread.
+    pub speculates_uniform_loads: bool,
+}
+
+pub struct Shader {
+    pub words: Vec<u32>,
+    pub capabilities: Vec<Capability>,
+}
+
+impl Default for Target {
+    fn default() -> Target {
+        Target {
+            push_words: 32,
+            float_modes: [16, 32, 64].map(|width| (ExecutionMode::SignedZeroInfNanPreserve, width)).into(),
+            has_float_atomics: true,
+            rounds_correctly: false,
+            speculates_uniform_loads: false,
+        }
+    }
+}
+
+impl Target {
+    /// How many of a kernel's parameters lie in the push constants themselves.
+    pub fn pushed(&self, params: usize) -> usize {
+        if params <= self.push_words { params } else { self.push_words - 1 }
+    }
+}
+
+pub fn compile(kernel: &Kernel, target: &Target) -> Shader {
+    let module = translate(kernel, target);
+    let capabilities = module.capabilities.iter().map(|inst| inst.operands[0].unwrap_capability()).collect();
+    Shader { words: module.assemble(), capabilities }
+}
+
+/// The module for the default target, as text.
+pub fn disassemble(kernel: &Kernel) -> String {
+    translate(kernel, &Target::default()).disassemble()
+}
+
+fn translate(kernel: &Kernel, target: &Target) -> rspirv::dr::Module {
+    let module = Module::new(target);
+    let entry = function::define_kernel(&module, kernel);
+    while let Some((id, function)) = module.next_callee() {
+        function::define(&module, id, &function);
+    }
+    module.finish(entry)
+}

@@ -5,7 +5,6 @@ use lens_ir::{Origin, ParamId, ParamKind, Version};
 use lens_kernels::host::{Guard, Limit, Program};
 
 use super::routine::Frame;
-use crate::profile::format_bytes;
 use crate::{Limits, Options, RunError};
 
 pub(crate) struct Settings {
@@ -83,8 +82,8 @@ impl Settings {
         if block_size > self.limits.max_block_size.into() {
             Err(format!("needs {block_size} threads in a block, and the limit is {}", self.limits.max_block_size))
         } else if shared_bytes > self.limits.shared_bytes {
-            let [needed, limit] = [shared_bytes, self.limits.shared_bytes].map(format_bytes);
-            Err(format!("needs {needed} of shared memory in a block, and the limit is {limit}"))
+            let limit = self.limits.shared_bytes;
+            Err(format!("needs {shared_bytes} bytes of shared memory in a block, and the limit is {limit}"))
         } else {
             Ok(())
         }

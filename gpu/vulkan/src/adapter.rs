@@ -1,0 +1,95 @@
+//! Finding the adapters, and choosing one.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use vulkano::VulkanLibrary;
+use vulkano::device::physical::{PhysicalDevice, PhysicalDeviceType};
+use vulkano::instance::{Instance, InstanceCreateFlags, InstanceCreateInfo};
+
+use crate::Vulkan;
+use crate::probe::probe;
+use crate::support::Support;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Adapter {
+    pub name: String,
+    pub driver: String,
+    /// Otherwise its driver runs kernels in software.
+    pub is_gpu: bool,
+    /// Why nothing may run on it.
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    Gpu,
+    /// A software driver will do.
+    Any,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("no usable Vulkan device: {0}")]
+pub struct NoDevice(String);
+
+/// Best first. There are none if Vulkan is not installed.
+pub fn adapters() -> Vec<Adapter> {
+    let describe = |physical: Arc<PhysicalDevice>| {
+        let properties = physical.properties();
+        let driver = [&properties.driver_name, &properties.driver_info].into_iter().flatten().map(String::as_str);
+        Adapter {
+            name: properties.device_name.clone(),
+            driver: driver.collect::<Vec<_>>().join(" "),
+            is_gpu: is_gpu(&physical),
+            refusal: accept(&physical).err(),
+        }
+    };
+    physical_devices().unwrap_or_default().into_iter().map(describe).collect()
+}
+
+impl Vulkan {
+    pub fn open(wanted: Wanted) -> Result<Vulkan, NoDevice> {
+        let found = physical_devices().map_err(|error| NoDevice(format!("Vulkan is not available ({error})")))?;
+        let mut refusals = Vec::new();
+        for physical in found {
+            let device = match wanted {
+                Wanted::Gpu if !is_gpu(&physical) => Err("it is not a GPU".into()),
+                _ => accept(&physical),
+            };
+            match device {
+                Ok(device) => return Ok(device),
+                Err(reason) => {
+                    refusals.push(format!("{} is refused because {reason}", physical.properties().device_name))
+                }
+            }
+        }
+        Err(NoDevice(if refusals.is_empty() { "no driver reports one".into() } else { refusals.join("; ") }))
+    }
+}
+
+pub(crate) fn physical_devices() -> Result<Vec<Arc<PhysicalDevice>>, Box<dyn Error>> {
+    let info = InstanceCreateInfo {
+        flags: InstanceCreateFlags::ENUMERATE_PORTABILITY,
+        ..InstanceCreateInfo::application_from_cargo_toml()
+    };
+    let mut devices: Vec<_> = Instance::new(VulkanLibrary::new()?, info)?.enumerate_physical_devices()?.collect();
+    devices.sort_by_key(|physical| match physical.properties().device_type {
+        PhysicalDeviceType::DiscreteGpu => 0,
+        PhysicalDeviceType::IntegratedGpu => 1,
+        PhysicalDeviceType::Cpu => 3,
+        _ => 2,
+    });
+    Ok(devices)
+}
+
+pub(crate) fn is_gpu(physical: &PhysicalDevice) -> bool {
+    physical.properties().device_type != PhysicalDeviceType::Cpu
+}
+
+/// The error is a clause that can follow "because".
+fn accept(physical: &Arc<PhysicalDevice>) -> Result<Vulkan, String> {
+    let mut device = Vulkan::new(physical, Support::of(physical)?).map_err(|error| error.to_string())?;
+    probe(&mut device)?;
+    Ok(device)
+}

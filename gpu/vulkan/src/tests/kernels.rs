@@ -1,0 +1,130 @@
+//! Control flow, memory and cooperation between threads.
+
+use std::sync::Arc;
+
+use lens_ir::{PrimOp, Scalar};
+use lens_kernels::code::{Fence, Function, Id, Order};
+use lens_syntax::Prim;
+
+use super::{BLOCK_SIZE, Bench, numbers, thread};
+
+const LANES: std::ops::Range<i64> = 0..BLOCK_SIZE as i64;
+
+#[test]
+fn loops_leave_early_and_threads_return() {
+    let arrays = Bench::new().launch(1, vec![numbers(Prim::I32, LANES.map(|_| -1))], |b, arrays| {
+        let (lane, sum) = (thread(b), b.cell(b.number(Prim::I32, 0)));
+        b.when(lane.eq(3), || b.ret(&[]));
+        b.range(lane.lit(1), lane.lit(100_000), lane.lit(2), |odd| {
+            b.leave_if(odd.ge(lane * 2));
+            b.repeat(|| b.either(lane.lt(9), || b.leave(), || b.leave()));
+            b.times(lane, |_| b.leave());
+            sum.update(|sum| sum + odd);
+        });
+        arrays[0].at(lane).set(sum.get());
+    });
+    assert_eq!(arrays[0], numbers(Prim::I32, LANES.map(|lane| if lane == 3 { -1 } else { lane * lane })));
+}
+
+#[test]
+fn a_guarded_load_does_not_happen() {
+    let arrays = Bench::new().launch(1, vec![numbers(Prim::I64, [1 << 44, 7])], |b, arrays| {
+        let index = arrays[0].first().get();
+        let element = b.choose(index.lt(2), || arrays[0].at(index).get(), || index.lit(-1));
+        b.when(thread(b).eq(0), || arrays[0].at(index.lit(1)).set(element));
+    });
+    assert_eq!(arrays[0], numbers(Prim::I64, [1 << 44, -1]));
+}
+
+#[test]
+fn every_type_passes_through_shared_memory_and_shuffles() {
+    let value = |lane: i64| lane % 3 * (lane - 40);
+    let inputs = Prim::ALL.iter().map(|&prim| numbers(prim, LANES.map(value)));
+    let arrays = Bench::new().launch(1, inputs.collect(), |b, arrays| {
+        let lane = thread(b);
+        for array in arrays {
+            let shared = b.shared(array.prim, b.number(Prim::I64, BLOCK_SIZE));
+            shared.at(lane).set(array.at(lane).get());
+            b.barrier(Fence::Shared);
+            let mirrored = shared.at(lane ^ (BLOCK_SIZE - 1)).get();
+            array.at(lane).set(mirrored.shuffle((lane % b.id(Id::SubgroupSize)) ^ 1));
+        }
+    });
+    for array in arrays {
+        assert_eq!(array, numbers(array.prim, LANES.map(|lane| value(lane ^ (LANES.end - 2)))));
+    }
+}
+
+#[test]
+fn calls_reach_private_arrays_and_tables() {
+    let (function, _) = Function::build(&[Prim::I32.into()], |b, args| {
+        let squares = b.private(Prim::I32, b.number(Prim::I64, 4));
+        b.unrolled(args[0].lit(4), |index| squares.at(index).set(index * index));
+        vec![squares.at(args[0]).get(), b.table([false, true, true, false].map(Scalar::from).into()).at(args[0]).get()]
+    });
+    let arrays = Bench::new().launch(1, vec![numbers(Prim::I32, LANES)], |b, arrays| {
+        let results = b.call(&Arc::new(function), &[thread(b) & 3]);
+        arrays[0].at(thread(b)).set(results[1].select(-results[0], results[0]));
+    });
+    assert_eq!(arrays[0], numbers(Prim::I32, LANES.map(|lane| [0, -1, -4, 9][lane as usize % 4])));
+}
+
+#[test]
+fn atomics_lose_no_update() {
+    const BLOCKS: i64 = 8;
+    let cases =
+        [(Prim::I32, PrimOp::Min), (Prim::U32, PrimOp::Max), (Prim::I64, PrimOp::Add), (Prim::F32, PrimOp::Add)];
+    for has_float_atomics in [true, false] {
+        let mut bench = Bench::with(|support| support.target.has_float_atomics &= has_float_atomics);
+        let arrays = bench.launch(BLOCKS as usize, cases.map(|(prim, _)| numbers(prim, [0])).into(), |b, arrays| {
+            for (array, (prim, op)) in arrays.iter().zip(cases) {
+                let (partial, is_first) = (b.shared(prim, b.number(Prim::I64, 1)).first(), b.id(Id::Lane).eq(0));
+                b.when(is_first, || partial.set(0));
+                b.barrier(Fence::Shared);
+                partial.atomic_apply(op, (thread(b) - 5).to(prim), Order::Relaxed);
+                b.barrier(Fence::Shared);
+                b.when(is_first, || _ = array.first().atomic_apply(op, partial.get(), Order::Relaxed));
+            }
+        });
+        let sum = (0..BLOCKS * LANES.end).map(|thread| thread - 5).sum();
+        for (array, wanted) in arrays.iter().zip([-5, -1, sum, sum]) {
+            assert_eq!(*array, numbers(array.prim, [wanted]));
+        }
+    }
+}
+
+#[test]
+fn a_lock_protects_plain_memory() {
+    let arrays = Bench::new().launch(8, vec![numbers(Prim::U32, [0]), numbers(Prim::F64, [0])], |b, arrays| {
+        let (lock, count, is_done) = (arrays[0].first(), arrays[1].first().coherent(), b.cell(b.constant(false)));
+        b.repeat(|| {
+            b.leave_if(is_done.get());
+            b.when(lock.compare_exchange(0, 1, Order::Acquire).eq(0), || {
+                count.set(count.get() + 1.0);
+                lock.atomic_set(0, Order::Release);
+                is_done.set(b.constant(true));
+            });
+        });
+        b.barrier(Fence::All);
+    });
+    assert_eq!(arrays[1], numbers(Prim::F64, [8 * LANES.end]));
+}
+
+#[test]
+fn parameters_spill_beyond_the_push_constants() {
+    let mut bench = Bench::with(|support| support.target.push_words = 4);
+    for count in [4, 5, 9] {
+        let arrays = bench.launch(1, (0..count).map(|n| numbers(Prim::I16, [n])).collect(), |b, arrays| {
+            b.when(thread(b).eq(0), || arrays.iter().for_each(|array| array.first().set(array.first().get() * 3)));
+        });
+        assert_eq!(arrays, (0..count).map(|n| numbers(Prim::I16, [3 * n])).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn arrays_may_be_larger_than_the_staging_buffer() {
+    let mut large = numbers(Prim::U8, [0]);
+    large.bytes = vec![0; 3 * crate::buffer::Staging::BYTES + 5];
+    fastrand::Rng::with_seed(1).fill(&mut large.bytes);
+    assert!(Bench::new().launch(1, vec![large.clone()], |_, _| {}) == [large]);
+}
