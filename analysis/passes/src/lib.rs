@@ -2,6 +2,7 @@
 
 mod edit;
 pub mod expand;
+pub mod flatten;
 pub mod fuse;
 pub mod layout;
 pub mod memory;

@@ -1,0 +1,206 @@
+//! The rule for calls, and the forms of a function that it asks for.
+//!
+//! A *lifted* function runs the old one for `W` segments. It takes `W` and then each old parameter: an invariant one as
+//! it is, a regular one with `W` in front, and an irregular one as its length, its offsets and its flat data, which
+//! segments may share. One that is consumed is dense, and has no offsets. It gives fresh data: `W` values for a scalar,
+//! and the length and the dense data for an array. It is never called for no segments, which is what ends a recursion.
+
+use std::rc::Rc;
+
+use cranelift_entity::{EntityRef, EntitySet};
+use indexmap::IndexSet;
+use lens_ir::{Atom, Call, Function, FunctionId, Op, Program, Stm, Type, Var, deep};
+use rustc_hash::FxBuildHasher;
+use smol_str::{SmolStr, format_smolstr};
+
+use super::Lifter;
+use super::lifted::{Binding, Layout, Stored};
+use super::nest::{Kind, Nest};
+use super::remark::Rule;
+use super::thread::Region;
+
+/// A function of the new program.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Instance {
+    pub function: FunctionId,
+    /// If it is lifted, which of the parameters are variant.
+    pub variant: Option<Vec<bool>>,
+}
+
+impl Instance {
+    pub fn plain(function: FunctionId) -> Instance {
+        Instance { function, variant: None }
+    }
+
+    pub fn name(&self, source: &Function) -> SmolStr {
+        if self.variant.is_some() { format_smolstr!("{}_lifted", source.name) } else { source.name.clone() }
+    }
+}
+
+/// Those asked for so far, in the order of their new ids.
+#[derive(Default)]
+pub(super) struct Instances(IndexSet<Instance, FxBuildHasher>);
+
+impl Instances {
+    pub fn id(&mut self, instance: Instance) -> FunctionId {
+        FunctionId::new(self.0.insert_full(instance).0)
+    }
+
+    pub fn get(&self, id: FunctionId) -> Option<Instance> {
+        self.0.get_index(id.index()).cloned()
+    }
+}
+
+/// What functions do, themselves or through those that they call.
+#[derive(Default)]
+pub(super) struct CallGraph {
+    recursive: EntitySet<FunctionId>,
+    with_soacs: EntitySet<FunctionId>,
+    entered: EntitySet<FunctionId>,
+    finished: EntitySet<FunctionId>,
+}
+
+impl CallGraph {
+    pub fn new(program: &Program) -> CallGraph {
+        let mut graph = CallGraph::default();
+        program.functions.keys().for_each(|function| graph.visit(program, function));
+        graph
+    }
+
+    pub fn recurses(&self, function: FunctionId) -> bool {
+        self.recursive.contains(function)
+    }
+
+    pub fn is_parallel(&self, function: FunctionId) -> bool {
+        self.recurses(function) || self.with_soacs.contains(function)
+    }
+
+    fn visit(&mut self, program: &Program, id: FunctionId) {
+        if !self.entered.insert(id) {
+            return;
+        }
+        let function = &program.functions[id];
+        function.walk(&function.body, &mut |_, stm| match &stm.op {
+            Op::Soac(_) => _ = self.with_soacs.insert(id),
+            Op::Call(call) => {
+                deep(|| self.visit(program, call.function));
+                if !self.finished.contains(call.function) || self.recurses(call.function) {
+                    self.recursive.insert(id);
+                }
+                if self.with_soacs.contains(call.function) {
+                    self.with_soacs.insert(id);
+                }
+            }
+            _ => {}
+        });
+        self.finished.insert(id);
+    }
+}
+
+impl Lifter<'_, '_> {
+    /// Declares the parameters of a lifted function, and gives its results.
+    pub(super) fn lifted_function(&mut self) -> Vec<Atom> {
+        let (b, old) = (self.b, self.old);
+        let count = Atom::from(b.param("segments", Type::I64, false));
+        let nest = self.new_nest(&self.root.clone(), [count].into_iter().collect(), &[], Kind::Uniform);
+        for (&param, &consumed) in old.params.iter().zip(&old.consumes) {
+            let (name, ty) = (old[param].name.clone(), old.ty(param));
+            if !self.is_variant(param) {
+                self.bind_host(param, b.param(name, self.host.ty(param), false).into());
+                continue;
+            }
+            let is_irregular = self.is_irregular(param);
+            let shape = match is_irregular {
+                true => [b.param("total", Type::I64, false).into()].into_iter().collect(),
+                false => self.regular_shape(&nest, ty.shape()),
+            };
+            let offsets = (is_irregular && !consumed).then(|| b.param("offsets", Type::I64.inside(&[count]), false));
+            let data = b.param(name, Type::of(ty.prim(), shape), consumed).into();
+            self.borrow(&[data]);
+            match offsets {
+                Some(offsets) => {
+                    let stored = Stored { nest: nest.clone(), data, layout: Layout::Replicated(offsets.into()) };
+                    self.bindings.set(param, Some(Binding::Stored(stored)));
+                }
+                None => self.bind_data(&nest, param, data),
+            }
+        }
+        let mut data = self.distribute(&nest, &old.body, old.body.results.clone());
+        self.unshare(&mut data);
+        let returned = |(&result, data): (&Atom, Atom)| match old.ty(result).is_array() {
+            true => vec![b.length(self.flat(data)), self.flat(data)],
+            false => vec![data],
+        };
+        old.body.results.iter().zip(data).flat_map(returned).collect()
+    }
+
+    pub(super) fn lift_call(&mut self, nest: &Rc<Nest>, stm: &Stm, call: &Call) {
+        self.note_rule(nest, stm, Rule::LiftedCall, &[]);
+        let (b, old, count) = (self.b, self.old, nest.count(self.b));
+        let result_type = |result: Var, length: Atom| Type::of(old.ty(result).prim(), [length]);
+        let data = self.unless_empty(nest, |this, has_segments| {
+            if !has_segments {
+                return stm.results.iter().map(|&result| b.scratch(old.ty(result).prim(), &[count])).collect();
+            }
+            let (mut results, mut data) = (Vec::new(), Vec::new());
+            for &result in &stm.results {
+                let length = old.ty(result).is_array().then(|| b.declare("total", Type::I64));
+                let flat = b.declare(old[result].name.clone(), result_type(result, length.map_or(count, Atom::from)));
+                results.extend(length.into_iter().chain([flat]));
+                data.push(flat.into());
+            }
+            b.call(Call { fresh: vec![true; results.len()], ..this.lifted_call(nest, call) }, &results);
+            data
+        });
+        self.bind_all_data(nest, &stm.results, &data);
+    }
+
+    /// All but the freshness of the results.
+    fn lifted_call(&mut self, nest: &Rc<Nest>, call: &Call) -> Call {
+        let (b, callee, count) = (self.b, &self.shared.program.functions[call.function], nest.count(self.b));
+        let position = |size: Atom| callee.params.iter().position(|&param| size == param.into());
+        let (mut variant, mut args) = (Vec::new(), vec![(count, false)]);
+        for ((&param, &arg), &consumed) in callee.params.iter().zip(&call.args).zip(&callee.consumes) {
+            let sizes = callee.shape(param);
+            let is_irregular = sizes.iter().any(|&size| position(size).is_some_and(|at| variant[at]));
+            let consumed = consumed && !sizes.is_empty();
+            variant.push(is_irregular || consumed || self.is_variant(arg));
+            if !variant[variant.len() - 1] {
+                args.push((self.host.atom(arg), false));
+            } else if !is_irregular {
+                let sizes = sizes.iter().map(|&size| self.host.atom(position(size).map_or(size, |at| call.args[at])));
+                let (shape, data) = ([count].into_iter().chain(sizes).collect::<Vec<_>>(), self.store(nest, arg));
+                args.push((self.regroup(data, &shape), consumed));
+            } else if consumed {
+                let data = self.store(nest, arg);
+                args.extend([(b.length(self.flat(data)), false), (self.flat(data), true)]);
+            } else {
+                let (offsets, data) = self.replicated(nest, arg);
+                args.extend([b.length(data), offsets, data].map(|arg| (arg, false)));
+            }
+        }
+        let function = self.shared.instances.id(Instance { function: call.function, variant: Some(variant) });
+        let (args, consumes) = args.into_iter().unzip();
+        Call { function, args, consumes, fresh: Vec::new() }
+    }
+
+    /// The array's offset for each segment, and its flat data. An array of an outer nest is not copied for that.
+    fn replicated(&mut self, nest: &Rc<Nest>, array: Atom) -> (Atom, Atom) {
+        let (b, shape) = (self.b, self.old.shape(array));
+        let stored = match self.bindings.get(array) {
+            Some(Binding::Stored(stored)) => stored.clone(),
+            None => Stored { nest: self.root.clone(), data: self.host.atom(array), layout: Layout::Regular },
+            Some(_) => {
+                let data = self.store(nest, array);
+                self.stored(nest, shape, data)
+            }
+        };
+        let offsets = self.tabulate(nest, |thread| match thread.region(&stored, shape) {
+            Region::Stretch { start, .. } => vec![start],
+            Region::Row(row) => {
+                vec![b.mul(thread.point(&stored.nest).number, b.product(&b.shape(stored.data)[row.len()..]))]
+            }
+        });
+        (self.flat(offsets[0]), self.flat(stored.data))
+    }
+}

@@ -1,0 +1,243 @@
+//! Carrying out a plan: one kernel for each run, and a rule for each lifted statement.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+use lens_ir::{Atom, Axis, Body, Op, Output, Rewrite, Soac, Stm, StmId, Type, Var};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Lifter;
+use super::fold::Fold;
+use super::lifted::Binding;
+use super::nest::Nest;
+use super::plan::{Plan, Run, Step, Wanted};
+use super::remark::{Decision, Rule, Sequentialised, formula};
+
+/// One output of a kernel.
+pub(super) enum Sink<'f, 'c> {
+    Store(Atom),
+    Fold(&'f Fold<'c>),
+    /// The writes to the accumulator with this handle.
+    Writes(Var),
+}
+
+/// What a kernel's body does.
+pub(super) struct Work<'f, 'c> {
+    pub stms: &'f [StmId],
+    pub sinks: Vec<Sink<'f, 'c>>,
+}
+
+impl<'c> Lifter<'c, '_> {
+    /// Lifts the body of a loop, an arm or a function, and gives the data of some values that it can see.
+    pub(super) fn distribute(&mut self, nest: &Rc<Nest>, body: &Body, stored: Vec<Atom>) -> Vec<Atom> {
+        let wanted = Wanted { stored, ..Wanted::default() };
+        let plan = self.plan(body, &wanted);
+        self.carry_out(nest, &plan, &wanted.stored, &[]).0
+    }
+
+    /// The data of each value, with the small ones from one kernel.
+    pub(super) fn store_all(&mut self, nest: &Rc<Nest>, values: &[Atom]) -> Vec<Atom> {
+        self.finish(nest, &Run::default(), values, &[]).0
+    }
+
+    /// Gives the data of `stored`, and what the tail's kernel gives for each fold.
+    pub(super) fn carry_out(
+        &mut self,
+        nest: &Rc<Nest>,
+        plan: &Plan,
+        stored: &[Atom],
+        folds: &[&Fold<'c>],
+    ) -> (Vec<Atom>, Vec<Vec<Atom>>) {
+        for step in &plan.steps {
+            match step {
+                Step::Hoist(id) => self.hoist(nest, &self.old[*id]),
+                Step::Defer(id) => {
+                    let stm = &self.old[*id];
+                    if stm.op.is_array_builder() {
+                        self.note_rule(nest, stm, Rule::Deferred, &[]);
+                    }
+                    self.bindings.set(stm.results[0], Some(Binding::Deferred(*id)));
+                }
+                Step::Run(run) => {
+                    self.note_run(nest, run);
+                    self.finish(nest, run, &[], &[]);
+                }
+                Step::Lift(id) => self.lift(nest, *id),
+            }
+        }
+        if !plan.steps.is_empty() {
+            self.note_run(nest, &plan.tail);
+        }
+        self.finish(nest, &plan.tail, stored, folds)
+    }
+
+    fn hoist(&mut self, nest: &Nest, stm: &'c Stm) {
+        if matches!(stm.op, Op::Soac(_) | Op::Call(_)) {
+            self.note_rule(nest, stm, Rule::Hoisted, &[]);
+        }
+        let host = self.host;
+        self.with_setting(|setting| setting.checks.clear(), |this| host.in_place_of(stm, || this.stm(stm)));
+    }
+
+    fn lift(&mut self, nest: &Rc<Nest>, id: StmId) {
+        let (b, stm) = (self.b, &self.old[id]);
+        let (variant, invariant): (Vec<Var>, Vec<Var>) = stm.checks.iter().partition(|&&check| self.is_variant(check));
+        let invariant = self.host.atoms(&invariant);
+        let apply_rule = |this: &mut Self| {
+            match &stm.op {
+                Op::Soac(soac) => this.lift_soac(nest, stm, soac),
+                Op::Branch(branch) => this.lift_branch(nest, stm, branch),
+                Op::Loop(repeat) => this.lift_loop(nest, stm, repeat),
+                Op::Call(call) => this.lift_call(nest, stm, call),
+                Op::Write { token, index, values } => this.lift_write(nest, stm, *token, index, values),
+                _ => this.lift_array(nest, id),
+            }
+            []
+        };
+        let extend = |setting: &mut super::Setting| setting.checks.extend(variant);
+        b.at(stm.origin, || b.checked_all(&invariant, || self.with_setting(extend, apply_rule)));
+    }
+
+    /// The kernel of a run, which also stores the small values among `stored` and feeds the folds.
+    fn finish(
+        &mut self,
+        nest: &Rc<Nest>,
+        run: &Run,
+        stored: &[Atom],
+        folds: &[&Fold<'c>],
+    ) -> (Vec<Atom>, Vec<Vec<Atom>>) {
+        let old = self.old;
+        let defined: FxHashSet<Atom> =
+            run.stms.iter().flat_map(|&id| &old[id].results).map(|&var| var.into()).collect();
+        let is_missing =
+            |value: &Atom| self.is_small(*value) && (defined.contains(value) || self.data_of(nest, *value).is_none());
+        let exports = run.exports.iter().map(|&var| var.into());
+        let values: Vec<Atom> = exports.chain(stored.iter().copied().filter(is_missing)).unique().collect();
+        let tokens = run.stms.iter().flat_map(|&id| &old[id].results);
+        let handles: Vec<Var> = tokens.filter_map(|&token| handle_of(old.ty(token))).unique().collect();
+
+        let sinks = values.iter().map(|&value| Sink::Store(value)).chain(folds.iter().map(|&fold| Sink::Fold(fold)));
+        let work = Work { stms: &run.stms, sinks: sinks.chain(handles.iter().map(|&it| Sink::Writes(it))).collect() };
+        let mut given = self.launch(nest, &[], &work, None).into_iter();
+        let data: FxHashMap<Atom, Atom> =
+            values.iter().zip(&mut given).map(|(&value, data)| (value, data[0])).collect();
+        let folded = given.by_ref().take(folds.len()).collect();
+        handles.iter().zip(given).for_each(|(&handle, dests)| self.set_dests(handle, &dests));
+        run.exports.iter().for_each(|&var| self.bind_data(nest, var, data[&var.into()]));
+        let stored = stored.iter().map(|value| data.get(value).copied().unwrap_or_else(|| self.store(nest, *value)));
+        (stored.collect(), folded)
+    }
+
+    /// Emits a kernel over the nest, with `lanes` as more axes before the last, and gives the results for each sink. An
+    /// epilogue comes with the old parameters that take the first part's values, and the results are then its.
+    pub(super) fn launch(
+        &self,
+        nest: &Nest,
+        lanes: &[Atom],
+        work: &Work<'_, 'c>,
+        epilogue: Option<(&[Var], &Work<'_, 'c>)>,
+    ) -> Vec<Vec<Atom>> {
+        if work.sinks.is_empty() {
+            return Vec::new();
+        }
+        let (b, (outer, last)) = (self.b, nest.dims.split_at(nest.dims.len() - 1));
+        let space = b.space(&[outer, lanes, last].concat());
+        let (outputs, body) = self.kernel_body(nest, &space, &[], work);
+        let epilogue = epilogue.map(|(old_params, work)| {
+            let declare = |(&old, &value): (&Var, &Atom)| (old, b.declare(self.old[old].name.clone(), b.ty(value)));
+            let params: Vec<(Var, Var)> = old_params.iter().zip(&body.results).map(declare).collect();
+            let (outputs, body) = self.kernel_body(nest, &space, &params, work);
+            lens_ir::Epilogue { params: params.into_iter().map(|param| param.1).collect(), body, outputs }
+        });
+        let soac = Soac { level: self.setting.level, space, body, outputs, epilogue };
+        let counts: Vec<usize> = soac.final_outputs().iter().map(Output::gives).collect();
+        let mut results = b.soac(soac).into_iter();
+        counts.into_iter().map(|count| results.by_ref().take(count).collect()).collect()
+    }
+
+    /// `params` pairs old variables with the new ones that an epilogue binds.
+    fn kernel_body(
+        &self,
+        nest: &Nest,
+        space: &[Axis],
+        params: &[(Var, Var)],
+        work: &Work<'_, 'c>,
+    ) -> (Vec<Output>, Body) {
+        let b = self.b;
+        let mut indices: Vec<Atom> = space.iter().map(|axis| axis.index.into()).collect();
+        let lane: Vec<Atom> = indices.drain(nest.dims.len() - 1..space.len() - 1).collect();
+        let output = |sink: &Sink<'_, 'c>| match *sink {
+            Sink::Store(_) => Output::Map,
+            Sink::Fold(fold) => self.fold_output(nest, space, fold),
+            Sink::Writes(handle) => Output::Accumulate(self.kernel_accumulator(handle)),
+        };
+        let outputs: Vec<Output> = work.sinks.iter().map(output).collect();
+        let binders: Vec<Var> = params.iter().map(|param| param.1).collect();
+        let body = b.point_body(space, &binders, || {
+            let mut thread = self.thread(nest, nest.point(b, &indices));
+            params.iter().for_each(|&(old, new)| thread.define(old, new));
+            for (sink, output) in work.sinks.iter().zip(&outputs) {
+                if let (&Sink::Writes(handle), Output::Accumulate(accumulator)) = (sink, output) {
+                    thread.open_writer(handle, accumulator.handle);
+                }
+            }
+            thread.checked(|thread| {
+                thread.run(work.stms);
+                let mut results = Vec::new();
+                for sink in &work.sinks {
+                    match *sink {
+                        Sink::Store(value) => results.push(b.coerce(thread.fetch(value), &self.host.shape(value))),
+                        Sink::Fold(fold) => results.extend(fold.operands(thread, nest, &lane)),
+                        Sink::Writes(handle) => results.push(thread.last_token(handle)),
+                    }
+                }
+                results
+            })
+        });
+        (outputs, body)
+    }
+
+    /// Runs `lifted` only if the nest has segments. The host then computes nothing that no segment would have.
+    pub(super) fn unless_empty(
+        &mut self,
+        nest: &Nest,
+        mut build: impl FnMut(&mut Self, bool) -> Vec<Atom>,
+    ) -> Vec<Atom> {
+        let b = self.b;
+        b.choose(lens_ir::Selector::If(b.lt(0, nest.count(b))), |arm| self.scoped(|this| build(this, arm == 0)))
+    }
+
+    /// Says how a statement runs in the fully flattened code. `shape` is what each segment has of it.
+    pub(super) fn note_rule(&mut self, nest: &Nest, stm: &Stm, rule: Rule, shape: &[Atom]) {
+        if self.setting.base == 0 {
+            let irregular = self.any_variant(shape).then(|| formula(self.old, shape));
+            let nest = widths(nest).iter().map(|&width| formula(self.old, &[width])).collect();
+            self.shared.remark(stm.origin, Decision::Lifted { rule, nest, irregular });
+        }
+    }
+
+    fn note_run(&mut self, nest: &Nest, run: &Run) {
+        for &id in &run.stms {
+            let stm = &self.old[id];
+            if self.variance.is_parallel(id) && self.setting.base == 0 {
+                let reason = Sequentialised::Attribute("flattening(sequentialise_nonuniform)");
+                self.shared.remark(stm.origin, Decision::Sequential(reason));
+            } else if matches!(stm.op, Op::Loop(_)) || stm.op.is_array_builder() {
+                self.note_rule(nest, stm, Rule::InThread, &[]);
+            }
+        }
+    }
+}
+
+/// The old widths of the SOACs around a nest's statements, outermost first.
+pub(super) fn widths(nest: &Nest) -> Vec<Atom> {
+    let nests: Vec<&Nest> = std::iter::successors(Some(nest), |nest| nest.parent.as_deref()).collect();
+    nests.iter().rev().flat_map(|nest| &nest.shape).copied().collect()
+}
+
+pub(super) fn handle_of(ty: &Type) -> Option<Var> {
+    match ty {
+        Type::Token(handle) => Some(*handle),
+        _ => None,
+    }
+}

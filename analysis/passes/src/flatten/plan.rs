@@ -1,0 +1,283 @@
+//! Cutting a body into lifted statements and *runs* of sequential ones. A run is one kernel, with a thread per segment.
+//!
+//! A forward pass proposes a place for each statement. A backward pass then finds the values that *escape* their run,
+//! because something after it needs them, and lifts the statements whose escaping arrays a thread cannot hand over.
+
+use lens_ir::{Atom, Attrs, Body, Op, PrimOp, Stm, StmId, Type, Var};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Lifter;
+use super::elementwise::Elementwise;
+use super::variance::{free_vars, view_root};
+
+/// The most that a deferred scalar may cost to compute again, in cheap instructions.
+const DEFERRAL_LIMIT: u32 = 32;
+/// Arrays of at most this many elements are built by one thread.
+const TINY: i64 = 16;
+
+pub(super) struct Plan {
+    pub steps: Vec<Step>,
+    /// The last run, which the kernel that takes the body's results can do too.
+    pub tail: Run,
+}
+
+pub(super) enum Step {
+    Hoist(StmId),
+    Defer(StmId),
+    Run(Run),
+    Lift(StmId),
+}
+
+#[derive(Default)]
+pub(super) struct Run {
+    pub stms: Vec<StmId>,
+    /// The results that are needed afterwards.
+    pub exports: Vec<Var>,
+}
+
+/// What happens to a body's results.
+#[derive(Default)]
+pub(super) struct Wanted {
+    /// Stored for the body's nest.
+    pub stored: Vec<Atom>,
+    /// Fetched by the tail's kernel.
+    pub fused: Vec<Atom>,
+    /// Fetched by later kernels.
+    pub kept: Vec<Atom>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Host,
+    Deferred,
+    /// In a thread, unless an irregular array escapes.
+    Thread,
+    /// In a thread, unless any array escapes.
+    ThreadIfLocal,
+    Lifted,
+}
+
+/// What the forward pass knows about the statements before the current one.
+struct Before {
+    has_parallelism: bool,
+    /// Whether some segments may have no points in an inner nest, whose kernels would then skip an assertion.
+    is_ragged: bool,
+    /// What threads have computed since the last lifted statement, and the views of that.
+    in_run: FxHashSet<Var>,
+}
+
+impl Lifter<'_, '_> {
+    pub(super) fn plan(&mut self, body: &Body, wanted: &Wanted) -> Plan {
+        let places = self.propose(body);
+        self.settle(body, places, wanted)
+    }
+
+    /// The whole body as one run.
+    pub(super) fn sequential_plan(&self, body: &Body, wanted: &Wanted) -> Plan {
+        self.settle(body, vec![Place::Thread; body.stms.len()], wanted)
+    }
+
+    /// Like [`Lifter::plan`], but with everything in the threads if there is only one kernel anyway.
+    pub(super) fn plan_soac_body(&mut self, body: &Body, wanted: &Wanted) -> Plan {
+        let plan = self.plan(body, wanted);
+        let is_worth_distributing = |step: &Step| match *step {
+            Step::Hoist(id) => self.variance.is_parallel(id) || self.old[id].op.is_array_builder(),
+            Step::Defer(_) => false,
+            Step::Run(_) | Step::Lift(_) => true,
+        };
+        let exported: FxHashSet<Var> = plan.tail.exports.iter().copied().collect();
+        let mut arrays = wanted.stored.iter().filter(|&&value| !self.is_small(value)).chain(&wanted.kept);
+        let is_from_threads =
+            |array: &Atom| array.as_var().is_some_and(|it| exported.contains(&view_root(self.old, it)));
+        if plan.steps.iter().any(is_worth_distributing) || !arrays.all(is_from_threads) {
+            return plan;
+        }
+        self.sequential_plan(body, wanted)
+    }
+
+    /// Whether the value is a scalar or a tiny array.
+    pub(super) fn is_small(&self, value: impl Into<Atom>) -> bool {
+        let mut sizes = self.old.shape(value).iter();
+        sizes.try_fold(1i64, |count, size| count.checked_mul(size.as_int()?)).is_some_and(|count| count <= TINY)
+    }
+
+    fn propose(&mut self, body: &Body) -> Vec<Place> {
+        let has_parallelism = self.variance.has_parallelism(body);
+        let is_ragged = has_parallelism && self.old.any_stm(body, &mut |stm| self.is_nonuniform(stm))
+            || body.results.iter().any(|&result| self.is_irregular(result));
+        let mut before = Before { has_parallelism, is_ragged, in_run: FxHashSet::default() };
+        let place_of = |&id: &StmId| {
+            let (stm, place) = (&self.old[id], self.place(id, &before));
+            match place {
+                Place::Thread => before.in_run.extend(&stm.results),
+                Place::Deferred if self.reads_any(stm, &before.in_run) => before.in_run.extend(&stm.results),
+                Place::Lifted => before.in_run = FxHashSet::default(),
+                _ => {}
+            }
+            if let [result] = stm.results[..] {
+                let cost = self.cost(stm).filter(|_| place == Place::Deferred);
+                self.costs.insert(result, cost.unwrap_or(0));
+            }
+            place
+        };
+        body.stms.iter().map(place_of).collect()
+    }
+
+    fn place(&self, id: StmId, before: &Before) -> Place {
+        let (stm, aliases) = (&self.old[id], &self.variance.aliases);
+        let in_thread_if = |fits: bool| if fits { Place::Thread } else { Place::Lifted };
+        let is_invariant = !stm.results.iter().any(|&result| self.is_variant(result));
+        if self.variance.is_parallel(id) {
+            if is_invariant && matches!(stm.op, Op::Soac(_) | Op::Call(_)) {
+                return Place::Host;
+            }
+            let confined = (stm.attrs | self.setting.inherited).contains(Attrs::SEQUENTIALISE_NONUNIFORM)
+                && self.is_nonuniform(stm)
+                && stm.results.iter().all(|&result| self.is_variant(result));
+            return in_thread_if(confined && self.hindrance_in_thread(id).is_none());
+        }
+        if is_invariant {
+            return Place::Host;
+        }
+        if stm.op.has_regions() {
+            return in_thread_if(self.hindrance_in_thread(id).is_none());
+        }
+        let result = stm.results[0];
+        let follows_run = self.reads_any(stm, &before.in_run);
+        match (&stm.op, self.old.ty(result)) {
+            (Op::Write { values, .. }, Type::Token(handle)) if self.hindrance_in_thread(id).is_none() => {
+                let operator = self.variance.accumulator(self.old, *handle).operator.as_ref();
+                let is_divisible = operator.is_none_or(|operator| Elementwise::of(self.old, operator).is_some());
+                let stays = |&value: &Atom| self.is_small(value) || before.in_run.contains(&value.var());
+                in_thread_if(!is_divisible || values.iter().all(stays))
+            }
+            (Op::Write { .. }, _) => Place::Lifted,
+            (_, Type::Token(_)) => Place::Thread,
+            (Op::Assert(..), _) if before.is_ragged => Place::Thread,
+            (op, Type::Scalar(_)) => {
+                let is_stable = op.viewed().is_none_or(|array| !self.may_be_overwritten(array, result));
+                let is_cheap = self.cost(stm).is_some_and(|cost| cost <= DEFERRAL_LIMIT);
+                if is_stable && is_cheap && !follows_run { Place::Deferred } else { Place::Thread }
+            }
+            (op, _) if op.viewed().is_some() || matches!(op, Op::Use(_)) => Place::Deferred,
+            (Op::Iota { start: value, .. } | Op::Replicate { value, .. }, _)
+                if !aliases.is_ever_consumed(result)
+                    && !self.variance.is_passed_on(result)
+                    && value.as_var().is_none_or(|value| !self.may_be_overwritten(value, result)) =>
+            {
+                Place::Deferred
+            }
+            (Op::Literal(_), Type::Array(_, shape)) if shape.len() == 1 => Place::Thread,
+            _ if self.is_small(result) => Place::Thread,
+            (Op::Update { array, .. } | Op::FlatUpdate { array, .. } | Op::Copy { array, .. }, _)
+                if before.in_run.contains(array) =>
+            {
+                Place::Thread
+            }
+            _ if before.has_parallelism && !self.variance.is_passed_on(result) => Place::Lifted,
+            _ => Place::ThreadIfLocal,
+        }
+    }
+
+    fn reads_any(&self, stm: &Stm, vars: &FxHashSet<Var>) -> bool {
+        let mut found = stm.checks.iter().any(|check| vars.contains(check));
+        stm.op.for_each_operand(|atom| found |= atom.as_var().is_some_and(|var| vars.contains(&var)));
+        found
+    }
+
+    /// Whether the array may be updated in place while `reader` is in scope. A SOAC's body cannot do that to one from outside.
+    fn may_be_overwritten(&self, array: Var, reader: Var) -> bool {
+        self.variance.aliases.is_ever_consumed(array)
+            && self.variance.depth(view_root(self.old, array)) == self.variance.depth(reader)
+    }
+
+    /// Of running the statement again, with all the deferred ones that it needs. None if that is out of the question.
+    fn cost(&self, stm: &Stm) -> Option<u32> {
+        let mut cost = match &stm.op {
+            Op::Prim(PrimOp::Math(_) | PrimOp::Pow, _) | Op::Opaque(_) => return None,
+            Op::Prim(op, _) if !op.is_cheap() => 8,
+            Op::Index { .. } => 3,
+            op if op.has_regions() => return None,
+            _ => 1,
+        };
+        let mut add = |atom: Atom| {
+            cost = atom.as_var().and_then(|var| self.costs.get(&var)).map_or(cost, |it| it.saturating_add(cost))
+        };
+        stm.op.for_each_operand(&mut add);
+        stm.checks.iter().for_each(|&check| add(check.into()));
+        Some(cost)
+    }
+
+    /// Runs are numbered from the end: 0 is whatever follows the body, and 1 is its tail.
+    fn settle(&self, body: &Body, mut places: Vec<Place>, wanted: &Wanted) -> Plan {
+        let mut needs = Needs::default();
+        for &value in &wanted.stored {
+            self.need_with_sizes(&mut needs, value, self.is_small(value).into());
+        }
+        wanted.fused.iter().for_each(|&value| self.need_with_sizes(&mut needs, value, 1));
+        wanted.kept.iter().for_each(|&value| self.need_with_sizes(&mut needs, value, 0));
+
+        let (mut run, mut exported) = (1, FxHashSet::default());
+        for (&id, place) in body.stms.iter().zip(&mut places).rev() {
+            let results = &self.old[id].results;
+            if matches!(place, Place::Thread | Place::ThreadIfLocal) {
+                let escaping = results.iter().filter(|&&var| needs.last(var) < run);
+                let mut arrays = escaping.clone().filter(|&&var| self.old.ty(var).is_array());
+                if arrays.any(|&array| *place == Place::ThreadIfLocal || self.is_irregular(array)) {
+                    *place = Place::Lifted;
+                } else {
+                    exported.extend(escaping.filter(|&&var| !matches!(self.old.ty(var), Type::Token(_))).copied());
+                }
+            }
+            let user = match place {
+                Place::Host => continue,
+                Place::Deferred => needs.last(results[0]),
+                Place::Thread | Place::ThreadIfLocal => run,
+                Place::Lifted => {
+                    run += 2;
+                    run - 1
+                }
+            };
+            free_vars(self.old, id).into_iter().for_each(|var| needs.add(var, user));
+        }
+
+        let mut plan = Plan { steps: Vec::new(), tail: Run::default() };
+        for (&id, place) in body.stms.iter().zip(places) {
+            match place {
+                Place::Host => plan.steps.push(Step::Hoist(id)),
+                Place::Deferred => plan.steps.push(Step::Defer(id)),
+                Place::Thread | Place::ThreadIfLocal => {
+                    plan.tail.stms.push(id);
+                    plan.tail.exports.extend(self.old[id].results.iter().filter(|var| exported.contains(var)));
+                }
+                Place::Lifted if plan.tail.stms.is_empty() => plan.steps.push(Step::Lift(id)),
+                Place::Lifted => plan.steps.extend([Step::Run(std::mem::take(&mut plan.tail)), Step::Lift(id)]),
+            }
+        }
+        plan
+    }
+
+    fn need_with_sizes(&self, needs: &mut Needs, value: Atom, run: u32) {
+        self.old
+            .shape(value)
+            .iter()
+            .chain([&value])
+            .filter_map(|atom| atom.as_var())
+            .for_each(|var| needs.add(var, run));
+    }
+}
+
+/// For each variable, the last run that needs it, which is the one with the lowest number.
+#[derive(Default)]
+struct Needs(FxHashMap<Var, u32>);
+
+impl Needs {
+    fn add(&mut self, var: Var, run: u32) {
+        let last = self.0.entry(var).or_insert(run);
+        *last = run.min(*last);
+    }
+
+    fn last(&self, var: Var) -> u32 {
+        self.0.get(&var).copied().unwrap_or(u32::MAX)
+    }
+}

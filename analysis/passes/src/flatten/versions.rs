@@ -1,0 +1,154 @@
+//! Code versions. Using all of a nest's parallelism costs memory traffic and kernel launches, which only pay when the
+//! outer levels alone cannot fill the device. So a SOAC gets up to three equivalent forms, and its sizes choose one:
+//!
+//! 1. *outer*: a thread for each point, which runs the body sequentially;
+//! 2. *block*: a thread block for each point, which keeps the body's arrays in shared memory;
+//! 3. *flat*: the body is distributed, and the SOACs in it get versions in turn.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+use lens_ir::{Atom, Attrs, Grid, Guard, Level, ParamKind, Rewrite, Selector, Shape, Soac, Stm, Version};
+
+use super::distribute::widths;
+use super::limits::{SMALLEST_BLOCK, bodies, is_fold};
+use super::nest::Nest;
+use super::remark::{Decision, Hindrance, Offer, formula};
+use super::soac::Inner;
+use super::{Lifter, Setting, Target};
+
+/// The most thread blocks that every device can launch at once.
+const MOST_BLOCKS: i64 = 65535;
+
+/// The versions to build, in order, and why the others are not.
+struct Choice {
+    offered: Vec<Version>,
+    omitted: Vec<(Version, Hindrance)>,
+}
+
+impl<'c> Lifter<'c, '_> {
+    /// The SOAC's raw results. `nest` has its axis.
+    pub(super) fn versions(&mut self, nest: &Rc<Nest>, stm: &Stm, soac: &'c Soac, attrs: Attrs) -> Vec<Atom> {
+        let Choice { offered, omitted } = self.choose(stm, soac, attrs);
+        let is_alone = offered.len() == 1;
+        let (guards, offers): (Vec<Guard>, Vec<Offer>) =
+            offered.iter().map(|&it| self.guard(nest, soac, it, is_alone)).unzip();
+        if self.setting.base == 0 && (!omitted.is_empty() || offered != [Version::Flat]) {
+            self.shared.remark(stm.origin, Decision::Versions { offered: offers, omitted });
+        }
+        let b = self.b;
+        let mut build = |guard: &Guard| {
+            self.scoped(|this| match guard.version {
+                Version::Outer => this.distribute_soac(nest, soac, Inner::Sequential),
+                Version::Block => this.block_version(nest, soac, guard.block_sizes[0]),
+                Version::Flat => this.distribute_soac(nest, soac, Inner::Parallel),
+            })
+        };
+        match &guards[..] {
+            [only] if only.block_sizes.is_empty() => build(only),
+            _ => b.choose(Selector::Versions(guards.clone()), |arm| build(&guards[arm])),
+        }
+    }
+
+    fn choose(&mut self, stm: &Stm, soac: &Soac, attrs: Attrs) -> Choice {
+        let (is_in_block, target) = (self.setting.level == Level::Lane, self.shared.options.target);
+        let alone = |version| Choice { offered: vec![version], omitted: Vec::new() };
+        let is_nested = bodies(soac).any(|body| self.variance.has_parallelism(body));
+        let no_blocks = (target == Target::Multicore).then_some(Hindrance::Target);
+        let variant_width = self.is_variant(soac.space[0].width).then_some(Hindrance::VariantWidth);
+
+        let demand = if attrs.contains(Attrs::SEQUENTIAL_INNER) {
+            Some((Version::Outer, "sequential_inner", self.hindrance_to_outer(soac)))
+        } else if attrs.contains(Attrs::ONLY_INTRA) && is_nested && !is_in_block && no_blocks.is_none() {
+            Some((Version::Block, "flattening(only_intra)", variant_width.or_else(|| self.hindrance_to_block(soac))))
+        } else {
+            None
+        };
+        match demand {
+            Some((version, _, None)) if !is_in_block => return alone(version),
+            Some((_, _, None)) | None if is_in_block => return self.inside_block(attrs),
+            Some((_, attribute, Some(because))) => {
+                self.shared.remark(stm.origin, Decision::Overridden { attribute, because });
+                return alone(Version::Flat);
+            }
+            _ if !is_nested => return alone(Version::Flat),
+            _ => {}
+        }
+
+        let unless = |is_fine: bool, hindrance: Hindrance| (!is_fine).then_some(hindrance);
+        let pays = target == Target::Multicore || is_fold(soac) || bodies(soac).any(|body| self.outer_score(body) > 1);
+        let outer = unless(!attrs.contains(Attrs::NO_OUTER), Hindrance::Attribute)
+            .or(variant_width)
+            .or_else(|| self.hindrance_to_outer(soac))
+            .or(unless(pays, Hindrance::TooLittleWork));
+        let block = unless(!attrs.contains(Attrs::NO_INTRA), Hindrance::Attribute)
+            .or(no_blocks)
+            .or(variant_width)
+            .or_else(|| self.hindrance_to_block(soac))
+            .or_else(|| unless(self.block_score(&soac.body) > 1, Hindrance::TooLittleWork));
+        let all = [(Version::Outer, outer), (Version::Block, block), (Version::Flat, None)];
+        Choice {
+            offered: all.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect(),
+            omitted: all.iter().filter_map(|&(version, hindrance)| Some((version, hindrance?))).collect(),
+        }
+    }
+
+    /// Nothing inside a block is versioned again.
+    fn inside_block(&self, attrs: Attrs) -> Choice {
+        let version = if attrs.contains(Attrs::SEQUENTIAL_INNER) { Version::Outer } else { Version::Flat };
+        Choice { offered: vec![version], omitted: Vec::new() }
+    }
+
+    fn guard(&self, nest: &Nest, soac: &Soac, version: Version, is_alone: bool) -> (Guard, Offer) {
+        let b = self.b;
+        let mut guard = Guard { version, threshold: None, block_sizes: Vec::new(), shared_bytes: Vec::new() };
+        let mut offer = Offer { version, threshold: None, block_size: None };
+        let (default, parallelism, text) = match version {
+            Version::Flat => return (guard, offer),
+            Version::Outer => {
+                let default = if self.shared.options.target == Target::Gpu { 32768 } else { 64 };
+                (default, nest.count(b), formula(self.old, &widths(nest)))
+            }
+            Version::Block => {
+                let spaces: Vec<Shape> = self.inner_spaces(&soac.body).into_iter().unique().collect();
+                let sizes: Vec<Atom> = spaces.iter().map(|space| b.product(&self.host.atoms(space))).collect();
+                let named = |extreme: &str| match &spaces[..] {
+                    [space] => formula(self.old, space),
+                    _ => format!("{extreme}({})", spaces.iter().map(|it| formula(self.old, it)).join(", ")).into(),
+                };
+                guard.block_sizes.push(sizes.iter().fold(1.into(), |most, &size| b.max(most, size)));
+                offer.block_size = Some(named("max"));
+                (SMALLEST_BLOCK, sizes[1..].iter().fold(sizes[0], |least, &size| b.min(least, size)), named("min"))
+            }
+        };
+        if !is_alone {
+            let param = b.new_param(&format!("{}.{version}_threshold", self.old.name), ParamKind::Threshold(default));
+            guard.threshold = Some((param, parallelism));
+            offer.threshold = Some((b.tables().params[param].name.clone(), default, text));
+        }
+        (guard, offer)
+    }
+
+    /// The body is flattened as if it were the host's code, with the block's threads in place of kernels. What differs
+    /// between those threads stays in them.
+    fn block_version(&mut self, nest: &Rc<Nest>, soac: &'c Soac, block_size: Atom) -> Vec<Atom> {
+        let b = self.b;
+        let grid = Grid { blocks: b.max(1, b.min(nest.count(b), MOST_BLOCKS)), block_size };
+        let shapes: Vec<Shape> = soac.body.results.iter().map(|&result| self.host.shape(result)).collect();
+        let inside = Setting {
+            level: Level::Lane,
+            base: self.variance.depth(soac.space[0].index),
+            checks: Vec::new(),
+            inherited: Attrs::SEQUENTIALISE_NONUNIFORM,
+        };
+        b.tabulate(Level::Block(grid), &nest.dims, |indices| {
+            let mut free = self.old.free_vars(&soac.body.stms, &soac.body.results);
+            free.retain(|&var| self.bindings.get(var).is_some());
+            let mut thread = self.thread(nest, nest.point(b, indices));
+            let (checks, values) = (thread.fetch_all(&self.setting.checks), thread.fetch_all(&free));
+            free.into_iter().zip(values).for_each(|(var, value)| self.bind_host(var, value));
+            let results = b.checked_all(&checks, || self.with_setting(|it| *it = inside, |this| this.body(&soac.body)));
+            results.into_iter().zip(shapes).map(|(result, shape)| b.coerce(result, &shape)).collect()
+        })
+    }
+}
