@@ -1,0 +1,192 @@
+//! The database: files as inputs, and the queries that cut a parsed file into parts that change independently.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use lens_syntax::{Body, ItemId, ItemTree, NodeId, Parse, ParsedFile, Site, SmolStr};
+use rustc_hash::FxHashMap;
+use salsa::{Durability, Setter};
+
+use crate::{Span, prelude};
+
+#[salsa::db]
+pub trait Db: salsa::Database {
+    fn files(&self) -> &Files;
+
+    /// The text of a file that is named for the first time, or `None` if there is no such file. Later changes come
+    /// through [`File::set_text`].
+    fn read_file(&self, path: &Path) -> Option<String>;
+}
+
+/// The one [`File`] of each path. Clones share the table, as snapshots of a database must.
+#[derive(Clone, Default)]
+pub struct Files(Arc<Mutex<FxHashMap<PathBuf, File>>>);
+
+/// A path that the program has named. It need not exist, so that an import notices when it comes to.
+#[salsa::input(debug)]
+pub struct File {
+    #[returns(deref)]
+    pub path: PathBuf,
+    source: Option<Source>,
+}
+
+pub struct Source {
+    text: Arc<str>,
+    parse: Parse,
+}
+
+/// A declaration or spec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ItemRef {
+    pub file: File,
+    pub item: ItemId,
+}
+
+/// A node of some file, without its position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub file: File,
+    pub site: Site,
+}
+
+impl Files {
+    /// The file at `path`, if anything has named it.
+    pub fn get(&self, path: &Path) -> Option<File> {
+        self.table().get(&normalize(path)).copied()
+    }
+
+    /// Every file that has been named, in no order.
+    pub fn all(&self) -> Vec<File> {
+        self.table().values().copied().collect()
+    }
+
+    fn table(&self) -> std::sync::MutexGuard<'_, FxHashMap<PathBuf, File>> {
+        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+}
+
+impl File {
+    /// The file at `path`, which is read and parsed when it is first asked for.
+    pub fn at(db: &dyn Db, path: &Path) -> File {
+        *db.files().table().entry(normalize(path)).or_insert_with_key(|path| match prelude::text(path) {
+            Some(text) => File::builder(path.clone(), Some(Source::new(text))).durability(Durability::HIGH).new(db),
+            None => {
+                let source = db.read_file(path).map(|text| Source::new(&text));
+                File::builder(path.clone(), source).path_durability(Durability::HIGH).new(db)
+            }
+        })
+    }
+
+    /// Changes the text, or with `None` deletes the file. Setting the text that it has already does nothing.
+    pub fn set_text(self, db: &mut dyn Db, text: Option<&str>) {
+        if self.text(db) == text {
+            return;
+        }
+        let source = text.map(|text| match self.source(db) {
+            Some(old) => Source { text: text.into(), parse: old.parse.reparse(text) },
+            None => Source::new(text),
+        });
+        self.set_source(db).to(source);
+    }
+
+    pub fn text(self, db: &dyn Db) -> Option<&str> {
+        self.source(db).as_ref().map(|source| &*source.text)
+    }
+
+    /// A query that reads this runs again after every edit of the file. A missing file is empty.
+    pub fn parsed(self, db: &dyn Db) -> &ParsedFile {
+        static EMPTY: std::sync::LazyLock<ParsedFile> = std::sync::LazyLock::new(ParsedFile::default);
+        self.source(db).as_ref().map_or(&EMPTY, |source| source.parse.file())
+    }
+
+    pub fn items(self, db: &dyn Db) -> &ItemTree {
+        item_tree(db, self)
+    }
+
+    pub fn exists(self, db: &dyn Db) -> bool {
+        file_exists(db, self)
+    }
+
+    pub fn is_prelude(self, db: &dyn Db) -> bool {
+        prelude::text(self.path(db)).is_some()
+    }
+
+    pub fn item(self, item: ItemId) -> ItemRef {
+        ItemRef { file: self, item }
+    }
+
+    pub fn location(self, site: Site) -> Location {
+        Location { file: self, site }
+    }
+}
+
+impl Source {
+    fn new(text: &str) -> Source {
+        Source { text: text.into(), parse: Parse::new(text) }
+    }
+}
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} bytes", self.text.len())
+    }
+}
+
+impl ItemRef {
+    /// Values, types and value specs have one.
+    pub fn body(self, db: &dyn Db) -> Option<&Body> {
+        item_body(db, self.file, self.item).as_deref()
+    }
+
+    pub fn name(self, db: &dyn Db) -> &SmolStr {
+        item_name(db, self.file, self.item)
+    }
+
+    pub fn at(self, node: impl Into<NodeId>) -> Location {
+        self.file.location(self.item.site(node))
+    }
+}
+
+impl Location {
+    pub fn item(self) -> ItemRef {
+        self.file.item(self.site.item)
+    }
+
+    /// Where the node is in the current text.
+    pub fn span(self, db: &dyn Db) -> Option<Span> {
+        Some(Span { file: self.file, range: self.file.parsed(db).source_map.range(self.site)? })
+    }
+}
+
+#[salsa::tracked(returns(deref))]
+fn item_tree(db: &dyn Db, file: File) -> Arc<ItemTree> {
+    file.parsed(db).items.clone()
+}
+
+#[salsa::tracked]
+fn item_body(db: &dyn Db, file: File, item: ItemId) -> Option<Arc<Body>> {
+    file.parsed(db).bodies.get(&item).cloned()
+}
+
+#[salsa::tracked]
+fn item_name(db: &dyn Db, file: File, item: ItemId) -> SmolStr {
+    file.items(db).items.get(&item).map(|item| item.name.clone()).unwrap_or_default()
+}
+
+#[salsa::tracked(returns(copy))]
+fn file_exists(db: &dyn Db, file: File) -> bool {
+    file.source(db).is_some()
+}
+
+/// Removes `.` and `..` without asking the disk, so that two spellings of an import name one file.
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match (component, normal.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(normal.pop()),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}

@@ -1,0 +1,71 @@
+//! What is known of a whole file, gathered from its items.
+
+use lens_syntax::{ItemKind, Node};
+
+use crate::infer::check_entry_point;
+use crate::modules::{duplicates, module_findings, outline};
+use crate::{Db, Diagnostic, File, Location, Referent, Severity, Span, typed_body};
+
+/// Every error and warning in `file`, syntax errors too, in order of position. Those in the files that it imports are
+/// not among them: see [`program_files`](crate::program_files).
+pub fn file_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic<Span>> {
+    let syntax = file.parsed(db).errors.iter().map(|error| Diagnostic {
+        severity: if error.is_warning { Severity::Warning } else { Severity::Error },
+        ..Diagnostic::error("syntax", Span { file, range: error.range }, &error.message)
+    });
+    let mut all: Vec<_> =
+        syntax.chain(semantic_diagnostics(db, file).iter().map(|found| found.positioned(db))).collect();
+    all.sort_by_key(|diagnostic| diagnostic.at.range.start());
+    all
+}
+
+/// Whether `file` has an error of its own.
+#[salsa::tracked(returns(copy))]
+pub fn has_errors(db: &dyn Db, file: File) -> bool {
+    file.parsed(db).errors.iter().any(|error| !error.is_warning)
+        || semantic_diagnostics(db, file).iter().any(Diagnostic::is_error)
+}
+
+/// Items are checked in the order of the text, so each finds what it names already checked.
+#[salsa::tracked(returns(deref))]
+fn semantic_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
+    let tree = file.items(db);
+    let mut diagnostics = duplicates(db, file, &tree.top);
+    let (bodies, modules): (Vec<_>, Vec<_>) = (outline(db, file).items.iter().copied())
+        .partition(|&item| matches!(tree[item].kind, ItemKind::Value { .. } | ItemKind::Type | ItemKind::ValueSpec));
+    for item in bodies {
+        diagnostics.extend_from_slice(&typed_body(db, file.item(item)).diagnostics);
+        diagnostics.extend(check_entry_point(db, file.item(item), &tree[item]));
+    }
+    diagnostics.extend(modules.into_iter().flat_map(|item| &module_findings(db, file, item).diagnostics).cloned());
+    diagnostics
+}
+
+/// What the use of a name refers to, whether it is in a body, a module expression or a module type.
+pub fn referent_at(db: &dyn Db, name: Location) -> Option<Referent> {
+    match name.site.node.unpack() {
+        Node::Name(id) => typed_body(db, name.item()).referents[id].clone(),
+        Node::Part(_) => {
+            let referents = &module_findings(db, name.file, name.site.item).referents;
+            referents.iter().find(|entry| entry.0 == name.site).map(|entry| Referent::Global(entry.1.clone()))
+        }
+        Node::Expr(_) | Node::Pat(_) | Node::Type(_) => None,
+    }
+}
+
+impl Diagnostic {
+    /// The same diagnostic with ranges in the current text.
+    pub fn positioned(&self, db: &dyn Db) -> Diagnostic<Span> {
+        fn spans<T: Clone>(db: &dyn Db, placed: &[(Location, T)]) -> Vec<(Span, T)> {
+            placed.iter().filter_map(|(at, what)| Some((at.span(db)?, what.clone()))).collect()
+        }
+        Diagnostic {
+            severity: self.severity,
+            code: self.code,
+            at: self.at.span(db).unwrap_or(Span { file: self.at.file, range: Default::default() }),
+            message: self.message.clone(),
+            related: spans(db, &self.related),
+            fixes: spans(db, &self.fixes),
+        }
+    }
+}

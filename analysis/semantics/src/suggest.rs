@@ -1,0 +1,40 @@
+//! "Did you mean": the known name that is nearest to an unknown one.
+
+use lens_syntax::SmolStr;
+
+use crate::{Diagnostic, Fix, Location, Namespace};
+
+/// The error for a name that is not in scope, or not in the module written as `qualifier`.
+pub(crate) fn unknown_name<'a>(
+    at: Location,
+    namespace: Namespace,
+    qualifier: Option<&str>,
+    name: &str,
+    known: impl IntoIterator<Item = &'a SmolStr>,
+) -> Diagnostic {
+    let kind = match namespace {
+        Namespace::Term => "name",
+        Namespace::Type => "type",
+        Namespace::ModuleType => "module type",
+    };
+    let qualifier = qualifier.map(|module| format!("{module}.")).unwrap_or_default();
+    with_suggestion(Diagnostic::error("unknown-name", at, format!("unknown {kind} `{qualifier}{name}`")), name, known)
+}
+
+/// Adds the nearest of the `known` names to a diagnostic that is placed on `name`, if one is near enough.
+pub(crate) fn with_suggestion<'a>(
+    mut diagnostic: Diagnostic,
+    name: &str,
+    known: impl IntoIterator<Item = &'a SmolStr>,
+) -> Diagnostic {
+    let allowed = name.chars().count() / 3;
+    let lowercase = name.to_lowercase();
+    let distances = known.into_iter().map(|known| (strsim::osa_distance(&lowercase, &known.to_lowercase()), known));
+    if let Some((_, nearest)) =
+        distances.filter(|&(distance, _)| distance <= allowed).min_by_key(|&(distance, _)| distance)
+    {
+        diagnostic.message += &format!("; did you mean `{nearest}`?");
+        diagnostic.fixes.push((diagnostic.at, Fix::Rename(nearest.clone())));
+    }
+    diagnostic
+}
