@@ -66,6 +66,8 @@ bitflags::bitflags! {
         const NO_INTRA = 1 << 5;
         const SEQUENTIALISE_NONUNIFORM = 1 << 6;
         const UNROLL = 1 << 7;
+        /// Not from the source: this loop was a SOAC on scalars, so its iterations may run side by side.
+        const INDEPENDENT = 1 << 8;
     }
 }
 

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Accumulator, Atom, Body, Copier, Output, Rewrite, Soac, Type, Var, taken};
+use crate::{Accumulator, Atom, Attrs, Body, Copier, Function, Output, Rewrite, Soac, Stm, Type, Var, taken};
 
 #[derive(Default)]
 pub(crate) struct Opened<'a> {
@@ -103,7 +103,7 @@ pub(crate) fn as_loop<'c>(pass: &mut (impl Rewrite<'c> + ?Sized), soac: &'c Soac
     }
 
     copier.opened.borrow_mut().accumulators.extend(soac.accumulators().map(|it| (it.handle, it)));
-    let finals = b.for_loop(width, &[&carried[..], &filled].concat(), |i, state| {
+    let iteration = |i, state: &[Atom]| {
         copier.bind(axis.index, i);
         let (mut state, arrays) = state.split_at(carried.len());
         let (mut next, mut elements) = (Vec::new(), Vec::new());
@@ -113,7 +113,9 @@ pub(crate) fn as_loop<'c>(pass: &mut (impl Rewrite<'c> + ?Sized), soac: &'c Soac
         }
         next.extend(arrays.iter().zip(elements).map(|(&array, element)| b.store(array, &[i], element)));
         next
-    });
+    };
+    let attrs = if is_independent(copier.old, soac) { Attrs::INDEPENDENT } else { Attrs::empty() };
+    let finals = b.with_attrs(attrs, || b.for_loop(width, &[&carried[..], &filled].concat(), iteration));
     soac.accumulators().for_each(|it| _ = copier.opened.borrow_mut().accumulators.remove(&it.handle));
 
     let (carried, mut filled) = finals.split_at(carried.len());
@@ -160,6 +162,14 @@ fn step<'c>(
         }
     }
     elements
+}
+
+/// Arrays made in the body would share their memory between iterations.
+fn is_independent(function: &Function, soac: &Soac) -> bool {
+    let makes_array = |stm: &Stm| stm.op.viewed().is_none() && stm.results.iter().any(|&it| function.ty(it).is_array());
+    soac.all_outputs().all(|output| matches!(output, Output::Map | Output::Reduce(_)))
+        && soac.body.results.iter().all(|&result| function.ty(result).is_scalar())
+        && soac.regions().iter().all(|region| !function.any_stm(region.body, &mut |stm| makes_array(stm)))
 }
 
 fn carries(output: &Output) -> usize {

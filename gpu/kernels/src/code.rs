@@ -155,6 +155,8 @@ pub struct For {
     pub step: Operand,
     /// A hint: the trip count is small, and known once the kernel is specialised.
     pub unroll: bool,
+    /// No iteration touches memory that another one writes, and the sums or the like that they carry may be regrouped.
+    pub independent: bool,
     pub body: Body,
 }
 
@@ -306,6 +308,17 @@ impl Op {
     }
 
     /// Visits the registers and cells that this names, but not those that its bodies do.
+    pub fn for_each_reg(&self, mut visit: impl FnMut(Reg)) {
+        match self {
+            Op::If(condition, ..) => condition.as_reg().into_iter().for_each(visit),
+            Op::For(range) => {
+                [range.from, range.to, range.step].into_iter().filter_map(Operand::as_reg).for_each(visit)
+            }
+            Op::Loop(_) => {}
+            _ => self.clone().visit_regs(&mut |reg| visit(*reg)),
+        }
+    }
+
     pub(crate) fn visit_regs(&mut self, visit: &mut dyn FnMut(&mut Reg)) {
         if let Some(place) = self.place_mut() {
             if let Base::Block(block) = &mut place.base {

@@ -12,5 +12,5 @@ mod narrow;
 mod print;
 
 pub use build::{Array, Builder, Cell, Closure, Like, Loc, Val};
-pub use generate::{Algorithm, Generated, InvalidChoice, Options, Remark, generate, kernel_names};
+pub use generate::{Algorithm, Generated, InvalidChoice, Options, Remark, TASKS_PER_CORE, generate, kernel_names};
 pub use print::print;

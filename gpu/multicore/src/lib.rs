@@ -1,1 +1,154 @@
-//! The device that needs no GPU.
+//! The device that needs no GPU: kernels compiled by Cranelift, and run on all cores.
+//!
+//! A thread block has one thread here, and is a *task* that any core may take. Device memory is the process's own, and
+//! every operation is done by the time that it returns. Loops whose iterations are independent use vector instructions.
+
+mod emit;
+mod jit;
+mod tasks;
+#[cfg(test)]
+mod tests;
+mod vector;
+
+use std::alloc::Layout;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lens_kernels::code::Kernel;
+use lens_runtime::{Address, Compiled, Device, DeviceError, Limits, Position};
+use rustc_hash::FxHashMap;
+
+use self::jit::Jit;
+
+/// A cache line, so that blocks never share one.
+const ALIGNMENT: usize = 64;
+/// A copy is shared among the cores in pieces of this size.
+const COPY_PIECE: usize = 256 << 10;
+/// More kernels than this are forgotten between runs, so that a day of editing does not add up.
+const MAX_CACHED_KERNELS: usize = 4096;
+
+pub struct Cpu {
+    name: String,
+    jit: Jit,
+    blocks: FxHashMap<Address, Layout>,
+    clock: Instant,
+    timings: Option<Vec<Range<Duration>>>,
+}
+
+impl Cpu {
+    /// Fails on a processor that Cranelift does not know.
+    pub fn open() -> Result<Cpu, DeviceError> {
+        let name = match tasks::cores() {
+            1 => "CPU (1 core)".to_owned(),
+            cores => format!("CPU ({cores} cores)"),
+        };
+        Ok(Cpu { name, jit: Jit::new()?, blocks: FxHashMap::default(), clock: Instant::now(), timings: None })
+    }
+
+    fn timed(&mut self, work: impl FnOnce()) -> Result<(), DeviceError> {
+        let start = self.timings.is_some().then(|| self.clock.elapsed());
+        work();
+        if let Some((timings, start)) = self.timings.as_mut().zip(start) {
+            timings.push(start..self.clock.elapsed());
+        }
+        Ok(())
+    }
+}
+
+fn pointer(at: Position) -> *mut u8 {
+    std::ptr::with_exposed_provenance_mut((at.block + at.offset) as usize)
+}
+
+impl Device for Cpu {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn limits(&self) -> Limits {
+        let memory_bytes = installed_memory();
+        Limits {
+            block_size: 1,
+            block_count: tasks::cores() as u32 * lens_kernels::TASKS_PER_CORE,
+            max_block_size: 1,
+            subgroup_size: 1,
+            shared_bytes: 0,
+            memory_bytes,
+            max_allocation_bytes: memory_bytes,
+        }
+    }
+
+    fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError> {
+        if self.blocks.is_empty() && self.jit.len() > MAX_CACHED_KERNELS {
+            self.jit = Jit::new()?;
+        }
+        let layout = Layout::from_size_align(bytes as usize, ALIGNMENT).map_err(|_| DeviceError::OutOfMemory)?;
+        // SAFETY: the size is positive.
+        let block = std::ptr::NonNull::new(unsafe { std::alloc::alloc(layout) }).ok_or(DeviceError::OutOfMemory)?;
+        let address = block.expose_provenance().get() as Address;
+        self.blocks.insert(address, layout);
+        Ok(address)
+    }
+
+    fn free(&mut self, block: Address) {
+        let layout = self.blocks.remove(&block).expect("only a block of this device is freed");
+        // SAFETY: `allocate` made the block with this layout.
+        unsafe { std::alloc::dealloc(pointer(Position { block, offset: 0 }), layout) }
+    }
+
+    fn write(&mut self, to: Position, bytes: &[u8]) -> Result<(), DeviceError> {
+        // SAFETY: the runtime keeps every range inside its block.
+        unsafe { pointer(to).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn copy(&mut self, to: Position, from: Position, bytes: u64) -> Result<(), DeviceError> {
+        let bytes = bytes as usize;
+        let piece = move |number: u32| {
+            let start = number as usize * COPY_PIECE;
+            // SAFETY: the ranges lie inside their blocks and do not overlap, and each task has a piece of its own.
+            unsafe {
+                pointer(to).add(start).copy_from_nonoverlapping(pointer(from).add(start), COPY_PIECE.min(bytes - start))
+            }
+        };
+        self.timed(|| tasks::run(bytes.div_ceil(COPY_PIECE) as u32, piece))
+    }
+
+    fn clear(&mut self, block: Address, bytes: u64) -> Result<(), DeviceError> {
+        // SAFETY: the block has at least this many bytes.
+        self.timed(|| unsafe { pointer(Position { block, offset: 0 }).write_bytes(0, bytes as usize) })
+    }
+
+    fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError> {
+        self.jit.compile(kernel, constants)
+    }
+
+    fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError> {
+        let (code, args) = (self.jit.code(kernel), args.to_vec());
+        // SAFETY: there is an argument for each parameter, and the code and the blocks outlive the last task. The kernel
+        // stays within its blocks unless the program says `#[unsafe]`, which is why programs run in a process of their own.
+        self.timed(|| tasks::run(blocks, move |block| unsafe { code(args.as_ptr(), block, blocks) }))
+    }
+
+    fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError> {
+        for (from, bytes) in reads {
+            // SAFETY: the runtime keeps every range inside its block.
+            unsafe { pointer(*from).copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        }
+        Ok(())
+    }
+
+    fn set_timing(&mut self, is_on: bool) -> Vec<Range<Duration>> {
+        std::mem::replace(&mut self.timings, is_on.then(Vec::new)).unwrap_or_default()
+    }
+}
+
+/// What the machine has, or its container allows.
+fn installed_memory() -> u64 {
+    static BYTES: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+        system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+    });
+    *BYTES
+}

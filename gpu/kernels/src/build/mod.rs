@@ -168,19 +168,27 @@ impl Builder {
 
     /// As [`Builder::times`], for a small count that is known once the kernel is specialised.
     pub fn unrolled<'b>(&'b self, count: Val<'b>, body: impl FnOnce(Val<'b>)) {
-        self.counted([count.lit(0), count, count.lit(1)], true, body);
+        self.counted([count.lit(0), count, count.lit(1)], true, false, body);
     }
 
     pub fn range<'b>(&'b self, from: Val<'b>, to: Val<'b>, step: Val<'b>, body: impl FnOnce(Val<'b>)) {
-        self.counted([from, to, step], false, body);
+        self.counted([from, to, step], false, false, body);
     }
 
-    fn counted<'b>(&'b self, bounds: [Val<'b>; 3], unroll: bool, body: impl FnOnce(Val<'b>)) {
+    /// A loop in steps of 1, which may be [independent](For::independent).
+    pub fn span<'b>(&'b self, from: Val<'b>, to: Val<'b>, independent: bool, body: impl FnOnce(Val<'b>)) {
+        self.counted([from, to, from.lit(1)], false, independent, body);
+    }
+
+    fn counted<'b>(&'b self, bounds: [Val<'b>; 3], unroll: bool, independent: bool, body: impl FnOnce(Val<'b>)) {
         debug_assert!(bounds.iter().all(|bound| bound.ty == bounds[0].ty), "a loop's bounds have one type");
         let index = self.reg(bounds[0].ty, false);
         let body = self.nested(|| body(self.val(index)));
         let [from, to, step] = bounds.map(|bound| bound.operand);
-        self.push(Inst { results: [index].into(), op: Op::For(Box::new(For { from, to, step, unroll, body })) });
+        self.push(Inst {
+            results: [index].into(),
+            op: Op::For(Box::new(For { from, to, step, unroll, independent, body })),
+        });
     }
 
     pub fn ret<'b>(&'b self, results: &[Val<'b>]) {

@@ -119,7 +119,7 @@ impl<'b> Cx<'b> {
         match (self.runner, dense(&to), dense(&from)) {
             (Runner::Host, Some(_), Some(_)) if to.dims.len() == 1 => self.copy_bytes(&to, &from),
             (Runner::Host, Some(written), Some(read))
-                if written != read && self.options().tiling != Some(Tiling::Off) =>
+                if written != read && self.options().tiling != Some(Tiling::Off) && !self.options().on_cpu =>
             {
                 self.remark(Algorithm::TiledTransposition, "it reads and writes along different dimensions");
                 let fills_a_block = (to.dims[written].size * to.dims[read].size).ge(1 << (TILE_BITS - 2));

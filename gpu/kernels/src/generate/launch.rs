@@ -2,7 +2,8 @@
 //!
 //! The program's own code runs in *attempts*. A failed check notes its number and its message's values, and leaves the attempt;
 //! the thread then skips every later attempt, but still runs the algorithm around them, barriers included. As the kernel ends,
-//! the first thread to claim the status block writes its note there.
+//! the first thread to claim the status block writes its note there. On the CPU nobody waits for a thread that holds no lock,
+//! so it does that at once and returns.
 
 use std::cell::{Cell as Flag, RefCell};
 use std::rc::Rc;
@@ -48,13 +49,16 @@ pub struct OpenKernel<'b> {
     pub has_unsynchronised_reads: Flag<bool>,
     pub work: RefCell<IndexMap<Origin, u64>>,
     failure: Option<Failure<'b>>,
+    status: Val<'b>,
+    /// The kernel's own checks are numbered from 1, after this many of earlier kernels.
+    earlier_checks: Val<'b>,
+    checks: RefCell<Vec<Check>>,
 }
 
 struct Failure<'b> {
     /// 0, or the position of the failed check in `checks` plus 1, or -1 if it was another thread's that failed.
     check: Cell<'b>,
     values: RefCell<Vec<Cell<'b>>>,
-    checks: RefCell<Vec<Check>>,
     /// Tells the threads of a block that one of them, or an earlier kernel, has failed.
     alarm: Array<'b>,
 }
@@ -90,10 +94,11 @@ impl<'b> Cx<'b> {
             let status = b.host(&[Type::Block], HostOp::Status)[0].named("status");
             let mut work = Vec::new();
             let closure = b.kernel(grid.block_size, || {
-                let cx = self.in_kernel(Rc::new(self.open_kernel(grid.block_size)));
-                cx.return_after_failure(status, has_barriers);
+                let cx = self.in_kernel(Rc::new(self.open_kernel(grid.block_size, status)));
+                cx.return_after_failure(has_barriers);
                 body(&cx);
-                cx.report_failure(status);
+                cx.report_failure();
+                self.generator.checks.borrow_mut().extend(cx.kernel().checks.take());
                 work.extend(cx.kernel().work.take());
             });
             if work.is_empty() {
@@ -114,15 +119,21 @@ impl<'b> Cx<'b> {
         });
     }
 
-    fn open_kernel(&self, block_size: Val<'b>) -> OpenKernel<'b> {
+    fn open_kernel(&self, block_size: Val<'b>, status: Val<'b>) -> OpenKernel<'b> {
         let b = self.b;
         let (lanes, lane) = (b.specialised(block_size).named("lanes"), b.id(Id::Lane));
         let (block, blocks) = (b.id(Id::Block), b.id(Id::Blocks));
         let site = &self.f[self.site.expect("kernels belong to a statement").1];
-        let failure = self.can_fail_at(site).then(|| Failure {
+        let mut locked = match &site.op {
+            Op::Soac(soac) => soac.accumulators().filter_map(|it| it.operator.as_ref()).collect(),
+            _ => Vec::new(),
+        };
+        locked.retain(|operator| self.can_fail(&operator.body));
+        let returns_at_once = self.options().on_cpu && locked.is_empty();
+        let earlier = b.number(Prim::I32, self.generator.checks.borrow().len());
+        let failure = (!returns_at_once && self.can_fail_at(site)).then(|| Failure {
             check: b.cell(lane.lit(0)).named("failure"),
             values: RefCell::default(),
-            checks: RefCell::default(),
             alarm: b.shared(Prim::Bool, self.int(1)),
         });
         OpenKernel {
@@ -137,12 +148,16 @@ impl<'b> Cx<'b> {
             has_unsynchronised_reads: Flag::new(failure.is_some()),
             work: RefCell::default(),
             failure,
+            status,
+            // As a parameter, the number stays out of the kernel's content.
+            earlier_checks: b.on_host(|| b.cell(earlier).get().named("earlier_checks")),
+            checks: RefCell::default(),
         }
     }
 
-    fn return_after_failure(&self, status: Val<'b>, has_barriers: bool) {
+    fn return_after_failure(&self, has_barriers: bool) {
         let (b, kernel) = (self.b, self.kernel());
-        let has_failed = || status.elements(Prim::I32).first().get().ne(0);
+        let has_failed = || kernel.status.elements(Prim::I32).first().get().ne(0);
         let stop = match &kernel.failure {
             // Another block of this launch may set the status at any moment, and this one's threads have to agree.
             Some(Failure { alarm, .. }) if has_barriers => {
@@ -155,37 +170,39 @@ impl<'b> Cx<'b> {
         b.when(stop, || b.ret(&[]));
     }
 
-    fn report_failure(&self, status: Val<'b>) {
+    fn report_failure(&self) {
         let Some(failure) = &self.kernel().failure else { return };
-        let b = self.b;
-        let mut checks = self.generator.checks.borrow_mut();
-        // As a parameter, the number of earlier checks stays out of the kernel's content.
-        let earlier = b.on_host(|| b.cell(b.number(Prim::I32, checks.len())).get().named("earlier_checks"));
-        checks.extend(failure.checks.take());
         let check = failure.check.get();
-        b.when(check.gt(0), || {
-            let claimed = status.elements(Prim::I32).first().compare_exchange(0, earlier + check, Order::Relaxed);
-            b.when(claimed.eq(0), || {
-                for (word, value) in (1..).zip(failure.values.take()) {
-                    status.elements(Prim::U64).at(self.int(word)).set(value.get());
-                }
-            });
+        self.b.when(check.gt(0), || self.claim_status(check, failure.values.take().into_iter().map(Cell::get)));
+    }
+
+    fn claim_status(&self, check: Val<'b>, values: impl Iterator<Item = Val<'b>>) {
+        let OpenKernel { status, earlier_checks, .. } = *self.kernel();
+        let claimed = status.elements(Prim::I32).first().compare_exchange(0, earlier_checks + check, Order::Relaxed);
+        self.b.when(claimed.eq(0), || {
+            (1..).zip(values).for_each(|(word, value)| status.elements(Prim::U64).at(self.int(word)).set(value));
         });
     }
 
     pub fn fail_in_kernel(&self, message: &Message<Val<'b>>) {
-        let failure = self.kernel().failure.as_ref().expect("the kernel is known to have checks");
-        let (mut cells, mut checks) = (failure.values.borrow_mut(), failure.checks.borrow_mut());
+        let (b, kernel) = (self.b, self.kernel());
+        kernel.checks.borrow_mut().push(Check { message: message.map(|value| value.prim()), origin: b.origin() });
+        let check = b.number(Prim::I32, kernel.checks.borrow().len());
         let values = message.0.iter().filter_map(|part| if let Part::Value(value) = part { Some(value) } else { None });
-        for (position, value) in values.enumerate() {
+        let words = values.map(|value| value.bits().to(Prim::U64));
+        let Some(failure) = &kernel.failure else {
+            self.claim_status(check, words);
+            return b.ret(&[]);
+        };
+        let mut cells = failure.values.borrow_mut();
+        for (position, word) in words.enumerate() {
             if position == cells.len() {
-                cells.push(self.b.empty_cell(Prim::U64).named("culprit"));
+                cells.push(b.empty_cell(Prim::U64).named("culprit"));
             }
-            cells[position].set(value.bits().to(Prim::U64));
+            cells[position].set(word);
         }
-        checks.push(Check { message: message.map(|value| value.prim()), origin: self.b.origin() });
-        failure.check.set(self.b.number(Prim::I32, checks.len()));
-        self.b.leave();
+        failure.check.set(check);
+        b.leave();
     }
 
     /// Runs the body and then `finish`, unless the thread has failed before or fails in between.
@@ -211,9 +228,9 @@ impl<'b> Cx<'b> {
     pub fn failing_loop(&self, build: impl FnOnce()) {
         let failure = (self.runner != Runner::Host).then(|| self.kernel().failure.as_ref()).flatten();
         let Some(failure) = failure else { return build() };
-        let before = failure.checks.borrow().len();
+        let before = self.kernel().checks.borrow().len();
         build();
-        if failure.checks.borrow().len() > before {
+        if self.kernel().checks.borrow().len() > before {
             self.b.leave_if(failure.check.get().ne(0));
         }
     }
@@ -221,7 +238,7 @@ impl<'b> Cx<'b> {
     /// Builds code that the threads of a block run apart, and a barrier. If one of them fails, all leave the attempt.
     pub fn fail_together(&self, fence: Fence, build: impl FnOnce()) {
         let (b, kernel) = (self.b, self.kernel());
-        let checks = || kernel.failure.as_ref().map_or(0, |failure| failure.checks.borrow().len());
+        let checks = || kernel.checks.borrow().len();
         let before = checks();
         build();
         let Some(Failure { check, alarm, .. }) = kernel.failure.as_ref().filter(|_| checks() > before) else {

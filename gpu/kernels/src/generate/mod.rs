@@ -17,6 +17,7 @@ mod remark;
 mod resident;
 mod soac;
 mod statement;
+mod tasks;
 mod view;
 
 use std::cell::RefCell;
@@ -29,6 +30,7 @@ use smol_str::SmolStr;
 pub use names::kernel_names;
 pub use options::{InvalidChoice, Options};
 pub use remark::{Algorithm, Remark};
+pub use tasks::TASKS_PER_CORE;
 
 use crate::Builder;
 use crate::host::{Check, HostFunction, KernelId, NamedKernel, Program};

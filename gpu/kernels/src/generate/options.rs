@@ -8,6 +8,8 @@ use strum::{EnumString, VariantNames};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
+    /// Whether the kernels are for the CPU device, on which a block is one thread.
+    pub on_cpu: bool,
     pub(super) reduce: Option<Reduce>,
     pub(super) scan: Option<Scan>,
     pub(super) hist: Option<Hist>,
@@ -29,7 +31,7 @@ macro_rules! choices {
 choices! {
     Reduce { Teams, Chunks }
     Scan { SinglePass, TwoPass }
-    Hist { Shared, Global }
+    Hist { Shared, Global, SubHistograms, Segmented }
     Atomics { Direct, Cas, Lock }
     Tiling { On, Off }
 }

@@ -15,6 +15,15 @@ pub struct Points<'b> {
     pub count: Val<'b>,
 }
 
+/// What a kernel does, as far as sharing it out depends on that.
+pub struct Work<'a, 'b> {
+    pub points: &'a Points<'b>,
+    /// How many small steps a point takes, if the host can tell.
+    pub effort: Option<Val<'b>>,
+    /// Whether neighbouring points may run [side by side](crate::code::For::independent) on one thread.
+    pub independent: bool,
+}
+
 impl<'b> Points<'b> {
     pub fn new(cx: &Cx<'b>, widths: &[Val<'b>]) -> Points<'b> {
         let count = if widths.iter().all(|&width| cx.b.is_known_to_host(width)) {
@@ -23,6 +32,10 @@ impl<'b> Points<'b> {
             cx.product(widths)
         };
         Points { widths: widths.to_vec(), count }
+    }
+
+    pub fn number(&self, point: &[Val<'b>]) -> Val<'b> {
+        point.iter().zip(&self.widths).fold(self.count.lit(0), |outer, (&index, &width)| outer * width + index)
     }
 
     /// The point with this row-major number.
@@ -69,12 +82,31 @@ impl<'b> Cx<'b> {
             }
             Runner::Host => {
                 let points = Points::new(self, widths);
-                let grid = self.largest_grid().covering(points.count);
-                self.launch(Launch { phase: "", grid, has_barriers: false, bytes: points.count * bytes }, |cx| {
-                    cx.for_each_thread(points.count, |number| visit(cx, &points.point(number)));
-                });
+                let (grid, bytes, effort) = (self.largest_grid(), points.count * bytes, Some(self.int(1)));
+                let work = Work { points: &points, effort, independent: true };
+                self.spread(Launch { phase: "", grid, has_barriers: false, bytes }, work, |_| {}, visit);
             }
         }
+    }
+
+    /// Launches a kernel on as much of the grid as the work needs. Each thread runs `start`, then `visit` at its points.
+    pub fn spread(
+        &self,
+        launch: Launch<'b>,
+        work: Work<'_, 'b>,
+        start: impl FnOnce(&Cx<'b>),
+        visit: impl FnOnce(&Cx<'b>, &[Val<'b>]),
+    ) {
+        let points = work.points;
+        let share = self.options().on_cpu.then(|| self.task_length(&work, launch.grid));
+        let threads = share.map_or(points.count, |share| points.count.div_ceil(share));
+        self.launch(Launch { grid: launch.grid.covering(threads), ..launch }, |cx| {
+            start(cx);
+            match share {
+                Some(share) => cx.run_task(&work, share, |point| visit(cx, point)),
+                None => cx.for_each_thread(points.count, |number| visit(cx, &points.point(number))),
+            }
+        });
     }
 
     /// Shares the numbers below `count` among the threads of the grid.
@@ -94,13 +126,14 @@ impl<'b> Cx<'b> {
 
     fn nest(&self, widths: &[Val<'b>], mut point: Vec<Val<'b>>, visit: Visit<'_, 'b>) {
         let Some(&width) = widths.get(point.len()) else { return visit(self, &point) };
+        let is_innermost = point.len() + 1 == widths.len();
         let inner = |index| {
             point.push(index);
             self.nest(widths, point, visit);
         };
         match width.as_const() {
-            Some(known) if known.i64() <= UNROLLED => self.b.unrolled(width, inner),
-            _ => self.b.times(width, inner),
+            Some(known) if known.i64() <= UNROLLED && !self.options().on_cpu => self.b.unrolled(width, inner),
+            _ => self.b.span(width.lit(0), width, is_innermost, inner),
         }
     }
 }

@@ -33,6 +33,10 @@ pub enum Algorithm {
     SharedHistogramIfItFits,
     #[strum(to_string = "histogram in global memory")]
     GlobalHistogram,
+    #[strum(to_string = "histogram with each segment on one core, if there are enough segments or few inputs")]
+    SegmentedHistogram,
+    #[strum(to_string = "a sub-histogram for each core, if those have no more cells than there are inputs")]
+    SubHistograms,
     #[strum(to_string = "direct atomics")]
     DirectAtomics,
     #[strum(to_string = "compare-and-swap atomics")]
@@ -47,3 +51,4 @@ pub enum Algorithm {
 
 /// The reason for every choice that [`Options`](crate::Options) forced.
 pub(super) const FORCED: &str = "a parameter asks for it";
+pub(super) const ON_CPU: &str = "a core is fastest going through memory by itself";

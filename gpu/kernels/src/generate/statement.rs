@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, ParamId, Prim, Selector, Space, Stm, StmId,
+    Atom, Attrs, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, ParamId, Prim, Selector, Space, Stm, StmId,
     Subscript, Var,
 };
 
@@ -69,7 +69,7 @@ impl<'b> Cx<'b> {
             Op::Write { token, index, values } => self.write(*token, index, values),
 
             Op::Branch(branch) => self.branch(branch, &stm.results),
-            Op::Loop(repeat) => self.iterate(repeat, &stm.results),
+            Op::Loop(repeat) => self.iterate(repeat, stm),
             Op::Soac(soac) => self.soac(soac, &stm.results),
             Op::Call(call) => self.call(call, &stm.results),
             Op::Global(function) => self.receive(HostOp::Global(*function), &stm.results),
@@ -149,8 +149,8 @@ impl<'b> Cx<'b> {
         }
     }
 
-    fn iterate(&self, repeat: &'b Loop, results: &[Var]) {
-        let b = self.b;
+    fn iterate(&self, repeat: &'b Loop, stm: &Stm) {
+        let (b, independent) = (self.b, stm.attrs.contains(Attrs::INDEPENDENT));
         let state = Cells::new(self, &repeat.params);
         state.set(self, &repeat.inits);
         let inside = self.with(|cx| cx.depth += 1);
@@ -159,7 +159,7 @@ impl<'b> Cx<'b> {
             state.set(self, &repeat.body.results);
         };
         self.failing_loop(|| match repeat.form {
-            LoopForm::For { index, count } => b.times(self.value(count), |i| {
+            LoopForm::For { index, count } => b.span(self.value(count).lit(0), self.value(count), independent, |i| {
                 self.bind(index, i);
                 state.bind(self, &repeat.params);
                 step();
@@ -170,7 +170,7 @@ impl<'b> Cx<'b> {
                 step();
             }),
         });
-        state.give(self, results);
+        state.give(self, &stm.results);
     }
 
     fn call(&self, call: &Call, results: &[Var]) {

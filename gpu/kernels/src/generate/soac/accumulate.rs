@@ -33,6 +33,8 @@ pub enum Form {
     /// Each component is updated by itself.
     Separate(Vec<Component>),
     Locked,
+    /// No other thread writes to these buckets.
+    Plain,
 }
 
 #[derive(Clone, Copy)]
@@ -99,14 +101,10 @@ impl<'b> Writer<'b> {
                 let sizes = self.dests[0].shape();
                 let bucket = index.iter().zip(sizes).fold(cx.int(0), |outer, (&i, size)| outer * size + i);
                 let cx = cx.with(|cx| cx.bucket = Some(bucket));
-                locks.hold(bucket, || {
-                    let rows = rows.into_iter().map(|row| View { is_coherent: true, ..row }).collect_vec();
-                    let old = rows.iter().cloned().map(View::read).collect_vec();
-                    cx.apply(operator, &old, values, |new| {
-                        rows.iter().zip(&new).for_each(|(row, new)| cx.store(row, new))
-                    });
-                });
+                let rows = rows.into_iter().map(|row| View { is_coherent: true, ..row }).collect_vec();
+                locks.hold(bucket, || combine_into(&cx, operator, &rows, values));
             }
+            (Some(operator), Some(Form::Plain), _) => combine_into(cx, operator, &rows, values),
             (Some(operator), Some(Form::Separate(components)), _) => {
                 for ((component, element), value) in components.iter().zip(&rows).zip(values) {
                     component.update(cx, operator, element, value.scalar());
@@ -115,6 +113,11 @@ impl<'b> Writer<'b> {
             _ => rows.iter().zip(values).for_each(|(row, value)| cx.store(row, value)),
         }
     }
+}
+
+fn combine_into<'b>(cx: &Cx<'b>, operator: &'b Operator, rows: &[View<'b>], values: &[Item<'b>]) {
+    let old = rows.iter().cloned().map(View::read).collect_vec();
+    cx.apply(operator, &old, values, |new| rows.iter().zip(&new).for_each(|(row, new)| cx.store(row, new)));
 }
 
 impl Component {

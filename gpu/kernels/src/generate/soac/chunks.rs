@@ -8,13 +8,14 @@ use super::operator::Partial;
 use crate::Val;
 use crate::generate::context::Cx;
 use crate::generate::launch::Launch;
-use crate::generate::points::Points;
+use crate::generate::points::{Points, Work};
+use crate::generate::tasks::SMALLEST_TASK;
 use crate::generate::view::Buffer;
 
 struct Chunks<'b> {
     per_segment: Val<'b>,
     length: Val<'b>,
-    /// Those of all segments.
+    /// Those of all segments: the first chunk of each, then the second of each, and so on.
     all: Points<'b>,
 }
 
@@ -27,10 +28,15 @@ pub struct Chunk<'a, 'b> {
 
 impl<'b> Job<'b> {
     pub(super) fn reduce_chunks(&self, cx: &Cx<'b>) {
-        let chunks = self.chunks(cx);
-        let totals = Buffer::on_device(cx, &self.operand_types, chunks.all.count);
-        self.find_totals(cx, "", &chunks, &totals);
-        self.combine_totals(cx, &chunks, &totals, None);
+        let (b, chunks) = (cx.b, self.chunks(cx));
+        let is_split = chunks.per_segment.gt(1);
+        let totals = Buffer::on_device(cx, &self.operand_types, is_split.select(chunks.all.count, 0));
+        self.for_each_chunk(cx, "", &chunks, |cx, number, chunk, partial| {
+            self.sweep(cx, chunk, partial);
+            let total = partial.get();
+            b.either(is_split, || totals.set(cx, number, &total), || self.store_totals(cx, chunk.segment, &total));
+        });
+        b.when(is_split, || self.combine_totals(cx, &chunks, &totals, None));
     }
 
     pub(super) fn scan_chunks(&self, cx: &Cx<'b>) {
@@ -53,7 +59,7 @@ impl<'b> Job<'b> {
 
     /// Appends a chunk to the partial of what precedes it, and finishes each point.
     pub(super) fn sweep(&self, cx: &Cx<'b>, chunk: &Chunk<'_, 'b>, partial: &Partial<'_, 'b>) {
-        cx.b.range(chunk.start, chunk.end, cx.int(1), |i| {
+        cx.b.span(chunk.start, chunk.end, self.is_independent(cx), |i| {
             let point = [chunk.segment, &[i]].concat();
             self.visit(cx, &point, |visited| {
                 partial.append(&visited.operands);
@@ -67,11 +73,14 @@ impl<'b> Job<'b> {
     /// One thread runs through a segment's totals, so there are no more of those than operands in a chunk.
     fn chunks(&self, cx: &Cx<'b>) -> Chunks<'b> {
         let grid = self.resident_grid(cx);
-        let root = (self.length.max(1).log2() / 2).exp2();
-        let wanted = (grid.blocks * grid.block_size / self.segments.count).min(root).max(1);
+        let most = match self.work(cx, &self.points, self.length).effort {
+            Some(effort) if cx.options().on_cpu => effort / SMALLEST_TASK,
+            _ => (self.length.max(1).log2() / 2).exp2(),
+        };
+        let wanted = (grid.blocks * grid.block_size / self.segments.count).min(most).max(1);
         let length = self.length.div_ceil(wanted).named("chunk_length");
         let per_segment = self.length.div_ceil(length).max(1).named("chunks");
-        Chunks { per_segment, length, all: Points::new(cx, &[&self.segments.widths[..], &[per_segment]].concat()) }
+        Chunks { per_segment, length, all: Points::new(cx, &[&[per_segment], &self.segments.widths[..]].concat()) }
     }
 
     fn find_totals(&self, cx: &Cx<'b>, phase: &'static str, chunks: &Chunks<'b>, totals: &Buffer<'b>) {
@@ -83,22 +92,21 @@ impl<'b> Job<'b> {
 
     /// Stores what precedes each chunk or, with nowhere to put that, the segments' totals.
     fn combine_totals(&self, cx: &Cx<'b>, chunks: &Chunks<'b>, totals: &Buffer<'b>, carries: Option<&Buffer<'b>>) {
-        let (grid, bytes) = (self.grid(cx).covering(self.segments.count), chunks.all.count * self.operand_bytes());
-        cx.launch(Launch { phase: "combine", grid, has_barriers: false, bytes }, |cx| {
-            cx.for_each_thread(self.segments.count, |number| {
-                let segment = self.segments.point(number);
-                self.bind_axes(cx, &segment);
-                let partial = Partial::new(cx, &self.operators);
-                cx.b.times(chunks.per_segment, |in_segment| {
-                    let chunk = number * chunks.per_segment + in_segment;
-                    carries.inspect(|carries| carries.set(cx, chunk, &partial.get()));
-                    partial.append(&totals.get(chunk));
-                });
-                if carries.is_none() {
-                    self.store_totals(cx, &segment, &partial.get());
-                }
+        let launch = Launch { bytes: chunks.all.count * self.operand_bytes(), ..self.launch(cx, "combine") };
+        let work = Work { points: &self.segments, effort: Some(chunks.per_segment), independent: false };
+        let combine = |cx: &Cx<'b>, segment: &[Val<'b>]| {
+            self.bind_axes(cx, segment);
+            let partial = Partial::new(cx, &self.operators);
+            cx.b.times(chunks.per_segment, |in_segment| {
+                let chunk = chunks.all.number(&[&[in_segment], segment].concat());
+                carries.inspect(|carries| carries.set(cx, chunk, &partial.get()));
+                partial.append(&totals.get(chunk));
             });
-        });
+            if carries.is_none() {
+                self.store_totals(cx, segment, &partial.get());
+            }
+        };
+        cx.spread(launch, work, |_| {}, combine);
     }
 
     /// Launches a kernel that visits each chunk with its number and an empty partial.
@@ -109,17 +117,13 @@ impl<'b> Job<'b> {
         chunks: &Chunks<'b>,
         visit: impl FnOnce(&Cx<'b>, Val<'b>, &Chunk<'_, 'b>, &Partial<'_, 'b>),
     ) {
-        let grid = self.grid(cx).covering(chunks.all.count);
-        cx.launch(Launch { phase, grid, has_barriers: false, bytes: self.bytes(cx) }, |cx| {
-            self.open_accumulators(cx);
-            cx.for_each_thread(chunks.all.count, |number| {
-                let point = chunks.all.point(number);
-                let (&in_segment, segment) = point.split_last().expect("the last axis counts the chunks");
-                let start = in_segment * chunks.length;
-                let chunk = Chunk { segment, start, end: (start + chunks.length).min(self.length) };
-                self.bind_axes(cx, segment);
-                visit(cx, number, &chunk, &Partial::new(cx, &self.operators));
-            });
-        });
+        let visit = |cx: &Cx<'b>, point: &[Val<'b>]| {
+            let (start, segment) = (point[0] * chunks.length, &point[1..]);
+            let chunk = Chunk { segment, start, end: (start + chunks.length).min(self.length) };
+            self.bind_axes(cx, segment);
+            visit(cx, chunks.all.number(point), &chunk, &Partial::new(cx, &self.operators));
+        };
+        let work = self.work(cx, &chunks.all, chunks.length);
+        cx.spread(self.launch(cx, phase), work, |cx| self.open_accumulators(cx), visit);
     }
 }

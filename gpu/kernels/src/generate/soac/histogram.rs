@@ -48,7 +48,7 @@ impl<'b> Job<'b> {
             _ if with_operators.is_empty() => return false,
             _ if with_operators.iter().any(|(_, operator)| uses_arrays(f, operator)) => Some(USES_ARRAYS),
             Some(Hist::Global) => Some(FORCED),
-            Some(Hist::Shared) | None => None,
+            _ => None,
         };
         if let Some(obstacle) = obstacle {
             cx.remark(Algorithm::GlobalHistogram, obstacle);

@@ -6,6 +6,7 @@
 
 mod accumulate;
 mod chunks;
+mod core_histogram;
 mod histogram;
 mod lanes;
 mod operator;
@@ -22,8 +23,8 @@ pub use accumulate::Writer;
 use super::context::{Cx, Runner};
 use super::launch::{Grid, Launch};
 use super::options::{Reduce, Scan};
-use super::points::Points;
-use super::remark::{Algorithm, FORCED};
+use super::points::{Points, Work};
+use super::remark::{Algorithm, FORCED, ON_CPU};
 use super::view::{Item, View};
 use crate::Val;
 use crate::host::{Limit, MAX_BLOCKS};
@@ -98,17 +99,39 @@ impl<'b> Job<'b> {
     }
 
     fn map(&self, cx: &Cx<'b>) {
-        if !self.histogram(cx) && !self.tile(cx) {
+        let is_done =
+            if cx.options().on_cpu { self.histogram_by_cores(cx) } else { self.histogram(cx) || self.tile(cx) };
+        if !is_done {
             self.map_by_threads(cx);
         }
     }
 
     fn map_by_threads(&self, cx: &Cx<'b>) {
-        let grid = self.grid(cx).covering(self.points.count);
-        cx.launch(Launch { phase: "", grid, has_barriers: false, bytes: self.bytes(cx) }, |cx| {
-            self.open_accumulators(cx);
-            cx.for_each_thread(self.points.count, |number| self.map_point(cx, &self.points.point(number)));
+        let work = self.work(cx, &self.points, cx.int(1));
+        cx.spread(self.launch(cx, ""), work, |cx| self.open_accumulators(cx), |cx, point| self.map_point(cx, point));
+    }
+
+    fn launch(&self, cx: &Cx<'b>, phase: &'static str) -> Launch<'b> {
+        Launch { phase, grid: self.grid(cx), has_barriers: false, bytes: self.bytes(cx) }
+    }
+
+    /// Of visiting `points`, each of which stands for this many of the job's own.
+    fn work<'a>(&self, cx: &Cx<'b>, points: &'a Points<'b>, visits: Val<'b>) -> Work<'a, 'b> {
+        let mut steps = 0;
+        let loops = cx.f.any_stm(&self.soac.body, &mut |stm| {
+            steps += if matches!(stm.op, Op::Prim(op, _) if op.is_cheap()) { 1 } else { 3 };
+            matches!(stm.op, Op::Loop(_) | Op::Call(_)) || stm.results.iter().any(|&it| cx.f.ty(it).is_array())
         });
+        Work { points, effort: (!loops).then(|| visits * (1 + steps / 4)), independent: self.is_independent(cx) }
+    }
+
+    /// Whether each point touches only memory that is its own.
+    fn is_independent(&self, cx: &Cx<'b>) -> bool {
+        let allocates = |body| cx.f.any_stm(body, &mut |stm| matches!(stm.op, Op::Alloc { .. }));
+        self.soac.level == Level::Thread(None)
+            && self.soac.accumulators().next().is_none()
+            && self.array_operator().is_none()
+            && !self.soac.regions().iter().any(|region| allocates(region.body))
     }
 
     fn by_blocks(&self, cx: &Cx<'b>) {
@@ -128,7 +151,7 @@ impl<'b> Job<'b> {
 
     fn reduce(&self, cx: &Cx<'b>) {
         let forced = (cx.options().reduce == Some(Reduce::Chunks)).then_some(FORCED);
-        match self.array_operator().or(forced) {
+        match cx.options().on_cpu.then_some(ON_CPU).or(self.array_operator()).or(forced) {
             Some(obstacle) => {
                 cx.remark(Algorithm::ChunkedReduction, obstacle);
                 self.reduce_chunks(cx);
@@ -144,6 +167,7 @@ impl<'b> Job<'b> {
             self.soac.space.iter().any(|axis| free.contains(&axis.index))
         };
         let obstacles = [
+            (cx.options().on_cpu, ON_CPU),
             (self.body_gives_arrays(cx), "the mapped part gives arrays, so another block cannot safely repeat it"),
             (self.has_reduction(), "a reduction is fused with it"),
             (self.operand_bytes() > WIDEST_OPERAND, "a tile of its operands would not fit shared memory"),

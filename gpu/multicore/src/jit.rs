@@ -1,0 +1,82 @@
+//! Compiles kernels to machine code, each once.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{Module, default_libcall_names};
+use lens_kernels::code::Kernel;
+use lens_runtime::{Compiled, DeviceError};
+use rustc_hash::FxHashMap;
+
+use crate::emit;
+
+/// Runs one thread block of a grid. Each argument is an address or the bits of a scalar.
+pub type Code = unsafe extern "C" fn(args: *const u64, block: u32, blocks: u32);
+
+pub struct Jit {
+    module: ManuallyDrop<JITModule>,
+    compiled: FxHashMap<(Arc<Kernel>, Vec<i32>), Compiled>,
+    code: Vec<Code>,
+    /// What the code points to.
+    attachments: Vec<emit::Attachments>,
+}
+
+fn failed(error: impl std::fmt::Debug) -> DeviceError {
+    DeviceError::Failed(format!("{error:?}"))
+}
+
+impl Jit {
+    pub fn new() -> Result<Jit, DeviceError> {
+        cranelift_native::builder()
+            .map_err(|_| DeviceError::Lacks("a processor that Cranelift supports".to_owned()))?;
+        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+        let flags = [
+            ("opt_level", "speed"),
+            ("enable_verifier", verify),
+            ("enable_probestack", "true"),
+            ("probestack_strategy", "inline"),
+        ];
+        let module = JITModule::new(JITBuilder::with_flags(&flags, default_libcall_names()).map_err(failed)?);
+        Ok(Jit {
+            module: ManuallyDrop::new(module),
+            compiled: FxHashMap::default(),
+            code: Vec::new(),
+            attachments: Vec::new(),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.code.len()
+    }
+
+    pub fn code(&self, kernel: Compiled) -> Code {
+        self.code[kernel.0]
+    }
+
+    pub fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError> {
+        let key = (kernel.clone(), constants.to_vec());
+        if let Some(&compiled) = self.compiled.get(&key) {
+            return Ok(compiled);
+        }
+        let (mut context, mut scratch) = (self.module.make_context(), FunctionBuilderContext::new());
+        let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+        self.attachments.push(emit::kernel(&mut builder, kernel, constants));
+        builder.finalize(self.module.target_config());
+
+        let id = self.module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
+        self.module.define_function(id, &mut context).map_err(failed)?;
+        self.module.finalize_definitions().map_err(failed)?;
+        // SAFETY: `emit::kernel` gave the function this signature.
+        self.code.push(unsafe { std::mem::transmute::<*const u8, Code>(self.module.get_finalized_function(id)) });
+        Ok(*self.compiled.entry(key).or_insert(Compiled(self.code.len() - 1)))
+    }
+}
+
+impl Drop for Jit {
+    fn drop(&mut self) {
+        // SAFETY: the module is not used again, and every launch has ended.
+        unsafe { ManuallyDrop::take(&mut self.module).free_memory() }
+    }
+}

@@ -1,0 +1,59 @@
+//! Shares numbered tasks among the cores.
+//!
+//! Each core takes the next number as soon as it is free, which balances uneven work. The caller works too, and waits only
+//! for tasks that have been taken: a short launch is over before a sleeping core has woken, and does not pay for that.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::thread::Thread;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// How often the caller looks whether the last tasks have ended, before it sleeps.
+const SPINS: u32 = 4000;
+
+static HELPERS: LazyLock<ThreadPool> =
+    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(cores() - 1).build().expect("threads can be started"));
+
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+struct Job<F> {
+    task: F,
+    count: u32,
+    taken: AtomicU32,
+    done: AtomicU32,
+    caller: Thread,
+}
+
+/// Returns once every task has ended.
+pub fn run<F: Fn(u32) + Send + Sync + 'static>(count: u32, task: F) {
+    if count <= 1 || cores() == 1 {
+        return (0..count).for_each(task);
+    }
+    let job = Arc::new(Job { task, count, taken: 0.into(), done: 0.into(), caller: std::thread::current() });
+    for _ in 1..cores().min(count as usize) {
+        let job = job.clone();
+        HELPERS.spawn(move || {
+            if job.work() {
+                job.caller.unpark();
+            }
+        });
+    }
+    job.work();
+    let mut spins = 0..SPINS;
+    while job.done.load(Ordering::Acquire) < count {
+        if spins.next().is_some() { std::hint::spin_loop() } else { std::thread::park() }
+    }
+}
+
+impl<F: Fn(u32)> Job<F> {
+    /// Takes tasks while there are any, and says whether it ended the last.
+    fn work(&self) -> bool {
+        let numbers = std::iter::repeat_with(|| self.taken.fetch_add(1, Ordering::Relaxed));
+        let ended = numbers.take_while(|&number| number < self.count).map(&self.task).count() as u32;
+        ended > 0 && self.done.fetch_add(ended, Ordering::Release) + ended == self.count
+    }
+}

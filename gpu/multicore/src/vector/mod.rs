@@ -1,0 +1,383 @@
+//! Runs several iterations of an independent loop at once, each in a *lane* of the vector registers.
+//!
+//! Such a group of iterations is a *strip*. What is the same in all lanes stays scalar, and that includes inner loops, so an
+//! outer loop vectorises too. Where lanes part ways, both sides run under a *mask*. A strip that has stored nothing may
+//! *give up*, and run again as scalar code: it does so when a check fails, and when a guess about its edges was wrong.
+
+mod packed;
+mod plan;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use cranelift_entity::SecondaryMap;
+use cranelift_frontend::Variable;
+use lens_ir::{Prim, PrimOp, Scalar, deep};
+use lens_kernels::code::{For, Inst, Op, Operand, Place, Reg, walk};
+
+use self::packed::{Packed, registers, vector_of};
+pub use self::plan::plan;
+use self::plan::{Plan, Reduction, Shape, is_contiguous};
+use crate::emit::{Emitter, flags, type_of};
+
+/// An arm of more instructions than this is skipped when no lane takes it.
+const SHORT_ARM: usize = 8;
+
+pub fn count_mentions(body: &[Inst]) -> SecondaryMap<Reg, u32> {
+    let mut mentions = SecondaryMap::new();
+    walk(body, &mut |inst| inst.op.for_each_reg(|reg| mentions[reg] += 1));
+    mentions
+}
+
+/// Only a failure ends a kernel early.
+pub fn is_failure(arm: &[Inst]) -> bool {
+    matches!(arm.last(), Some(Inst { op: Op::Return(_), .. }))
+}
+
+/// The condition, if all that the instruction does is to leave its loop when that holds.
+fn leaves_if(inst: &Inst) -> Option<Operand> {
+    match &inst.op {
+        Op::If(condition, then, otherwise)
+            if matches!(then[..], [Inst { op: Op::Break, .. }]) && otherwise.is_empty() =>
+        {
+            Some(*condition)
+        }
+        _ => None,
+    }
+}
+
+/// The lanes of a value that is not uniform.
+#[derive(Clone)]
+enum Wide {
+    Linear { first: Value, stride: Value },
+    Packed(Packed),
+    Scalars(Vec<Value>),
+}
+
+struct Strip<'p> {
+    plan: &'p Plan,
+    values: SecondaryMap<Reg, Option<Wide>>,
+    cells: SecondaryMap<Reg, Vec<Variable>>,
+    mask: Option<Packed>,
+    give_up: Block,
+}
+
+/// Runs strips while they fit, and scalar code for what is left and for a strip that gave up.
+pub fn emit(e: &mut Emitter, plan: &Plan, index: Reg, range: &For) {
+    let [start, head, give_up, gather, scalar, resume, after] = [(); 7].map(|()| e.b.create_block());
+    let mut strip = Strip { plan, values: SecondaryMap::new(), cells: SecondaryMap::new(), mask: None, give_up };
+    let (from, to, [counter, end]) = (e.value(range.from), e.value(range.to), [(); 2].map(|()| e.b.declare_var(I64)));
+    let strip_end = |e: &mut Emitter| {
+        let first = e.b.use_var(counter);
+        let next = e.b.ins().iadd_imm_s(first, plan.lanes as i64);
+        (first, next, e.b.ins().icmp(IntCC::SignedLessThanOrEqual, next, to))
+    };
+    e.b.def_var(counter, from);
+    e.enter(start);
+    e.b.def_var(end, to);
+    let fits = strip_end(e).2;
+    e.jump_unless(fits, scalar);
+    plan.reductions.iter().for_each(|reduction| strip.start_reduction(e, reduction));
+
+    e.enter(head);
+    let ((first, next, _), stride) = (strip_end(e), e.b.ins().iconst(I64, 1));
+    strip.values[index] = Some(Wide::Linear { first, stride });
+    strip.body(e, &range.body);
+    // Only now, since a strip that gives up must have had no effect.
+    plan.reductions.iter().for_each(|reduction| strip.reduce(e, reduction));
+    e.b.def_var(counter, next);
+    let fits = strip_end(e).2;
+    e.b.ins().brif(fits, head, &[], gather, &[]);
+
+    e.b.switch_to_block(give_up);
+    e.b.def_var(end, next);
+    e.enter(gather);
+    plan.reductions.iter().for_each(|reduction| strip.finish_reduction(e, reduction));
+
+    e.enter(scalar);
+    let end = e.b.use_var(end);
+    e.count(index, range, (counter, end), resume, &mut Emitter::body);
+    e.b.switch_to_block(resume);
+    let more = e.b.ins().icmp(IntCC::SignedLessThan, end, to);
+    e.b.ins().brif(more, start, &[], after, &[]);
+    e.b.switch_to_block(after);
+}
+
+impl Strip<'_> {
+    fn start_reduction(&mut self, e: &mut Emitter, &Reduction { cell, op, .. }: &Reduction) {
+        let prim = e.prim_of(Operand::Reg(cell));
+        let neutral = match op {
+            PrimOp::Add | PrimOp::Xor => e.constant(Scalar::from_float(prim, -0.0)),
+            PrimOp::Mul => e.constant(Scalar::one(prim)),
+            // The others take no harm from seeing a value twice.
+            _ => {
+                let cell = e.cell(cell);
+                e.b.use_var(cell)
+            }
+        };
+        let neutral = e.splat(neutral, prim, self.plan.lanes);
+        self.set(e, cell, &neutral);
+    }
+
+    fn reduce(&mut self, e: &mut Emitter, reduction: &Reduction) {
+        let (before, operand) = (self.get(e, reduction.cell), self.packed(e, reduction.operand));
+        let after = e.packed(reduction.op, e.prim_of(reduction.operand), &[&before, &operand]);
+        self.set(e, reduction.cell, &after);
+    }
+
+    fn finish_reduction(&mut self, e: &mut Emitter, &Reduction { cell, op, operand, .. }: &Reduction) {
+        let (prim, mut partial, cell) = (e.prim_of(operand), self.get(e, cell), e.cell(cell));
+        while partial.len() > 1 {
+            let (low, high) = partial.split_at(partial.len() / 2);
+            partial = e.packed(op, prim, &[low, high]);
+        }
+        let (lanes, before) = (e.unpack(&partial, prim), e.b.use_var(cell));
+        let total = lanes.into_iter().fold(before, |total, lane| e.prim(op, &[operand; 2], &[total, lane]));
+        e.b.def_var(cell, total);
+    }
+
+    fn variables(&mut self, e: &mut Emitter, cell: Reg) -> &[Variable] {
+        let prim = e.prim_of(Operand::Reg(cell));
+        self.cells[cell].resize_with(registers(prim, self.plan.lanes), || e.b.declare_var(vector_of(prim)));
+        &self.cells[cell]
+    }
+
+    fn get(&mut self, e: &mut Emitter, cell: Reg) -> Packed {
+        self.variables(e, cell).iter().map(|&variable| e.b.use_var(variable)).collect()
+    }
+
+    fn set(&mut self, e: &mut Emitter, cell: Reg, value: &[Value]) {
+        self.variables(e, cell).iter().zip(value).for_each(|(&variable, &register)| e.b.def_var(variable, register));
+    }
+
+    fn wide(&self, operand: Operand) -> Option<Wide> {
+        self.values[operand.as_reg()?].clone()
+    }
+
+    /// Of an integer that is uniform or linear.
+    fn line(&self, e: &mut Emitter, operand: Operand) -> (Value, Value) {
+        match self.wide(operand) {
+            Some(Wide::Linear { first, stride }) => (first, stride),
+            _ => (e.value(operand), e.constant(Scalar::zero(e.prim_of(operand)))),
+        }
+    }
+
+    fn scalars(&self, e: &mut Emitter, operand: Operand) -> Vec<Value> {
+        match self.wide(operand) {
+            None => vec![e.value(operand); self.plan.lanes],
+            Some(Wide::Linear { first, stride }) => {
+                let offsets = self.offsets(e, stride);
+                offsets.into_iter().map(|offset| e.b.ins().iadd(first, offset)).collect()
+            }
+            Some(Wide::Packed(packed)) => e.unpack(&packed, e.prim_of(operand)),
+            Some(Wide::Scalars(scalars)) => scalars,
+        }
+    }
+
+    /// How far each lane is from the first.
+    fn offsets(&self, e: &mut Emitter, stride: Value) -> Vec<Value> {
+        (0..self.plan.lanes as i64).map(|lane| e.b.ins().imul_imm_s(stride, lane)).collect()
+    }
+
+    fn packed(&self, e: &mut Emitter, operand: Operand) -> Packed {
+        let (prim, lanes) = (e.prim_of(operand), self.plan.lanes);
+        match self.wide(operand) {
+            None => {
+                let value = e.value(operand);
+                e.splat(value, prim, lanes)
+            }
+            Some(Wide::Linear { first, stride }) => {
+                let offsets = self.offsets(e, stride);
+                let (first, offsets) = (e.splat(first, prim, lanes), e.pack(&offsets, prim));
+                e.packed(PrimOp::Add, prim, &[&first, &offsets])
+            }
+            Some(Wide::Packed(packed)) => packed,
+            Some(Wide::Scalars(scalars)) => e.pack(&scalars, prim),
+        }
+    }
+
+    /// The lanes that are on, and in which the condition has this value.
+    fn lanes_where(&self, e: &mut Emitter, condition: Operand, value: bool) -> Packed {
+        let mut lanes = self.packed(e, condition);
+        if !value {
+            lanes = e.packed(PrimOp::Not, Prim::Bool, &[&lanes]);
+        }
+        self.mask.iter().fold(lanes, |lanes, mask| e.packed(PrimOp::And, Prim::Bool, &[&lanes, mask]))
+    }
+
+    fn body(&mut self, e: &mut Emitter, body: &[Inst]) {
+        deep(|| body.iter().filter(|inst| !self.plan.is_reducing(inst)).for_each(|inst| self.inst(e, inst)));
+    }
+
+    fn inst(&mut self, e: &mut Emitter, inst: &Inst) {
+        let plan = self.plan;
+        let is_uniform = |operand: &Operand| plan.shape(*operand) == Shape::Uniform;
+        let value = match &inst.op {
+            Op::Prim(op, args) if !args.iter().all(is_uniform) => return self.prim(e, inst.results[0], *op, args),
+            Op::Get(cell) if plan.shapes[*cell] != Shape::Uniform => Wide::Packed(self.get(e, *cell)),
+            Op::Set(cell, value) if plan.shapes[*cell] != Shape::Uniform => {
+                let mut new = self.packed(e, *value);
+                if let Some(mask) = self.mask.clone() {
+                    let old = self.get(e, *cell);
+                    new = e.packed(PrimOp::Select, e.prim_of(*value), &[&mask, &new, &old]);
+                }
+                return self.set(e, *cell, &new);
+            }
+            Op::Load(place, _) if !is_uniform(&place.index) => {
+                let (ty, addresses) = self.addresses(e, *place);
+                let parts = addresses.into_iter().map(|address| e.b.ins().load(ty, flags(), address, 0)).collect();
+                if ty.is_vector() { Wide::Packed(parts) } else { Wide::Scalars(parts) }
+            }
+            Op::Store(place, value, _) => {
+                let (ty, addresses) = self.addresses(e, *place);
+                let parts = if ty.is_vector() { self.packed(e, *value) } else { self.scalars(e, *value) };
+                return addresses
+                    .into_iter()
+                    .zip(parts)
+                    .for_each(|(address, part)| _ = e.b.ins().store(flags(), part, address, 0));
+            }
+            Op::If(condition, then, _) if is_failure(then) => {
+                let fails = self.holds_anywhere(e, *condition);
+                return e.jump_if(fails, self.give_up);
+            }
+            Op::If(condition, then, otherwise) if !is_uniform(condition) => {
+                let masks = [true, false].map(|value| self.lanes_where(e, *condition, value));
+                return masks.into_iter().zip([then, otherwise]).for_each(|(mask, arm)| self.masked(e, mask, arm));
+            }
+            Op::Loop(body) if plan.diverges(body) => return self.diverging(e, body),
+            Op::If(..) | Op::Loop(_) | Op::For(_) => return e.control(inst, &mut |e, body| self.body(e, body)),
+            _ => return e.inst(inst),
+        };
+        self.values[inst.results[0]] = Some(value);
+    }
+
+    fn holds_anywhere(&self, e: &mut Emitter, condition: Operand) -> Value {
+        match (self.wide(condition), &self.mask) {
+            (None, _) => e.value(condition),
+            (Some(Wide::Scalars(lanes)), None) => {
+                lanes[1..].iter().fold(lanes[0], |any, &lane| e.b.ins().bor(any, lane))
+            }
+            _ => {
+                let lanes = self.lanes_where(e, condition, true);
+                e.any(&lanes)
+            }
+        }
+    }
+
+    /// What each access to the place moves, and where.
+    fn addresses(&self, e: &mut Emitter, place: Place) -> (cranelift_codegen::ir::Type, Vec<Value>) {
+        if is_contiguous(self.plan.shape(place.index), place.prim, self.mask.is_some()) {
+            let first = self.line(e, place.index).0;
+            let (start, count) = (e.address(place, first), registers(place.prim, self.plan.lanes) as i64);
+            return (
+                vector_of(place.prim),
+                (0..count).map(|register| e.b.ins().iadd_imm_s(start, 16 * register)).collect(),
+            );
+        }
+        let mut indices = self.scalars(e, place.index);
+        if let Some(mask) = &self.mask {
+            // A lane that is off may be out of range, but every block has a first element.
+            let zero = e.constant(Scalar::zero(e.prim_of(place.index)));
+            e.unpack(mask, Prim::Bool)
+                .into_iter()
+                .zip(&mut indices)
+                .for_each(|(on, index)| *index = e.b.ins().select(on, *index, zero));
+        }
+        (type_of(place.prim), indices.into_iter().map(|index| e.address(place, index)).collect())
+    }
+
+    /// Uniform loads and checks count on some lane being on.
+    fn masked(&mut self, e: &mut Emitter, mask: Packed, arm: &[Inst]) {
+        let after = e.b.create_block();
+        if arm.len() > SHORT_ARM || !arm.iter().all(|inst| matches!(inst.op, Op::Prim(..) | Op::Get(_) | Op::Set(..))) {
+            let is_taken = e.any(&mask);
+            e.jump_unless(is_taken, after);
+        }
+        let outer = self.mask.replace(mask);
+        self.body(e, arm);
+        self.mask = outer;
+        e.enter(after);
+    }
+
+    /// A loop that goes on until the last lane has left it.
+    fn diverging(&mut self, e: &mut Emitter, body: &[Inst]) {
+        let (outer, [head, after]) = (self.mask.clone(), [(); 2].map(|()| e.b.create_block()));
+        let entering = self.lanes_where(e, Operand::Const(Scalar::TRUE), true);
+        let running: Vec<Variable> = entering.iter().map(|_| e.b.declare_var(vector_of(Prim::Bool))).collect();
+        let keep =
+            |e: &mut Emitter, mask: &[Value]| running.iter().zip(mask).for_each(|(&it, &lanes)| e.b.def_var(it, lanes));
+        keep(e, &entering);
+        e.enter(head);
+        self.mask = Some(running.iter().map(|&variable| e.b.use_var(variable)).collect());
+        e.exits.push(after);
+        for inst in body {
+            let Some(condition) = leaves_if(inst) else {
+                deep(|| self.inst(e, inst));
+                continue;
+            };
+            let staying = self.lanes_where(e, condition, false);
+            let goes_on = e.any(&staying);
+            keep(e, &staying);
+            e.jump_unless(goes_on, after);
+            self.mask = Some(staying);
+        }
+        e.exits.pop();
+        e.b.ins().jump(head, &[]);
+        e.b.switch_to_block(after);
+        self.mask = outer;
+    }
+
+    fn prim(&mut self, e: &mut Emitter, result: Reg, op: PrimOp, args: &[Operand]) {
+        let prim = e.prim_of(args[op.typed_operand()]);
+        self.values[result] = Some(match self.plan.shapes[result] {
+            Shape::Uniform => {
+                let value = self.guess(e, op, args);
+                return e.bind(result, value);
+            }
+            Shape::Linear(_) => self.linear(e, op, args),
+            Shape::Varying if self.plan.packed.contains(result) => {
+                let is_count = |position: usize| position == 1 && matches!(op, PrimOp::Shl | PrimOp::Shr);
+                let operand =
+                    |(position, &arg)| if is_count(position) { vec![e.value(arg)] } else { self.packed(e, arg) };
+                let packed: Vec<Packed> = args.iter().enumerate().map(operand).collect();
+                Wide::Packed(e.packed(op, prim, &packed.iter().map(Vec::as_slice).collect::<Vec<_>>()))
+            }
+            Shape::Varying => {
+                let scalars: Vec<Vec<Value>> = args.iter().map(|&arg| self.scalars(e, arg)).collect();
+                let lane = |lane: usize| e.prim(op, args, &scalars.iter().map(|arg| arg[lane]).collect::<Vec<_>>());
+                Wide::Scalars((0..self.plan.lanes).map(lane).collect())
+            }
+        });
+    }
+
+    fn linear(&self, e: &mut Emitter, op: PrimOp, args: &[Operand]) -> Wide {
+        let (firsts, mut strides): (Vec<Value>, Vec<Value>) = args.iter().map(|&arg| self.line(e, arg)).unzip();
+        let uniform = args.iter().position(|&arg| self.plan.shape(arg) == Shape::Uniform);
+        if let PrimOp::Min | PrimOp::Max = op {
+            // The guess is that the clamp changes nothing.
+            let kept = uniform.map_or(usize::from(self.plan.shape(args[0]) == Shape::Linear(Some(0))), |at| 1 - at);
+            let order = if op == PrimOp::Min { [args[kept], args[1 - kept]] } else { [args[1 - kept], args[kept]] };
+            let is_inside = self.guess(e, PrimOp::Le, &order);
+            e.jump_unless(is_inside, self.give_up);
+            return Wide::Linear { first: firsts[kept], stride: strides[kept] };
+        }
+        if let Some(factor) = uniform.filter(|_| op == PrimOp::Mul) {
+            strides[factor] = firsts[factor];
+        }
+        Wide::Linear { first: e.prim(op, args, &firsts), stride: e.prim(op, args, &strides) }
+    }
+
+    /// Compares a value that rises over the lanes with one that stays, and gives up unless all lanes agree.
+    fn guess(&self, e: &mut Emitter, op: PrimOp, args: &[Operand]) -> Value {
+        let lanes: Vec<Vec<Value>> = args.iter().map(|&arg| self.scalars(e, arg)).collect();
+        let [firsts, lasts] = [0, self.plan.lanes - 1].map(|lane| [lanes[0][lane], lanes[1][lane]]);
+        let orders = if matches!(op, PrimOp::Eq | PrimOp::Ne) { vec![PrimOp::Lt, PrimOp::Le] } else { vec![op] };
+        let mut tests: Vec<Value> = (0..2).map(|side| e.prim(PrimOp::Le, args, &[firsts[side], lasts[side]])).collect();
+        for order in orders {
+            let (first, last) = (e.prim(order, args, &firsts), e.prim(order, args, &lasts));
+            tests.push(e.b.ins().icmp(IntCC::Equal, first, last));
+        }
+        tests.into_iter().for_each(|holds| e.jump_unless(holds, self.give_up));
+        e.prim(op, args, &firsts)
+    }
+}

@@ -1,0 +1,204 @@
+//! Operations on values that are packed into 128-bit registers.
+//!
+//! A `bool` is a 32-bit lane of all ones or all zeros, whatever it was computed from.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I32, I32X4, I64X2};
+use cranelift_codegen::ir::{InstBuilder, Type, Value};
+use lens_ir::{MathFn, Prim, PrimOp, Scalar};
+
+use crate::emit::{Emitter, type_of};
+
+/// The registers of one value, first lanes first.
+pub type Packed = Vec<Value>;
+
+pub fn can_pack(prim: Prim) -> bool {
+    prim == Prim::Bool || prim.bits() >= 32
+}
+
+pub fn vector_of(prim: Prim) -> Type {
+    if prim == Prim::Bool { I32X4 } else { type_of(prim).by(128 / prim.bits()).expect("a packed type") }
+}
+
+pub fn registers(prim: Prim, lanes: usize) -> usize {
+    lanes * prim.bytes().max(4) / 16
+}
+
+/// Whether [`Emitter::packed`] has the operation.
+pub fn has_instruction(op: PrimOp, prim: Prim) -> bool {
+    use PrimOp::*;
+    can_pack(prim)
+        && match op {
+            Select | Bitcast(_) | Eq | Ne | Not | And | Or | Xor => true,
+            Convert(to) => match (prim, to) {
+                (Prim::F32, Prim::F64 | Prim::I32) | (Prim::F64, Prim::F32) | (Prim::I32, Prim::F32 | Prim::F64) => {
+                    true
+                }
+                (Prim::U32, Prim::F32) => true,
+                (Prim::Bool, _) => can_pack(to),
+                _ => prim.is_integer() && to.is_integer() && can_pack(to),
+            },
+            _ if prim == Prim::Bool => false,
+            Neg | Abs | Add | Sub | Mul | Min | Max | Lt | Le | Shl | Shr | IsNan => true,
+            Div => prim.is_float(),
+            Math(function) => {
+                use MathFn::*;
+                matches!(function, Sqrt | Rsqrt | Ceil | Floor | Trunc | Round | Fma)
+            }
+            _ => false,
+        }
+}
+
+impl Emitter<'_, '_> {
+    /// Every lane holds the scalar.
+    pub fn splat(&mut self, scalar: Value, prim: Prim, lanes: usize) -> Packed {
+        let scalar = if prim == Prim::Bool { self.b.ins().bmask(I32, scalar) } else { scalar };
+        vec![self.b.ins().splat(vector_of(prim), scalar); registers(prim, lanes)]
+    }
+
+    fn splat_constant(&mut self, scalar: Scalar, lanes: usize) -> Packed {
+        let value = self.constant(scalar);
+        self.splat(value, scalar.prim(), lanes)
+    }
+
+    pub fn pack(&mut self, scalars: &[Value], prim: Prim) -> Packed {
+        let register = |scalars: &[Value]| {
+            let scalars: Vec<Value> =
+                scalars.iter().map(|&it| if prim == Prim::Bool { self.b.ins().bmask(I32, it) } else { it }).collect();
+            let first = self.b.ins().scalar_to_vector(vector_of(prim), scalars[0]);
+            (1..)
+                .zip(&scalars[1..])
+                .fold(first, |vector, (lane, &scalar)| self.b.ins().insertlane(vector, scalar, lane))
+        };
+        scalars.chunks(vector_of(prim).lane_count() as usize).map(register).collect()
+    }
+
+    pub fn unpack(&mut self, packed: &[Value], prim: Prim) -> Vec<Value> {
+        let lanes = packed
+            .iter()
+            .flat_map(|&register| (0..vector_of(prim).lane_count() as u8).map(move |lane| (register, lane)));
+        let scalar = |(register, lane)| {
+            let scalar = self.b.ins().extractlane(register, lane);
+            if prim == Prim::Bool { self.b.ins().icmp_imm_s(IntCC::NotEqual, scalar, 0) } else { scalar }
+        };
+        lanes.map(scalar).collect()
+    }
+
+    /// Whether any lane of a `bool` is true.
+    pub fn any(&mut self, mask: &[Value]) -> Value {
+        let merged = mask[1..].iter().fold(mask[0], |merged, &register| self.b.ins().bor(merged, register));
+        self.b.ins().vany_true(merged)
+    }
+
+    /// The count of a shift is a single scalar.
+    pub fn packed(&mut self, op: PrimOp, prim: Prim, args: &[&[Value]]) -> Packed {
+        let (x, y) = (args[0], args[args.len() - 1]);
+        let lanes = x.len() * vector_of(prim).lane_count() as usize;
+        match op {
+            PrimOp::Select => {
+                let mask = if prim.bits() == 64 { self.widen(x, true) } else { x.to_vec() };
+                (0..mask.len()).map(|at| self.blend(mask[at], args[1][at], y[at])).collect()
+            }
+            PrimOp::Bitcast(to) => x.iter().map(|&register| self.cast(register, vector_of(to))).collect(),
+            PrimOp::Convert(to) => self.convert_packed(x, prim, to, lanes),
+            PrimOp::Math(MathFn::Rsqrt) => {
+                let (one, root) = (
+                    self.splat_constant(Scalar::one(prim), lanes),
+                    self.packed(PrimOp::Math(MathFn::Sqrt), prim, args),
+                );
+                self.packed(PrimOp::Div, prim, &[&one, &root])
+            }
+            PrimOp::Min | PrimOp::Max if prim.is_float() => {
+                x.iter().zip(y).map(|(&x, &y)| self.extreme(op, x, y)).collect()
+            }
+            _ => {
+                let register = |at: usize| {
+                    let operands: Vec<Value> = args.iter().map(|arg| arg[at % arg.len()]).collect();
+                    self.lanewise(op, prim, &operands).expect("the plan chose it")
+                };
+                let result: Packed = (0..x.len()).map(register).collect();
+                if op.result(prim) == Prim::Bool && prim.bits() == 64 { self.narrow(&result) } else { result }
+            }
+        }
+    }
+
+    fn blend(&mut self, mask: Value, yes: Value, no: Value) -> Value {
+        let mask = self.cast(mask, self.b.func.dfg.value_type(yes));
+        self.b.ins().bitselect(mask, yes, no)
+    }
+
+    /// A minimum or a maximum that prefers a number to NaN.
+    fn extreme(&mut self, op: PrimOp, x: Value, y: Value) -> Value {
+        let (low, high) = if op == PrimOp::Min { (x, y) } else { (y, x) };
+        let (x_wins, is_nan) =
+            (self.b.ins().fcmp(FloatCC::LessThan, low, high), self.b.ins().fcmp(FloatCC::Unordered, y, y));
+        let best = self.blend(x_wins, x, y);
+        self.blend(is_nan, x, best)
+    }
+
+    /// From 32-bit integers to 64-bit ones.
+    fn widen(&mut self, packed: &[Value], is_signed: bool) -> Packed {
+        let halves = |&register: &Value| match is_signed {
+            true => [self.b.ins().swiden_low(register), self.b.ins().swiden_high(register)],
+            false => [self.b.ins().uwiden_low(register), self.b.ins().uwiden_high(register)],
+        };
+        packed.iter().flat_map(halves).collect()
+    }
+
+    /// The low halves of 64-bit lanes.
+    fn narrow(&mut self, packed: &[Value]) -> Packed {
+        packed.chunks(2).map(|pair| self.shuffle([pair[0], pair[1]], [0, 2, 4, 6], I32X4)).collect()
+    }
+
+    /// Four of the eight 32-bit words of two registers.
+    fn shuffle(&mut self, registers: [Value; 2], words: [u8; 4], ty: Type) -> Value {
+        let [first, second] = registers.map(|register| self.cast(register, I8X16));
+        let bytes: Vec<u8> = words.into_iter().flat_map(|word| 4 * word..4 * word + 4).collect();
+        let order = self.b.func.dfg.immediates.push(bytes.into());
+        let shuffled = self.b.ins().shuffle(first, second, order);
+        self.cast(shuffled, ty)
+    }
+
+    fn convert_packed(&mut self, x: &[Value], from: Prim, to: Prim, lanes: usize) -> Packed {
+        match (from, to) {
+            (Prim::Bool, _) => {
+                let [one, zero] = [Scalar::one(to), Scalar::zero(to)].map(|number| self.splat_constant(number, lanes));
+                self.packed(PrimOp::Select, to, &[x, &one, &zero])
+            }
+            (Prim::I32, Prim::F32) => x.iter().map(|&it| self.b.ins().fcvt_from_sint(F32X4, it)).collect(),
+            (Prim::U32, Prim::F32) => x.iter().map(|&it| self.b.ins().fcvt_from_uint(F32X4, it)).collect(),
+            (Prim::I32, Prim::F64) => {
+                let halves: Packed =
+                    x.iter().flat_map(|&it| [it, self.shuffle([it, it], [2, 3, 2, 3], I32X4)]).collect();
+                let convert = |half| {
+                    let wide = self.b.ins().swiden_low(half);
+                    debug_assert_eq!(self.b.func.dfg.value_type(wide), I64X2);
+                    self.b.ins().fcvt_from_sint(F64X2, wide)
+                };
+                halves.into_iter().map(convert).collect()
+            }
+            (Prim::F32, Prim::I32) => {
+                let infinity = self.splat_constant(f32::INFINITY.into(), lanes)[0];
+                let convert = |&register: &Value| {
+                    let (magnitude, whole) =
+                        (self.b.ins().fabs(register), self.b.ins().fcvt_to_sint_sat(I32X4, register));
+                    let is_finite = self.b.ins().fcmp(FloatCC::LessThan, magnitude, infinity);
+                    self.b.ins().band(whole, is_finite)
+                };
+                x.iter().map(convert).collect()
+            }
+            (Prim::F32, Prim::F64) => {
+                let halves: Packed =
+                    x.iter().flat_map(|&it| [it, self.shuffle([it, it], [2, 3, 2, 3], F32X4)]).collect();
+                halves.into_iter().map(|half| self.b.ins().fvpromote_low(half)).collect()
+            }
+            (Prim::F64, Prim::F32) => {
+                let halves: Packed = x.iter().map(|&it| self.b.ins().fvdemote(it)).collect();
+                halves.chunks(2).map(|pair| self.shuffle([pair[0], pair[1]], [0, 1, 4, 5], F32X4)).collect()
+            }
+            _ if from.bits() < to.bits() => self.widen(x, from.is_signed()),
+            _ if from.bits() > to.bits() => self.narrow(x),
+            _ => x.to_vec(),
+        }
+    }
+}
