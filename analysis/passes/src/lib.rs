@@ -1,9 +1,23 @@
 //! The compiler passes, from checked source to expanded memory.
+//!
+//! [`compile`] is the way in: it gives an entry point at any [`Stage`]. Only it and lowering know the database. Every
+//! other pass is a pure function from one program to the next, which may also leave [`Remark`]s.
 
 mod edit;
 pub mod expand;
+#[cfg(test)]
+mod fixture;
 pub mod flatten;
 pub mod fuse;
 pub mod layout;
+mod lower;
 pub mod memory;
+mod pipeline;
+mod remark;
 pub mod simplify;
+mod sources;
+
+pub use flatten::Target;
+pub use pipeline::{Compiled, Stage, compile};
+pub use remark::{Remark, RemarkKind};
+pub use sources::{Failure, FailureKind, Sources};

@@ -1,0 +1,121 @@
+//! For the tests of every pass: from source text to the program at a stage, and to its results.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use itertools::Itertools;
+use lens_ir::{Program, Settings, Value};
+use lens_semantics::{Db, Def, File, Files, entry_points, file_diagnostics};
+
+use crate::{Compiled, Failure, Stage, Target};
+
+/// A database of one file, which logs the queries that it executes.
+#[salsa::db]
+#[derive(Clone)]
+pub struct Fixture {
+    storage: salsa::Storage<Self>,
+    files: Files,
+    executed: Arc<Mutex<Vec<salsa::DatabaseKeyIndex>>>,
+}
+
+#[salsa::db]
+impl salsa::Database for Fixture {}
+
+#[salsa::db]
+impl Db for Fixture {
+    fn files(&self) -> &Files {
+        &self.files
+    }
+
+    fn read_file(&self, _: &Path) -> Option<String> {
+        None
+    }
+}
+
+impl Fixture {
+    pub fn new(source: &str) -> Fixture {
+        let executed = Arc::new(Mutex::new(Vec::new()));
+        let log = executed.clone();
+        let storage = salsa::Storage::new(Some(Box::new(move |event: salsa::Event| {
+            if let salsa::EventKind::WillExecute { database_key } = event.kind {
+                log.lock().unwrap().push(database_key);
+            }
+        })));
+        let mut fixture = Fixture { storage, files: Files::default(), executed };
+        fixture.edit(source);
+        fixture
+    }
+
+    pub fn file(&self) -> File {
+        File::at(self, Path::new("/test.fut"))
+    }
+
+    pub fn edit(&mut self, source: &str) {
+        self.file().set_text(self, Some(source));
+    }
+
+    pub fn entry(&self, name: &str) -> Def {
+        entry_points(self, self.file()).iter().find(|entry| entry.0 == name).expect("an entry point of that name").1
+    }
+
+    pub fn compile(&self, entry: &str, stage: Stage) -> Result<&Compiled, &Failure> {
+        crate::compile(self, self.entry(entry), Target::Gpu, stage)
+    }
+
+    /// The names of the queries that have run since the last call.
+    pub fn executed(&self) -> Vec<String> {
+        let keys = std::mem::take(&mut *self.executed.lock().unwrap());
+        keys.iter()
+            .map(|key| salsa::Database::ingredient_debug_name(self, key.ingredient_index()).into_owned())
+            .collect()
+    }
+}
+
+/// The entry point `main` of a program that must be valid.
+pub fn compiled(source: &str, stage: Stage) -> Compiled {
+    let db = Fixture::new(source);
+    let errors =
+        file_diagnostics(&db, db.file()).into_iter().filter(|it| it.is_error()).map(|it| it.message).collect_vec();
+    assert!(errors.is_empty(), "{errors:#?}");
+    db.compile("main", stage).unwrap_or_else(|failure| panic!("{}", failure.message)).clone()
+}
+
+pub fn program(source: &str, stage: Stage) -> Program {
+    compiled(source, stage).program
+}
+
+/// The values of Futhark expressions that are separated by commas, such as `[1, 2], iota 3`.
+pub fn values(expressions: &str) -> Vec<Value> {
+    let program = program(&format!("entry main = ({expressions})"), Stage::Soacs);
+    lens_ir::interpret(&program, &[], &Settings::default()).expect("arguments that evaluate")
+}
+
+/// What the interpreter makes of the [`values`]: the results with a space between them, or the run-time error.
+pub fn run(source: &str, stage: Stage, arguments: &str) -> String {
+    run_program(&program(source, stage), arguments, &Settings::default())
+}
+
+pub fn run_program(program: &Program, arguments: &str, settings: &Settings) -> String {
+    match lens_ir::interpret(program, &values(arguments), settings) {
+        Ok(results) => results.iter().map(|value| show(value, &value.shape, 0)).join(" "),
+        Err(failure) => format!("error: {failure}"),
+    }
+}
+
+/// The results at `stage` must be those that the program has when it is first lowered.
+#[track_caller]
+pub fn assert_preserved(source: &str, stage: Stage, arguments: &str) {
+    assert_eq!(run(source, stage, arguments), run(source, Stage::Soacs, arguments));
+}
+
+/// The part of `value` with this shape that starts at a row-major position.
+fn show(value: &Value, shape: &[u64], start: u64) -> String {
+    match shape {
+        [] => value.get(start as usize).to_string(),
+        _ if shape.contains(&0) => format!("empty([{}]{})", shape.iter().join("]["), value.prim),
+        [rows, inner @ ..] => {
+            let size: u64 = inner.iter().product();
+            format!("[{}]", (0..*rows).map(|row| show(value, inner, start + row * size)).join(", "))
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! Expressions and patterns.
+
+use lens_ir::{Atom, Attrs, Param, ParamKind, Prim, Scalar};
+use lens_semantics::{Builtin, Target, Type, Use, Var};
+use lens_syntax::{Attr, Binding, Expr, ExprId, NameId, Pat, PatId};
+
+use super::frame::Slot;
+use super::value::{Closure, Code, TAG, Value};
+use super::{Lowerer, message};
+
+impl<'db> Lowerer<'_, 'db> {
+    pub(super) fn expr(&self, id: ExprId) -> Value<'db> {
+        self.count_step();
+        let value = lens_ir::deep(|| self.evaluate(id));
+        if self.unit.typed.found_sizes.contains_key(&id) {
+            self.witness(self.type_of(id), &value);
+        }
+        if let Some(&var) = self.unit.typed.named_values.get(&id) {
+            self.session.frames.set(self.frame, var, Slot::Value(value.clone()));
+        }
+        value
+    }
+
+    pub(super) fn scalar(&self, id: ExprId) -> Atom {
+        self.expr(id).atom()
+    }
+
+    pub(super) fn type_of(&self, id: ExprId) -> &'db Type {
+        &self.unit.typed.exprs[id]
+    }
+
+    /// Evaluates from left to right, and then attributes what follows to `user`.
+    fn operands(&self, exprs: impl IntoIterator<Item = ExprId>, user: ExprId) -> Vec<Value<'db>> {
+        let values = exprs.into_iter().map(|expr| self.expr(expr)).collect();
+        self.locate(user);
+        values
+    }
+
+    fn evaluate(&self, id: ExprId) -> Value<'db> {
+        let Lowerer { b, unit, .. } = *self;
+        let closure = |code, args| Closure { unchecked: self.unchecked, ..Closure::new(code, args) };
+        match &unit.body[id] {
+            Expr::Missing => self.bug("a missing expression"),
+            Expr::Hole => {
+                self.locate(id);
+                self.hole(self.type_of(id))
+            }
+            Expr::Literal(literal) => self.literal(*literal, self.type_of(id)).into(),
+            Expr::String(bytes) => {
+                self.locate(id);
+                let string = lens_ir::Value { prim: Prim::U8, shape: vec![bytes.len() as u64], bytes: bytes.to_vec() };
+                Value::array((bytes.len() as i64).into(), b.constant(string))
+            }
+            Expr::Var(_) => self.used(id, &unit.typed.uses[&id]),
+            Expr::Project(base, field) => match unit.typed.uses.get(&id) {
+                Some(member) => self.used(id, member),
+                None => self.expr(*base).part(&unit.body[*field]).clone(),
+            },
+            Expr::Open(_, inner) | Expr::Ascribe(inner, _) => self.expr(*inner),
+            Expr::Tuple(parts) => Value::tuple(parts.iter().map(|&part| self.expr(part))),
+            Expr::Record(fields) => {
+                Value::record(fields.iter().map(|&(name, field)| (unit.body[name].clone(), self.expr(field))).collect())
+            }
+            Expr::Array(rows) => match &self.operands(rows.iter().copied(), id)[..] {
+                [] => self.blank(self.type_of(id)),
+                rows => self.array_literal(rows),
+            },
+            Expr::Constructor(name, payload) => {
+                let payload = self.operands(payload.iter().copied(), id);
+                self.construct(self.type_of(id), &unit.body[*name], payload)
+            }
+            Expr::Range { start, second, end, kind } => {
+                let (start, second, end) = (self.scalar(*start), second.map(|it| self.scalar(it)), self.scalar(*end));
+                self.locate(id);
+                self.range(start, second, end, *kind)
+            }
+            Expr::Index(array, indices) => {
+                let operands = self.operands([*array].into_iter().chain(indices.iter().flat_map(|it| it.exprs())), id);
+                self.index(&operands[0], &super::arrays::written(indices, &mut operands[1..].iter().map(Value::atom)))
+            }
+            Expr::Update { target, path, value } => {
+                let indices = path.iter().flat_map(|step| step.exprs());
+                let operands = self.operands([*target, *value].into_iter().chain(indices), id);
+                self.update(&operands[0], &self.steps(path, &operands[2..]), &operands[1])
+            }
+            Expr::Apply(function, args) => {
+                let mut operands = self.operands(args.iter().rev().chain([function]).copied(), id);
+                operands.reverse();
+                self.apply(&operands.remove(0), operands)
+            }
+            Expr::Negate(operand) => self.negate(self.operands([*operand], id)[0].atom()).into(),
+            Expr::Not(operand) => b.not(self.operands([*operand], id)[0].atom()).into(),
+            Expr::Binary { op, left, right } => self.binary(id, *op, *left, *right),
+            Expr::LeftSection { op, left } => {
+                let mut operands = self.operands([*left, *op], id);
+                self.apply(&operands.remove(1), operands)
+            }
+            Expr::RightSection { op, right } => {
+                closure(Code::RightSection, self.operands([*right, *op], id).into_iter().rev().collect()).into()
+            }
+            Expr::PathSection(path) => {
+                closure(Code::Path(unit.id, id), self.operands(path.iter().flat_map(|step| step.exprs()), id)).into()
+            }
+            Expr::Lambda { .. } => {
+                Closure { scope: Some(self.frame), ..closure(Code::Lambda(unit.id, id), Vec::new()) }.into()
+            }
+            Expr::Let(bindings, body) => {
+                for binding in bindings {
+                    match binding {
+                        Binding::Value { pat, value, .. } => self.bind(*pat, &self.expr(*value)),
+                        Binding::Function(function) => {
+                            let local = closure(Code::Local(unit.id, function), Vec::new());
+                            self.define(function.name.into(), Closure { scope: Some(self.frame), ..local }.into());
+                        }
+                    }
+                }
+                self.expr(*body)
+            }
+            Expr::If { cond, then, otherwise } => {
+                let condition = self.operands([*cond], id)[0].atom();
+                self.branch(condition, Some(self.type_of(id)), |arm| arm.expr(*then), |arm| arm.expr(*otherwise))
+            }
+            Expr::Loop { pat, init, form, body } => self.repeat(id, *pat, *init, *form, *body),
+            Expr::Match(scrutinee, cases) => self.cases(id, &self.expr(*scrutinee), cases),
+            Expr::Assert { cond, body } => {
+                let holds = self.operands([*cond], *cond)[0].atom();
+                self.under(self.check(|| holds, || message!["Assertion is false."]), || self.expr(*body))
+            }
+            Expr::Coerce(value, _) => self.coerce(&self.operands([*value], id)[0], self.type_of(id)),
+            Expr::Attributed(attr, inner) => self.attributed(id, attr, *inner),
+        }
+    }
+
+    fn literal(&self, literal: lens_syntax::Literal, ty: &Type) -> Atom {
+        let Type::Prim(prim) = ty else { self.bug("a literal without a primitive type") };
+        super::scalars::literal(literal, *prim)
+    }
+
+    pub(super) fn hole(&self, ty: &'db Type) -> Value<'db> {
+        let check = self.b.assert(false, message!["Reached a hole `???`."]);
+        self.under(check, || self.blank(ty))
+    }
+
+    fn used(&self, id: ExprId, used: &'db Use) -> Value<'db> {
+        match &used.target {
+            Target::Local(name) if used.instance.is_empty() => self.variable((*name).into()),
+            Target::Local(name) => {
+                let Value::Function(function) = self.variable((*name).into()) else { self.bug("a polymorphic value") };
+                let mut function = (*function).clone();
+                function.bindings.extend(self.instantiate(&self.unit.typed.functions[name].params, &used.instance));
+                function.into()
+            }
+            Target::Global(value) => {
+                self.locate(id);
+                self.global(value, &used.instance)
+            }
+        }
+    }
+
+    pub(super) fn variable(&self, var: Var) -> Value<'db> {
+        match self.session.frames.get(self.frame, var) {
+            Some(Slot::Value(value)) => value,
+            _ => self.bug("a variable without a value"),
+        }
+    }
+
+    /// The IR's variables take the user's names, and not the prelude's.
+    pub(super) fn define(&self, var: Var, value: Value<'db>) {
+        let name = &self.unit.typed.vars[var].name;
+        if !self.unit.is_prelude && !name.is_empty() {
+            self.name(name, &value);
+        }
+        self.session.frames.set(self.frame, var, Slot::Value(value));
+    }
+
+    pub(super) fn name(&self, name: &str, value: &Value<'db>) {
+        match value {
+            Value::Leaf(leaf) => _ = self.b.named(name, *leaf),
+            Value::Array(_, rows) => lens_ir::deep(|| self.name(name, rows)),
+            Value::Parts(parts) => {
+                for (field, part) in parts.iter() {
+                    let field = if field == TAG { "tag" } else { field };
+                    lens_ir::deep(|| self.name(&smol_str::format_smolstr!("{name}.{field}"), part));
+                }
+            }
+            Value::Function(_) => {}
+        }
+    }
+
+    fn binary(&self, id: ExprId, op: ExprId, left: ExprId, right: ExprId) -> Value<'db> {
+        match self.unit.typed.uses.get(&op).map(|it| &it.target) {
+            Some(Target::Global(lens_semantics::Value::Builtin(op @ (Builtin::And | Builtin::Or)))) => {
+                let left = self.operands([left], id)[0].atom();
+                match op {
+                    Builtin::And => self.branch(left, None, |arm| arm.expr(right), |_| Atom::FALSE.into()),
+                    _ => self.branch(left, None, |_| Atom::TRUE.into(), |arm| arm.expr(right)),
+                }
+            }
+            Some(Target::Global(lens_semantics::Value::Builtin(op))) => {
+                let (left, right) = (self.expr(left), self.expr(right));
+                self.locate(id);
+                self.operator(*op, &left, &right).into()
+            }
+            _ => {
+                let mut operands = self.operands([left, right, op], id);
+                self.apply(&operands.remove(2), operands)
+            }
+        }
+    }
+
+    fn construct(&self, ty: &'db Type, constructor: &str, payload: Vec<Value<'db>>) -> Value<'db> {
+        let Type::Sum(variants) = ty else { self.bug("a constructor without a sum type") };
+        // The payload may be all that knows a size which the other constructors share.
+        let sized = self.nested();
+        for (ty, value) in ty.payload(constructor).unwrap_or_default().iter().zip(&payload) {
+            sized.witness_anew(ty, value);
+        }
+        let number = variants.iter().position(|variant| variant.0 == constructor).unwrap_or_default();
+        let payloads = variants.iter().map(|(name, types)| match name == constructor {
+            true => (name.clone(), Value::tuple(payload.iter().cloned())),
+            false => (name.clone(), Value::tuple(types.iter().map(|ty| sized.blank(ty)))),
+        });
+        let tag = (TAG.into(), super::value::tag(number, variants.len()).into());
+        Value::Parts([tag].into_iter().chain(payloads).collect())
+    }
+
+    fn attributed(&self, id: ExprId, attr: &Attr, inner: ExprId) -> Value<'db> {
+        let b = self.b;
+        let operand = || self.operands([inner], id).remove(0);
+        match (attr.name.as_str(), &*attr.args) {
+            ("unsafe", []) => Lowerer { unchecked: true, ..*self }.expr(inner),
+            ("noinline", []) => Lowerer { noinline: true, ..*self }.expr(inner),
+            ("opaque", []) => operand().map_leaves(|leaf, _| b.opaque(leaf)),
+            ("scratch", []) => self.scratch_like(&operand()),
+            ("blank", []) => operand().map_leaves(|leaf, shape| match self.is_token(leaf) {
+                true => leaf,
+                false => b.replicate(shape, Scalar::zero(b.prim_of(leaf))),
+            }),
+            ("param", [name]) if *self.type_of(inner) == Type::I64 => {
+                let (default, param) = (operand().atom(), Param { name: name.name.clone(), kind: ParamKind::User });
+                let known = b.tables().params.iter().find(|it| *it.1 == param).map(|it| it.0);
+                b.param_value(known.unwrap_or_else(|| b.tables().params.push(param)), default).into()
+            }
+            _ => b.with_attrs(steering(attr), || self.expr(inner)),
+        }
+    }
+
+    /// Binds the names of a pattern that matches, and the sizes of its type.
+    pub(super) fn bind(&self, pat: PatId, value: &Value<'db>) {
+        self.witness(&self.unit.typed.pats[pat], value);
+        self.destructure(pat, value, &mut |pat, value| {
+            if let Pat::Name(name) = self.unit.body[pat] {
+                self.define(name.into(), value.clone());
+            }
+        });
+    }
+
+    /// Whether the value matches the pattern.
+    pub(super) fn matches(&self, pat: PatId, value: &Value<'db>) -> Atom {
+        let mut all = Atom::TRUE;
+        self.destructure(pat, value, &mut |pat, value| {
+            let (actual, expected) = match &self.unit.body[pat] {
+                Pat::Literal(it) => (value.atom(), super::scalars::literal(*it, self.b.prim_of(value.atom()))),
+                Pat::Constructor(name, _) => (value.part(TAG).atom(), value.tag_of(&self.unit.body[*name])),
+                _ => return,
+            };
+            all = self.b.and(all, self.b.eq(actual, expected));
+        });
+        all
+    }
+
+    /// Visits the pattern and all below it, each with its part of the value.
+    fn destructure(&self, pat: PatId, value: &Value<'db>, visit: &mut dyn FnMut(PatId, &Value<'db>)) {
+        visit(pat, value);
+        let mut part = |pat: PatId, value: &Value<'db>| lens_ir::deep(|| self.destructure(pat, value, visit));
+        let named = |name: NameId| value.part(&self.unit.body[name]);
+        match &self.unit.body[pat] {
+            Pat::Tuple(pats) => pats.iter().zip(value.parts()).for_each(|(&pat, it)| part(pat, &it.1)),
+            Pat::Constructor(name, pats) => {
+                pats.iter().zip(named(*name).parts()).for_each(|(&pat, it)| part(pat, &it.1))
+            }
+            Pat::Record(fields) => fields.iter().for_each(|&(name, pat)| part(pat, named(name))),
+            Pat::Ascribe(inner, _) => part(*inner, value),
+            Pat::Missing | Pat::Wildcard | Pat::Name(_) | Pat::Literal(_) => {}
+        }
+    }
+}
+
+/// What the attribute asks of later passes. An unknown one asks nothing.
+fn steering(attr: &Attr) -> Attrs {
+    let version = |choice: &Attr| match choice.name.as_str() {
+        "only_intra" => Attrs::ONLY_INTRA,
+        "no_outer" => Attrs::NO_OUTER,
+        "no_intra" => Attrs::NO_INTRA,
+        "only_inner" => Attrs::NO_OUTER | Attrs::NO_INTRA,
+        "sequentialise_nonuniform" => Attrs::SEQUENTIALISE_NONUNIFORM,
+        _ => Attrs::empty(),
+    };
+    match attr.name.as_str() {
+        "sequential" => Attrs::SEQUENTIAL,
+        "sequential_outer" => Attrs::SEQUENTIAL_OUTER,
+        "sequential_inner" => Attrs::SEQUENTIAL_INNER,
+        "unroll" => Attrs::UNROLL,
+        "flattening" | "incremental_flattening" => attr.args.iter().map(version).collect(),
+        _ => Attrs::empty(),
+    }
+}

@@ -1,0 +1,244 @@
+//! The values of the module `intrinsics`, whose types are in the prelude.
+
+use lens_ir::{Atom, FlatDim, FlatSlice, MathFn, Permutation, PrimOp};
+use lens_semantics::{Builtin, Var};
+
+use super::frame::Slot;
+use super::value::Value;
+use super::{Lowerer, message};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Intrinsic {
+    Operator(Builtin),
+    Primitive(PrimOp),
+    ShiftInZeros,
+    Convert,
+    Bitcast,
+    Map,
+    FlatMap,
+    Reduce {
+        commutative: bool,
+    },
+    Scan,
+    /// With the number of dimensions that an index has.
+    Scatter(usize),
+    Hist(usize),
+    ScatterStream,
+    HistStream,
+    Write,
+    /// With the number of arrays.
+    Zip(usize),
+    Unzip,
+    Replicate,
+    Concat,
+    Flatten,
+    Unflatten,
+    Transpose,
+    Copy,
+    Manifest,
+    Opaque,
+    /// With the rank of the slice.
+    FlatIndex(usize),
+    FlatUpdate(usize),
+    Differentiate,
+}
+
+impl Intrinsic {
+    pub fn named(name: &str) -> Option<Intrinsic> {
+        use Intrinsic::*;
+        // `zip3` and `hist_2d` end in a number.
+        let (stem, number) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
+        let number = number.trim_end_matches('d').parse::<usize>().ok();
+        Some(match stem.trim_end_matches('_') {
+            ">>>" => ShiftInZeros,
+            "convert" => Convert,
+            "bitcast" => Bitcast,
+            "map" => Map,
+            "flatmap" => FlatMap,
+            "reduce" => Reduce { commutative: false },
+            "reduce_comm" => Reduce { commutative: true },
+            "scan" => Scan,
+            "scatter" => Scatter(number.unwrap_or(1)),
+            "hist" => Hist(number.unwrap_or(1)),
+            "scatter_stream" => ScatterStream,
+            "hist_stream" => HistStream,
+            "acc_write" => Write,
+            "zip" => Zip(number.unwrap_or(2)),
+            "unzip" => Unzip,
+            "replicate" => Replicate,
+            "concat" => Concat,
+            "flatten" => Flatten,
+            "unflatten" => Unflatten,
+            "transpose" => Transpose,
+            "copy" => Copy,
+            "manifest" => Manifest,
+            "opaque" => Opaque,
+            "flat_index" => FlatIndex(number?),
+            "flat_update" => FlatUpdate(number?),
+            "jvp" | "vjp" => Differentiate,
+            "neg" => Primitive(PrimOp::Neg),
+            "not" => Primitive(PrimOp::Not),
+            "abs" => Primitive(PrimOp::Abs),
+            "sgn" => Primitive(PrimOp::Sign),
+            "min" => Primitive(PrimOp::Min),
+            "max" => Primitive(PrimOp::Max),
+            "mul_hi" => Primitive(PrimOp::MulHigh),
+            "popc" => Primitive(PrimOp::Popcount),
+            "clz" => Primitive(PrimOp::LeadingZeros),
+            "ctz" => Primitive(PrimOp::TrailingZeros),
+            "isnan" => Primitive(PrimOp::IsNan),
+            "isinf" => Primitive(PrimOp::IsInf),
+            _ => match Builtin::from_symbol(name) {
+                Some(op) => Operator(op),
+                None => Primitive(PrimOp::Math(name.parse::<MathFn>().ok()?)),
+            },
+        })
+    }
+
+    pub fn arity(self) -> usize {
+        use Intrinsic::*;
+        match self {
+            Convert | Bitcast | Unzip | Flatten | Transpose | Copy | Manifest | Opaque => 1,
+            Operator(_) | ShiftInZeros | Map | FlatMap | Replicate | Concat => 2,
+            Reduce { .. } | Scan | Scatter(_) | ScatterStream | Write | Unflatten | Differentiate => 3,
+            Hist(_) | HistStream => 5,
+            Primitive(op) => op.arity(),
+            Zip(arrays) => arrays,
+            FlatIndex(rank) => 2 + 2 * rank,
+            FlatUpdate(rank) => 3 + rank,
+        }
+    }
+
+    /// How many of its last type parameters are in its result alone, so that no argument witnesses them.
+    pub fn result_types(self) -> usize {
+        match self {
+            Intrinsic::Convert | Intrinsic::Bitcast | Intrinsic::Map => 1,
+            Intrinsic::FlatMap => 2,
+            _ => 0,
+        }
+    }
+}
+
+impl<'db> Lowerer<'_, 'db> {
+    /// `types` are the [`Intrinsic::result_types`].
+    pub(super) fn intrinsic(
+        &self,
+        intrinsic: Intrinsic,
+        types: &[(Var, Slot<'db>)],
+        args: &[Value<'db>],
+    ) -> Value<'db> {
+        let b = self.b;
+        let operand = |position: usize| self.primitive_operand(&args[position]);
+        let target = || b.prim_of(self.primitive_operand(&self.skeleton_of(&types[0].1).0));
+        let write = |token, pair: &[Value<'db>]| self.write(&token, &pair[0], &pair[1]);
+        let stream = |token, element: &[Value<'db>]| self.apply(&args[args.len() - 2], [token, element[0].clone()]);
+        let monoid = || Some((&args[1], &args[2]));
+        match intrinsic {
+            Intrinsic::Operator(op) => self.operator(op, &args[0], &args[1]).into(),
+            Intrinsic::Primitive(op) => {
+                self.primitive(op, &(0..args.len()).map(operand).collect::<lens_ir::Args>()).into()
+            }
+            Intrinsic::ShiftInZeros => self.shift_in_zeros(operand(0), operand(1)).into(),
+            Intrinsic::Convert => self.convert(operand(0), target()).into(),
+            Intrinsic::Bitcast => self.primitive(PrimOp::Bitcast(target()), &[operand(0)]).into(),
+            Intrinsic::Map => self.map(&args[0], &args[1], &types[0].1),
+            Intrinsic::FlatMap => self.flatmap(&args[0], &args[1], [&types[0].1, &types[1].1]),
+            Intrinsic::Reduce { commutative } => self.reduce((&args[0], &args[1]), &args[2], commutative),
+            Intrinsic::Scan => self.scan((&args[0], &args[1]), &args[2]),
+            Intrinsic::Scatter(rank) => self.accumulate(&args[0], rank, None, &args[1..], write),
+            Intrinsic::Hist(rank) => self.accumulate(&args[0], rank, monoid(), &args[3..], write),
+            Intrinsic::ScatterStream => self.accumulate(&args[0], 1, None, &args[2..], stream),
+            Intrinsic::HistStream => self.accumulate(&args[0], 1, monoid(), &args[4..], stream),
+            Intrinsic::Write => self.write(&args[0], &args[1], &args[2]),
+            Intrinsic::Zip(_) => {
+                Value::array(args[0].as_array().0, Value::tuple(args.iter().map(|arg| arg.as_array().1.clone())))
+            }
+            Intrinsic::Unzip => {
+                let (length, rows) = args[0].as_array();
+                Value::tuple(rows.components().map(|column| Value::array(length, column.clone())))
+            }
+            Intrinsic::Replicate => {
+                let count = args[0].atom();
+                let check = self.check(|| b.le(0, count), || message!["Range 0..1..<", count, " is invalid."]);
+                self.under(check, || Value::array(count, args[1].map_leaves(|leaf, _| b.replicate(&[count], leaf))))
+            }
+            Intrinsic::Concat => self.concat(&args[0], &args[1]),
+            Intrinsic::Flatten => {
+                let (shape, rows) = args[0].peel(2);
+                self.reshaped(&[b.mul(shape[0], shape[1])], rows)
+            }
+            Intrinsic::Unflatten => self.unflatten(args[0].atom(), args[1].atom(), &args[2]),
+            Intrinsic::Transpose => {
+                let (shape, rows) = args[0].peel(2);
+                let swapped = rows.map_leaves(|leaf, inner| {
+                    b.rearrange(leaf, &[1, 0].into_iter().chain(2..2 + inner.len()).collect::<Permutation>())
+                });
+                Value::arrays(&[shape[1], shape[0]], swapped)
+            }
+            Intrinsic::Copy => args[0].map_leaves(|leaf, _| b.copy(leaf)),
+            Intrinsic::Manifest => args[0].map_leaves(|leaf, shape| match shape.len() {
+                0 => leaf,
+                rank => b.manifest(leaf, &(0..rank).collect::<Permutation>()),
+            }),
+            Intrinsic::Opaque => args[0].map_leaves(|leaf, _| b.opaque(leaf)),
+            Intrinsic::FlatIndex(_) => {
+                let dims = args[2..].chunks(2).map(|pair| FlatDim { count: pair[0].atom(), stride: pair[1].atom() });
+                let slice = FlatSlice { offset: args[1].atom(), dims: dims.collect() };
+                let shape: Vec<Atom> = slice.dims.iter().map(|dim| dim.count).collect();
+                Value::arrays(&shape, self.flat_slice(&args[0], &slice, |leaf| b.flat_index(leaf, slice.clone())))
+            }
+            Intrinsic::FlatUpdate(rank) => {
+                let value = &args[2 + rank];
+                let strides = args[2..].iter().zip(value.peel(rank).0);
+                let dims = strides.map(|(stride, count)| FlatDim { count, stride: stride.atom() });
+                let slice = FlatSlice { offset: args[1].atom(), dims: dims.collect() };
+                let mut written = value.leaves().into_iter();
+                let update = |leaf| b.flat_update(leaf, slice.clone(), written.next().expect("a like value"));
+                Value::array(args[0].as_array().0, self.flat_slice(&args[0], &slice, update))
+            }
+            Intrinsic::Differentiate => self.refuse("automatic differentiation is not supported"),
+        }
+    }
+
+    fn concat(&self, first: &Value<'db>, second: &Value<'db>) -> Value<'db> {
+        let ((length, rows), (more, others)) = (first.as_array(), second.as_array());
+        let total = self.b.add(length, more);
+        let mut others = self.fitted(&Value::array(more, rows.with_leaves(others.leaves()))).leaves().into_iter();
+        let join = |leaf, _: &[Atom]| self.b.concat_to(0, [leaf].into_iter().chain(others.next()), total);
+        Value::array(total, self.fitted(first).as_array().1.map_leaves(join))
+    }
+
+    /// Gives the dimensions in front of `rows` another shape.
+    fn reshaped(&self, outer: &[Atom], rows: &Value<'db>) -> Value<'db> {
+        Value::arrays(outer, rows.clone()).map_leaves(|leaf, shape| self.b.reshape(leaf, shape))
+    }
+
+    fn unflatten(&self, outer: Atom, inner: Atom, array: &Value<'db>) -> Value<'db> {
+        let (b, (length, rows)) = (self.b, array.as_array());
+        let check = self.check(
+            || b.and(b.and(b.le(0, outer), b.le(0, inner)), b.eq(b.mul(outer, inner), length)),
+            || message!["Cannot unflatten an array of length ", length, " to the shape [", outer, "][", inner, "]."],
+        );
+        self.under(check, || self.reshaped(&[outer, inner], rows))
+    }
+
+    /// The array's rows with `access` applied to each leaf, once the slice is known to lie inside it.
+    fn flat_slice(&self, array: &Value<'db>, slice: &FlatSlice, mut access: impl FnMut(Atom) -> Atom) -> Value<'db> {
+        let (b, (length, rows)) = (self.b, array.as_array());
+        if !rows.sizes().is_empty() {
+            self.refuse("a flat slice of an array of arrays is not supported");
+        }
+        let inside = || {
+            let (mut low, mut high, mut counts_valid, mut is_empty) =
+                (slice.offset, slice.offset, Atom::TRUE, Atom::FALSE);
+            for &FlatDim { count, stride } in &slice.dims {
+                let reach = b.mul(b.sub(count, 1), stride);
+                (low, high) = (b.add(low, b.min(reach, 0)), b.add(high, b.max(reach, 0)));
+                (counts_valid, is_empty) = (b.and(counts_valid, b.le(0, count)), b.or(is_empty, b.eq(count, 0)));
+            }
+            b.and(counts_valid, b.or(is_empty, b.and(b.le(0, low), b.lt(high, length))))
+        };
+        let message = || message!["Flat slice at ", slice.offset, " out of bounds for array of shape [", length, "]."];
+        self.under(self.check(inside, message), || rows.map_leaves(|leaf, _| access(leaf)))
+    }
+}

@@ -1,0 +1,245 @@
+//! Lowering: from checked source to the IR, by partial evaluation.
+//!
+//! We run the entry point on symbolic arguments. Functions, records, sums and types exist only while we do, as
+//! [`Value`]s; what is done to scalars and arrays is emitted instead. So every call is inlined, and one walk replaces
+//! defunctorisation, monomorphisation and defunctionalisation. Two things become IR functions of their own: an
+//! *instance* of a recursive or `#[noinline]` function, and a top-level constant.
+//!
+//! A *unit* is one definition in one application of its enclosing parametric modules, and a [`Frame`] holds the
+//! variables of one activation. Sizes are read off values wherever one is at hand, and types are consulted only where
+//! none is: see [`types`].
+
+mod apply;
+mod arrays;
+mod capture;
+mod control;
+mod entry;
+mod expr;
+mod frame;
+mod functions;
+mod intrinsics;
+mod scalars;
+mod sizes;
+mod soacs;
+#[cfg(test)]
+mod tests;
+mod types;
+mod value;
+
+use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use cranelift_entity::PrimaryMap;
+use indexmap::IndexMap;
+use lens_ir::{Atom, Builder, Function, FunctionId, Message, Origin, Program, SourceNode, Tables};
+use lens_semantics::{Db, Def, Target, TypedBody, concrete_body};
+use lens_syntax::{Body, NodeId, Root};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use self::frame::{Frame, Frames};
+use self::functions::{Constant, InstanceKey};
+use self::value::Value;
+use crate::{Failure, FailureKind, Sources};
+
+/// The most expressions that we evaluate for one entry point. Inlining can double the count with each definition.
+const STEP_LIMIT: u32 = 4_000_000;
+
+pub(crate) fn lower(db: &dyn Db, entry: Def) -> Result<(Program, Sources), Failure> {
+    let session = Session {
+        db,
+        tables: RefCell::default(),
+        functions: RefCell::default(),
+        units: RefCell::default(),
+        frames: Frames::default(),
+        constants: RefCell::default(),
+        instances: RefCell::default(),
+        steps: Cell::new(0),
+    };
+    // A refusal unwinds, as a cancellation does, because it comes from deep inside the builder's closures.
+    match catch_unwind(AssertUnwindSafe(|| entry::lower_entry(&session, entry))) {
+        Ok((entry, signature)) => {
+            let sources = session.sources();
+            let (functions, tables) = (session.functions.into_inner(), session.tables.into_inner());
+            Ok((Program { functions, entry, signature, tables }, sources))
+        }
+        Err(payload) => Err(*payload.downcast().unwrap_or_else(|other| resume_unwind(other))),
+    }
+}
+
+/// What the functions of one program share while they are lowered.
+struct Session<'db> {
+    db: &'db dyn Db,
+    tables: RefCell<Tables>,
+    functions: RefCell<PrimaryMap<FunctionId, Function>>,
+    units: RefCell<IndexMap<Def, Unit<'db>, FxBuildHasher>>,
+    frames: Frames<'db>,
+    constants: RefCell<FxHashMap<UnitId, Constant<'db>>>,
+    instances: RefCell<FxHashMap<InstanceKey<'db>, FunctionId>>,
+    steps: Cell<u32>,
+}
+
+/// Also the unit's [`SourceNode::definition`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct UnitId(u32);
+
+#[derive(Clone, Copy)]
+struct Unit<'db> {
+    id: UnitId,
+    def: Def,
+    body: &'db Body,
+    typed: &'db TypedBody,
+    function: &'db lens_syntax::Function,
+    is_prelude: bool,
+    is_recursive: bool,
+    is_noinline: bool,
+}
+
+impl<'db> Session<'db> {
+    fn unit(&self, id: UnitId) -> Unit<'db> {
+        self.units.borrow()[id.0 as usize]
+    }
+
+    /// `user` is the code that needs the definition, in case it is broken.
+    fn load(&self, def: Def, user: Origin) -> Unit<'db> {
+        if let Some(unit) = self.units.borrow().get(&def) {
+            return *unit;
+        }
+        let (body, typed) = (def.item.body(self.db).expect("a value has a body"), concrete_body(self.db, def));
+        let (Root::Value { attrs, function }, false) = (&body.root, body.is_broken || typed.has_errors()) else {
+            self.fail(FailureKind::Invalid, user, format!("`{}` has errors", def.item.name(self.db)))
+        };
+        let itself = Target::Global(lens_semantics::Value::Def(def));
+        let unit = Unit {
+            id: UnitId(self.units.borrow().len() as u32),
+            def,
+            body,
+            typed,
+            function,
+            is_prelude: def.item.file.is_prelude(self.db),
+            is_recursive: typed.uses.values().any(|it| it.target == itself),
+            is_noinline: attrs.iter().any(|attr| attr.name == "noinline"),
+        };
+        self.units.borrow_mut().insert(def, unit);
+        unit
+    }
+
+    /// Starts a function of the IR, whose code is `unit`'s.
+    fn lowerer<'a>(&'a self, b: &'a Builder<'a>, unit: Unit<'db>) -> Lowerer<'a, 'db> {
+        let frame = self.frames.open(None);
+        let lowerer =
+            Lowerer { session: self, b, unit, frame, caller: Origin::NONE, unchecked: false, noinline: false };
+        lowerer.locate(unit.function.name);
+        lowerer
+    }
+
+    fn sources(&self) -> Sources {
+        Sources(self.units.borrow().keys().map(|def| def.item).collect())
+    }
+
+    fn fail(&self, kind: FailureKind, origin: Origin, message: String) -> ! {
+        let trace = self.sources().trace(&self.tables.borrow().origins, origin);
+        resume_unwind(Box::new(Failure { kind, message, trace }))
+    }
+}
+
+/// A place in the source, and in the function being emitted. Nested code gets a changed copy.
+#[derive(Clone, Copy)]
+struct Lowerer<'a, 'db> {
+    session: &'a Session<'db>,
+    b: &'a Builder<'a>,
+    unit: Unit<'db>,
+    frame: Frame,
+    /// The call through which this code is being inlined.
+    caller: Origin,
+    /// Under `#[unsafe]`, which reaches into the functions that are called.
+    unchecked: bool,
+    /// Under `#[noinline]`, which does not.
+    noinline: bool,
+}
+
+impl<'db> Lowerer<'_, 'db> {
+    /// For a branch or a loop body, whose variables do not outlive it.
+    fn nested(&self) -> Self {
+        Lowerer { frame: self.session.frames.open(Some(self.frame)), ..*self }
+    }
+
+    /// Attributes the next statements to a node of this unit.
+    fn locate(&self, node: impl Into<NodeId>) {
+        let node = SourceNode { definition: self.unit.id.0, node: node.into().0 };
+        let origin = self.b.tables().origins.node(node, self.caller);
+        self.b.set_origin(origin);
+    }
+
+    fn count_step(&self) {
+        let steps = self.session.steps.get() + 1;
+        self.session.steps.set(steps);
+        if steps > STEP_LIMIT {
+            self.refuse(format!(
+                "inlining this entry point takes more than {STEP_LIMIT} expressions; \
+                 mark a function that is called from many places `#[noinline]`"
+            ));
+        }
+        if steps.is_multiple_of(1024) {
+            self.session.db.unwind_if_revision_cancelled();
+        }
+    }
+
+    fn refuse(&self, message: impl Into<String>) -> ! {
+        self.session.fail(FailureKind::Unsupported, self.b.origin(), message.into())
+    }
+
+    /// For what checking should have ruled out.
+    fn bug(&self, message: &str) -> ! {
+        self.session.fail(FailureKind::Internal, self.b.origin(), format!("lowering met {message}"))
+    }
+
+    /// Asserts the condition, unless checks are off, and gives the check for [`Lowerer::under`].
+    fn check(&self, holds: impl FnOnce() -> Atom, message: impl FnOnce() -> Message<Atom>) -> Atom {
+        match if self.unchecked { Atom::TRUE } else { holds() } {
+            Atom::TRUE => Atom::TRUE,
+            holds => self.b.assert(holds, message()),
+        }
+    }
+
+    /// Makes the code built, and every use of its value, depend on a check.
+    fn under(&self, check: Atom, build: impl FnOnce() -> Value<'db>) -> Value<'db> {
+        if check.as_var().is_none() {
+            return build();
+        }
+        let (leaves, value) = keeping(build, |leaves| self.b.checked_all(&[check], leaves), Value::leaves);
+        value.with_leaves(leaves).map_functions(|function| value::Closure::checked(check, function))
+    }
+}
+
+/// Hands `build` to one of the builder's methods, which takes only the `atoms` of a value, and keeps the value too.
+fn keeping<'db, R>(
+    build: impl FnOnce() -> Value<'db>,
+    method: impl FnOnce(&mut dyn FnMut() -> Vec<Atom>) -> R,
+    atoms: impl Fn(&Value<'db>) -> Vec<Atom>,
+) -> (R, Value<'db>) {
+    let (mut build, mut kept) = (Some(build), None);
+    let result = method(&mut || atoms(kept.insert(build.take().expect("a body is built once")())));
+    (result, kept.expect("a body is built once"))
+}
+
+/// A run-time error's message, from text and atoms: `message!["index ", i]`.
+macro_rules! message {
+    ($($part:expr),*) => { lens_ir::Message(vec![$($crate::lower::IntoPart::into_part($part)),*]) };
+}
+use message;
+
+trait IntoPart {
+    fn into_part(self) -> lens_ir::Part<Atom>;
+}
+
+impl IntoPart for &str {
+    fn into_part(self) -> lens_ir::Part<Atom> {
+        lens_ir::Part::Text(self.into())
+    }
+}
+
+impl IntoPart for Atom {
+    fn into_part(self) -> lens_ir::Part<Atom> {
+        lens_ir::Part::Value(self)
+    }
+}

@@ -1,0 +1,72 @@
+//! Evaluates the expressions that types mention.
+
+use lens_ir::Atom;
+use lens_semantics::{Size, SizeExpr, SizeOp, Type, Var};
+
+use super::Lowerer;
+use super::arrays::selectors;
+use super::value::{Closure, Code, Value};
+
+/// Whether `test` holds for each variable of the size, and no part of it is unknown.
+pub(super) fn all_vars(size: &Size, test: &mut dyn FnMut(Var) -> bool) -> bool {
+    match size {
+        Size::Any => false,
+        Size::Const(_) => true,
+        Size::Var(var) => test(*var),
+        Size::Expr(expr) => lens_ir::deep(|| expr.args.iter().all(|arg| all_vars(arg, test))),
+    }
+}
+
+impl<'db> Lowerer<'_, 'db> {
+    pub(super) fn can_evaluate(&self, size: &Size) -> bool {
+        all_vars(size, &mut |var| self.session.frames.get(self.frame, var).is_some())
+    }
+
+    /// Its code is attributed to whatever needs the size.
+    pub(super) fn size(&self, size: &'db Size) -> Value<'db> {
+        match size {
+            Size::Any => self.bug("an unknown size"),
+            Size::Const(value) => Atom::from(*value).into(),
+            Size::Var(var) => self.variable(*var),
+            Size::Expr(expr) => lens_ir::deep(|| self.size_expr(expr)),
+        }
+    }
+
+    fn size_expr(&self, expr: &'db SizeExpr) -> Value<'db> {
+        self.count_step();
+        if let (SizeOp::If, [condition, then, otherwise]) = (&expr.op, &*expr.args) {
+            return self.branch(self.size(condition).atom(), None, |arm| arm.size(then), |arm| arm.size(otherwise));
+        }
+        let mut args: Vec<Value<'db>> = expr.args.iter().map(|arg| self.size(arg)).collect();
+        match &expr.op {
+            SizeOp::Call(function, instance) => self.apply(&self.global(function, instance), args),
+            SizeOp::Apply => self.apply(&args.remove(0), args),
+            SizeOp::RightSection => Closure::new(Code::RightSection, args).into(),
+            SizeOp::Literal(literal, prim) => super::scalars::literal(*literal, *prim).into(),
+            SizeOp::Negate => self.negate(args[0].atom()).into(),
+            SizeOp::Not => self.b.not(args[0].atom()).into(),
+            SizeOp::Field(name) => self.apply(&Closure::new(Code::Field(name.clone()), Vec::new()).into(), args),
+            SizeOp::Record(names) => Value::Parts(names.iter().cloned().zip(args).collect()),
+            SizeOp::Array => self.array_literal(&args),
+            SizeOp::Range(kind) => {
+                let second = (args.len() == 3).then(|| args[1].atom());
+                self.range(args[0].atom(), second, args[args.len() - 1].atom(), *kind)
+            }
+            SizeOp::Index(kinds) => {
+                self.index(&args[0], &selectors(kinds.iter().copied(), &mut args[1..].iter().map(Value::atom)))
+            }
+            SizeOp::Extent(ty) => stated_size(ty, &args[0]).unwrap_or_else(|| self.bug("an unwitnessed size")).into(),
+            SizeOp::If => self.bug("a conditional size without three operands"),
+        }
+    }
+}
+
+/// The length of the one array whose size the type states.
+fn stated_size(ty: &Type, value: &Value<'_>) -> Option<Atom> {
+    match (ty, value) {
+        (Type::Array(Size::Any, element), Value::Array(_, rows)) => stated_size(element, rows),
+        (Type::Array(..), Value::Array(length, _)) => Some(*length),
+        (_, Value::Parts(_)) => ty.parts().zip(value.components()).find_map(|(ty, part)| stated_size(ty, part)),
+        _ => None,
+    }
+}

@@ -1,0 +1,161 @@
+//! The parallel intrinsics. Each becomes a SOAC of one axis, whose body indexes the inputs.
+
+use lens_ir::{Atom, Axis, Body, Level, Op, Operator, Output, Soac};
+
+use super::frame::Slot;
+use super::types::Extent;
+use super::value::Value;
+use super::{Lowerer, keeping};
+
+/// The operator of a reduction, a scan or a histogram, and its neutral element.
+pub(super) type Monoid<'a, 'db> = (&'a Value<'db>, &'a Value<'db>);
+
+impl<'db> Lowerer<'_, 'db> {
+    /// A row of an array, under [`Lowerer::after_checks_of`] that array.
+    pub(super) fn element(&self, array: &Value<'db>, index: Atom) -> Value<'db> {
+        let b = self.b;
+        array.as_array().1.map_leaves(|leaf, _| {
+            // Reading through the builder would put the range's check on the index, and hide its bounds from proofs.
+            let range = b.function().def(leaf).and_then(|stm| match stm.op {
+                Op::Iota { start, step, .. } => Some((start, step)),
+                _ => None,
+            });
+            match range {
+                Some((start, step)) => b.add(start, b.mul(b.convert(index, b.prim_of(start)), step)),
+                None => b.read(leaf, &[index]),
+            }
+        })
+    }
+
+    /// Builds something that runs over the arrays, whose lengths mean nothing until their own checks have passed.
+    pub(super) fn after_checks_of(&self, arrays: &[Value<'db>], build: impl FnOnce() -> Vec<Atom>) -> Vec<Atom> {
+        let leaves = arrays.iter().filter(|it| matches!(it, Value::Array(..))).flat_map(Value::leaves);
+        let checks: Vec<Atom> = {
+            let function = self.b.function();
+            let checks = leaves.filter_map(|leaf| function.def(leaf)).flat_map(|stm| &stm.checks);
+            itertools::Itertools::unique(checks).map(|&check| check.into()).collect()
+        };
+        self.b.checked_all(&checks, build)
+    }
+
+    pub(super) fn map(&self, function: &Value<'db>, array: &Value<'db>, row_type: &Slot<'db>) -> Value<'db> {
+        let space = self.b.space(&[array.as_array().0]);
+        let (body, row) = self.mapped(&space, function, array);
+        let row = self.regular(&row, || self.skeleton_of(row_type).1);
+        let outputs = vec![Output::Map; row.leaves().len()];
+        let width = space[0].width;
+        Value::array(width, row.with_leaves(self.finish(array, space, body, outputs, || self.fitted(&row).leaves())))
+    }
+
+    pub(super) fn flatmap(&self, function: &Value<'db>, array: &Value<'db>, types: [&Slot<'db>; 2]) -> Value<'db> {
+        let b = self.b;
+        let space = b.space(&[array.as_array().0]);
+        let (body, result) = self.mapped(&space, function, array);
+        let (length, rows) = result.parts()[0].1.as_array();
+        let rows = self.regular(rows, || self.skeleton_of(types[0]).1);
+        let extra = self.regular(&result.parts()[1].1, || self.skeleton_of(types[1]).1);
+        // Rows without leaves still have lengths.
+        let joined = rows.leaves().len().max(1);
+        let outputs = [vec![Output::Concat(joined)], vec![Output::Map; extra.leaves().len()]].concat();
+        let width = space[0].width;
+        let results = self.finish(array, space, body, outputs, || {
+            let mut pieces = self.fitted(&Value::array(length, rows.clone())).leaves();
+            pieces.resize_with(joined, || b.iota(length, 0, 1));
+            [pieces, self.fitted(&extra).leaves()].concat()
+        });
+        let (total, (pieces, extras)) = (results[0], results[4..].split_at(joined));
+        Value::tuple([
+            Value::array(width, results[1]),
+            Value::array(total, results[2]),
+            Value::array(width, results[3]),
+            Value::array(total, rows.with_leaves(pieces.iter().copied())),
+            Value::array(width, extra.with_leaves(extras.iter().copied())),
+        ])
+    }
+
+    /// A body that applies the function to an element, still without results, and what the function gave.
+    fn mapped(&self, space: &[Axis], function: &Value<'db>, array: &Value<'db>) -> (Body, Value<'db>) {
+        let point = || self.apply(function, [self.element(array, space[0].index.into())]);
+        keeping(point, |build| self.b.point_body(space, &[], build), |_| Vec::new())
+    }
+
+    /// The value that a body gave, with sizes that are bound outside it. The body's own nearly always are, since the
+    /// builder hoists them; the others come from the type.
+    fn regular(&self, value: &Value<'db>, extents: impl FnOnce() -> Vec<Extent<'db>>) -> Value<'db> {
+        let sizes = value.sizes();
+        if sizes.iter().all(|&size| self.b.in_scope(size)) {
+            return value.clone();
+        }
+        value.with_sizes(sizes.into_iter().zip(extents()).map(|(size, extent)| match self.b.in_scope(size) {
+            true => size,
+            false => self.measure(&extent).unwrap_or_else(|| self.bug("a map whose rows have no known size")),
+        }))
+    }
+
+    /// Ends a [`Lowerer::mapped`] body with its results, and emits the SOAC.
+    fn finish(
+        &self,
+        input: &Value<'db>,
+        space: Vec<Axis>,
+        mut body: Body,
+        outputs: Vec<Output>,
+        results: impl FnOnce() -> Vec<Atom>,
+    ) -> Vec<Atom> {
+        let end = self.b.point_body(&space, &[], results);
+        body.stms.extend(end.stms);
+        body.results = end.results;
+        let soac = Soac { level: Level::Unplaced, space, body, outputs, epilogue: None };
+        self.after_checks_of(std::slice::from_ref(input), || self.b.soac(soac))
+    }
+
+    fn combiner(&self, (function, neutral): Monoid<'_, 'db>, commutative: bool) -> Operator {
+        self.b.operator(&[], self.fitted(neutral).leaves(), commutative, |left, right| {
+            self.apply(function, [left, right].map(|leaves| neutral.with_leaves(leaves.iter().copied()))).leaves()
+        })
+    }
+
+    pub(super) fn reduce(&self, monoid: Monoid<'_, 'db>, array: &Value<'db>, commutative: bool) -> Value<'db> {
+        monoid.1.with_leaves(self.combine(Output::Reduce(self.combiner(monoid, commutative)), array))
+    }
+
+    pub(super) fn scan(&self, monoid: Monoid<'_, 'db>, array: &Value<'db>) -> Value<'db> {
+        let prefixes = self.combine(Output::Scan(self.combiner(monoid, false)), array);
+        Value::array(array.as_array().0, monoid.1.with_leaves(prefixes))
+    }
+
+    fn combine(&self, output: Output, array: &Value<'db>) -> Vec<Atom> {
+        self.over(std::slice::from_ref(array), output, |elements| elements[0].leaves())
+    }
+
+    /// A SOAC with one output. `point` gets an element of each array.
+    fn over(&self, arrays: &[Value<'db>], output: Output, point: impl FnOnce(&[Value<'db>]) -> Vec<Atom>) -> Vec<Atom> {
+        if output.gives() == 0 {
+            return Vec::new();
+        }
+        self.after_checks_of(arrays, || {
+            self.b.soac_over(Level::Unplaced, &[arrays[0].as_array().0], vec![output], |index| {
+                point(&arrays.iter().map(|array| self.element(array, index[0])).collect::<Vec<_>>())
+            })
+        })
+    }
+
+    /// A scatter, or with a monoid a histogram. `point` gets the first token and an element of each array, and gives the
+    /// last token.
+    pub(super) fn accumulate(
+        &self,
+        dest: &Value<'db>,
+        rank: usize,
+        monoid: Option<Monoid<'_, 'db>>,
+        arrays: &[Value<'db>],
+        point: impl FnOnce(Value<'db>, &[Value<'db>]) -> Value<'db>,
+    ) -> Value<'db> {
+        let operator = monoid.map(|monoid| self.combiner(monoid, true));
+        let accumulator = self.b.accumulator(&self.fitted(dest).leaves(), rank, operator);
+        let token = Atom::from(accumulator.handle).into();
+        dest.with_leaves(self.over(arrays, Output::Accumulate(accumulator), |elements| point(token, elements).leaves()))
+    }
+
+    pub(super) fn write(&self, token: &Value<'db>, index: &Value<'db>, value: &Value<'db>) -> Value<'db> {
+        self.b.write(token.atom(), &index.leaves(), &value.leaves()).into()
+    }
+}

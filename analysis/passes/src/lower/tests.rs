@@ -1,0 +1,294 @@
+//! What lowering emits. What that code computes is tested by the programs in `tests/programs`.
+
+use expect_test::{Expect, expect};
+use itertools::Itertools;
+use lens_ir::Op;
+use lens_semantics::{Db, Location};
+
+use crate::fixture::{Fixture, run};
+use crate::pipeline::lowered;
+use crate::{FailureKind, Stage};
+
+fn check(source: &str, expected: Expect) {
+    let db = Fixture::new(source);
+    let compiled = lowered(&db, db.entry("main"), ()).as_ref().unwrap_or_else(|failure| panic!("{}", failure.message));
+    expected.assert_eq(&lens_ir::print(&compiled.program).text);
+}
+
+fn text_at(db: &dyn Db, location: Location) -> &str {
+    let span = location.span(db).unwrap();
+    &span.file.text(db).unwrap()[span.range]
+}
+
+/// The failure's message, and the innermost place in the user's file.
+fn check_failure(source: &str, kind: FailureKind, expected: Expect) {
+    let db = Fixture::new(source);
+    let failure = db.compile("main", Stage::Soacs).unwrap_err();
+    let place = failure.trace.iter().find(|at| at.file == db.file()).unwrap();
+    assert_eq!(failure.kind, kind);
+    expected.assert_eq(&format!("{}: {}", text_at(&db, *place), failure.message));
+}
+
+#[test]
+fn functions_records_and_modules_leave_no_trace() {
+    check(
+        "module norm (R: real) = { def of ({x, y}: {x: R.t, y: R.t}) = R.(sqrt (x * x + y * y)) }
+         module n = norm f32
+         entry main (a: f32) (b: f32) = {x = a, y = b} |> (n.of >-> (* 2))",
+        expect![[r#"
+            entry main (a: f32, b: f32) {
+              %1: f32 = a * a
+              %2: f32 = b * b
+              %3: f32 = %1 + %2
+              %4: f32 = sqrt(%3)
+              %5: f32 = %4 * 2.0f32
+              return %5
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_map_indexes_its_inputs_and_needs_no_bounds_check() {
+    check(
+        "entry main [n] (xs: [n]i32) (ys: [n]i32) = map2 (\\x i -> x + ys[i]) xs (iota n)",
+        expect![[r#"
+        entry main (n: i64, xs: [n]i32, %1: i64, ys: [%1]i32) {
+          %2: bool = n == %1
+          %3: bool = assert(%2, "An input has an invalid size: it is \"[{%1}]i32\" and not \"[{n}]i32\".")
+          %4: [n]i32 = map (i < n) {
+            x: i32 = xs[i]
+            %5: i32 = after(%3) ys[i]
+            %6: i32 = x + %5
+            yield %6
+          }
+          %7: [n]i32 = after(%3) %4
+          return n, %7
+        }
+    "#]],
+    );
+}
+
+#[test]
+fn a_size_that_the_type_fixes_is_computed_outside_a_branch() {
+    check(
+        "entry main (c: bool) (n: i64) = #[unsafe] if c then iota (n * 2) else replicate (n * 2) 7",
+        expect![[r#"
+        entry main (c: bool, n: i64) {
+          %1: i64 = n * 2
+          %2: [%1]i64 = if c {
+            %3: i64 = n * 2
+            %4: [%3]i64 = iota(%3, 0, 1)
+            %5: [%1]i64 = coerce(%4)
+            yield %5
+          } else {
+            %6: [%1]i64 = replicate([%1], 7)
+            yield %6
+          }
+          return %1, %2
+        }
+    "#]],
+    );
+}
+
+#[test]
+fn a_size_that_varies_is_a_parameter_of_the_loop() {
+    check(
+        "entry main (n: i32) (xs: []i32) = loop (a, b) = (xs, xs) for _i < n do (a ++ b, b)",
+        expect![[r#"
+        entry main (n: i32, %1: i64, xs: [%1]i32) {
+          %2: i64, %3: [%2]i32, %4: [%1]i32 = loop (%5: i64 = %1, a: [%5]i32 = xs, b: [%1]i32 = xs) for _i < n {
+            %6: i64 = %1 + %5
+            %7: [%6]i32 = concat(a, b)
+            yield %6, %7, b
+          }
+          return %2, %3, %1, %4
+        }
+    "#]],
+    );
+}
+
+#[test]
+fn a_constant_is_a_function_unless_it_folds() {
+    check(
+        "def width = 4i64 * 4
+         def squares = map (\\i -> i * i) (iota width)
+         entry main (i: i64) = #[unsafe] squares[i] + width",
+        expect![[r#"
+            def squares () {
+              %1: [16]i64 = map (i < 16) {
+                %2: i64 = i * i
+                yield %2
+              }
+              return %1
+            }
+            entry main (i: i64) {
+              squares: [16]i64 = global squares
+              %1: i64 = squares[i]
+              %2: i64 = %1 + 16
+              return %2
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_recursive_function_takes_what_its_closure_captured() {
+    check(
+        "def times (n: i32) (f: f32 -> f32) (x: f32) : f32 = if n == 0 then x else times (n - 1) f (f x)
+         entry main (n: i32) (rate: f32) = times n (* rate) 1",
+        expect![[r#"
+            def times (n: i32, %1: f32, x: f32) {
+              %2: bool = n == 0i32
+              %3: f32 = if %2 {
+                yield x
+              } else {
+                x.2: f32 = %1 * x
+                n.2: i32 = n + -1i32
+                %4: f32 = times(n.2, %1, x.2)
+                yield %4
+              }
+              return %3
+            }
+            entry main (n: i32, rate: f32) {
+              %1: f32 = times(n, rate, 1.0f32)
+              return %1
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn calls_with_like_arguments_share_an_instance() {
+    check(
+        "#[noinline] def first [n] 't (xs: [n]t) = #[unsafe] xs[n - n]
+         entry main (a: []i32) (b: []i32) (c: []bool) = (first a, first b, first c)",
+        expect![[r#"
+            def first (%1: i64, xs: [%1]i32) {
+              %2: i32 = xs[0]
+              return %2
+            }
+            def first (%1: i64, xs: [%1]bool) {
+              %2: bool = xs[0]
+              return %2
+            }
+            entry main (n: i64, a: [n]i32, n.2: i64, b: [n.2]i32, n.3: i64, c: [n.3]bool) {
+              %1: i32 = first(n, a)
+              %2: i32 = first(n.2, b)
+              %3: bool = first(n.3, c)
+              return %1, %2, %3
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn attributes_reach_the_statements_of_the_prelude() {
+    check(
+        "entry main (xs: []i64) = #[flattening(only_inner)] map (+ (#[param(step)] 1)) xs",
+        expect![[r#"
+        entry main (%1: i64, xs: [%1]i64) {
+          %2: i64 = param(step, 1)
+          %3: [%1]i64 = #[no_outer] #[no_intra] map (i < %1) {
+            %4: i64 = xs[i]
+            %5: i64 = %2 + %4
+            yield %5
+          }
+          return %1, %3
+        }
+    "#]],
+    );
+}
+
+#[test]
+fn prelude_code_is_attributed_to_the_call_that_brought_it_in() {
+    let db = Fixture::new("def total (xs: []i32) = i32.sum xs\nentry main (xs: []i32) = 1 + total xs");
+    let compiled = db.compile("main", Stage::Soacs).unwrap();
+    let (function, origins) = (&compiled.program.functions[compiled.program.entry], &compiled.program.tables.origins);
+    let origin = function.stms_of(&function.body).find(|stm| matches!(stm.op, Op::Soac(_))).unwrap().origin;
+    let texts = |places: Vec<Location>| places.into_iter().map(|at| text_at(&db, at)).collect_vec();
+    assert_eq!(texts(compiled.sources.sites_in(db.file(), origins, origin)), ["i32.sum xs"]);
+    assert_eq!(
+        texts(compiled.sources.trace(origins, origin)),
+        ["reduce_comm (+) (i32 0) xs", "i32.sum xs", "total xs"]
+    );
+}
+
+#[test]
+fn run_time_errors_say_what_the_values_were() {
+    let error =
+        |body: &str| run(&format!("entry main (xs: [][]i32) (k: i64) = {body}"), Stage::Soacs, "[[1, 2]], 3i64");
+    let bodies = [
+        "xs[0, k]",
+        "xs[:, k:0:-1]",
+        "xs :> [k][2]i32",
+        "copy xs with [0, :1] = replicate k 0",
+        "k..<1",
+        "replicate (-k) 0",
+        "1 / (k - 3)",
+        "2 ** (-k)",
+        "assert (k < 0) xs",
+        "if k > 0 then ??? else k",
+    ];
+    expect![[r#"
+        error: Index [0, 3] out of bounds for array of shape [1][2].
+        error: Index [0:1, 3:0:-1] out of bounds for array of shape [1][2].
+        error: A value of shape "[1][2]i32" cannot match shape of type "[3][2]i32".
+        error: A value of shape "[3]i32" cannot be written to a slice of shape "[1]i32".
+        error: Range 3..<1 is invalid.
+        error: Range 0..1..<-3 is invalid.
+        error: Division by zero.
+        error: The exponent -3 is negative.
+        error: Assertion is false.
+        error: Reached a hole `???`."#]]
+    .assert_eq(&bodies.map(error).join("\n"));
+}
+
+#[test]
+fn inputs_must_have_the_sizes_of_the_type_even_if_unused() {
+    let result = run("entry main (n: i64) (_: [n + 1]i32) = n", Stage::Soacs, "1i64, [1, 2, 3]");
+    expect![[r#"error: An input has an invalid size: it is "[3]i32" and not "[2]i32"."#]].assert_eq(&result);
+}
+
+#[test]
+fn differentiation_is_refused_at_the_call() {
+    check_failure(
+        "entry main (x: f32) = 1 + jvp f32.sin x 1",
+        FailureKind::Unsupported,
+        expect!["jvp f32.sin x 1: automatic differentiation is not supported"],
+    );
+}
+
+#[test]
+fn an_intrinsic_on_the_wrong_type_is_refused() {
+    check_failure(
+        "entry main (x: i32) = intrinsics.sqrt x",
+        FailureKind::Unsupported,
+        expect!["intrinsics.sqrt x: `sqrt` is not supported on `i32`"],
+    );
+}
+
+#[test]
+fn a_broken_definition_costs_only_the_entry_points_that_use_it() {
+    let source = "def bad (x: i32) : i32 = x + true\nentry main (x: i32) = bad x\nentry other (x: i32) = x";
+    check_failure(source, FailureKind::Invalid, expect!["bad: `bad` has errors"]);
+    assert!(Fixture::new(source).compile("other", Stage::Soacs).is_ok());
+}
+
+#[test]
+fn exponential_inlining_is_refused_and_noinline_is_the_cure() {
+    let source = |attribute: &str| {
+        let doubled = (1..40).map(|n| format!("{attribute} def f{n} (x: i32) = f{0} (f{0} x)\n", n - 1)).join("");
+        format!("def f0 (x: i32) = x\n{doubled}entry main (x: i32) = f39 x")
+    };
+    let db = Fixture::new(&source(""));
+    assert_eq!(db.compile("main", Stage::Soacs).unwrap_err().kind, FailureKind::Unsupported);
+    assert!(Fixture::new(&source("#[noinline]")).compile("main", Stage::Soacs).is_ok());
+}
+
+#[test]
+fn a_long_chain_of_calls_does_not_overflow_the_stack() {
+    let chain = (1..2000).map(|n| format!("def f{n} (x: i32) : i32 = f{} x + 1\n", n - 1)).join("");
+    let source = format!("def f0 (x: i32) = x\n{chain}entry main (x: i32) = f1999 x");
+    assert_eq!(run(&source, Stage::Soacs, "1"), "2000i32");
+}
