@@ -21,6 +21,7 @@ mod primitive;
 mod print;
 mod program;
 mod rewrite;
+pub mod samples;
 mod scalar;
 mod sequential;
 mod size;

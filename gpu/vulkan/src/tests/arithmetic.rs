@@ -1,52 +1,14 @@
 //! The operations that have one right answer, against [`PrimOp::eval`].
 
 use lens_ir::PrimOp::*;
+use lens_ir::samples::{self, edge_cases, operations};
 use lens_ir::{MathFn, PrimOp, Scalar};
 use lens_syntax::Prim;
 
 use super::{BLOCK_SIZE, Bench, array, is_subnormal, thread};
 
-fn edge_cases(prim: Prim) -> Vec<Scalar> {
-    if prim.is_float() {
-        let sizes =
-            [0.0, 0.1, 0.5, 1.0, 1.5, 2.5, 3.0, 7.0, 255.9, 60000.0, 3e9, 1e19, 1e38, 1e300, f64::INFINITY, f64::NAN];
-        return sizes.into_iter().flat_map(|size| [size, -size]).map(|value| Scalar::from_float(prim, value)).collect();
-    }
-    let top = 1 << (prim.bits() - 1);
-    let sizes = [0, 1, 2, 3, 7, 8, 33, 64, 65, 1 << 32, 0x1234_5678_9abc_def0, top - 1, top];
-    sizes.into_iter().flat_map(|size| [size, -size]).map(|value| Scalar::from_int(prim, value)).collect()
-}
-
-fn operations(prim: Prim) -> Vec<PrimOp> {
-    let mut ops = vec![Eq, Ne, Lt, Le, Min, Max];
-    ops.extend(Prim::ALL.iter().map(|&to| Convert(to)));
-    if prim == Prim::Bool {
-        ops.extend([Not, And, Or, Xor]);
-        return ops;
-    }
-    ops.extend([Neg, Abs, Sign, Add, Sub, Mul, Div, Mod]);
-    ops.extend(Prim::ALL.iter().filter(|to| to.bits() == prim.bits() && **to != Prim::Bool).map(|&to| Bitcast(to)));
-    if prim.is_float() {
-        use MathFn::*;
-        ops.extend([IsNan, IsInf]);
-        ops.extend([Sqrt, Ceil, Floor, Trunc, Round, NextAfter, CopySign].map(Math));
-    } else {
-        ops.extend([Not, And, Or, Xor, Shl, Shr, Quot, Rem, Pow, MulHigh, Popcount, LeadingZeros, TrailingZeros]);
-    }
-    ops
-}
-
 fn is_right(op: PrimOp, args: &[Scalar], got: Scalar) -> bool {
-    let (wanted, x) = (op.eval(args), args[0].float());
-    let is_out_of_range = matches!(op, Convert(to) if to.is_integer())
-        && args[0].prim().is_float()
-        && x.is_finite()
-        && wanted.float() != x.trunc();
-    let may_be_either_zero = matches!(op, Min | Max) || is_subnormal(wanted);
-    got == wanted
-        || is_out_of_range
-        || got.float().is_nan() && wanted.float().is_nan()
-        || may_be_either_zero && got.float() == 0.0 && (wanted.float() == 0.0 || is_subnormal(wanted))
+    samples::is_right(op, args, got) || is_subnormal(op.eval(args)) && got.float() == 0.0
 }
 
 fn check_type(bench: &mut Bench, prim: Prim, ops: &[PrimOp]) {
