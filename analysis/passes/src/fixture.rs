@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
-use lens_ir::{Program, Settings, Value};
+use lens_ir::{Op, Program, Settings, Value};
 use lens_semantics::{Db, Def, File, Files, entry_points, file_diagnostics};
 
 use crate::{Compiled, Failure, Stage, Target};
@@ -118,4 +118,28 @@ fn show(value: &Value, shape: &[u64], start: u64) -> String {
             format!("[{}]", (0..*rows).map(|row| show(value, inner, start + row * size)).join(", "))
         }
     }
+}
+
+/// The entry point's SOACs, loops and array-making operations, as in `copy; map(loop; reduce)`.
+pub fn outline(program: &Program) -> String {
+    fn of_body(function: &lens_ir::Function, body: &lens_ir::Body) -> String {
+        let of_stm = |stm: &lens_ir::Stm| {
+            let name = match &stm.op {
+                Op::Soac(soac) => soac.all_outputs().map(|it| it.name()).filter(|&it| it != "map").join("+"),
+                Op::Loop(_) => "loop".to_owned(),
+                Op::Branch(_) => "if".to_owned(),
+                op if op.is_array_builder() => {
+                    format!("{op:?}").to_lowercase().chars().take_while(char::is_ascii_alphabetic).collect()
+                }
+                _ => return None,
+            };
+            let inner =
+                stm.op.regions().iter().map(|it| of_body(function, it.body)).filter(|it| !it.is_empty()).join("; ");
+            let name = if name.is_empty() { "map" } else { &name };
+            Some(if inner.is_empty() { name.to_owned() } else { format!("{name}({inner})") })
+        };
+        function.stms_of(body).filter_map(of_stm).join("; ")
+    }
+    let function = &program.functions[program.entry];
+    of_body(function, &function.body)
 }

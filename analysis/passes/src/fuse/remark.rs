@@ -66,7 +66,7 @@ impl std::fmt::Display for Obstacle {
             ObstacleKind::Overwritten if self.value.is_empty() => {
                 f.write_str("overwrites an array that the other reads")
             }
-            ObstacleKind::Overwritten => write!(f, "comes after {value} is overwritten, and the other reads that"),
+            ObstacleKind::Overwritten => write!(f, "needs to overwrite {value}, which the other reads"),
             ObstacleKind::OtherWidth => write!(f, "is not known to be as long as {value}"),
             ObstacleKind::Incompatible => f.write_str("would need a kernel that combines values in two ways"),
             ObstacleKind::Attributes => f.write_str("has other attributes"),
