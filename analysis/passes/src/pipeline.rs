@@ -90,7 +90,8 @@ impl Run<'_> {
             Stage::Memory => self.remarking("memory", memory::add_memory),
             Stage::Simplify => self.remarking("simplify memory", memory::simplify_memory),
             Stage::Expand => {
-                self.fallible("expand", |program| expand::expand(program).map_err(|it| (it.origin, it.to_string())))
+                let expand = |program: &Program| expand::expand(program, target);
+                self.fallible("expand", |program| expand(program).map_err(|it| (it.origin, it.to_string())))
             }
         }
     }

@@ -1,15 +1,13 @@
 //! Moves allocations of invariant size out of their kernels, and gives each user its share of the block.
 //!
-//! A block's *share* is a user number `u` and a user count `U`; element `e` moves to `u + U·e`. An existential block has the
-//! share of the blocks that flow into it. If those differ, `u` and `U` flow along with it as two more existentials, and a
-//! block that is not expanded passes 0 and 1. So offsets and strides stay in their old units, and every law of LMADs that
-//! held before still does.
-
-use std::mem;
+//! A user's *share* of a block is a start and a step: element `e` moves to `start + step·e`. On a GPU these are the user's
+//! number and the number of users. An existential block has the share of the blocks that flow into it. If those differ, the
+//! start and the step flow along with it as two more existentials, and a block that is not expanded passes 0 and 1. So
+//! offsets and strides stay in their old units, and every law of LMADs that held before still does.
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Body, Builder, Function, FunctionId, Grid, Op, Physical, Shape, Size, Soac, Space, Stm, StmId, Type, Var,
+    Atom, Body, Builder, Function, FunctionId, Grid, Op, Physical, Shape, Size, Soac, Space, StmId, Type, Var,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,22 +15,26 @@ use super::grid::fix_grid;
 use super::slice::Slices;
 use super::survey::Allocation;
 use super::{ExpandRemark, Expansion, User, allocations, first_residents};
+use crate::Target;
 use crate::edit::{Edit, Editor, for_each_inner_var, with_op};
+
+const CACHE_LINE: i64 = 64;
 
 pub(super) fn interleave(
     id: FunctionId,
     function: &mut Function,
+    target: Target,
     slices: &Slices,
     params: &Builder,
     remarks: &mut Vec<ExpandRemark>,
 ) {
-    Expander { editor: Editor::new(function), id, slices, params, remarks, shares: Shares::default() }.whole_function();
+    Expander { editor: Editor::new(function), id, target, slices, params, remarks }.whole_function();
 }
 
 #[derive(Clone, PartialEq)]
 struct Share {
-    user: Size,
-    users: Size,
+    start: Size,
+    step: Size,
 }
 
 /// Of one kernel's blocks. One that is absent is not expanded.
@@ -46,10 +48,10 @@ struct Shares {
 struct Expander<'f, 't> {
     editor: Editor<'f>,
     id: FunctionId,
+    target: Target,
     slices: &'f Slices,
     params: &'f Builder<'t>,
     remarks: &'f mut Vec<ExpandRemark>,
-    shares: Shares,
 }
 
 impl<'f> Edit<'f> for Expander<'f, '_> {
@@ -63,16 +65,13 @@ impl<'f> Edit<'f> for Expander<'f, '_> {
         if found.is_empty() {
             return;
         }
-        self.move_out(id, kernel, &found);
+        let mut shares = self.move_out(id, kernel, &found);
         let taken = found.iter().map(|allocation| allocation.stm).collect();
         op.bodies_mut().into_iter().for_each(|body| remove(self.editor.function, body, &taken));
         if let Op::Soac(kernel) = op {
-            let function = &*self.editor.function;
-            let shared =
-                found.iter().map(|it| it.stm).filter(|&id| function.space(function[id].results[0]) == Space::Shared);
+            let shared = found.iter().filter(|it| it.space == Space::Shared).map(|it| it.stm);
             kernel.body.stms.splice(0..0, shared);
         }
-        let mut shares = mem::take(&mut self.shares);
         if !shares.known.is_empty() {
             shares.follow_control_flow(self.editor.function, op);
             if !shares.mixed.is_empty() {
@@ -85,47 +84,48 @@ impl<'f> Edit<'f> for Expander<'f, '_> {
 
 impl Expander<'_, '_> {
     /// Enlarges the blocks, and emits the allocations of those in device memory.
-    fn move_out(&mut self, id: StmId, kernel: &mut Soac, found: &[Allocation]) {
-        let function = &*self.editor.function;
-        let bytes_per_thread = found.iter().filter(|it| it.user == User::Thread).map(|it| match &function[it.stm].op {
-            Op::Alloc { prim, extents, .. } => extents.iter().copied().product::<Size>() * prim.bytes() as i64,
-            _ => unreachable!("an allocation"),
-        });
-        let bytes_per_thread: Size = bytes_per_thread.sum();
-        let grid = fix_grid(&mut self.editor, self.params, kernel, &bytes_per_thread);
-        let residents = residents(self.editor.function, kernel);
-        for allocation in found {
-            let Stm { op: Op::Alloc { extents, space, .. }, results, origin, .. } =
-                &mut self.editor.function.stms[allocation.stm]
-            else {
-                unreachable!("an allocation")
-            };
-            let (block, space) = (results[0], *space);
-            if space == Space::Shared && allocation.user == User::Block {
-                continue;
+    fn move_out(&mut self, id: StmId, kernel: &mut Soac, found: &[Allocation]) -> Shares {
+        let per_thread = found.iter().filter(|allocation| allocation.user == User::Thread);
+        let bytes = per_thread.map(|it| it.extents.iter().copied().product::<Size>() * it.prim.bytes() as i64).sum();
+        let grid = fix_grid(&mut self.editor, self.params, kernel, &bytes);
+        let (residents, mut shares) = (residents(self.editor.function, kernel), Shares::default());
+        for allocation in found.iter().filter(|it| (it.space, it.user) != (Space::Shared, User::Block)) {
+            let &Allocation { stm, block, prim, space, user, .. } = allocation;
+            let (number, count) = users(allocation, grid);
+            let (room, share) = self.share(allocation, number.into(), &count);
+            shares.known.insert(block, share);
+            let extents = room.iter().chain(&count).copied().collect();
+            self.editor.function.stms[stm].op = Op::Alloc { prim, extents, space };
+            if space == Space::Device {
+                self.editor.keep(stm);
             }
-            let (user, count) = users(allocation, grid);
-            let room = extents.clone();
-            extents.extend(count.iter().copied());
-            self.shares.known.insert(block, Share { user: user.into(), users: count.iter().copied().product() });
             self.remarks.push(ExpandRemark::Expanded(Expansion {
-                origin: *origin,
+                origin: self.editor.function[stm].origin,
                 function: self.id,
                 kernel: id,
                 for_sizes: self.slices.kernels.contains(&id),
-                allocation: allocation.stm,
+                allocation: stm,
                 array: residents[&block],
                 space,
-                user: allocation.user,
+                user,
                 grid,
                 count,
                 room,
-                padding: self.slices.paddings.get(&allocation.stm).cloned(),
+                is_interleaved: self.target == Target::Gpu,
+                padding: self.slices.paddings.get(&stm).cloned(),
             }));
-            if space == Space::Device {
-                self.editor.keep(allocation.stm);
-            }
         }
+        shares
+    }
+
+    /// The factors of the room that each user gets, and where that of the user with this number is.
+    fn share(&mut self, allocation: &Allocation, number: Size, count: &[Atom]) -> (Shape, Share) {
+        if self.target == Target::Gpu {
+            return (allocation.extents.clone(), Share { start: number, step: count.iter().copied().product() });
+        }
+        let elements = self.editor.volume(&allocation.extents);
+        let room = self.editor.round_up(elements, CACHE_LINE / allocation.prim.bytes() as i64);
+        (Shape::from_slice(&[self.editor.named("room", room)]), Share { start: number * room, step: 1.into() })
     }
 }
 
@@ -190,7 +190,7 @@ fn flows(function: &Function, body: &Body) -> Vec<(Var, Var)> {
 
 impl Shares {
     fn of(&self, block: Var) -> Share {
-        self.known.get(&block).cloned().unwrap_or_else(|| Share { user: 0.into(), users: 1.into() })
+        self.known.get(&block).cloned().unwrap_or_else(|| Share { start: 0.into(), step: 1.into() })
     }
 
     /// Each existential block changes at most twice: from unreached to one share, and from that to mixed.
@@ -218,8 +218,8 @@ impl Shares {
         for_each_inner_var(function, kernel, |var| _ = inner.insert(var));
         for array in inner {
             let Some(placement) = function.memory.get(array) else { continue };
-            if let Some(Share { user, users }) = self.known.get(&placement.block) {
-                function.memory.set(array, placement.at(placement.lmad.expand(user, users)));
+            if let Some(Share { start, step }) = self.known.get(&placement.block) {
+                function.memory.set(array, placement.at(placement.lmad.expand(start, step)));
             }
         }
     }
@@ -244,8 +244,8 @@ impl<'f> Edit<'f> for ShareCarrier<'_, 'f> {
             let params = mixed.iter().flat_map(|&position| self.declare(repeat.params[position])).collect_vec();
             let inits = self.values(&repeat.inits, &mixed);
             added = self.editor.prepend_params(repeat, params.into_iter().zip(inits).collect());
-            for (&position, (&user, &users)) in mixed.iter().zip(added.iter().tuples()) {
-                self.shares.known.insert(results[position], Share { user: user.into(), users: users.into() });
+            for (&position, (&start, &step)) in mixed.iter().zip(added.iter().tuples()) {
+                self.shares.known.insert(results[position], Share { start: start.into(), step: step.into() });
             }
         } else {
             added.extend(mixed.iter().flat_map(|&position| self.declare(results[position])));
@@ -260,14 +260,14 @@ impl<'f> Edit<'f> for ShareCarrier<'_, 'f> {
 
 impl ShareCarrier<'_, '_> {
     fn declare(&mut self, block: Var) -> [Var; 2] {
-        let [user, users] = ["user", "users"].map(|name| self.editor.declare(name, Type::I64));
-        self.shares.known.insert(block, Share { user: user.into(), users: users.into() });
-        [user, users]
+        let [start, step] = ["start", "step"].map(|name| self.editor.declare(name, Type::I64));
+        self.shares.known.insert(block, Share { start: start.into(), step: step.into() });
+        [start, step]
     }
 
     /// Computes the shares of the blocks at these positions.
     fn values(&mut self, blocks: &[Atom], positions: &[usize]) -> Vec<Atom> {
         let shares = positions.iter().map(|&position| self.shares.of(blocks[position].var())).collect_vec();
-        shares.iter().flat_map(|share| [&share.user, &share.users]).map(|size| self.editor.size(size)).collect()
+        shares.iter().flat_map(|share| [&share.start, &share.step]).map(|size| self.editor.size(size)).collect()
     }
 }

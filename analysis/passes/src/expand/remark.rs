@@ -16,7 +16,6 @@ pub enum ExpandRemark {
 }
 
 /// An allocation inside a kernel that became one block for all of its users, of `element bytes · Π room · Π count` bytes.
-/// The users are interleaved: element `e` of user `u` is at `u + e · Π count`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expansion {
     /// Of the expression that allocates.
@@ -37,6 +36,8 @@ pub struct Expansion {
     pub count: Shape,
     /// The factors of the elements that each user gets, bound outside the kernel.
     pub room: Shape,
+    /// Element `e` of user `u` is at `u + e · Π count` if so, and at `u · Π room + e` otherwise.
+    pub is_interleaved: bool,
     /// Present if the users need different amounts.
     pub padding: Option<Padding>,
 }

@@ -64,8 +64,7 @@ impl Slicer<'_> {
         let mut needs: IndexMap<Need, Vec<StmId>> = IndexMap::new();
         for allocation in allocations(function, kernel) {
             let in_kernel = in_kernel.get_or_insert_with(|| Hoister::out_of(function, op));
-            let mut extents = Shape::new();
-            function[allocation.stm].op.for_each_operand(|it| extents.extend(in_kernel.is_inner(it).then_some(it)));
+            let extents: Shape = allocation.extents.into_iter().filter(|&extent| in_kernel.is_inner(extent)).collect();
             if !extents.is_empty() {
                 needs.entry(Need { extents, conditions: allocation.conditions }).or_default().push(allocation.stm);
             }

@@ -1,6 +1,6 @@
 //! What a kernel allocates, for whom, and under which conditions.
 
-use lens_ir::{Atom, Body, Function, Level, Op, Output, Selector, Soac, Space, Stm, StmId, Var, deep};
+use lens_ir::{Atom, Body, Function, Level, Op, Output, Prim, Selector, Shape, Soac, Space, Stm, StmId, Var, deep};
 use rustc_hash::FxHashMap;
 
 use super::User;
@@ -9,6 +9,10 @@ use crate::edit::bound_by;
 /// An `Alloc` inside a kernel, of device or shared memory.
 pub(crate) struct Allocation {
     pub stm: StmId,
+    pub block: Var,
+    pub prim: Prim,
+    pub extents: Shape,
+    pub space: Space,
     pub user: User,
     /// For [`User::Bucket`], the accumulator's index space.
     pub buckets: Vec<Atom>,
@@ -75,8 +79,12 @@ impl<'a> Survey<'a> {
         for &id in &body.stms {
             match &self.function[id].op {
                 Op::Alloc { space: Space::Scalar, .. } => {}
-                Op::Alloc { space, .. } => self.found.push(Allocation {
+                Op::Alloc { prim, extents, space } => self.found.push(Allocation {
                     stm: id,
+                    block: self.function[id].results[0],
+                    prim: *prim,
+                    extents: extents.clone(),
+                    space: *space,
                     user: if *space == Space::Shared && context.user == User::Thread {
                         User::Lane
                     } else {

@@ -3,14 +3,13 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Body, Branch, Function, FunctionId, Level, Op, PrimOp, Selector, Shape, Size, Space, StmId, Var, Version,
-    deep,
+    Atom, Body, Branch, Function, FunctionId, Level, Op, Selector, Shape, Size, Space, StmId, Var, Version, deep,
 };
 
 use super::hoist::Hoister;
 use super::{MemoryFact, MemoryRemark};
 use crate::edit::{Edit, Editor, for_each_inner_var};
-use crate::expand::{User, allocations, drop_arms, first_residents};
+use crate::expand::{Allocation, User, allocations, drop_arms, first_residents};
 
 /// Each block of shared memory starts at a multiple of this.
 const ALIGNMENT: i64 = 8;
@@ -87,13 +86,10 @@ impl SizeHoister<'_> {
         let Level::Block(grid) = soac.level else { unreachable!("only blocks have shared memory") };
         let in_kernel = Hoister::out_of(function, &function[kernel].op);
         let mut alike: IndexMap<(usize, Shape), Vec<Var>> = IndexMap::new();
-        for allocation in allocations(function, soac) {
-            if let Op::Alloc { prim, extents, space: Space::Shared } = &function[allocation.stm].op
-                && !extents.iter().any(|&extent| in_kernel.is_inner(extent))
-            {
-                let lanes = (allocation.user == User::Lane).then_some(grid.block_size);
-                let extents = extents.iter().copied().chain(lanes).collect();
-                alike.entry((prim.bytes(), extents)).or_default().push(function[allocation.stm].results[0]);
+        for Allocation { block, prim, mut extents, space, user, .. } in allocations(function, soac) {
+            if space == Space::Shared && !extents.iter().any(|&extent| in_kernel.is_inner(extent)) {
+                extents.extend((user == User::Lane).then_some(grid.block_size));
+                alike.entry((prim.bytes(), extents)).or_default().push(block);
             }
         }
         let mut total = Size::default();
@@ -101,9 +97,8 @@ impl SizeHoister<'_> {
             let hoisted = extents.iter().map(|&extent| hoister.hoist(&mut self.editor, extent));
             let extents: Shape = hoisted.collect::<Option<_>>().ok_or(blocks[0])?;
             let elements = self.editor.volume(&extents);
-            let padded = self.editor.size(&(Size::from(elements) * width as i64 + (ALIGNMENT - 1)));
-            total =
-                total + Size::from(self.editor.prim(PrimOp::And, [padded, (-ALIGNMENT).into()])) * blocks.len() as i64;
+            let bytes = self.editor.size(&(Size::from(elements) * width as i64));
+            total = total + Size::from(self.editor.round_up(bytes, ALIGNMENT)) * blocks.len() as i64;
         }
         let total = self.editor.size(&total);
         Ok(self.editor.named("shared_bytes", total))

@@ -84,4 +84,10 @@ impl Editor<'_> {
         });
         volume.unwrap_or(1.into())
     }
+
+    /// To a multiple of a power of two.
+    pub fn round_up(&mut self, size: Atom, multiple: i64) -> Atom {
+        let padded = self.prim(PrimOp::Add, [size, (multiple - 1).into()]);
+        self.prim(PrimOp::And, [padded, (-multiple).into()])
+    }
 }
