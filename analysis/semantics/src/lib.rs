@@ -10,6 +10,7 @@
 //! | what a name means | [`referent_at`], then [`value_scheme`] or [`type_def`] |
 //! | what could be written | [`locals_at`], [`names_in_scope`] and [`members`] |
 
+mod checks;
 mod db;
 mod diagnostic;
 mod imports;

@@ -42,6 +42,8 @@ pub struct TypedBody {
     pub named_values: FxHashMap<ExprId, Var>,
     /// For a loop, the sizes in its pattern's type that change between iterations.
     pub variant_sizes: FxHashMap<ExprId, Box<[Var]>>,
+    /// The expressions whose values are consumed, by an update, a call or a loop. Sorted.
+    pub consumed: Vec<ExprId>,
     pub vars: PrimaryMap<Var, VarInfo>,
     pub diagnostics: Vec<Diagnostic>,
 }

@@ -2,7 +2,7 @@
 //!
 //! There are three passes, each over the whole body: `resolve` finds what the names refer to, `skeleton` infers the
 //! types without their sizes, and `sizes` infers those. Each goes on after an error, with [`Type::Error`] for what it
-//! could not tell.
+//! could not tell. The rules that need the finished types, such as uniqueness, follow in `checks`.
 //!
 //! Other bodies read only the [`signature`], which is canonical, so an edit that leaves it equal rechecks none of them.
 
@@ -67,8 +67,9 @@ fn check(db: &dyn Db, file: File, item: ItemId) -> Checked {
     crate::with_stack(|| {
         let resolution = resolve::resolve(db, item, body);
         let skeletons = skeleton::infer(db, item, body, &resolution);
-        let sizes::Inferred { mut typed, declared } = sizes::infer(db, item, body, &resolution, &skeletons);
+        let sizes::Inferred { mut typed, mut declared } = sizes::infer(db, item, body, &resolution, &skeletons);
         typed.referents = resolution.referents;
+        crate::checks::check_body(item, body, &mut typed, &mut declared.scheme);
         Checked { typed, declared }
     })
 }

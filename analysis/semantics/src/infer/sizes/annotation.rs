@@ -161,14 +161,13 @@ impl Checker<'_> {
         written_args: &[TypeArg],
         loose: &mut Vec<Var>,
     ) -> Written {
-        let (mut lifted, mut arg_stars) = (Lifted::No, Vec::new());
+        let mut lifted = Lifted::No;
         let args: Vec<Arg> = (written_args.iter())
             .map(|&arg| match arg {
                 TypeArg::Size(size) => Arg::Size(self.written_size(at, size, loose)),
                 TypeArg::Type(ty) => {
                     let written = self.written(ty, loose);
                     lifted = lifted.max(written.lifted);
-                    arg_stars.push(written.stars);
                     Arg::Type(written.ty)
                 }
             })
@@ -187,25 +186,12 @@ impl Checker<'_> {
             |name: &lens_syntax::SmolStr| VarInfo { name: name.clone(), node: at.into(), origin: Origin::Instance };
         let (exists, ty) = def.scheme.instantiate(&args, |name| self.vars.add(Slot::BOUND, info(name)));
         loose.extend(exists);
-        let type_params = def.scheme.generic.params.iter().filter(|param| matches!(param, crate::Param::Type(..)));
-        let arg_stars: Vec<_> =
-            type_params.map(|param| param.var()).zip(arg_stars).filter(|pair| pair.1.any()).collect();
-        Written { ty, stars: starred(&def.scheme.generic.ty, &def.stars, &arg_stars), lifted: lifted.max(def.lifted) }
+        // A `*` in an argument counts for nothing.
+        Written { ty, stars: def.stars.clone(), lifted: lifted.max(def.lifted) }
     }
 }
 
 fn compound<'a>(ty: Type, parts: impl Iterator<Item = &'a Written> + Clone) -> Written {
     let lifted = parts.clone().map(|part| part.lifted).max().unwrap_or(Lifted::No);
     Written { ty, stars: Stars::from_parts(parts.map(|part| part.stars.clone())), lifted }
-}
-
-/// The stars of an abbreviation's `definition`, given its own and those of its arguments.
-fn starred(definition: &Type, own: &Stars, args: &[(Var, Stars)]) -> Stars {
-    match definition {
-        _ if args.is_empty() || *own == Stars::All => own.clone(),
-        Type::Var(param) => args.iter().find(|arg| arg.0 == *param).map(|arg| arg.1.clone()).unwrap_or_default(),
-        _ => crate::with_stack(|| {
-            Stars::from_parts(definition.parts().enumerate().map(|(at, part)| starred(part, own.part(at), args)))
-        }),
-    }
 }
