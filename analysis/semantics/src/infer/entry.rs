@@ -23,8 +23,6 @@ pub(crate) fn check_entry_point(db: &dyn Db, at: ItemRef, item: &Item) -> Option
         return None;
     } else if item.parent.is_some() {
         return error("nested-entry", "an entry point cannot be declared inside a module; wrap it in one outside");
-    } else if item.name.contains('\'') {
-        return error("entry-name", "the name of an entry point cannot contain an apostrophe");
     } else if typed_body(db, at).has_errors() {
         return None;
     }

@@ -12,13 +12,14 @@ mod role;
 mod sizes;
 mod skeleton;
 
-use lens_syntax::{ItemId, Root};
+use lens_syntax::{Body, Expr, ExprId, ItemId, NodeId, Root};
 
 pub(crate) use self::entry::check_entry_point;
 pub use self::entry::entry_points;
 pub use self::resolve::locals_at;
+use self::sizes::Inferred;
 pub(crate) use self::sizes::subsumes;
-use crate::{Db, File, ItemRef, Scheme, Type, TypeDef, TypedBody};
+use crate::{Db, Diagnostic, File, ItemRef, Namespace, Scheme, Type, TypeDef, TypedBody, lookup};
 
 #[derive(PartialEq)]
 struct Checked {
@@ -64,12 +65,71 @@ fn check(db: &dyn Db, file: File, item: ItemId) -> Checked {
     let Some(body) = item.body(db) else {
         return Checked { typed: TypedBody::default(), declared: TypeDef::of(Type::Error) };
     };
-    crate::with_stack(|| {
-        let resolution = resolve::resolve(db, item, body);
-        let skeletons = skeleton::infer(db, item, body, &resolution);
-        let sizes::Inferred { mut typed, mut declared } = sizes::infer(db, item, body, &resolution, &skeletons);
-        typed.referents = resolution.referents;
-        crate::checks::check_body(item, body, &mut typed, &mut declared.scheme);
-        Checked { typed, declared }
-    })
+    let Inferred { mut typed, mut declared } = crate::with_stack(|| infer_either_way(db, item, body));
+    crate::checks::check_body(item, body, &mut typed, &mut declared.scheme);
+    Checked { typed, declared }
+}
+
+/// Before Futhark had recursion, a function that used its own name meant an earlier one, and many libraries wrap a
+/// function that way. Such a body is accepted, with a warning, if as a recursive one it would be
+/// ill-typed or never return.
+fn infer_either_way(db: &dyn Db, item: ItemRef, body: &Body) -> Inferred {
+    let (inferred, own_uses) = infer(db, item, body, true);
+    let never_ends = || body.function().is_some_and(|function| always_evaluates(body, function.body, &own_uses));
+    let Some(&own_use) = own_uses.first().filter(|_| inferred.typed.has_errors() || never_ends()) else {
+        return inferred;
+    };
+    let name = item.name(db);
+    let Some(earlier) = lookup(db, item, Namespace::Term, name.clone()) else { return inferred };
+    let (mut shadowing, _) = infer(db, item, body, false);
+    let errors = |inferred: &Inferred| inferred.typed.diagnostics.iter().filter(|found| found.is_error()).count();
+    if errors(&shadowing) >= errors(&inferred).max(1) {
+        return inferred;
+    }
+    let message = format!(
+        "taking this for the earlier `{name}`, since it cannot be a recursive call\n\
+         in Futhark 0.27 a function's own name means itself, so give the earlier one another name"
+    );
+    let mut warning = Diagnostic::warning("shadowing-not-recursion", item.at(own_use), message);
+    warning
+        .related
+        .extend(earlier.declaration.map(|earlier| (earlier.at(NodeId::ITEM_NAME), "the earlier one".into())));
+    shadowing.typed.diagnostics.push(warning);
+    shadowing
+}
+
+/// Whether evaluating `expr` is sure to evaluate one of the `sought` expressions.
+fn always_evaluates(body: &Body, expr: ExprId, sought: &[ExprId]) -> bool {
+    let short_circuits = |op| matches!(body[op], Expr::Var(name) if matches!(&*body[name], "&&" | "||"));
+    let mut pending = vec![expr];
+    while let Some(expr) = pending.pop() {
+        match body[expr] {
+            _ if sought.contains(&expr) => return true,
+            Expr::If { cond: first, .. } | Expr::Match(first, _) | Expr::Loop { init: first, .. } => {
+                pending.push(first)
+            }
+            Expr::Binary { op, left, .. } if short_circuits(op) => pending.push(left),
+            Expr::Apply(function, ref args) => {
+                // A function that is only passed on may never be called.
+                pending.extend(args.iter().filter(|arg| !sought.contains(arg)).chain([&function]));
+            }
+            Expr::Let(_, inner) | Expr::Ascribe(inner, _) | Expr::Coerce(inner, _) | Expr::Attributed(_, inner) => {
+                pending.push(inner)
+            }
+            Expr::Binary { op, left, right } => pending.extend([op, left, right]),
+            Expr::Tuple(ref parts) => pending.extend(parts),
+            Expr::Record(ref fields) => pending.extend(fields.iter().map(|field| field.1)),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Also returns the expressions by which the definition names itself.
+fn infer(db: &dyn Db, item: ItemRef, body: &Body, is_recursive: bool) -> (Inferred, Vec<ExprId>) {
+    let resolution = resolve::resolve(db, item, body, is_recursive);
+    let skeletons = skeleton::infer(db, item, body, &resolution);
+    let mut inferred = sizes::infer(db, item, body, &resolution, &skeletons);
+    inferred.typed.referents = resolution.referents;
+    (inferred, resolution.recursive_uses)
 }

@@ -27,14 +27,15 @@ pub(super) enum Named {
     Error,
 }
 
-pub(super) fn resolve(db: &dyn Db, item: ItemRef, body: &Body) -> Resolution {
-    Resolver::run(db, item, body, None).resolution
+/// `is_recursive` says whether a function is in scope in its own body.
+pub(super) fn resolve(db: &dyn Db, item: ItemRef, body: &Body, is_recursive: bool) -> Resolution {
+    Resolver::run(db, item, body, is_recursive, None).resolution
 }
 
 /// The names that the body itself brings into scope at an expression, a type or a name in one; nearest first. They
 /// are those of types at a type's name, and otherwise those of values.
 pub fn locals_at(db: &dyn Db, item: ItemRef, node: NodeId) -> Vec<(SmolStr, Referent)> {
-    item.body(db).map(|body| Resolver::run(db, item, body, Some(node)).seen).unwrap_or_default()
+    item.body(db).map(|body| Resolver::run(db, item, body, true, Some(node)).seen).unwrap_or_default()
 }
 
 impl Resolution {
@@ -69,7 +70,7 @@ struct Resolver<'db> {
 }
 
 impl<'db> Resolver<'db> {
-    fn run(db: &'db dyn Db, item: ItemRef, body: &'db Body, watched: Option<NodeId>) -> Self {
+    fn run(db: &'db dyn Db, item: ItemRef, body: &'db Body, is_recursive: bool, watched: Option<NodeId>) -> Self {
         let mut resolver = Resolver {
             db,
             item,
@@ -86,7 +87,7 @@ impl<'db> Resolver<'db> {
             Root::Value { function, .. } => {
                 resolver.check_bindable(function.name);
                 resolver.header(&function.type_params, &function.params, function.result);
-                resolver.own_name = (!function.params.is_empty()).then(|| body[function.name].as_str());
+                resolver.own_name = (is_recursive && !function.params.is_empty()).then(|| body[function.name].as_str());
                 resolver.expr(function.body);
             }
             Root::Type { params, definition, .. } => resolver.header(params, &[], *definition),

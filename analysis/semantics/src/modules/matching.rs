@@ -10,7 +10,7 @@ use super::signature::{Sig, Spec};
 use super::specialize::{def_scheme, spec_definition};
 use super::{Application, Def, Entity, Module, ModuleKind, Namespace, module_member, type_def, value_scheme};
 use crate::infer::{signature, subsumes, type_signature};
-use crate::{Db, Diagnostic, Generic, Member, Param, Printer, Scheme, Type, TypeDef, Value};
+use crate::{Db, Diagnostic, Generic, Member, Param, Printer, Scheme, Severity, Type, TypeDef, Value};
 
 /// How deeply modules and parameters may nest in a module type before the comparison gives up.
 const MAX_DEPTH: usize = 64;
@@ -79,10 +79,13 @@ impl Matcher<'_> {
         let (db, full_name) = (self.db, self.qualified(name));
         let Some(found) = sig.find(db, module, false, namespace, name) else { return };
         let member = module_member(db, module, namespace, name.clone());
+        let mut severity = Severity::Error;
         let (spec, problem) = match (found, member.map(|member| &member.entity)) {
             (Spec::Unknown, _) | (_, Some(Entity::Error)) => return,
             (Spec::Module(_, sig), Some(&Entity::Module(inner))) => return self.inside(name, inner, &sig),
-            (Spec::Value(spec), Some(Entity::Value(value))) => (spec, self.value(&full_name, spec, value)),
+            (Spec::Value(spec), Some(Entity::Value(value))) => {
+                (spec, self.value(&full_name, spec, value, &mut severity))
+            }
             (Spec::Type(spec, refinement), Some(Entity::Type(given))) => {
                 let given = type_def(db, given);
                 let problem = match spec_definition(db, spec, refinement) {
@@ -96,21 +99,25 @@ impl Matcher<'_> {
             (Spec::Module(spec, _), _) => (spec, Some(format!("the module lacks the module `{full_name}`"))),
         };
         let Some(problem) = problem else { return };
-        let mut error = Diagnostic::error("module-mismatch", self.site.at, problem);
+        let mut error = Diagnostic { severity, ..Diagnostic::error("module-mismatch", self.site.at, problem) };
         if let Some(&Member { declaration: Some(declaration), .. }) = member {
             error = error.with_related(declaration.at(NodeId::ITEM_NAME), "it is defined here");
         }
         self.errors.push(error.with_related(spec.item.at(NodeId::ITEM_NAME), "the module type requires this"));
     }
 
-    fn value(&self, name: &str, spec: Def, value: &Value) -> Option<String> {
+    fn value(&self, name: &str, spec: Def, value: &Value, severity: &mut Severity) -> Option<String> {
         let (db, required, given) = (self.db, &def_scheme(self.db, spec), value_scheme(self.db, value));
         if required.generic.exists.len() > signature(db, spec.item).generic.exists.len() {
             return Some(format!(
                 "`{name}` cannot be a constant, since its abstract type hides sizes; make it a function"
             ));
         }
-        let reason = subsumes(db, required, given).err()?.map(|reason| format!("\n{reason}")).unwrap_or_default();
+        let misfit = subsumes(db, required, given).err()?;
+        if misfit.is_tolerated {
+            *severity = Severity::Warning;
+        }
+        let reason = misfit.reason.map(|reason| format!("\n{reason}")).unwrap_or_default();
         let [required, given] =
             [required, given].map(|scheme| Printer::new(db, scheme).signature(name, &scheme.generic));
         Some(format!(

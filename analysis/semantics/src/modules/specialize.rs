@@ -13,7 +13,7 @@ use super::eval::{substitute_entity, substitute_module};
 use super::signature::{Described, Spec, own_spec};
 use super::{Binding, Def, Entity, Env, Module, ModuleKind, Namespace, TypeName, Value, module_member};
 use crate::infer::{signature, type_signature};
-use crate::types::{Erase, Floating, Fold, FoldFloating};
+use crate::types::{Erase, Floating, Fold, FoldFloating, Substitution};
 use crate::{Abstract, Arrow, Builtin, Db, Generic, Param, Scheme, Size, SizeOp, Stars, Type, TypeDef, Var};
 
 /// The type of a value. That of an overloaded operator has a parameter for the type of its operands.
@@ -77,8 +77,9 @@ fn specialized_type(db: &dyn Db, name: TypeName, _unit: ()) -> TypeDef {
 
 /// What a type spec says that the type is, unless it leaves it abstract.
 pub(super) fn spec_definition(db: &dyn Db, spec: Def, refinement: Option<Def>) -> Option<TypeDef> {
-    let is_abstract = type_signature(db, spec.item).is_abstract;
-    if is_abstract { refinement } else { Some(spec) }.map(|def| defined_type(db, def))
+    let declared = type_signature(db, spec.item);
+    let def = defined_type(db, if declared.is_abstract { refinement? } else { spec });
+    Some(TypeDef { lifted: def.lifted.min(declared.def.lifted), ..def })
 }
 
 pub(super) fn defined_type(db: &dyn Db, def: Def) -> TypeDef {
@@ -135,7 +136,8 @@ impl<'db> Specialize<'db> {
     }
 
     fn abstract_type(&mut self, hidden: &Abstract) -> Type {
-        let (db, args) = (self.db, self.apply_to_args(&hidden.args));
+        let (db, outer) = (self.db, self.floating.sizes.len());
+        let args = self.apply_to_args(&hidden.args);
         let module = substitute_module(db, hidden.module, self.env);
         let (refinement, is_final) = match self.described(hidden.module) {
             Some((described, mut path)) => {
@@ -147,6 +149,9 @@ impl<'db> Specialize<'db> {
         let def = match refinement {
             Some(refinement) => &defined_type(db, refinement),
             None if is_final => {
+                // No value need witness a size in an abstract type's argument, so it cannot be existential.
+                let unstated = self.floating.sizes.drain(outer..).map(|size| (size, Size::Any));
+                let args = Substitution::of_sizes(unstated).apply_to_args(&args);
                 return Type::Abstract(Arc::new(Abstract {
                     module,
                     name: hidden.name.clone(),

@@ -50,7 +50,8 @@ impl Checker<'_> {
                 Type::array(Size::Const(elements.len() as i64), element)
             }
             Expr::Constructor(name, payload) => {
-                let ty = self.open_expr(expr);
+                // The payloads that are absent need sizes too, so none may hide any.
+                let ty = self.vars.open_type(&self.skeletons.exprs[expr], Lifted::No, expr, Origin::Anonymous);
                 let ty = self.vars.force(&ty);
                 let expected =
                     ty.payload(&self.body[*name]).into_iter().flatten().chain(std::iter::repeat(&Type::Error));

@@ -38,6 +38,7 @@ use self::vars::{Force, Slot, Vars};
 use super::resolve::{Resolution, spelling};
 use super::role::{Role, tail};
 use super::skeleton::Skeletons;
+use crate::types::{Fold, Substitution};
 use crate::{
     Arg, Db, Diagnostic, Fix, Generic, ItemRef, Origin, Printer, Size, Type, TypeDef, TypedBody, Var, VarInfo,
 };
@@ -109,11 +110,12 @@ impl Checker<'_> {
         for ty in functions.chain(self.out.pats.values_mut()).chain(self.out.exprs.values_mut()) {
             *ty = vars.resolve_forcing(ty, Force::Everything);
         }
+        let mut unavailable = Substitution::of_sizes(vars.captured.iter().map(|&name| (name, Size::Any)));
         for expr in self.body.exprs.keys() {
             for arg in self.out.uses.get_mut(&expr).into_iter().flat_map(|used| &mut used.instance) {
                 *arg = match arg {
-                    Arg::Size(size) => Arg::Size(vars.resolve_size(size)),
-                    Arg::Type(ty) => Arg::Type(vars.resolve_forcing(ty, Force::Everything)),
+                    Arg::Size(size) => Arg::Size(unavailable.apply_to_size(&vars.resolve_size(size))),
+                    Arg::Type(ty) => Arg::Type(unavailable.apply(&vars.resolve_forcing(ty, Force::Everything))),
                 };
             }
         }
@@ -153,7 +155,7 @@ impl Checker<'_> {
         self.vars.is_tainted = true;
         let is_reported =
             || self.out.diagnostics.iter().any(|earlier| earlier.is_error() && earlier.at == self.item.at(at));
-        if matches!(clash, Clash::Skeletons | Clash::TooLifted) || is_reported() {
+        if matches!(clash, Clash::Skeletons) || is_reported() {
             return;
         }
         let is_expected_open = self.vars.as_open_type(expected).is_some();
@@ -196,7 +198,7 @@ impl Checker<'_> {
     /// The type with each open type in it shown as its skeleton.
     fn displayable(&mut self, ty: &Type) -> Type {
         let ty = self.vars.resolve(ty);
-        let mut skeletons = crate::types::Substitution::default();
+        let mut skeletons = Substitution::default();
         ty.walk(&mut |part, _| {
             if let Type::Var(var) = *part
                 && let Slot::OpenType { skeleton, .. } = &self.vars.slots[var]
@@ -204,7 +206,7 @@ impl Checker<'_> {
                 skeletons.0.insert(var, Arg::Type(self.skeletons.solver.resolve(skeleton)));
             }
         });
-        crate::types::Fold::apply(&mut skeletons, &ty)
+        skeletons.apply(&ty)
     }
 
     /// Where a size comes from.

@@ -1,16 +1,17 @@
 //! Expressions as sizes.
 //!
-//! An expression can be a size if it binds no name, consumes nothing, and can be evaluated again with no more
+//! An expression can be a size if it binds no name, consumes no variable, and can be evaluated again with no more
 //! knowledge than its operands give.
 
+use cranelift_entity::EntityRef;
 use itertools::Itertools;
-use lens_syntax::{Expr, ExprId, Index, Literal, Node, Prim, Step};
+use lens_syntax::{Expr, ExprId, Index, Literal, NameId, Node, Prim, Step};
 
 use super::Checker;
 use super::vars::Slot;
 use crate::infer::resolve::Named;
 use crate::types::{Erase, Fold};
-use crate::{Arg, Diagnostic, IndexKind, Origin, Param, Size, SizeOp, Target, Type, Value, value_scheme};
+use crate::{Arg, Diagnostic, IndexKind, Origin, Param, Size, SizeOp, Target, Type, Value, Var, value_scheme};
 
 /// The most nodes that a size may have. Sizes are substituted in each other, so without a limit they could double
 /// with every line of a program.
@@ -92,13 +93,15 @@ impl Checker<'_> {
             &Expr::If { cond, then, otherwise } => (SizeOp::If, vec![cond, then, otherwise]),
             _ => return None,
         };
-        if op == SizeOp::Apply
-            && self.vars.resolve(&self.out.exprs[operands[0]]).arrows().any(|arrow| arrow.consumed.any())
-        {
-            return None;
-        }
+        let consumes = op == SizeOp::Apply
+            && self.vars.resolve(&self.out.exprs[operands[0]]).arrows().any(|arrow| arrow.consumed.any());
         let operands: Vec<Size> =
             operands.into_iter().map(|operand| self.term_within(operand, budget)).collect::<Option<_>>()?;
+        let mut is_consumable =
+            |var: Var| !matches!(self.vars.head(self.locals[NameId::new(var.index())].clone()), Type::Prim(_));
+        if consumes && operands.iter().any(|operand| operand.mentions(&mut is_consumable)) {
+            return None;
+        }
         Some(match (op, &operands[..]) {
             (SizeOp::Negate, [Size::Const(value)]) => Size::Const(value.wrapping_neg()),
             (op, _) => Size::new(op, operands),

@@ -25,7 +25,9 @@ pub(super) enum Clash {
     /// An existential size would be needed to call a function.
     ExistentialParameter(Var),
     Consuming,
-    NotFresh,
+    NotFresh {
+        is_partly: bool,
+    },
     TooLifted,
 }
 
@@ -35,22 +37,29 @@ struct Unifier<'v, 'a> {
     vars: &'v mut Vars<'a>,
     /// What the arrows bind whose results are being compared.
     bound: Vec<Var>,
-    /// Whether to insist on alias-free results. Within a body, those of lambdas are not known yet.
-    checks_freshness: bool,
+    /// How many parameters and arrows within parameters enclose the types that are being compared.
+    parameter_depth: usize,
+    /// Whether a value is being matched with its spec. Within a body, liftedness has been checked already, and which
+    /// results are alias-free is not known yet.
+    is_matching: bool,
 }
 
-impl Vars<'_> {
+impl<'a> Vars<'a> {
+    fn unifier(&mut self, is_matching: bool) -> Unifier<'_, 'a> {
+        Unifier { vars: self, bound: Vec::new(), parameter_depth: 0, is_matching }
+    }
+
     pub fn unify(&mut self, expected: &Type, found: &Type) -> Unified {
-        Unifier { vars: self, bound: Vec::new(), checks_freshness: false }.types(expected, found)
+        self.unifier(false).types(expected, found)
     }
 
     pub fn unify_sizes(&mut self, expected: &Size, found: &Size) -> Unified {
-        Unifier { vars: self, bound: Vec::new(), checks_freshness: false }.sizes(expected, found)
+        self.unifier(false).sizes(expected, found)
     }
 
     /// The variables in a scheme's type become variables here; `param` makes those for its parameters.
     fn adopt(&mut self, scheme: &Scheme, mut param: impl FnMut(Param) -> Slot) -> (Vec<Var>, Type) {
-        let info = |name| VarInfo { name, node: NodeId::ITEM, origin: Origin::Written };
+        let info = |name| VarInfo { name, node: NodeId::ITEM, origin: Origin::Instance };
         let args: Vec<Arg> = (scheme.generic.params.iter().zip(&*scheme.names))
             .map(|(&old, name)| old.renamed(self.add(param(old), info(name.clone()))).as_arg())
             .collect();
@@ -58,21 +67,30 @@ impl Vars<'_> {
     }
 }
 
-/// Checks that a value of the scheme `found` can be used wherever one of `expected` can. The error may say why not.
-pub(crate) fn subsumes(db: &dyn Db, expected: &Scheme, found: &Scheme) -> Result<(), Option<String>> {
+/// Why a value does not fit its spec.
+pub(crate) struct Misfit {
+    pub reason: Option<String>,
+    /// The language lets one `*` in a result stand for all that the spec has, and libraries rely on that.
+    pub is_tolerated: bool,
+}
+
+/// Checks that a value of the scheme `found` can be used wherever one of `expected` can.
+pub(crate) fn subsumes(db: &dyn Db, expected: &Scheme, found: &Scheme) -> Result<(), Misfit> {
     let mut vars = Vars::new();
     let (exists, expected) = vars.adopt(expected, |param| match param {
         Param::Size(_) => Slot::Named(0, Time::MAX),
         Param::Type(_, lifted) => Slot::TypeParam(lifted),
     });
     exists.into_iter().for_each(|var| vars.slots[var] = Slot::OpenSize(ANY_TIME));
-    let is_witnessed = |var| found.generic.ty.arrows().any(|arrow| arrow.param.witnesses(var));
     let (_, found) = vars.adopt(found, |param| match param {
-        Param::Size(var) => Slot::OpenSize(if is_witnessed(var) { ANY_TIME } else { 1 }),
+        Param::Size(_) => Slot::OpenSize(1),
         Param::Type(_, lifted) => Slot::OpenType { born: 1, lifted, skeleton: Type::Error },
     });
-    let unified = Unifier { vars: &mut vars, bound: Vec::new(), checks_freshness: true }.types(&expected, &found);
-    unified.map_err(|clash| clash.explain(&mut Printer::new(db, &vars)))
+    let unified = vars.unifier(true).types(&expected, &found);
+    unified.map_err(|clash| Misfit {
+        reason: clash.explain(&mut Printer::new(db, &vars)),
+        is_tolerated: matches!(clash, Clash::NotFresh { is_partly: true }),
+    })
 }
 
 impl Clash {
@@ -99,7 +117,8 @@ impl Clash {
                 format!("`{}` would have to equal `{}`", printer.size(var), printer.size(size))
             }
             Clash::Consuming => "the function consumes an argument that it may only observe".into(),
-            Clash::NotFresh => "the function's result is not declared alias-free".into(),
+            Clash::NotFresh { is_partly: false } => "the function's result is not alias-free".into(),
+            Clash::NotFresh { is_partly: true } => "only part of the function's result is alias-free".into(),
             Clash::TooLifted => "a type parameter would stand for a type that is more lifted than it is".into(),
         })
     }
@@ -111,7 +130,10 @@ impl Unifier<'_, '_> {
         match (self.vars.as_open_type(&expected), self.vars.as_open_type(&found)) {
             (Some(a), Some(b)) if a == b => return Ok(()),
             (Some(a), Some(b)) => return self.solve_type(a.max(b), &Type::Var(a.min(b))),
-            (Some(var), None) => return self.solve_type(var, &found),
+            (Some(var), None) => {
+                self.capture(var, || found.clone());
+                return self.solve_type(var, &found);
+            }
             (None, Some(var)) => return self.solve_type(var, &expected),
             (None, None) => {}
         }
@@ -143,10 +165,16 @@ impl Unifier<'_, '_> {
     }
 
     fn arrows(&mut self, expected: &Arrow, found: &Arrow) -> Unified {
+        if found.consumed.any() && !expected.consumed.any() {
+            return Err(Clash::Consuming);
+        }
+        let depth = self.parameter_depth;
+        self.parameter_depth += 1;
         self.types(&found.param, &expected.param).map_err(|clash| match clash {
             Clash::Sizes(found, expected) => Clash::Sizes(expected, found),
             other => other,
         })?;
+        self.parameter_depth = 2 * depth;
         let (expected_exists, mut expected_result) = self.result(expected);
         let (found_exists, found_result) = self.result(found);
         if let (Some(old), Some(new)) = (expected.name, found.name) {
@@ -161,19 +189,31 @@ impl Unifier<'_, '_> {
         }
         self.types(&expected_result, &found_result)?;
         self.bound.truncate(outer);
-
-        if found.consumed.any() && !expected.consumed.any() {
-            return Err(Clash::Consuming);
-        }
-        let is_fresh =
-            !self.checks_freshness || covers(&found.fresh, &expected.fresh, &self.vars.resolve(&expected_result));
-        if is_fresh { Ok(()) } else { Err(Clash::NotFresh) }
+        self.parameter_depth = depth;
+        let is_fresh = !self.is_matching || covers(&found.fresh, &expected.fresh, &self.vars.resolve(&expected_result));
+        if is_fresh { Ok(()) } else { Err(Clash::NotFresh { is_partly: found.fresh.any() }) }
     }
 
     /// The existential sizes and the result of an arrow, with those that a lifted type hides.
     fn result(&mut self, arrow: &Arrow) -> (Vec<Var>, Type) {
         let (floating, result) = self.vars.resolve_floating(&arrow.result);
         (arrow.exists.iter().copied().chain(floating.sizes).collect(), result)
+    }
+
+    /// A function that takes a parameter of any size can take one whose size is an earlier argument. So `var`, which
+    /// is open in such a parameter, may mention what the arrows bind, if that is in the `offered` type.
+    fn capture(&mut self, var: Var, offered: impl FnOnce() -> Type) {
+        if self.parameter_depth != 1 || self.bound.is_empty() {
+            return;
+        }
+        let mut captured = self.vars.resolve(&offered()).free_sizes();
+        captured.retain(|name| self.bound.contains(name));
+        if let (Slot::OpenSize(born) | Slot::OpenType { born, .. }, false) =
+            (&mut self.vars.slots[var], captured.is_empty())
+        {
+            *born = ANY_TIME;
+            self.vars.captured.extend(captured);
+        }
     }
 
     fn can_hide(&self, ty: &Type) -> bool {
@@ -204,7 +244,7 @@ impl Unifier<'_, '_> {
         if hidden.iter().any(|&size| is_unknowable(&ty, size)) {
             return Err(Clash::ExistentialParameter(escaping[0]));
         }
-        self.backdate(open, born);
+        self.backdate(open, var, born);
         self.vars.slots[var] = Slot::Type(ty, hidden.into());
         Ok(())
     }
@@ -225,14 +265,17 @@ impl Unifier<'_, '_> {
             Type::Abstract(hidden) => hidden.lifted,
             _ => return crate::with_stack(|| ty.parts().try_for_each(|part| self.restrict(part, limit))),
         };
-        if lifted <= limit { Ok(()) } else { Err(Clash::TooLifted) }
+        if lifted <= limit || !self.is_matching { Ok(()) } else { Err(Clash::TooLifted) }
     }
 
-    /// Open variables that become part of an older one may mention only what that may.
-    fn backdate(&mut self, vars: Vec<Var>, time: Time) {
+    /// Open variables that become part of an `older` one may mention only what that may, and take on its origin.
+    fn backdate(&mut self, vars: Vec<Var>, older: Var, time: Time) {
         for var in vars {
-            if let Slot::OpenSize(born) | Slot::OpenType { born, .. } = &mut self.vars.slots[var] {
-                *born = time.min(*born);
+            if let Slot::OpenSize(born) | Slot::OpenType { born, .. } = &mut self.vars.slots[var]
+                && time < *born
+            {
+                *born = time;
+                self.vars.info[var] = VarInfo { name: self.vars.info[var].name.clone(), ..self.vars.info[older] };
             }
         }
     }
@@ -243,15 +286,20 @@ impl Unifier<'_, '_> {
             _ if expected == found => Ok(()),
             (Some(a), Some(b)) => {
                 let (older, younger) = if (a.1, a.0) < (b.1, b.0) { (a, b) } else { (b, a) };
-                self.solve_size(younger, &Size::Var(older.0))
+                self.solve_size(younger.0, &Size::Var(older.0))
             }
-            (Some(open), None) => self.solve_size(open, &found),
-            (None, Some(open)) => self.solve_size(open, &expected),
-            (None, None) => match (&expected, &found) {
-                (Size::Any, _) | (_, Size::Any) => {
-                    self.vars.is_tainted = true;
-                    Ok(())
+            (Some((var, _)), None) => {
+                if self.vars.info[var].origin == Origin::Instance {
+                    self.capture(var, || Type::array(found.clone(), Type::Error));
                 }
+                self.solve_size(var, &found)
+            }
+            (None, Some((var, _))) => self.solve_size(var, &expected),
+            (None, None) => match (&expected, &found) {
+                (Size::Any, Size::Expr(expr)) | (Size::Expr(expr), Size::Any) => {
+                    expr.args.iter().try_for_each(|operand| self.sizes(operand, &Size::Any))
+                }
+                (Size::Any, _) | (_, Size::Any) => Ok(()),
                 (Size::Expr(a), Size::Expr(b)) if is_same_op(&a.op, &b.op) && a.args.len() == b.args.len() => {
                     a.args.iter().zip(&b.args).try_for_each(|(expected, found)| self.sizes(expected, found))
                 }
@@ -264,7 +312,8 @@ impl Unifier<'_, '_> {
         })
     }
 
-    fn solve_size(&mut self, (var, born): (Var, Time), size: &Size) -> Unified {
+    fn solve_size(&mut self, var: Var, size: &Size) -> Unified {
+        let Slot::OpenSize(born) = self.vars.slots[var] else { return Ok(()) };
         let size = self.vars.resolve_size(size);
         let mut mentioned = Vec::new();
         size.for_each_var(&mut |var| mentioned.push(var));
@@ -278,7 +327,7 @@ impl Unifier<'_, '_> {
                 Clash::OutOfScope { name, outer: var }
             });
         }
-        self.backdate(mentioned, born);
+        self.backdate(mentioned, var, born);
         self.vars.slots[var] = Slot::Size(size);
         Ok(())
     }

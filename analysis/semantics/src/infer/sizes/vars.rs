@@ -22,6 +22,8 @@ pub(super) struct Vars<'a> {
     clock: Time,
     /// An erroneous type has met a sound one, so what is still open may be open for that reason.
     pub is_tainted: bool,
+    /// Parameters of function types that a variable from outside has been allowed to mention.
+    pub captured: Vec<Var>,
 }
 
 pub(super) type Time = u32;
@@ -53,7 +55,14 @@ impl Slot {
 
 impl<'a> Vars<'a> {
     pub fn new() -> Self {
-        Vars { slots: PrimaryMap::new(), info: PrimaryMap::new(), skeletons: None, clock: 1, is_tainted: false }
+        Vars {
+            slots: PrimaryMap::new(),
+            info: PrimaryMap::new(),
+            skeletons: None,
+            clock: 1,
+            is_tainted: false,
+            captured: Vec::new(),
+        }
     }
 
     /// Takes over the variables of the first pass.
