@@ -40,7 +40,7 @@ impl<'c> Lifter<'c, '_> {
         self.finish(nest, &Run::default(), values, &[]).0
     }
 
-    /// Gives the data of `stored`, and what the tail's kernel gives for each fold.
+    /// Gives the data of `stored`, and that of each fold.
     pub(super) fn carry_out(
         &mut self,
         nest: &Rc<Nest>,
@@ -118,7 +118,7 @@ impl<'c> Lifter<'c, '_> {
 
         let sinks = values.iter().map(|&value| Sink::Store(value)).chain(folds.iter().map(|&fold| Sink::Fold(fold)));
         let work = Work { stms: &run.stms, sinks: sinks.chain(handles.iter().map(|&it| Sink::Writes(it))).collect() };
-        let mut given = self.launch(nest, &[], &work, None).into_iter();
+        let mut given = self.reduce_ragged(nest, &work).unwrap_or_else(|| self.launch_folds(nest, &[], &work)).into_iter();
         let data: FxHashMap<Atom, Atom> =
             values.iter().zip(&mut given).map(|(&value, data)| (value, data[0])).collect();
         let folded = given.by_ref().take(folds.len()).collect();
@@ -126,6 +126,16 @@ impl<'c> Lifter<'c, '_> {
         run.exports.iter().for_each(|&var| self.bind_data(nest, var, data[&var.into()]));
         let stored = stored.iter().map(|value| data.get(value).copied().unwrap_or_else(|| self.store(nest, *value)));
         (stored.collect(), folded)
+    }
+
+    /// Like [`Lifter::launch`], but gives the data of each fold in place of what the kernel gives for it.
+    pub(super) fn launch_folds(&mut self, nest: &Rc<Nest>, lanes: &[Atom], work: &Work<'_, 'c>) -> Vec<Vec<Atom>> {
+        let given = self.launch(nest, lanes, work, None);
+        let finished = |(sink, given): (&Sink<'_, 'c>, Vec<Atom>)| match sink {
+            Sink::Fold(fold) => self.fold_results(nest, fold, &given),
+            _ => given,
+        };
+        work.sinks.iter().zip(given).map(finished).collect()
     }
 
     /// Emits a kernel over the nest, with `lanes` as more axes before the last, and gives the results for each sink. An
@@ -156,7 +166,7 @@ impl<'c> Lifter<'c, '_> {
     }
 
     /// `params` pairs old variables with the new ones that an epilogue binds.
-    fn kernel_body(
+    pub(super) fn kernel_body(
         &self,
         nest: &Nest,
         space: &[Axis],

@@ -7,9 +7,10 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Axis, Operator, Output, Permutation, Shape, Var};
+use lens_ir::{Atom, Axis, Epilogue, Operator, Output, Permutation, Shape, Soac, Var, taken};
 
 use super::Lifter;
+use super::distribute::{Sink, Work};
 use super::elementwise::{Elementwise, filler};
 use super::nest::Nest;
 use super::prepare::operator_inputs;
@@ -112,6 +113,34 @@ impl<'c> Lifter<'c, '_> {
             }
         };
         if fold.is_scan || is_ragged { Output::Scan(operator) } else { Output::Reduce(operator) }
+    }
+
+    /// The data for each sink, if all are reductions of scalars in a ragged nest. The scan is then never stored: its
+    /// epilogue writes the last value of each segment over the neutral element.
+    pub(super) fn reduce_ragged(&mut self, nest: &Nest, work: &Work<'_, 'c>) -> Option<Vec<Vec<Atom>>> {
+        let (b, old, segments) = (self.b, self.old, nest.segments()?);
+        let neutral = |sink: &Sink<'_, 'c>| match sink {
+            Sink::Fold(Fold { operator, is_scan: false, .. }) => {
+                Some(&operator.neutral[..]).filter(|values| values.iter().all(|&it| old.ty(it).is_scalar()))
+            }
+            _ => None,
+        };
+        let neutrals: Vec<&[Atom]> = work.sinks.iter().map(neutral).collect::<Option<_>>().filter(|_| !work.sinks.is_empty())?;
+        let dests = self.tabulate(nest.parent(), |thread| thread.fetch_all(&neutrals.concat()));
+        let accumulator = b.accumulator(&dests, nest.parent().dims.len(), None);
+
+        let space = b.space(&nest.dims);
+        let (outputs, body) = self.kernel_body(nest, &space, &[], work);
+        let params: Vec<Var> = body.results.iter().map(|&value| b.declare("", b.ty(value))).collect();
+        let last = b.point_body(&space, &params, || {
+            let values = taken(&outputs, &params).flat_map(|(_, keyed)| &keyed[1..]).map(|&value| value.into());
+            let (token, key) = (accumulator.handle, Atom::from(params[0]));
+            let write = || vec![b.write(token, &nest.parent().numbered(b, key).indices, &values.collect::<Shape>())];
+            b.branch(b.eq(b.add(space[0].index, 1), b.read(segments.ends, &[key])), write, || vec![token.into()])
+        });
+        let epilogue = Some(Epilogue { params, body: last, outputs: vec![Output::Accumulate(accumulator)] });
+        let mut data = b.soac(Soac { level: self.setting.level, space, body, outputs, epilogue }).into_iter();
+        Some(neutrals.iter().map(|values| data.by_ref().take(values.len()).collect()).collect())
     }
 
     /// From what the kernel gave: the data of a scan for `nest`, or that of a reduction for its parent.

@@ -171,12 +171,12 @@ impl<'c> Lifter<'c, '_> {
         for ((output, values), fold) in taken(stage.outputs, &stage.body.results).zip(&stage.folds) {
             match (output, fold) {
                 (_, Some(fold)) => {
-                    let own_kernel = || {
+                    let mut own_kernel = || {
                         let work = Work { stms: &[], sinks: vec![Sink::Fold(fold)] };
-                        self.launch(nest, &fold.lanes, &work, None).pop()
+                        self.launch_folds(nest, &fold.lanes, &work).pop()
                     };
                     let given = if fold.lanes.is_empty() { folded.next() } else { own_kernel() };
-                    raw.extend(self.fold_results(nest, fold, &given.expect("results for every fold")));
+                    raw.extend(given.expect("results for every fold"));
                 }
                 (Output::Accumulate(accumulator), _) => raw.extend(self.dests(accumulator.handle)),
                 (Output::Concat(_), _) => raw.extend(stored.by_ref().take(1 + values.len()).map(|it| self.flat(it))),

@@ -17,8 +17,10 @@ use super::remark::{Decision, Hindrance, Offer, formula};
 use super::soac::Inner;
 use super::{Lifter, Setting, Target};
 
-/// The most thread blocks that every device can launch at once.
-const MOST_BLOCKS: i64 = 65535;
+/// How many thread blocks fill a device, for when neither it nor the user says.
+const RESIDENT_BLOCKS: i64 = 1024;
+/// The device counts in blocks of its own size, and those of a block version may be this many times smaller.
+const SMALL_BLOCKS_PER_BLOCK: i64 = 4;
 
 /// The versions to build, in order, and why the others are not.
 struct Choice {
@@ -133,7 +135,9 @@ impl<'c> Lifter<'c, '_> {
     /// between those threads stays in them.
     fn block_version(&mut self, nest: &Rc<Nest>, soac: &'c Soac, block_size: Atom) -> Vec<Atom> {
         let b = self.b;
-        let grid = Grid { blocks: b.max(1, b.min(nest.count(b), MOST_BLOCKS)), block_size };
+        let resident = b.new_param(&format!("{}.most_blocks", self.old.name), ParamKind::BlockCount);
+let most = b.mul(b.param_value(resident, RESIDENT_BLOCKS), SMALL_BLOCKS_PER_BLOCK);
+let grid = Grid { blocks: b.max(1, b.min(nest.count(b), most)), block_size };
         let shapes: Vec<Shape> = soac.body.results.iter().map(|&result| self.host.shape(result)).collect();
         let inside = Setting {
             level: Level::Lane,

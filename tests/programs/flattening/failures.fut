@@ -1,0 +1,16 @@
+-- A failed check is reported even where it leaves a segment empty, and nothing fails if there are no segments.
+-- ==
+-- entry: backwards_slice
+-- input { [1i64, 2, 3] [0i64, 2] } output { [3i64, 0] }
+-- input { [1i64, 2, 3] [0i64, 3] } error: out of bounds
+
+-- ==
+-- entry: invariant_read
+-- input { [1i64, 2, 3] 2i64 [1i64, 2] } output { [6i64, 9] }
+-- input { [1i64, 2, 3] 9i64 empty([0]i64) } output { empty([0]i64) }
+-- input { [1i64, 2, 3] 9i64 [1i64] } error: out of bounds
+
+entry backwards_slice (xs: []i64) (starts: []i64) = map (\start -> i64.sum xs[start:2:1]) starts
+
+entry invariant_read (xs: []i64) (i: i64) (ys: []i64) =
+  #[flattening(only_inner)] map (\y -> i64.sum (map (+ y) (iota xs[i]))) ys
