@@ -147,7 +147,7 @@ struct Joined<'a, 't> {
 
 impl Joined<'_, '_> {
     fn value(&mut self, column: Shape) -> Atom {
-        if column.iter().all(|&atom| atom == column[0]) {
+        if column.iter().all(|&atom| atom == column[0]) && self.builder.in_scope(column[0]) {
             return column[0];
         }
         if let Some(&var) = self.known.get(&column) {

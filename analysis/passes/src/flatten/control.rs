@@ -37,6 +37,8 @@ struct Partition {
 struct Side {
     nest: Rc<Nest>,
     data: Vec<Atom>,
+    /// The variables whose sizes the data has in that nest.
+    shaped_like: Vec<Var>,
 }
 
 impl<'c> Lifter<'c, '_> {
@@ -159,9 +161,10 @@ impl<'c> Lifter<'c, '_> {
             if let LoopForm::For { index, .. } = repeat.form {
                 self.bind_host(index, round);
             }
-            let unchanged: Vec<Atom> = self.data_vars(params).map(|param| param.into()).collect();
-            let idle = Side { nest: nest.clone(), data: self.store_all(nest, &unchanged) };
-            let active = self.on_subset(&partition.subsets[0], &repeat.body, params);
+            let shaped_like: Vec<Var> = self.data_vars(params).collect();
+let data = shaped_like.iter().map(|&param| self.store(nest, param)).collect();
+            let idle = Side { nest: nest.clone(), data, shaped_like };
+            let active = self.on_subset(&partition.subsets[0], &repeat.body, results);
             self.merge(nest, &partition, results, &[active, idle]);
             let merged = Body { stms: Vec::new(), results: results.iter().map(|&result| result.into()).collect() };
             let control = [b.lt(0, partition.subsets[0].dims[0]), b.add(round, Scalar::one(counter))];
@@ -239,7 +242,7 @@ impl<'c> Lifter<'c, '_> {
                 _ => data.extend(carried.next()),
             }
         }
-        Side { nest: subset.clone(), data }
+        Side { nest: subset.clone(), data, shaped_like: self.data_vars(vars).collect() }
     }
 
     /// Binds the variables to fresh data in which each segment has the values of its own side: the scalars first, since
@@ -266,7 +269,7 @@ impl<'c> Lifter<'c, '_> {
             scalars.iter().zip(data).for_each(|(&(_, var), data)| self.bind_data(nest, var, data));
         }
         for (at, var) in arrays {
-            let stored = [0, 1].map(|side| self.stored(&sides[side].nest, old.shape(var), sides[side].data[at]));
+            let stored = sides.each_ref().map(|it| self.stored(&it.nest, old.shape(it.shaped_like[at]), it.data[at]));
             let data = self.tabulate_elements(nest, old.shape(var), |thread, index| {
                 let shape = thread.fetch_all(old.shape(var));
                 let read = |side: usize, point: &Point| {

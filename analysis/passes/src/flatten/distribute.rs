@@ -35,11 +35,6 @@ impl<'c> Lifter<'c, '_> {
         self.carry_out(nest, &plan, &wanted.stored, &[]).0
     }
 
-    /// The data of each value, with the small ones from one kernel.
-    pub(super) fn store_all(&mut self, nest: &Rc<Nest>, values: &[Atom]) -> Vec<Atom> {
-        self.finish(nest, &Run::default(), values, &[]).0
-    }
-
     /// Gives the data of `stored`, and that of each fold.
     pub(super) fn carry_out(
         &mut self,

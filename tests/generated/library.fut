@@ -1,0 +1,49 @@
+-- What the generated programs call. Nothing here can fail, and no scatter writes an index twice.
+
+def at [n] (xs: [n]i64) (i: i64) = if n == 0 then 7 else xs[i % n]
+
+def checksum [n] (xs: [n]i64) = i64.sum (map2 (\i x -> (i + 1) * x) (iota n) xs)
+
+def latest (a: i64) (b: i64) = if b == 0 then a else b
+
+def spread (n: i64) (by: i64) = tabulate n (\i -> 2 * i - by % 3)
+
+def ordered (by: i64) (a: i64) (b: i64) = if a == i64.lowest || (b != i64.lowest && (a ^ by) < (b ^ by)) then b else a
+
+def blanked [n] (xs: [n]i64) = if checksum xs == 0 then replicate n 0 else xs
+
+def unsized (xs: []i64) : ?[n].[n]i64 = xs
+
+def prefix (xs: []i64) : ?[n].[n]i64 = take (i64.min 5 (length xs)) xs
+
+def slice [n] (xs: [n]i64) (i: i64) : ?[m].[m]i64 = xs[i % (n + 1):n:2]
+
+def overwrite [n] [m] (xs: *[n]i64) (i: i64) (ys: [m]i64) : *[n]i64 =
+  let (first, count) = (i % (n + 1), i64.min m (n - i % (n + 1)))
+  in xs with [first:first + count] = ys[:count]
+
+def set_column [n] [m] (xss: *[n][m]i64) (j: i64) (xs: [n]i64) : *[n][m]i64 = if m == 0 then xss else xss with [:, j % m] = xs
+
+def describe [n] [m] (sizes: [n]i64, flags: [m]bool, offsets: [n]i64, xs: [m]i64) =
+  map2 (\flag x -> x + i64.bool flag) flags xs ++ map2 (*) sizes offsets
+
+#[noinline]
+def mix (a: i64) (b: i64) = a * 3 - b
+
+#[noinline]
+def total (xs: []i64) = i64.sum xs
+
+#[noinline]
+def shift [n] (by: i64) (xs: [n]i64) = map (+ by) xs
+
+#[noinline]
+def positives (xs: []i64) = filter (> 0) xs
+
+#[noinline]
+def stamp [n] (xs: *[n]i64) (x: i64) : *[n]i64 = scatter xs (spread 2 x) [x, x + 1]
+
+def tree (n: i64) (xs: []i64) : i64 = if n <= 0 then at xs n else 1 + i64.sum (tabulate n (\i -> tree i xs))
+
+def halves (xs: []i64) : []i64 =
+  let n = length xs
+  in if n <= 1 then xs else (flatmap' (\i -> halves (if i == 0 then xs[n / 2:] else xs[:n / 2])) (iota 2)).3

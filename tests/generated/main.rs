@@ -1,0 +1,121 @@
+//! Every code version of a random nested program must give what the interpreter gives before fusion and flattening.
+//!
+//! `GENERATED_PROGRAMS` says how many programs each test tries, and `GENERATED_FROM` gives the first seed. A failure
+//! prints its seed, and the program is left in Cargo's folder for temporary test files.
+
+mod generator;
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use lens_ir::{Prim, Program, Scalar, Settings, Value, Version};
+use lens_passes::{Stage, Target};
+use lens_semantics::{File, Files, entry_points, file_diagnostics};
+use lens_vulkan::{Vulkan, Wanted};
+
+const VERSIONS: [Version; 3] = [Version::Outer, Version::Block, Version::Flat];
+
+#[test]
+fn every_version_agrees_on_the_interpreter() {
+    check_programs(seeds(60), |subject| {
+        let program = subject.at(Stage::Flatten)?;
+        subject.compare(|arguments, version| {
+            let settings = Settings { prefer: Some(version), ..Settings::default() };
+            lens_ir::interpret(program, arguments, &settings).map_err(|failure| failure.message)
+        })
+    });
+}
+
+#[test]
+fn every_version_agrees_on_vulkan() {
+    let mut device = Vulkan::open(Wanted::Any).expect("a Vulkan device");
+    check_programs(seeds(12), |subject| {
+        let program = lens_kernels::generate(subject.at(Stage::Expand)?, &lens_kernels::Options::default()).program;
+        subject.compare(|arguments, version| {
+            let options = lens_runtime::Options { prefer: Some(version), ..lens_runtime::Options::default() };
+            let outcome = lens_runtime::run(&mut device, &program, arguments, &options);
+            outcome.map(|outcome| outcome.results).map_err(|error| error.message)
+        })
+    });
+}
+
+fn seeds(default_count: u64) -> Range<u64> {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
+    let first = number("GENERATED_FROM").unwrap_or(0);
+    first..first + number("GENERATED_PROGRAMS").unwrap_or(default_count)
+}
+
+fn check_programs(seeds: Range<u64>, mut check: impl FnMut(&Subject) -> Result<(), String>) {
+    let (mut db, mut failed) = (Database::default(), Vec::new());
+    let file = File::at(&db, Path::new("/generated.fut"));
+    for seed in seeds {
+        let source = generator::program(seed);
+        file.set_text(&mut db, Some(&source));
+        let outcome = catch_unwind(AssertUnwindSafe(|| check(&Subject { db: &db, file, seed })));
+        if let Err(message) = outcome.unwrap_or_else(|_| Err("a panic".into())) {
+            let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated{seed}.fut"));
+            std::fs::write(&path, source).expect("a writable folder");
+            println!("seed {seed} ({}): {message}", path.display());
+            failed.push(seed);
+        }
+    }
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+}
+
+struct Subject<'a> {
+    db: &'a Database,
+    file: File,
+    seed: u64,
+}
+
+impl Subject<'_> {
+    fn at(&self, stage: Stage) -> Result<&Program, String> {
+        if let Some(error) = file_diagnostics(self.db, self.file).into_iter().find(|it| it.is_error()) {
+            return Err(error.message);
+        }
+        let compiled = lens_passes::compile(self.db, entry_points(self.db, self.file)[0].1, Target::Gpu, stage);
+        compiled.map(|compiled| &compiled.program).map_err(|failure| failure.message.clone())
+    }
+
+    /// Tries an input with several segments, one with empty rows and one with no segments.
+    fn compare(&self, mut run: impl FnMut(&[Value], Version) -> Result<Vec<Value>, String>) -> Result<(), String> {
+        let mut rng = fastrand::Rng::with_seed(self.seed);
+        for (w, h) in [(rng.u64(3..=5), rng.u64(2..=4)), (2, 0), (0, 2)] {
+            let arguments = [vec![], vec![w], vec![w, h]].map(|shape| {
+                let elements = (0..shape.iter().product::<u64>()).map(|_| Scalar::from(rng.i64(-3..12)));
+                Value::from_scalars(Prim::I64, shape.clone(), elements)
+            });
+            let expected = lens_ir::interpret(self.at(Stage::Soacs)?, &arguments, &Settings::default());
+            let expected = expected.map_err(|failure| format!("before flattening: {failure}"))?;
+            for version in VERSIONS {
+                let agree = |results: Vec<Value>| lens_runtime::data::compare(&results, &expected).map_err(|it| it.to_string());
+                let input = || arguments.each_ref().map(|value| lens_runtime::data::Text(value).to_string()).join(" ");
+                run(&arguments, version).and_then(agree).map_err(|why| format!("{version} on {}: {why}", input()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Holds the one file.
+#[salsa::db]
+#[derive(Clone, Default)]
+struct Database {
+    storage: salsa::Storage<Self>,
+    files: Files,
+}
+
+#[salsa::db]
+impl salsa::Database for Database {}
+
+#[salsa::db]
+impl lens_semantics::Db for Database {
+    fn files(&self) -> &Files {
+        &self.files
+    }
+
+    fn read_file(&self, _: &Path) -> Option<String> {
+        None
+    }
+}
