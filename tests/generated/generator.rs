@@ -61,7 +61,11 @@ impl Generator {
     }
 
     /// Puts new names in scope for `build`.
-    fn with<const N: usize>(&mut self, kinds: [Kind; N], build: impl FnOnce(&mut Self, &[String; N]) -> String) -> String {
+    fn with<const N: usize>(
+        &mut self,
+        kinds: [Kind; N],
+        build: impl FnOnce(&mut Self, &[String; N]) -> String,
+    ) -> String {
         let (outer, names) = (self.scope.len(), std::array::from_fn(|_| self.fresh()));
         self.scope.extend(names.iter().cloned().zip(kinds));
         let text = build(self, &names);
@@ -133,7 +137,9 @@ impl Generator {
                 let (init, limit) = (value(self, fuel / 2), self.scalar(0));
                 self.with([Kind::Scalar, kind], |it, [i, state]| {
                     let body = value(it, fuel);
-                    format!("(loop ({i}, {state}: {ty}) = (0i64, {init}) while {i} < {limit} % 3 do ({i} + 1, {body})).1")
+                    format!(
+                        "(loop ({i}, {state}: {ty}) = (0i64, {init}) while {i} < {limit} % 3 do ({i} + 1, {body})).1"
+                    )
                 })
             }
             _ => self.block(fuel, |it| value(it, fuel)),
@@ -149,7 +155,12 @@ impl Generator {
             };
         };
         match self.rng.u32(..if self.is_regular { 16 } else { 17 }) {
-            0..=2 => format!("({} {} {})", self.scalar(fuel), ["+", "-", "*", "^"][self.rng.usize(..4)], self.scalar(fuel / 2)),
+            0..=2 => format!(
+                "({} {} {})",
+                self.scalar(fuel),
+                ["+", "-", "*", "^"][self.rng.usize(..4)],
+                self.scalar(fuel / 2)
+            ),
             3 => format!("(at {} {})", self.any_vector(fuel), self.scalar(0)),
             4..=7 => format!("(checksum {})", self.any_vector(fuel + self.names % 2)),
             8 => format!("({}reduce latest 0 {})", self.attribute(), self.any_vector(fuel)),
@@ -180,7 +191,9 @@ impl Generator {
                 format!("(filter {keep} {})", self.any_vector(less))
             }
             12 => format!("(slice {} {})", self.any_vector(less), self.scalar(0)),
-            13 => format!("(if {} then {} else {})", self.condition(less), self.any_vector(less), self.any_vector(less)),
+            13 => {
+                format!("(if {} then {} else {})", self.condition(less), self.any_vector(less), self.any_vector(less))
+            }
             14 => {
                 let (init, state) = (self.any_vector(less / 2), self.fresh());
                 self.with([Kind::Size], |it, [i]| {
@@ -219,20 +232,36 @@ impl Generator {
             }
             6 | 7 => format!("({attribute}scan (+) 0 {})", self.vector(n, fuel)),
             8 => format!("(scan (ordered {}) i64.lowest {})", self.scalar(0), self.vector(n, fuel)),
-            9 => format!("({} {})", ["reverse", "opaque", "manifest", "rotate 1"][self.rng.usize(..4)], self.vector(n, fuel)),
-            10 => format!("(scatter (copy {}) (spread {m} {}) {})", self.vector(n, fuel), self.scalar(0), self.vector(&m, fuel)),
+            9 => format!(
+                "({} {})",
+                ["reverse", "opaque", "manifest", "rotate 1"][self.rng.usize(..4)],
+                self.vector(n, fuel)
+            ),
+            10 => format!(
+                "(scatter (copy {}) (spread {m} {}) {})",
+                self.vector(n, fuel),
+                self.scalar(0),
+                self.vector(&m, fuel)
+            ),
             11 => {
                 let (dest, keys, values) = (self.vector(n, fuel / 2), self.vector(&m, fuel / 2), self.vector(&m, fuel));
                 format!("(reduce_by_index (copy {dest}) (+) 0 (map (\\i -> i % 5 - 1) {keys}) {values})")
             }
             12 => format!("(reduce (map2 (+)) (replicate {n} 0) {})", self.matrix(&m, n, fuel)),
-            13 => format!("(reduce (\\a b -> if checksum b == 0 then a else b) (replicate {n} 0) (map blanked {}))", self.matrix(&m, n, fuel)),
-            14 => format!("(overwrite (copy {}) {} {})", self.vector(n, fuel), self.scalar(0), self.any_vector(fuel / 2)),
+            13 => format!(
+                "(reduce (\\a b -> if checksum b == 0 then a else b) (replicate {n} 0) (map blanked {}))",
+                self.matrix(&m, n, fuel)
+            ),
+            14 => {
+                format!("(overwrite (copy {}) {} {})", self.vector(n, fuel), self.scalar(0), self.any_vector(fuel / 2))
+            }
             15 | 16 => {
                 let init = self.vector(n, fuel / 2);
                 self.with([kind, Kind::Size], |it, [state, i]| {
                     let (value, x) = (it.scalar(fuel), it.fresh());
-                    format!("(loop {state} = copy {init} for {i} < {n} do let {x} = {value} in {state} with [{i}] = {x})")
+                    format!(
+                        "(loop {state} = copy {init} for {i} < {n} do let {x} = {value} in {state} with [{i}] = {x})"
+                    )
                 })
             }
             17 => format!("(if {m} == 0 then iota {n} else {}[{} % {m}])", self.matrix(&m, n, fuel), self.scalar(0)),
@@ -261,12 +290,22 @@ impl Generator {
             5 | 6 => format!("(transpose {})", self.matrix(m, n, fuel)),
             7 => format!("(replicate {n} {})", self.vector(m, fuel)),
             8 => format!("(scan (map2 (+)) (replicate {m} 0) {})", self.matrix(n, m, fuel)),
-            9 => format!("(scatter (copy {}) (spread {k} {}) {})", self.matrix(n, m, fuel / 2), self.scalar(0), self.matrix(&k, m, fuel)),
+            9 => format!(
+                "(scatter (copy {}) (spread {k} {}) {})",
+                self.matrix(n, m, fuel / 2),
+                self.scalar(0),
+                self.matrix(&k, m, fuel)
+            ),
             10 => {
                 let (keys, rows) = (self.vector(&k, fuel / 2), self.matrix(&k, m, fuel));
                 format!("(hist (map2 (+)) (replicate {m} 0) {n} (map (% 4) {keys}) {rows})")
             }
-            11 => format!("(set_column (copy {}) {} {})", self.matrix(n, m, fuel), self.scalar(0), self.vector(n, fuel / 2)),
+            11 => format!(
+                "(set_column (copy {}) {} {})",
+                self.matrix(n, m, fuel),
+                self.scalar(0),
+                self.vector(n, fuel / 2)
+            ),
             _ => self.control(kind, &format!("[{n}][{m}]i64"), fuel, &|it, fuel| it.matrix(n, m, fuel)),
         }
     }

@@ -42,8 +42,7 @@ def positives (xs: []i64) = filter (> 0) xs
 #[noinline]
 def stamp [n] (xs: *[n]i64) (x: i64) : *[n]i64 = scatter xs (spread 2 x) [x, x + 1]
 
-def tree (n: i64) (xs: []i64) : i64 = if n <= 0 then at xs n else 1 + i64.sum (tabulate n (\i -> tree i xs))
+def tree [m] (n: i64) (xs: [m]i64) : i64 = if n <= 0 then at xs n else 1 + i64.sum (tabulate n (\i -> tree i xs))
 
-def halves (xs: []i64) : []i64 =
-  let n = length xs
-  in if n <= 1 then xs else (flatmap' (\i -> halves (if i == 0 then xs[n / 2:] else xs[:n / 2])) (iota 2)).3
+def halves [n] (xs: [n]i64) : []i64 =
+  if n <= 1 then xs else (flatmap' (\i -> halves (if i == 0 then xs[n / 2:] else xs[:n / 2])) (iota 2)).3

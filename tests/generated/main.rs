@@ -72,7 +72,8 @@ struct Subject<'a> {
 impl Subject<'_> {
     fn at(&self, stage: Stage) -> Result<&Program, String> {
         if let Some(error) = file_diagnostics(self.db, self.file).into_iter().find(|it| it.is_error()) {
-            return Err(error.message);
+            let text = self.file.text(self.db).unwrap_or_default();
+            return Err(format!("{}, at `{}`", error.message, &text[error.at.range]));
         }
         let compiled = lens_passes::compile(self.db, entry_points(self.db, self.file)[0].1, Target::Gpu, stage);
         compiled.map(|compiled| &compiled.program).map_err(|failure| failure.message.clone())
@@ -89,7 +90,8 @@ impl Subject<'_> {
             let expected = lens_ir::interpret(self.at(Stage::Soacs)?, &arguments, &Settings::default());
             let expected = expected.map_err(|failure| format!("before flattening: {failure}"))?;
             for version in VERSIONS {
-                let agree = |results: Vec<Value>| lens_runtime::data::compare(&results, &expected).map_err(|it| it.to_string());
+                let agree =
+                    |results: Vec<Value>| lens_runtime::data::compare(&results, &expected).map_err(|it| it.to_string());
                 let input = || arguments.each_ref().map(|value| lens_runtime::data::Text(value).to_string()).join(" ");
                 run(&arguments, version).and_then(agree).map_err(|why| format!("{version} on {}: {why}", input()))?;
             }

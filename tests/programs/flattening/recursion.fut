@@ -16,8 +16,8 @@ def fib (n: i64) : i64 = if n < 2 then n else i64.sum (map fib [n - 1, n - 2])
 
 entry fibonacci (ns: []i64) = map fib ns
 
-def sort (xs: []i64) : []i64 =
-  if length xs <= 1
+def sort [n] (xs: [n]i64) : []i64 =
+  if n <= 1
   then xs
   else let (less, more) = partition (< xs[0]) (tail xs)
        let part i = if i == 0 then sort less else if i == 1 then [xs[0]] else sort more

@@ -162,7 +162,7 @@ impl<'c> Lifter<'c, '_> {
                 self.bind_host(index, round);
             }
             let shaped_like: Vec<Var> = self.data_vars(params).collect();
-let data = shaped_like.iter().map(|&param| self.store(nest, param)).collect();
+            let data = shaped_like.iter().map(|&param| self.store(nest, param)).collect();
             let idle = Side { nest: nest.clone(), data, shaped_like };
             let active = self.on_subset(&partition.subsets[0], &repeat.body, results);
             self.merge(nest, &partition, results, &[active, idle]);

@@ -113,7 +113,8 @@ impl<'c> Lifter<'c, '_> {
 
         let sinks = values.iter().map(|&value| Sink::Store(value)).chain(folds.iter().map(|&fold| Sink::Fold(fold)));
         let work = Work { stms: &run.stms, sinks: sinks.chain(handles.iter().map(|&it| Sink::Writes(it))).collect() };
-        let mut given = self.reduce_ragged(nest, &work).unwrap_or_else(|| self.launch_folds(nest, &[], &work)).into_iter();
+        let mut given =
+            self.reduce_ragged(nest, &work).unwrap_or_else(|| self.launch_folds(nest, &[], &work)).into_iter();
         let data: FxHashMap<Atom, Atom> =
             values.iter().zip(&mut given).map(|(&value, data)| (value, data[0])).collect();
         let folded = given.by_ref().take(folds.len()).collect();

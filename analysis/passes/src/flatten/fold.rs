@@ -125,7 +125,8 @@ impl<'c> Lifter<'c, '_> {
             }
             _ => None,
         };
-        let neutrals: Vec<&[Atom]> = work.sinks.iter().map(neutral).collect::<Option<_>>().filter(|_| !work.sinks.is_empty())?;
+        let neutrals: Vec<&[Atom]> =
+            work.sinks.iter().map(neutral).collect::<Option<_>>().filter(|_| !work.sinks.is_empty())?;
         let dests = self.tabulate(nest.parent(), |thread| thread.fetch_all(&neutrals.concat()));
         let accumulator = b.accumulator(&dests, nest.parent().dims.len(), None);
 

@@ -136,8 +136,8 @@ impl<'c> Lifter<'c, '_> {
     fn block_version(&mut self, nest: &Rc<Nest>, soac: &'c Soac, block_size: Atom) -> Vec<Atom> {
         let b = self.b;
         let resident = b.new_param(&format!("{}.most_blocks", self.old.name), ParamKind::BlockCount);
-let most = b.mul(b.param_value(resident, RESIDENT_BLOCKS), SMALL_BLOCKS_PER_BLOCK);
-let grid = Grid { blocks: b.max(1, b.min(nest.count(b), most)), block_size };
+        let most = b.mul(b.param_value(resident, RESIDENT_BLOCKS), SMALL_BLOCKS_PER_BLOCK);
+        let grid = Grid { blocks: b.max(1, b.min(nest.count(b), most)), block_size };
         let shapes: Vec<Shape> = soac.body.results.iter().map(|&result| self.host.shape(result)).collect();
         let inside = Setting {
             level: Level::Lane,
