@@ -1,1 +1,32 @@
-fn main() {}
+//! The `futhark-lens` binary: a command line, a language server, and the worker process in which both run programs.
+//!
+//! This is the only crate that reads files or speaks LSP. What it shows comes from `lens_ide`.
+
+mod cli;
+mod disk;
+mod engine;
+mod worker;
+
+use std::backtrace::{Backtrace, BacktraceStatus};
+use std::panic::PanicHookInfo;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    std::panic::set_hook(Box::new(log_panic));
+    let command = cli::Command::parse();
+    stacker::grow(lens_ide::STACK_BYTES, || command.execute_and_exit())
+}
+
+/// Whoever catches the panic reports what it cost. This only says where the bug is.
+fn log_panic(panic: &PanicHookInfo) {
+    let place = panic.location().map(ToString::to_string).unwrap_or_default();
+    eprintln!("futhark-lens has a bug at {place}: {}", panic.payload_as_str().unwrap_or_default());
+    let backtrace = Backtrace::capture();
+    if backtrace.status() == BacktraceStatus::Captured {
+        eprintln!("{backtrace}");
+    }
+}

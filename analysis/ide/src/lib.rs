@@ -1,1 +1,50 @@
-//! Hovers, actions, lenses and explorer views, as plain data.
+//! The answers that an editor, the command line and the explorer show, as plain data.
+//!
+//! Nothing here knows LSP, a device or a file system. An answer is a function of a [`Database`], which holds the
+//! program's text, and of a [`Workbench`], which holds what the user has selected and run. Each kind has a file.
+//!
+//! What is said about compiled code is written once, as [`notes`]. Its numbers come from a `scenario`, which evaluates
+//! sizes for the selected input before anything runs, or from a [`Trial`], which is a run.
+
+mod actions;
+mod command;
+mod database;
+mod diagnostics;
+mod entry;
+mod explain;
+mod failure;
+pub mod format;
+mod hints;
+mod hover;
+mod input;
+mod lenses;
+mod listing;
+mod notes;
+mod paragraph;
+mod place;
+mod plan;
+pub mod profile;
+mod scenario;
+mod subject;
+mod trial;
+mod workbench;
+
+pub use actions::{TextEdit, Variant, VersionChoice, stage_actions};
+pub use command::{Command, Verb};
+pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, line_index, test_spec};
+pub use diagnostics::{findings, program_diagnostics};
+pub use entry::{Code, Entry};
+pub use explain::{AnnotatedFile, AnnotatedLine, Annotation, Explanation, explain};
+pub use failure::{Failure, Fault, contain_panic};
+pub use hints::{Hint, compiler_hints};
+pub use hover::{Hover, Section, hover};
+pub use input::{Case, Data, Expectation, Input, case_text, tuning_file, unreadable};
+pub use lenses::lenses;
+pub use listing::{IrText, Stage, ir_text};
+pub use notes::{Note, Topic, Wanted, Weight, notes};
+pub use paragraph::Paragraph;
+pub use place::{Line, Place, position_text};
+pub use scenario::Outline;
+pub use subject::Subject;
+pub use trial::{Measurement, TimedWork, Trial, Verdict};
+pub use workbench::{Bench, DeviceInfo, Workbench};

@@ -27,14 +27,14 @@ pub struct Program {
 }
 
 /// An entry point as the outside sees it, with tuples, records and sums taken apart.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     pub name: SmolStr,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Port {
     /// Empty for an output.
     pub name: SmolStr,

@@ -15,6 +15,10 @@ impl Sources {
         self.0[node.definition as usize].at(NodeId(node.node))
     }
 
+    pub fn contains(&self, definition: ItemRef) -> bool {
+        self.0.contains(&definition)
+    }
+
     /// The origin's primary trace: the expression, then each call that led to it.
     pub fn trace(&self, origins: &Origins, origin: Origin) -> Vec<Location> {
         origins.stack(origin).map(|node| self.location(node)).collect()

@@ -20,7 +20,7 @@ pub struct Position {
 #[derive(Clone, Copy, Debug)]
 pub struct Compiled(pub usize);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     /// The block size to use where any would do: a power of two.
     pub block_size: u32,

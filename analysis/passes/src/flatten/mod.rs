@@ -46,7 +46,7 @@ use self::accumulate::Accumulation;
 use self::calls::{CallGraph, Instance, Instances};
 use self::lifted::Bindings;
 use self::nest::{Nest, Segments};
-pub use self::remark::{Decision, FlattenRemark, Hindrance, Offer, Rule, Sequentialised};
+pub use self::remark::{Decision, FlattenRemark, Hindrance, Offer, Rule, Sequentialised, formula};
 use self::variance::Variance;
 
 /// The kind of device that the kernels are for.

@@ -159,7 +159,7 @@ impl fmt::Display for Offer {
 }
 
 /// The product of some sizes, as the user would write it.
-pub(super) fn formula(function: &Function, factors: &[Atom]) -> SmolStr {
+pub fn formula(function: &Function, factors: &[Atom]) -> SmolStr {
     factors.iter().map(|&factor| term(function, factor, 3, factors.len() > 1)).join(" * ").into()
 }
 

@@ -14,7 +14,7 @@ use std::fmt::{self, Write};
 pub use binary::write_binary;
 pub use compare::{Mismatch, compare};
 use lens_syntax::Prim;
-pub use read::{DataError, generate_arguments, read_arguments, read_results, read_values};
+pub use read::{DataError, generate_arguments, outline_arguments, read_arguments, read_results, read_values};
 pub use text::Text;
 
 /// The most that one input may hold, once it is decompressed or generated.

@@ -44,6 +44,12 @@ pub fn generate_arguments(text: &str, signature: &Signature, seed: u64) -> Resul
     Reader::new(text.as_bytes(), Some(Rng::with_seed(seed))).ports(&signature.inputs, "argument", &signature.name)
 }
 
+/// Like [`generate_arguments`], but a random array has only its shape, and no bytes.
+pub fn outline_arguments(text: &str, signature: &Signature, seed: u64) -> Result<Vec<Value>, DataError> {
+    let reader = Reader { fills_arrays: false, ..Reader::new(text.as_bytes(), Some(Rng::with_seed(seed))) };
+    reader.ports(&signature.inputs, "argument", &signature.name)
+}
+
 fn decompress(input: &[u8]) -> Result<Cow<'_, [u8]>, DataError> {
     if !input.starts_with(&[0x1f, 0x8b]) {
         return Ok(input.into());
@@ -59,6 +65,7 @@ fn decompress(input: &[u8]) -> Result<Cow<'_, [u8]>, DataError> {
 struct Reader<'a> {
     cursor: Cursor<'a>,
     random: Option<Rng>,
+    fills_arrays: bool,
     /// Lines mean nothing from the first binary value on.
     has_seen_binary: bool,
 }
@@ -66,7 +73,7 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(input: &'a [u8], random: Option<Rng>) -> Reader<'a> {
         let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
-        Reader { cursor: Cursor { input, at: 0 }, random, has_seen_binary: false }
+        Reader { cursor: Cursor { input, at: 0 }, random, fills_arrays: true, has_seen_binary: false }
     }
 
     fn ports(mut self, ports: &[Port], role: &str, entry: &str) -> Result<Vec<Value>, DataError> {
@@ -105,6 +112,11 @@ impl<'a> Reader<'a> {
         } else if let Some(rng) = &mut self.random
             && let Some((prim, shape)) = self.cursor.sized_type()
         {
+            // Each value has a stream of its own, so that a scalar is the same whether or not arrays are filled.
+            let rng = &mut rng.fork();
+            if !self.fills_arrays && !shape.is_empty() {
+                return Ok(Value { prim, shape, bytes: Vec::new() });
+            }
             random_value(rng, prim, shape).map_err(|message| Fault::new(start, message))
         } else {
             self.cursor.value(default)

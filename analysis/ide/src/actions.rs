@@ -1,0 +1,208 @@
+//! Code actions on a parallel operation: show its code, or choose its version by writing an attribute.
+//!
+//! An action's title says what it would change, which is found by compiling the edited text. That happens in a database
+//! of its own, so a [`VersionChoice`] owns all that it needs, and holds up no edit while it is being weighed.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use lens_ir::{Op, Program};
+use lens_passes::RemarkKind;
+use lens_passes::flatten::{Decision, FlattenRemark};
+use lens_runtime::Limits;
+use lens_syntax::{Attr, Body, Expr, ExprId, TextRange, TextSize};
+use strum::VariantArray;
+
+use crate::place::source_text;
+use crate::plan::{Cost, Path, Plan};
+use crate::scenario::Scenario;
+use crate::subject::parent;
+use crate::{Command, Database, Entry, Outline, Stage, Subject, Texts, Verb, Workbench, format, tuning_file};
+
+/// Each attribute, and what it means.
+const VERSIONS: [(&str, &str); 4] = [
+    ("sequential_inner", "Run each iteration in one thread"),
+    ("flattening(only_intra)", "Keep in shared memory"),
+    ("flattening(only_inner)", "Flatten fully"),
+    ("sequential", "Run sequentially"),
+];
+
+/// Replaces a range of the text as it was before any edit of the same list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TextEdit {
+    pub range: TextRange,
+    pub text: String,
+}
+
+/// The ways to attribute one operation, for the first entry point that runs it.
+#[derive(Clone, Debug)]
+pub struct VersionChoice {
+    pub entry: Entry,
+    pub variants: Vec<Variant>,
+    root: PathBuf,
+    /// The file that the operation is in.
+    edited: PathBuf,
+    texts: Texts,
+    arguments: Option<Outline>,
+    limits: Option<Limits>,
+    params: Vec<(String, i64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variant {
+    /// As in `#[sequential]`.
+    pub attribute: String,
+    pub meaning: &'static str,
+    /// In order of position.
+    pub edits: Vec<TextEdit>,
+}
+
+/// What tells two compilations of an entry point apart.
+#[derive(PartialEq)]
+struct Prediction {
+    cost: Cost,
+    kernels: Vec<(lens_syntax::SmolStr, Path)>,
+    ignored_attributes: usize,
+}
+
+/// An action for each stage, which shows the code at the subject.
+pub fn stage_actions(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Command> {
+    let entries = workbench.entries_over(db, subject.span.file);
+    let Some(entry) = entries.iter().find(|entry| entry.uses(db, subject.item)) else { return Vec::new() };
+    let show = |&stage: &Stage| entry.show_ir(format!("Show IR: {stage}"), stage, subject.code_span(db));
+    Stage::VARIANTS.iter().map(show).collect()
+}
+
+impl VersionChoice {
+    pub fn at(db: &Database, workbench: &Workbench, subject: &Subject) -> Option<VersionChoice> {
+        let file = subject.span.file;
+        let entry = workbench.entries_over(db, file).into_iter().find(|entry| is_parallel(db, entry, subject))?;
+        let (body, operation) = (subject.item.body(db)?, *subject.operation.last()?);
+        let range = |expr| Some(subject.item.at(expr).span(db)?.range);
+        let variant = |&(attribute, meaning): &(&str, &'static str)| {
+            let attribute = format!("#[{attribute}]");
+            let edits = write_attribute(body, source_text(db, file), operation, range, &attribute)?;
+            Some(Variant { attribute, meaning, edits })
+        };
+        Some(VersionChoice {
+            variants: VERSIONS.iter().map(variant).collect::<Option<_>>()?,
+            root: entry.file.path(db).to_owned(),
+            edited: file.path(db).to_owned(),
+            texts: db.texts(entry.file),
+            arguments: Outline::selected(db, workbench, &entry),
+            limits: workbench.device.as_ref().and_then(|device| device.limits),
+            params: tuning_file(db, entry.file),
+            entry,
+        })
+    }
+
+    pub fn compare_command(&self, subject: &Subject) -> Command {
+        Command { at: Some(subject.span), ..self.entry.command(Verb::CompareVersions, "Compare versions") }
+    }
+
+    /// The program, with the edits made.
+    pub fn texts(&self, edits: &[TextEdit]) -> Texts {
+        let mut texts = self.texts.clone();
+        for (_, text) in texts.iter_mut().filter(|(path, _)| *path == self.edited) {
+            edits
+                .iter()
+                .rev()
+                .for_each(|edit| text.replace_range(std::ops::Range::<usize>::from(edit.range), &edit.text));
+        }
+        texts
+    }
+
+    /// The variants that compile and change something, each with a title that says what. `scratch` is overwritten.
+    pub fn weigh(&self, scratch: &mut Database) -> Vec<(String, &Variant)> {
+        let Some(before) = self.predict(scratch, &[]) else { return Vec::new() };
+        let titled = self.variants.iter().filter_map(|variant| {
+            let after = self.predict(scratch, &variant.edits)?;
+            let title = format!("{}: {} ({})", variant.meaning, variant.attribute, change(before.cost, after.cost));
+            (after != before && after.ignored_attributes <= before.ignored_attributes).then_some((title, variant))
+        });
+        titled.collect()
+    }
+
+    fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<Prediction> {
+        self.texts(edits).iter().for_each(|(path, text)| db.set_text(path, text));
+        let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?;
+        let compiled = entry.code(db, lens_passes::Stage::Expand).ok()?.compiled;
+        let scenario = Scenario::new(&compiled.program, self.arguments.as_ref(), self.limits, self.params.clone());
+        let plan = Plan::new(&compiled.program, &scenario);
+        let is_ignored = |kind: &RemarkKind| {
+            matches!(kind, RemarkKind::Flatten(FlattenRemark { decision: Decision::Overridden { .. }, .. }))
+        };
+        Some(Prediction {
+            cost: plan.cost(&compiled.program, &scenario),
+            kernels: plan.kernels.into_iter().map(|(name, step)| (name, step.path)).collect(),
+            ignored_attributes: compiled.remarks.iter().filter(|remark| is_ignored(&remark.kind)).count(),
+        })
+    }
+}
+
+/// As in `3 kernels → 1, 78.1 MiB → 39.1 KiB`.
+fn change(before: Cost, after: Cost) -> String {
+    let kernels = format!("{} → {}", format::count(before.kernels, "kernel"), after.kernels);
+    let bytes = before.bytes.zip(after.bytes).map(|bytes| <[u64; 2]>::from(bytes).map(format::bytes).join(" → "));
+    std::iter::once(kernels).chain(bytes).join(", ")
+}
+
+fn is_parallel(db: &Database, entry: &Entry, subject: &Subject) -> bool {
+    let Ok(code) = entry.code(db, lens_passes::Stage::Soacs) else { return false };
+    let Program { functions, tables, .. } = &code.compiled.program;
+    let sites = |origin| code.compiled.sources.sites_in(subject.span.file, &tables.origins, origin);
+    functions.values().any(|function| {
+        function.any_stm(&function.body, &mut |stm| {
+            matches!(stm.op, Op::Soac(_)) && sites(stm.origin).into_iter().any(|at| subject.is_operation(at))
+        })
+    })
+}
+
+/// Replaces the attribute that chooses the operation's version, or else writes one in front of it.
+fn write_attribute(
+    body: &Body,
+    text: &str,
+    operation: ExprId,
+    range: impl Fn(ExprId) -> Option<TextRange>,
+    attribute: &str,
+) -> Option<Vec<TextEdit>> {
+    let insert = |at: TextSize, text: String| TextEdit { range: TextRange::empty(at), text };
+    let (around, operand) = (parent(body, operation), range(operation)?);
+    match around.map(|around| (around, &body[around])) {
+        Some((around, Expr::Attributed(old, _))) if chooses_version(old) => {
+            let start = range(around)?.start();
+            let length = text[start.into()..].find(']')? + 1;
+            Some(vec![TextEdit { range: TextRange::at(start, (length as u32).into()), text: attribute.to_owned() }])
+        }
+        // An attribute reaches as far to the right as it can, so within a larger expression it needs parentheses.
+        Some((_, around)) if !is_delimited(around) && !is_parenthesised(text, operand) => {
+            Some(vec![insert(operand.start(), format!("({attribute} ")), insert(operand.end(), ")".to_owned())])
+        }
+        _ => Some(vec![insert(operand.start(), format!("{attribute} "))]),
+    }
+}
+
+fn chooses_version(attribute: &Attr) -> bool {
+    attribute.name.starts_with("sequential") || attribute.name.ends_with("flattening")
+}
+
+/// Whether each subexpression ends at a keyword or a bracket.
+fn is_delimited(expr: &Expr) -> bool {
+    use Expr::*;
+    matches!(
+        expr,
+        Let(..)
+            | Lambda { .. }
+            | If { .. }
+            | Loop { .. }
+            | Match(..)
+            | Tuple(_)
+            | Array(_)
+            | Record(_)
+            | Attributed(..)
+    )
+}
+
+fn is_parenthesised(text: &str, range: TextRange) -> bool {
+    text[..range.start().into()].ends_with('(') && text[range.end().into()..].starts_with(')')
+}

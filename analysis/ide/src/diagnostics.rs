@@ -1,0 +1,64 @@
+//! Errors and warnings: those of checking, which come at once, and the *findings* of the passes and of runs.
+
+use itertools::Itertools;
+use lens_passes::Stage;
+use lens_semantics::{Diagnostic, File, Span, file_diagnostics, program_files};
+use lens_syntax::{TextRange, TextSize};
+
+use crate::place::source_text;
+use crate::{Database, Entry, Failure, Fault, Note, Wanted, Weight, Workbench, notes};
+
+/// Those of parsing and checking `root`, after the errors of all that it imports.
+pub fn program_diagnostics(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
+    let of_file = |&file: &File| file_diagnostics(db, file).into_iter().filter(move |it| file == root || it.is_error());
+    program_files(db, root).iter().flat_map(of_file).collect()
+}
+
+/// What the passes and the last runs find in `file`, for each entry point that includes it.
+pub fn findings(db: &Database, workbench: &Workbench, file: File) -> Vec<Diagnostic<Span>> {
+    let of_entry = |db: &Database, entry: &Entry| {
+        let mut findings = warnings(db, workbench, entry, file);
+        findings.extend(refusal(db, entry, file));
+        findings.extend(run_error(db, workbench, entry, file));
+        findings
+    };
+    db.map_in_parallel(&workbench.entries_over(db, file), of_entry).into_iter().flatten().unique().collect()
+}
+
+fn warnings(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Vec<Diagnostic<Span>> {
+    let warning = |note: Note| match note.weight {
+        Weight::Warning { message, .. } => {
+            Some(Diagnostic::warning(note.topic.into(), first_line(db, note.span), message))
+        }
+        _ => None,
+    };
+    notes(db, workbench, entry, file, Wanted::Hints).into_iter().filter_map(warning).collect()
+}
+
+/// Only a warning: the program is valid, and another compiler may take it.
+fn refusal(db: &Database, entry: &Entry, file: File) -> Option<Diagnostic<Span>> {
+    let failure = entry.code(db, Stage::Expand).err().filter(|failure| failure.fault == Fault::Compiler)?;
+    let message = format!("futhark-lens cannot compile `{}`: {}", entry.name, failure.message);
+    Some(Diagnostic::warning("not-supported", blame(db, entry, &failure, file)?, message))
+}
+
+fn run_error(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Option<Diagnostic<Span>> {
+    let trial = workbench.fresh_trial(db, entry).filter(|trial| !trial.has_passed())?;
+    let failure = trial.outcome.as_ref().err().filter(|it| it.fault == Fault::Program && !it.trace.is_empty())?;
+    let message =
+        format!("{}\nFound by running `{}` on {}.", failure.message, entry.name, trial.input.label(db, entry));
+    let related = failure.diagnostic(db, "")?.related;
+    Some(Diagnostic { related, ..Diagnostic::error("run-time", blame(db, entry, failure, file)?, message) })
+}
+
+/// The innermost step of the trace that is in the file, or else the entry point's name.
+fn blame(db: &Database, entry: &Entry, failure: &Failure, file: File) -> Option<Span> {
+    let mut spans = failure.trace.iter().map(|place| place.span(db)).chain(entry.span(db));
+    spans.find(|span| span.file == file).map(|span| first_line(db, span))
+}
+
+/// An underline of many lines would hide the code.
+fn first_line(db: &Database, span: Span) -> Span {
+    let line = source_text(db, span.file)[span.range].lines().next().unwrap_or_default();
+    Span { range: TextRange::at(span.range.start(), TextSize::of(line)), ..span }
+}

@@ -1,0 +1,111 @@
+//! Entry points, and what the compiler makes of each.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use lens_ir::{Origin, Signature};
+use lens_kernels::{Generated, Options};
+use lens_passes::{Compiled, FailureKind, Stage, Target};
+use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points};
+use lens_syntax::{NodeId, SmolStr};
+
+use crate::{Database, Failure, Fault, contain_panic};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Entry {
+    pub file: File,
+    pub name: SmolStr,
+    pub(crate) def: Def,
+    target: Target,
+}
+
+/// An entry point at one stage, with the way from its code back to the source.
+#[derive(Clone, Copy)]
+pub struct Code<'db> {
+    pub(crate) db: &'db Database,
+    /// That of the entry point.
+    pub(crate) root: File,
+    pub compiled: &'db Compiled,
+}
+
+impl Entry {
+    pub fn all(db: &Database, file: File) -> Vec<Entry> {
+        let entry = |(name, def): &(SmolStr, Def)| Entry { file, name: name.clone(), def: *def, target: Target::Gpu };
+        entry_points(db, file).iter().map(entry).collect()
+    }
+
+    pub fn named(db: &Database, file: File, name: &str) -> Result<Entry, Failure> {
+        let entries = Entry::all(db, file);
+        entries.iter().find(|entry| entry.name == name).cloned().ok_or_else(|| {
+            let others = entries.iter().map(|entry| format!("`{}`", entry.name)).join(", ");
+            let others = if others.is_empty() { others } else { format!("; it has {others}") };
+            Fault::Environment.because(format_args!("{} has no entry point `{name}`{others}", file.path(db).display()))
+        })
+    }
+
+    /// Answers describe the code for a GPU unless they are asked for another.
+    pub fn for_target(&self, target: Target) -> Entry {
+        Entry { target, ..self.clone() }
+    }
+
+    /// Where its name is written.
+    pub fn span(&self, db: &Database) -> Option<Span> {
+        self.def.item.at(NodeId::ITEM_NAME).span(db)
+    }
+
+    pub fn code<'db>(&self, db: &'db Database, stage: Stage) -> Result<Code<'db>, Failure> {
+        let compiled = contain_panic(|| {
+            lens_passes::compile(db, self.def, self.target, stage).map_err(|failure| {
+                let fault = if failure.kind == FailureKind::Invalid { Fault::Program } else { Fault::Compiler };
+                fault.because(&failure.message).at(db, &failure.trace)
+            })
+        });
+        Ok(Code { db, root: self.file, compiled: compiled? })
+    }
+
+    /// Whether any of its code comes from the definition.
+    pub(crate) fn uses(&self, db: &Database, item: ItemRef) -> bool {
+        self.code(db, Stage::Soacs).is_ok_and(|code| code.compiled.sources.contains(item))
+    }
+
+    pub fn signature<'db>(&self, db: &'db Database) -> Result<&'db Signature, Failure> {
+        Ok(&self.code(db, Stage::Soacs)?.compiled.program.signature)
+    }
+
+    /// The host program and its kernels. Their origins are those of [`Stage::Expand`].
+    pub fn kernels<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Generated, Failure> {
+        self.code(db, Stage::Expand)?;
+        contain_panic(|| {
+            Ok(generate(db, self.def, self.target, options.clone()).as_ref().expect("the passes succeeded"))
+        })
+    }
+}
+
+#[salsa::tracked]
+fn generate(db: &dyn lens_semantics::Db, entry: Def, target: Target, mut options: Options) -> Option<Generated> {
+    options.on_cpu = target == Target::Multicore;
+    let expanded = lens_passes::compile(db, entry, target, Stage::Expand).ok()?;
+    Some(lens_kernels::generate(&expanded.program, &options))
+}
+
+impl Code<'_> {
+    /// The expression that is to answer for the origin: prelude and library code is attributed to the user's call.
+    pub fn span(self, origin: Origin) -> Option<Span> {
+        self.trace(origin).into_iter().find(|at| !is_library(self.db, self.root, at.file))?.span(self.db)
+    }
+
+    /// Says where a run failed.
+    pub fn blame(self, origin: Origin, failure: Failure) -> Failure {
+        failure.at(self.db, &self.trace(origin))
+    }
+
+    fn trace(self, origin: Origin) -> Vec<Location> {
+        self.compiled.sources.trace(&self.compiled.program.tables.origins, origin)
+    }
+}
+
+/// Whether a file is of the prelude or of a package. Packages live in a folder `lib`, which `root` is not in.
+pub(crate) fn is_library(db: &Database, root: File, file: File) -> bool {
+    let is_package = |folder: &Path| folder.ends_with("lib") && !root.path(db).starts_with(folder);
+    file != root && (file.is_prelude(db) || file.path(db).ancestors().any(is_package))
+}

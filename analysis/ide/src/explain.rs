@@ -1,0 +1,104 @@
+//! An entry point's source with all that is worth saying about it, for reading without an editor.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use lens_semantics::{File, program_files};
+use lens_syntax::{LineIndex, NodeId, TextRange, TextSize};
+use serde::Serialize;
+
+use crate::entry::is_library;
+use crate::place::source_text;
+use crate::{Database, Entry, Note, Paragraph, Topic, Wanted, Weight, Workbench, line_index, notes, profile};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Explanation {
+    pub entry: String,
+    /// What the numbers are for.
+    pub input: Option<String>,
+    pub device: String,
+    pub files: Vec<AnnotatedFile>,
+    /// The report of the last run.
+    pub run: Vec<Paragraph>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct AnnotatedFile {
+    pub path: PathBuf,
+    /// Those of the entry point, and of every definition that has a note or takes time.
+    pub lines: Vec<AnnotatedLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct AnnotatedLine {
+    /// Counted from 1.
+    pub number: u32,
+    pub text: String,
+    /// Its share of the last run.
+    pub time: Option<String>,
+    pub notes: Vec<Annotation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Annotation {
+    /// In characters, counted from 1.
+    pub column: usize,
+    pub topic: Topic,
+    pub warning: Option<String>,
+    #[serde(flatten)]
+    pub paragraph: Paragraph,
+}
+
+pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry) -> Explanation {
+    let files = program_files(db, entry.file).iter().filter(|&&file| !is_library(db, entry.file, file));
+    let files = files.map(|&file| annotate(db, workbench, entry, file));
+    let device = workbench.device.as_ref().filter(|device| device.limits.is_some());
+    Explanation {
+        device: device.map_or("a typical GPU", |device| &device.name).to_owned(),
+        entry: entry.name.to_string(),
+        input: workbench.input(db, entry).map(|input| input.label(db, entry)),
+        files: files.filter(|file| !file.lines.is_empty()).collect(),
+        run: workbench.bench(entry).last.iter().flat_map(|trial| profile::report(db, entry, trial)).collect(),
+    }
+}
+
+fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> AnnotatedFile {
+    let (index, text) = (line_index(db, file), source_text(db, file));
+    let mut times: BTreeMap<_, _> = profile::line_labels(db, workbench.bench(entry), file).into_iter().collect();
+    let notes = notes(db, workbench, entry, file, Wanted::Overview);
+    let source_map = &file.parsed(db).source_map;
+
+    let name = entry.span(db).filter(|name| name.file == file);
+    let timed = times.keys().filter_map(|&line| index.line(line)).map(|line| line.start() + indentation(&text[line]));
+    let marked = notes.iter().map(|note| note.span).chain(name).map(|span| span.range.start()).chain(timed);
+    let definitions = marked.filter_map(|at| source_map.range(source_map.item_at(at)?.site(NodeId::ITEM))).unique();
+    let shown = definitions.flat_map(|definition| lines_of(index, definition)).sorted().dedup().collect_vec();
+
+    let mut notes = notes.into_iter().into_group_map_by(|note| index.line_col(note.span.range.start()).line);
+    let line = |number: u32| {
+        let range = index.line(number)?;
+        let annotation = |Note { span, topic, paragraph, weight }| Annotation {
+            column: 1 + text[TextRange::new(range.start(), span.range.start())].chars().count(),
+            topic,
+            warning: if let Weight::Warning { message, .. } = weight { Some(message) } else { None },
+            paragraph,
+        };
+        let notes = notes.remove(&number).into_iter().flatten().map(annotation).collect();
+        Some(AnnotatedLine {
+            number: number + 1,
+            text: text[range].trim_end().into(),
+            time: times.remove(&number),
+            notes,
+        })
+    };
+    AnnotatedFile { path: file.path(db).to_owned(), lines: shown.into_iter().filter_map(line).collect() }
+}
+
+fn indentation(line: &str) -> TextSize {
+    TextSize::of(&line[..line.len() - line.trim_start().len()])
+}
+
+fn lines_of(index: &LineIndex, range: TextRange) -> std::ops::RangeInclusive<u32> {
+    index.line_col(range.start()).line..=index.line_col(range.end()).line
+}

@@ -1,0 +1,62 @@
+//! Why something could not be compiled or run, and whose fault that is.
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use lens_semantics::{Diagnostic, Location, Span};
+use salsa::Cancelled;
+use serde::{Deserialize, Serialize};
+
+use crate::{Database, Place};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub fault: Fault,
+    /// Plain text, with code in backticks.
+    pub message: String,
+    /// The expression at fault, then each call that led to it. It may be empty.
+    pub trace: Vec<Place>,
+}
+
+/// The numbers are exit statuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Fault {
+    /// The Futhark program or its input.
+    Program = 1,
+    /// The command line, a file or a device.
+    Environment = 2,
+    /// A bug of ours, or a feature that we lack.
+    Compiler = 3,
+}
+
+impl Fault {
+    pub fn because(self, message: impl Display) -> Failure {
+        Failure { fault: self, message: message.to_string(), trace: Vec::new() }
+    }
+}
+
+impl Failure {
+    /// Leaves the prelude out of the trace, so that it starts in code that the user can change.
+    pub(crate) fn at(self, db: &Database, trace: &[Location]) -> Failure {
+        let spans = trace.iter().filter(|at| !at.file.is_prelude(db)).filter_map(|at| at.span(db));
+        Failure { trace: spans.map(|span| Place::new(db, span)).collect(), ..self }
+    }
+
+    /// An error on the expression at fault, if there is one. The database holds the text that failed.
+    pub fn diagnostic(&self, db: &Database, code: &'static str) -> Option<Diagnostic<Span>> {
+        let (at, callers) = self.trace.split_first()?;
+        let error = Diagnostic::error(code, at.span(db), self.message.clone());
+        Some(callers.iter().fold(error, |error, call| error.with_related(call.span(db), "reached from here")))
+    }
+}
+
+/// Makes a panic cost only this one answer. A cancellation goes on unwinding.
+pub fn contain_panic<T>(answer: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(|payload| {
+        if let Some(Cancelled::Local | Cancelled::PendingWrite) = payload.downcast_ref() {
+            resume_unwind(payload);
+        }
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+        Err(Fault::Compiler.because(format_args!("internal error: {}", message.unwrap_or("a query panicked"))))
+    })
+}

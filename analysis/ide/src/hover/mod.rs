@@ -1,0 +1,57 @@
+//! The hover: what a name is, then what each entry point makes of the code there.
+
+mod types;
+
+use itertools::Itertools;
+use lens_semantics::{File, Span};
+use lens_syntax::{TextRange, TextSize};
+
+use crate::paragraph::markdown_text;
+use crate::{Command, Database, Entry, Paragraph, Stage, Subject, Wanted, Workbench, notes, profile};
+
+/// A helper that many entry points call is described for the first few.
+const MAX_ENTRIES: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hover {
+    pub range: TextRange,
+    pub sections: Vec<Section>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Section {
+    pub markdown: String,
+    pub links: Vec<Command>,
+}
+
+pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize) -> Option<Hover> {
+    let described = types::describe(db, file, offset);
+    let subject = Subject::at(db, file, offset);
+    let compiled = subject.as_ref().map(|subject| compiled(db, workbench, subject)).unwrap_or_default();
+    let range = described.as_ref().map(|(range, _)| *range).or(subject.map(|subject| subject.span.range))?;
+    let typed = described.map(|(_, markdown)| Section { markdown, links: Vec::new() });
+    let sections = typed.into_iter().chain(last_run(db, workbench, Span { file, range })).chain(compiled).collect_vec();
+    (!sections.is_empty()).then_some(Hover { range, sections })
+}
+
+fn last_run(db: &Database, workbench: &Workbench, name: Span) -> Option<Section> {
+    let entry = Entry::all(db, name.file).into_iter().find(|entry| entry.span(db) == Some(name))?;
+    let report = profile::report(db, &entry, workbench.bench(&entry).last.as_ref()?);
+    Some(Section { markdown: report.iter().map(Paragraph::markdown).join("\n\n"), links: Vec::new() })
+}
+
+fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Section> {
+    let section = |entry: &Entry| {
+        let notes = notes(db, workbench, entry, subject.span.file, Wanted::About(subject));
+        let heading = format!("**In {}**", markdown_text(&format!("`{}`", entry.name)));
+        let heading = (entry.def.item != subject.item).then_some(heading);
+        let paragraphs = notes.iter().map(|note| note.paragraph.markdown()).unique();
+        let at = subject.code_span(db);
+        let links = [("Show IR", Stage::Flatten), ("Show memory", Stage::Expand), ("Show kernel", Stage::Kernels)];
+        let links = links.map(|(title, stage)| entry.show_ir(title, stage, at)).into();
+        (!notes.is_empty()).then(|| Section { markdown: heading.into_iter().chain(paragraphs).join("\n\n"), links })
+    };
+    let entries = workbench.entries_over(db, subject.span.file);
+    let users = entries.iter().filter(|entry| entry.uses(db, subject.item));
+    users.filter_map(section).take(MAX_ENTRIES).collect()
+}

@@ -1,0 +1,59 @@
+//! The lenses: above an entry point, the controls of its runs and the last result; above a line, its kernels' times.
+
+use itertools::Itertools;
+use lens_semantics::{File, Span};
+use lens_syntax::TextRange;
+
+use crate::{Command, Database, Entry, Stage, Verb, Workbench, line_index, profile};
+
+/// More would not fit above a line. The profile has them all.
+const KERNELS_PER_LINE: usize = 2;
+
+pub fn lenses(db: &Database, workbench: &Workbench, file: File) -> Vec<(TextRange, Command)> {
+    let mut lenses = Vec::new();
+    for entry in workbench.entries_over(db, file) {
+        if let Some(name) = entry.span(db).filter(|name| entry.file == file && name.file == file) {
+            lenses.extend(controls(db, workbench, &entry).into_iter().map(|command| (name.range, command)));
+        }
+        lenses.extend(kernel_times(db, workbench, &entry, file));
+    }
+    lenses
+}
+
+fn controls(db: &Database, workbench: &Workbench, entry: &Entry) -> Vec<Command> {
+    let bench = workbench.bench(entry);
+    let device = workbench.device.as_ref().map_or("GPU", |device| &device.short_name);
+    let input = workbench.input(db, entry).map_or("none".to_owned(), |input| input.label(db, entry));
+    let mut controls = vec![
+        match bench.activity {
+            Some(activity) => entry.command(Verb::Cancel, format!("Cancel ({activity}…)")),
+            None => entry.command(Verb::Run, format!("Run on {device}")),
+        },
+        entry.command(Verb::SelectInput, format!("Input: {input}")),
+        entry.command(Verb::ToggleLive, if bench.is_live { "Live: on" } else { "Live: off" }),
+        entry.command(Verb::ShowIr, "Show IR"),
+    ];
+    controls.extend(profile::headline(db, bench).map(|headline| entry.command(Verb::ShowProfile, headline)));
+    controls
+}
+
+/// Each kernel is shown above the line that does most of its work.
+fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Vec<(TextRange, Command)> {
+    let Some(trial) = &workbench.bench(entry).last else { return Vec::new() };
+    let (follow, stale) = (profile::follower(db, trial, file), trial.is_stale(db).then(|| "stale".to_owned()));
+    let work = trial.outcome.iter().flat_map(|measured| &measured.work);
+    let by_line = work.filter_map(|work| Some((follow(&work.lines.first()?.0)?, work))).into_group_map();
+    let mut lenses = Vec::new();
+    for (line, kernels) in by_line.into_iter().sorted_by_key(|&(line, _)| line) {
+        let Some(range) = line_index(db, file).line(line) else { continue };
+        let mut lens = |command| lenses.push((TextRange::empty(range.start()), command));
+        for work in kernels.iter().take(KERNELS_PER_LINE) {
+            let figures = work.figures().into_iter().chain(stale.clone()).join(" · ");
+            lens(entry.show_ir(format!("{}: {figures}", work.activity.name), Stage::Kernels, Span { file, range }));
+        }
+        if kernels.len() > KERNELS_PER_LINE {
+            lens(entry.command(Verb::ShowProfile, format!("{} more", kernels.len() - KERNELS_PER_LINE)));
+        }
+    }
+    lenses
+}

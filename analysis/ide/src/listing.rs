@@ -1,0 +1,100 @@
+//! A stage of the compiler as text, with each line linked to the source.
+
+use indexmap::IndexSet;
+use lens_ir::{Listing, Origin};
+use lens_semantics::Span;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
+
+use crate::{Code, Database, Entry, Failure, contain_panic};
+
+/// The stages of the passes, and those of code generation after them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    Soacs,
+    Fuse,
+    Flatten,
+    Memory,
+    Simplify,
+    #[default]
+    Expand,
+    Kernels,
+    Spirv,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct IrText {
+    /// The entry points that compile, with a blank line between two.
+    pub text: String,
+    /// For each line, the position in `sources` of the expression that it comes from.
+    pub lines: Vec<Option<usize>>,
+    pub sources: IndexSet<Span, FxBuildHasher>,
+    /// Of the other entry points.
+    pub failures: Vec<(Entry, Failure)>,
+}
+
+impl Stage {
+    /// The last stage of the passes that this one needs.
+    pub fn of_passes(self) -> lens_passes::Stage {
+        let passes = <lens_passes::Stage as strum::VariantArray>::VARIANTS;
+        passes.get(self as usize).copied().unwrap_or(lens_passes::Stage::Expand)
+    }
+}
+
+pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
+    let listings = db.map_in_parallel(entries, |db, entry| {
+        let code = entry.code(db, stage.of_passes())?;
+        let listing = contain_panic(|| print(entry, code, stage))?;
+        let mut known = FxHashMap::default();
+        let span = |&origin: &Origin| *known.entry(origin).or_insert_with(|| code.span(origin));
+        Ok((listing.origins.iter().map(span).collect::<Vec<_>>(), listing.text))
+    });
+    let mut ir = IrText::default();
+    for (entry, listing) in entries.iter().zip(listings) {
+        match listing {
+            Ok((spans, text)) => ir.append(&text, spans),
+            Err(failure) => ir.failures.push((entry.clone(), failure)),
+        }
+    }
+    ir
+}
+
+fn print(entry: &Entry, code: Code, stage: Stage) -> Result<Listing, Failure> {
+    let host_program = || entry.kernels(code.db, &Default::default()).map(|generated| &generated.program);
+    Ok(match stage {
+        Stage::Kernels => lens_kernels::print(host_program()?),
+        Stage::Spirv => {
+            let mut listing = Listing::default();
+            for kernel in host_program()?.kernels.values() {
+                listing.line(kernel.origin, format_args!("; kernel {}", kernel.name));
+                lens_spirv::disassemble(&kernel.code).lines().for_each(|line| listing.line(kernel.origin, line));
+            }
+            listing
+        }
+        _ => lens_ir::print(&code.compiled.program),
+    })
+}
+
+impl IrText {
+    fn append(&mut self, text: &str, spans: Vec<Option<Span>>) {
+        if !self.text.is_empty() {
+            self.text.push('\n');
+            self.lines.push(None);
+        }
+        self.text.push_str(text);
+        self.lines.extend(spans.into_iter().map(|span| Some(self.sources.insert_full(span?).0)));
+    }
+
+    /// The first line that comes from `span`, or else from an expression within it, or the smallest around it.
+    pub fn line_of(&self, span: Span) -> Option<usize> {
+        let nearby = || self.sources.iter().enumerate().filter(|(_, source)| source.file == span.file);
+        let around = nearby().filter(|(_, source)| source.range.contains_range(span.range));
+        let within = || nearby().find(|(_, source)| span.range.contains_range(source.range));
+        let exact = nearby().find(|(_, source)| **source == span);
+        let (source, _) = exact.or_else(within).or_else(|| around.min_by_key(|(_, source)| source.range.len()))?;
+        self.lines.iter().position(|&line| line == Some(source))
+    }
+}

@@ -1,0 +1,46 @@
+//! Whether neighbouring threads touch neighbouring elements.
+
+use lens_passes::layout::{Access, LayoutRemark};
+
+use super::{Narrator, Topic, Weight, array_name, formula};
+use crate::{Paragraph, format};
+
+impl Narrator<'_> {
+    pub(super) fn access(&self, remark: &LayoutRemark) {
+        self.say(self.site(remark.origin), Topic::Access, || {
+            let kernel = self.plan.kernel(remark.function, remark.kernel);
+            let array = array_name(&self.program.functions[remark.function][remark.array].name);
+            let mut text = format!(
+                "{} {} {array} {}.",
+                kernel.map_or("A kernel".to_owned(), |(name, _)| format!("`{name}`")),
+                if remark.writes { "writes" } else { "reads" },
+                self.describe_access(remark, &remark.access),
+            );
+            if let Some(transposition) = &remark.transposed {
+                let otherwise = self.describe_access(remark, &transposition.otherwise);
+                text += &format!(" It is stored transposed for that; otherwise it would go {otherwise}.");
+            }
+            let weight = match (&remark.access, &remark.transposed) {
+                _ if kernel.is_none_or(|(_, step)| step.path.is_avoided) => Weight::Hover,
+                (_, Some(_)) => Weight::Hint("transposed".into()),
+                (Access::Strided(_), None) => Weight::Hint("strided".into()),
+                _ => Weight::Hover,
+            };
+            (Paragraph::new(text), weight)
+        });
+    }
+
+    fn describe_access(&self, remark: &LayoutRemark, access: &Access) -> String {
+        match access {
+            Access::Broadcast => "at one element for neighbouring threads, which is a broadcast".to_owned(),
+            Access::Coalesced => "with a stride of 1 between threads, which is coalesced".to_owned(),
+            Access::DataDependent => "at indices without a constant stride, which may not be coalesced".to_owned(),
+            Access::Strided(stride) => {
+                let formula = formula(&self.program.functions[remark.function], stride);
+                let value = self.scenario.size(remark.function, stride).filter(|_| stride.as_int().is_none());
+                let value = value.map(|value| format!(" = {}", format::number(value))).unwrap_or_default();
+                format!("with a stride of `{formula}`{value} between threads, which is not coalesced")
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The kernels that an operation becomes or runs in, and the algorithm of each.
+
+use itertools::Itertools;
+use lens_ir::{Level, Op, Stm};
+use lens_semantics::Location;
+use lens_syntax::SmolStr;
+
+use super::{Narrator, Topic, Wanted, Weight, factor};
+use crate::plan::Step;
+use crate::{Paragraph, Subject, format};
+
+type Kernel = (SmolStr, Step);
+
+/// A longer table says how many more there are.
+const MAX_ROWS: usize = 12;
+
+impl Narrator<'_> {
+    pub(super) fn kernels(&self) {
+        if let Some(subject) = self.subject() {
+            return self.kernels_of(subject);
+        }
+        let placed =
+            self.plan.kernels.iter().filter_map(|kernel| Some((self.site(self.stm(&kernel.1).origin)?, kernel)));
+        let mut groups = indexmap::IndexMap::<Location, Vec<&Kernel>>::new();
+        placed.for_each(|(at, kernel)| groups.entry(at).or_default().push(kernel));
+        groups.into_iter().for_each(|(at, kernels)| self.describe(at, "Becomes", &kernels));
+    }
+
+    /// An outer `map` or a call becomes all the kernels of what it leads to.
+    fn kernels_of(&self, subject: &Subject) {
+        let Some(&operation) = subject.operation.first() else { return };
+        let leads_to = |(_, step): &&Kernel| {
+            let contributors = self.program.tables.origins.traces(self.stm(step).origin);
+            contributors.into_iter().any(|contributor| self.stack(contributor).any(|at| subject.is_operation(at)))
+        };
+        let runs_in = |(_, step): &&Kernel| {
+            let is_subject = &mut |stm: &Stm| {
+                stm.op.has_regions() && self.sites(stm.origin).into_iter().any(|at| subject.is_operation(at))
+            };
+            let function = &self.program.functions[step.function];
+            self.stm(step).op.regions().iter().any(|region| function.any_stm(region.body, is_subject))
+        };
+        let (own, others): (Vec<_>, Vec<_>) = self.plan.kernels.iter().partition(leads_to);
+        self.describe(subject.item.at(operation), "Becomes", &own);
+        self.describe(subject.item.at(operation), "Runs inside", &others.into_iter().filter(runs_in).collect_vec());
+    }
+
+    fn describe(&self, at: Location, verb: &str, kernels: &[&Kernel]) {
+        if kernels.is_empty() {
+            return;
+        }
+        let mut table = Paragraph::new(format!("{verb} {}:", format::count(kernels.len(), "kernel")));
+        table.rows.extend(kernels.iter().take(MAX_ROWS).map(|kernel| self.kernel_row(kernel)));
+        if kernels.len() > MAX_ROWS {
+            table = table.row([&format_args!("and {} more", kernels.len() - MAX_ROWS)]);
+        }
+        let running = kernels.iter().filter(|(_, step)| !step.path.is_avoided).map(|(name, _)| name).collect_vec();
+        let weight = match running[..] {
+            [] => Weight::Explain,
+            [_] | [_, _] => Weight::Hint(running.iter().join(", ")),
+            _ => Weight::Hint(format::count(running.len(), "kernel")),
+        };
+        self.add(at, Topic::Kernels, (table, weight));
+        if !matches!(self.wanted, Wanted::Hints) {
+            self.algorithms(at, &running);
+        }
+    }
+
+    fn kernel_row(&self, (name, step): &Kernel) -> Vec<String> {
+        let (function, stm) = (&self.program.functions[step.function], self.stm(step));
+        let (widths, unit) = match &stm.op {
+            Op::Soac(soac) if matches!(soac.level, Level::Block(_)) => (soac.widths(), "thread blocks"),
+            Op::Soac(soac) => (soac.widths(), "elements"),
+            Op::Update { value, .. } => (function.shape(*value).into(), "elements"),
+            _ => (function.shape(stm.results[0]).into(), "elements"),
+        };
+        let formula = widths.iter().map(|&width| factor(function, &width.into())).join(" × ");
+        let amount = self.scenario.product(step.function, &widths).map(format::number).filter(|it| *it != formula);
+        let version =
+            (!step.path.versions.is_empty()).then(|| format!("{} version", step.path.versions.iter().join(" › ")));
+        let status = version.into_iter().chain(step.path.is_avoided.then(|| "not taken".to_owned())).join(", ");
+        vec![name.to_string(), format!("{formula} {unit}"), amount.unwrap_or_default(), status]
+    }
+
+    fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
+        let Ok(generated) = self.entry.kernels(self.db, &Default::default()) else { return };
+        for remark in generated.remarks.iter().filter(|remark| kernels.contains(&&remark.kernel)).take(MAX_ROWS) {
+            let text = format!("Algorithm of `{}`: {}, because {}.", remark.kernel, remark.algorithm, remark.reason);
+            self.add(at, Topic::Kernels, (Paragraph::new(text), Weight::Explain));
+        }
+    }
+
+    pub(super) fn stm(&self, step: &Step) -> &Stm {
+        &self.program.functions[step.function][step.stm]
+    }
+}

@@ -1,0 +1,225 @@
+//! The passes' remarks, put in the user's words and at the user's expressions.
+//!
+//! A [`Note`] is one thing that can be said about one expression, for one entry point. Hovers, hints, warnings and
+//! `explain` all choose among the same notes, so they cannot disagree. A [`Narrator`] writes them, with a file for each
+//! topic. A note gives a formula, and beside it the number in the selected [scenario](crate::scenario).
+
+mod access;
+mod arrays;
+mod expansion;
+mod flattening;
+mod fusion;
+mod kernels;
+
+use std::cell::RefCell;
+
+use itertools::Itertools;
+use lens_ir::{Function, Origin, Program, Size, Var};
+use lens_passes::{RemarkKind, Stage};
+use lens_runtime::Profile;
+use lens_semantics::{File, Location, Span};
+use serde::Serialize;
+use strum::VariantArray;
+
+use crate::place::{line_number, source_text};
+use crate::plan::Plan;
+use crate::scenario::Scenario;
+use crate::{Code, Database, Entry, Line, Paragraph, Subject, Workbench, format};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Note {
+    pub span: Span,
+    pub topic: Topic,
+    pub paragraph: Paragraph,
+    pub weight: Weight,
+}
+
+/// In the order in which a hover tells of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Topic {
+    Expansion,
+    Kernels,
+    Fusion,
+    Versions,
+    Flattening,
+    Access,
+    Memory,
+}
+
+/// Where a note is shown. Each level is also shown wherever those before it are.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Weight {
+    Hover,
+    Explain,
+    /// At the end of the line, in these few words.
+    Hint(String),
+    Warning {
+        hint: String,
+        message: String,
+    },
+}
+
+/// What the notes are wanted for, which spares the work on the others.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    About(&'a Subject),
+    Overview,
+    Hints,
+}
+
+struct Narrator<'a> {
+    db: &'a Database,
+    entry: &'a Entry,
+    /// The one being read.
+    file: File,
+    wanted: Wanted<'a>,
+    /// Of the last stage that the entry point reaches.
+    code: Code<'a>,
+    program: &'a Program,
+    scenario: Scenario<'a>,
+    /// Empty unless that stage is `expand`.
+    plan: Plan,
+    /// Of a run of this very text.
+    profile: Option<&'a Profile>,
+    notes: RefCell<Vec<Note>>,
+}
+
+/// What there is to say, in `file`, about the code that it gives `entry`. In order of position and topic.
+pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wanted: Wanted) -> Vec<Note> {
+    let reached = Stage::VARIANTS.iter().map_while(|&stage| Some((stage, entry.code(db, stage).ok()?))).last();
+    let Some((stage, code)) = reached else { return Vec::new() };
+    let program = &code.compiled.program;
+    let scenario = Scenario::selected(db, workbench, entry, program);
+    let plan = if stage == Stage::Expand { Plan::new(program, &scenario) } else { Plan::default() };
+    let measured = workbench.fresh_trial(db, entry).and_then(|trial| trial.outcome.as_ref().ok());
+    let has_these_kernels = workbench.device.as_ref().is_some_and(|device| device.limits.is_some());
+    let profile = measured.and_then(|measured| measured.profile.as_ref()).filter(|_| has_these_kernels);
+    let narrator =
+        Narrator { db, entry, file, wanted, code, program, scenario, plan, profile, notes: RefCell::default() };
+    narrator.narrate();
+    let mut notes = narrator.notes.into_inner();
+    notes.sort_by_key(|note| (note.span.range.start(), note.topic));
+    notes.into_iter().unique().collect()
+}
+
+impl Narrator<'_> {
+    fn narrate(&self) {
+        self.kernels();
+        self.choices();
+        self.allocations();
+        self.arrays();
+        for remark in &self.code.compiled.remarks {
+            match &remark.kind {
+                RemarkKind::Fusion(fusion) => self.fusion(fusion),
+                RemarkKind::Flatten(flatten) => self.flattening(flatten),
+                RemarkKind::Layout(layout) => self.access(layout),
+                RemarkKind::Memory(memory) => self.memory_fact(memory),
+                RemarkKind::Expand(expand) => self.expand_remark(expand),
+            }
+        }
+    }
+
+    /// Where the reader sees each of the origin's contributors, the primary one first.
+    fn sites(&self, origin: Origin) -> Vec<Location> {
+        self.code.compiled.sources.sites_in(self.file, &self.program.tables.origins, origin)
+    }
+
+    fn site(&self, origin: Origin) -> Option<Location> {
+        self.stack(origin).find(|at| at.file == self.file)
+    }
+
+    /// The primary contributor's expression, then each call that led to it.
+    fn stack(&self, origin: Origin) -> impl Iterator<Item = Location> {
+        self.program.tables.origins.stack(origin).map(|node| self.code.compiled.sources.location(node))
+    }
+
+    fn subject(&self) -> Option<&Subject> {
+        if let Wanted::About(subject) = self.wanted { Some(subject) } else { None }
+    }
+
+    /// Adds a note on an operation, unless another one is asked about.
+    fn say(&self, at: Option<Location>, topic: Topic, write: impl FnOnce() -> (Paragraph, Weight)) {
+        if let Some(at) = at.filter(|&at| self.subject().is_none_or(|subject| subject.is_operation(at))) {
+            self.add(at, topic, write());
+        }
+    }
+
+    /// Adds a note on the operation that makes an array, which is also a note on the variable that holds it.
+    fn say_of_array(&self, origin: Origin, name: &str, topic: Topic, write: impl FnOnce() -> (Paragraph, Weight)) {
+        let is_asked = |at, subject: &Subject| subject.is_operation(at) || subject.is_variable(self.db, name, at);
+        if let Some(at) = self.site(origin).filter(|&at| self.subject().is_none_or(|subject| is_asked(at, subject))) {
+            self.add(at, topic, write());
+        }
+    }
+
+    fn add(&self, at: Location, topic: Topic, (paragraph, weight): (Paragraph, Weight)) {
+        let span = match (self.wanted, &weight) {
+            (Wanted::About(subject), _) => Some(subject.span),
+            (Wanted::Overview, Weight::Hover) | (Wanted::Hints, Weight::Hover | Weight::Explain) => None,
+            _ => at.span(self.db),
+        };
+        self.notes.borrow_mut().extend(span.map(|span| Note { span, topic, paragraph, weight }));
+    }
+
+    /// The origin's text and line, as in "`map f xs` (line 3)".
+    fn quote(&self, origin: Origin) -> String {
+        let Some(span) = self.site(origin).and_then(|at| at.span(self.db)).or_else(|| self.code.span(origin)) else {
+            return "code of the prelude".to_owned();
+        };
+        let text = format::abridge(&source_text(self.db, span.file)[span.range], 40).replace('`', "'");
+        match span.file == self.file {
+            true => format!("`{text}` (line {})", line_number(self.db, span) + 1),
+            false => format!("`{text}` ({})", Line::of(self.db, span)),
+        }
+    }
+}
+
+impl Weight {
+    pub fn hint(&self) -> Option<&str> {
+        match self {
+            Weight::Hint(hint) | Weight::Warning { hint, .. } => Some(hint),
+            Weight::Hover | Weight::Explain => None,
+        }
+    }
+}
+
+/// A note that is a warning in its own words.
+fn warning(hint: &str, message: String) -> (Paragraph, Weight) {
+    (Paragraph::new(format!("{message}.")), Weight::Warning { hint: hint.to_owned(), message })
+}
+
+/// A size in the user's names, as in `4·m·(n / 2)`.
+fn formula(function: &Function, size: &Size) -> String {
+    let size = function.unfold(size);
+    let is_alone = size.as_symbol().is_some();
+    let name = |var: Var| match lens_passes::flatten::formula(function, &[var.into()]) {
+        text if text.contains(' ') && !is_alone => format!("({text})"),
+        text => text.into(),
+    };
+    size.display(name).to_string()
+}
+
+/// A formula that can stand beside a `·` or `×`.
+fn factor(function: &Function, size: &Size) -> String {
+    let text = formula(function, size);
+    if text.contains(' ') { format!("({text})") } else { text }
+}
+
+/// As in `[n][m]f32`.
+fn array_type(function: &Function, array: Var) -> String {
+    let sizes = function.shape(array).iter().map(|&size| format!("[{}]", formula(function, &size.into())));
+    format!("{}{}", sizes.format(""), function.ty(array).prim())
+}
+
+/// As in "`xs`", or "the array" if the source does not name it.
+fn array_name(name: &str) -> String {
+    if name.is_empty() { "the array".to_owned() } else { format!("`{name}`") }
+}
+
+/// As in "`xs : [n]f32`".
+fn declaration(function: &Function, array: Var) -> String {
+    let (name, ty) = (&function[array].name, array_type(function, array));
+    if name.is_empty() { format!("`{ty}`") } else { format!("`{name} : {ty}`") }
+}

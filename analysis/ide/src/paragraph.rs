@@ -1,0 +1,79 @@
+//! A piece of an answer that reads the same in a hover and in a terminal.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::format;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Paragraph {
+    /// Plain text, with code in backticks.
+    pub text: String,
+    /// A table under the text.
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Paragraph {
+    pub fn new(text: impl Into<String>) -> Paragraph {
+        Paragraph { text: text.into(), rows: Vec::new() }
+    }
+
+    pub fn row<const N: usize>(mut self, cells: [&dyn std::fmt::Display; N]) -> Paragraph {
+        self.rows.push(cells.iter().map(ToString::to_string).collect());
+        self
+    }
+
+    /// The text, wrapped to a width, and then the table, indented.
+    pub fn lines(&self, width: usize) -> impl Iterator<Item = String> {
+        let fill = move |line: String, word: String| match line.chars().count() + word.chars().count() < width {
+            true => Ok(format!("{line} {word}")),
+            false => Err((line, word)),
+        };
+        let table = format::columns(&self.rows).into_iter().map(|row| format!("  {row}"));
+        self.text.split_whitespace().map(str::to_owned).coalesce(fill).chain(table)
+    }
+
+    pub fn markdown(&self) -> String {
+        let table = (!self.rows.is_empty()).then(|| code_block("text", &format::columns(&self.rows).join("\n")));
+        std::iter::once(markdown_text(&self.text)).chain(table).join("\n")
+    }
+}
+
+/// Markdown that shows the text as it is, apart from setting what is between backticks as code.
+pub fn markdown_text(text: &str) -> String {
+    let line = text.split_whitespace().join(" ");
+    let (mut markdown, mut rest) = (String::new(), line.as_str());
+    while let Some(next) = rest.chars().next() {
+        let code = rest.strip_prefix('`').and_then(|code| code.split_once('`')).filter(|(code, _)| !code.is_empty());
+        if let Some((code, after)) = code {
+            // Two spans that touched would read as one run of backticks.
+            markdown.extend([if markdown.ends_with('`') { " `" } else { "`" }, code, "`"]);
+            rest = after;
+            continue;
+        }
+        if "\\`*_[]<>&~|$".contains(next) || markdown.is_empty() && next.is_ascii_punctuation() {
+            markdown.push('\\');
+        }
+        markdown.push(next);
+        rest = &rest[next.len_utf8()..];
+    }
+    markdown
+}
+
+/// The fence is longer than any run of backticks in the code.
+pub fn code_block(language: &str, code: &str) -> String {
+    let longest_run = code.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{code}\n{fence}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_stays_text() {
+        assert_eq!(markdown_text("# [a](b) <i>\n\n*x* `*x*` `"), r"\# \[a\](b) \<i\> \*x\* `*x*` \`");
+        assert_eq!(code_block("text", "```\n<i>"), "````text\n```\n<i>\n````");
+    }
+}

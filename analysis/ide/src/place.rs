@@ -1,0 +1,64 @@
+//! Pieces of source text, in the forms that leave a database: sent to another process, or written in a sentence.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use lens_semantics::{File, Span};
+use lens_syntax::TextRange;
+use serde::{Deserialize, Serialize};
+
+use crate::{Database, line_index};
+
+/// A [`Span`] that means the same in every database that holds the same text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    path: PathBuf,
+    bytes: Range<u32>,
+}
+
+/// A line of a file, counted from 0.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Line {
+    pub path: PathBuf,
+    pub number: u32,
+}
+
+impl Place {
+    pub fn new(db: &Database, span: Span) -> Place {
+        Place { path: span.file.path(db).to_owned(), bytes: span.range.start().into()..span.range.end().into() }
+    }
+
+    pub fn span(&self, db: &Database) -> Span {
+        Span { file: db.file(&self.path), range: TextRange::new(self.bytes.start.into(), self.bytes.end.into()) }
+    }
+}
+
+impl Line {
+    /// The one on which the span starts.
+    pub fn of(db: &Database, span: Span) -> Line {
+        Line { path: span.file.path(db).to_owned(), number: line_number(db, span) }
+    }
+}
+
+/// As in `main.fut:3`, counting from 1.
+impl std::fmt::Display for Line {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.path.file_name().unwrap_or_default().display(), self.number + 1)
+    }
+}
+
+/// As in `src/main.fut:3:14`, counting lines and characters from 1.
+pub fn position_text(db: &Database, span: Span) -> String {
+    let at = line_index(db, span.file).line_col(span.range.start());
+    let before = &source_text(db, span.file)[..span.range.start().into()];
+    let column = before[before.len() - at.col as usize..].chars().count();
+    format!("{}:{}:{}", span.file.path(db).display(), at.line + 1, column + 1)
+}
+
+pub(crate) fn line_number(db: &Database, span: Span) -> u32 {
+    line_index(db, span.file).line_col(span.range.start()).line
+}
+
+pub(crate) fn source_text(db: &Database, file: File) -> &str {
+    file.text(db).unwrap_or_default()
+}

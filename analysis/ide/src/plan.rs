@@ -1,0 +1,107 @@
+//! The host's side of an entry point after expansion: its kernels and allocations, and which of them a scenario reaches.
+
+use lens_ir::{Body, FunctionId, Op, Origin, Program, Selector, StmId, Version};
+use lens_syntax::SmolStr;
+use rustc_hash::FxHashMap;
+
+use crate::scenario::Scenario;
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    pub kernels: Vec<(SmolStr, Step)>,
+    pub allocations: Vec<Step>,
+    /// The code versions that the scenario is known to take.
+    pub choices: Vec<(Origin, Version)>,
+}
+
+/// A statement of the host's.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub function: FunctionId,
+    pub stm: StmId,
+    pub path: Path,
+}
+
+/// The way from the start of a function to a statement.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Path {
+    /// The code versions that it is part of, outermost first.
+    pub versions: Vec<Version>,
+    /// Whether the scenario is known to take another arm of some branch.
+    pub is_avoided: bool,
+}
+
+/// What an entry point takes, for comparing two spellings of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Cost {
+    pub kernels: usize,
+    /// Of each allocation once.
+    pub bytes: Option<u64>,
+}
+
+struct Planner<'a> {
+    program: &'a Program,
+    scenario: &'a Scenario<'a>,
+    names: FxHashMap<(FunctionId, StmId), SmolStr>,
+    plan: Plan,
+}
+
+impl Plan {
+    pub fn new(program: &Program, scenario: &Scenario) -> Plan {
+        let mut planner =
+            Planner { program, scenario, names: lens_kernels::kernel_names(program), plan: Plan::default() };
+        for (id, function) in &program.functions {
+            planner.body(id, &function.body, &Path::default());
+        }
+        planner.plan
+    }
+
+    pub fn kernel(&self, function: FunctionId, stm: StmId) -> Option<&(SmolStr, Step)> {
+        self.kernels.iter().find(|(_, step)| (step.function, step.stm) == (function, stm))
+    }
+
+    pub fn cost(&self, program: &Program, scenario: &Scenario) -> Cost {
+        let mut allocations = self.allocations.iter().filter(|step| !step.path.is_avoided);
+        let add = |total: u64, step: &Step| {
+            Some(total.saturating_add(allocated_bytes(program, scenario, step.function, step.stm)?))
+        };
+        let kernels = self.kernels.iter().filter(|(_, step)| !step.path.is_avoided).count();
+        Cost { kernels, bytes: allocations.try_fold(0, add) }
+    }
+}
+
+pub(crate) fn allocated_bytes(program: &Program, scenario: &Scenario, function: FunctionId, stm: StmId) -> Option<u64> {
+    let Op::Alloc { prim, extents, .. } = &program.functions[function][stm].op else { return None };
+    Some((scenario.product(function, extents)? as u64).saturating_mul(prim.bytes() as u64))
+}
+
+impl Planner<'_> {
+    fn body(&mut self, function: FunctionId, body: &Body, path: &Path) {
+        for &stm in &body.stms {
+            let step = || Step { function, stm, path: path.clone() };
+            if let Some(name) = self.names.get(&(function, stm)) {
+                self.plan.kernels.push((name.clone(), step()));
+                continue;
+            }
+            let lens_ir::Stm { op, origin, .. } = &self.program.functions[function][stm];
+            match op {
+                Op::Alloc { .. } => self.plan.allocations.push(step()),
+                Op::Loop(repeated) => lens_ir::deep(|| self.body(function, &repeated.body, path)),
+                Op::Branch(branch) => {
+                    let taken = self.scenario.arm(function, &branch.selector);
+                    for (position, arm) in branch.arms.iter().enumerate() {
+                        let mut path = path.clone();
+                        path.is_avoided |= taken.is_some_and(|taken| taken != position);
+                        if let Selector::Versions(guards) = &branch.selector {
+                            path.versions.push(guards[position].version);
+                            let is_taken = taken.is_some() && !path.is_avoided;
+                            self.plan.choices.extend(is_taken.then_some((*origin, guards[position].version)));
+                        }
+                        lens_ir::deep(|| self.body(function, arm, &path));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The numbers that an entry point would see, worked out before anything runs.
+//!
+//! A *scenario* is the scalars and shapes of the selected input, with a device's limits. Whatever the host computes from
+//! those alone has a value in it. What depends on an array's elements or on a loop has none.
+
+use std::cell::RefCell;
+
+use lens_ir::{
+    Atom, Function, FunctionId, Guard, Op, ParamId, ParamKind, Program, Scalar, Selector, Signature, Size, Symbol,
+    Type, Value, Var,
+};
+use lens_runtime::{Limits, data};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::database::DiskDb;
+use crate::input::SEED;
+use crate::{Data, Database, Entry, Workbench, tuning_file};
+
+/// Stands in when the device runs no GPU kernels, since it is those that answers describe.
+const TYPICAL_GPU: Limits = Limits {
+    block_size: 256,
+    block_count: 1024,
+    max_block_size: 1024,
+    subgroup_size: 32,
+    shared_bytes: 48 << 10,
+    memory_bytes: 8 << 30,
+    max_allocation_bytes: 4 << 30,
+};
+
+/// A larger data file is not read for a hover. Its shapes are known once it has been run.
+const LARGEST_OUTLINED_FILE: u64 = 4 << 20;
+
+/// Arguments without their arrays' elements.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outline(Vec<Value>);
+
+pub(crate) struct Scenario<'a> {
+    program: &'a Program,
+    limits: Limits,
+    params: Vec<(String, i64)>,
+    pub input_bytes: Option<u64>,
+    known: RefCell<FxHashMap<(FunctionId, Var), Option<Scalar>>>,
+}
+
+impl Outline {
+    pub fn new(arguments: &[Value]) -> Outline {
+        let outline = |Value { prim, shape, bytes }: &Value| Value {
+            prim: *prim,
+            shape: shape.clone(),
+            bytes: if shape.is_empty() { bytes.clone() } else { Vec::new() },
+        };
+        Outline(arguments.iter().map(outline).collect())
+    }
+
+    pub(crate) fn selected(db: &Database, workbench: &Workbench, entry: &Entry) -> Option<Outline> {
+        let (input, signature) = (workbench.input(db, entry)?, entry.signature(db).ok()?);
+        match input.case(db, entry).ok()?.arguments {
+            Data::File(_, stamp) if stamp.bytes > LARGEST_OUTLINED_FILE => {
+                let trial = workbench.bench(entry).last.as_ref().filter(|trial| trial.input == input)?;
+                Some(trial.outcome.as_ref().ok()?.arguments.clone()).filter(|outline| outline.fits(signature))
+            }
+            data => read_outline(db, data, signature.clone()).clone(),
+        }
+    }
+
+    fn fits(&self, signature: &Signature) -> bool {
+        let types = self.0.iter().map(|value| (value.prim, value.shape.len()));
+        types.eq(signature.inputs.iter().map(|port| (port.prim, port.rank)))
+    }
+
+    fn bytes(&self) -> u64 {
+        let bytes = |value: &Value| value.shape.iter().fold(value.prim.bytes() as u64, |a, &b| a.saturating_mul(b));
+        self.0.iter().map(bytes).fold(0, u64::saturating_add)
+    }
+
+    /// As the entry point takes them: each array comes after its sizes.
+    fn scalars(&self) -> impl Iterator<Item = Option<Scalar>> {
+        self.0.iter().flat_map(|value| {
+            let sizes = value.shape.iter().map(|&size| Some(Scalar::from(size as i64)));
+            sizes.chain([value.shape.is_empty().then(|| value.get(0))])
+        })
+    }
+}
+
+#[salsa::tracked(lru = 64)]
+fn read_outline(db: &dyn DiskDb, data: Data, signature: Signature) -> Option<Outline> {
+    let arguments = match &data {
+        Data::Text(text) => data::outline_arguments(text, &signature, SEED),
+        Data::File(..) => data::read_arguments(&data.bytes(db).ok()?, &signature),
+    };
+    Some(Outline::new(&arguments.ok()?))
+}
+
+impl<'a> Scenario<'a> {
+    pub fn selected(db: &Database, workbench: &Workbench, entry: &Entry, program: &'a Program) -> Scenario<'a> {
+        let limits = workbench.device.as_ref().and_then(|device| device.limits);
+        Scenario::new(program, Outline::selected(db, workbench, entry).as_ref(), limits, tuning_file(db, entry.file))
+    }
+
+    pub fn new(
+        program: &'a Program,
+        arguments: Option<&Outline>,
+        limits: Option<Limits>,
+        params: Vec<(String, i64)>,
+    ) -> Scenario<'a> {
+        let entry = &program.functions[program.entry];
+        let inputs = entry.params.iter().filter(|&&param| !matches!(entry[param].ty, Type::Block(_)));
+        let known = inputs.map(|&param| (program.entry, param)).zip(arguments.into_iter().flat_map(Outline::scalars));
+        let (limits, input_bytes) = (limits.unwrap_or(TYPICAL_GPU), arguments.map(Outline::bytes));
+        Scenario { program, limits, params, input_bytes, known: RefCell::new(known.collect()) }
+    }
+
+    pub fn int(&self, function: FunctionId, atom: Atom) -> Option<i64> {
+        self.scalar(function, atom).filter(|value| value.prim().is_integer()).map(Scalar::i64)
+    }
+
+    /// A negative factor counts as 0, as it does in an allocation.
+    pub fn product(&self, function: FunctionId, factors: &[Atom]) -> Option<i64> {
+        factors.iter().try_fold(1, |product: i64, &atom| Some(product.saturating_mul(self.int(function, atom)?.max(0))))
+    }
+
+    pub fn size(&self, function: FunctionId, size: &Size) -> Option<i64> {
+        let value = |symbol| match symbol {
+            Symbol::Var(var) => self.int(function, var.into()),
+            Symbol::Physical(_) => None,
+        };
+        size.symbols().all(|symbol| value(symbol).is_some()).then(|| size.value(|symbol| value(symbol).unwrap_or(0)))
+    }
+
+    /// The position of the arm that a branch takes.
+    pub fn arm(&self, function: FunctionId, selector: &Selector) -> Option<usize> {
+        let guards = match selector {
+            Selector::If(condition) => return Some(usize::from(!self.scalar(function, *condition)?.is_true())),
+            Selector::Versions(guards) => guards,
+        };
+        let mut last_that_fits = None;
+        for (position, guard) in guards.iter().enumerate() {
+            if self.fits(function, guard)? {
+                let Some((threshold, parallelism)) = guard.threshold else { return Some(position) };
+                if self.param(threshold)? <= self.int(function, parallelism)? {
+                    return Some(position);
+                }
+                last_that_fits = Some(position);
+            }
+        }
+        last_that_fits
+    }
+
+    fn fits(&self, function: FunctionId, guard: &Guard) -> Option<bool> {
+        let threads = guard.block_sizes.iter().map(|&size| (size, self.limits.max_block_size.into()));
+        let bytes = guard.shared_bytes.iter().map(|&size| (size, self.limits.shared_bytes as i64));
+        threads.chain(bytes).try_fold(true, |fits, (size, limit)| Some(fits && self.int(function, size)? <= limit))
+    }
+
+    fn param(&self, id: ParamId) -> Option<i64> {
+        let param = &self.program.tables.params[id];
+        let given = self.params.iter().rfind(|(name, _)| *name == param.name).map(|&(_, value)| value);
+        given.or(match param.kind {
+            ParamKind::User => None,
+            ParamKind::Threshold(default) => Some(default),
+            ParamKind::BlockSize => Some(self.limits.block_size.into()),
+            ParamKind::BlockCount => Some(self.limits.block_count.into()),
+        })
+    }
+
+    fn scalar(&self, function: FunctionId, atom: Atom) -> Option<Scalar> {
+        let Atom::Var(var) = atom else { return atom.as_const() };
+        if let Some(&known) = self.known.borrow().get(&(function, var)) {
+            return known;
+        }
+        let value = lens_ir::deep(|| self.compute(function, &self.program.functions[function], var));
+        self.known.borrow_mut().insert((function, var), value);
+        value
+    }
+
+    fn compute(&self, id: FunctionId, function: &Function, var: Var) -> Option<Scalar> {
+        let stm = function.def(var)?;
+        let position = stm.results.iter().position(|&result| result == var)?;
+        let of = |atom| self.scalar(id, atom);
+        match &stm.op {
+            Op::Use(atom) | Op::Opaque(atom) => of(*atom),
+            Op::Prim(op, args) => Some(op.eval(&args.iter().map(|&arg| of(arg)).collect::<Option<Vec<_>>>()?)),
+            Op::Param(param, default) => self.param(*param).map(Scalar::from).or_else(|| of(*default)),
+            Op::Branch(branch) => of(branch.arms[self.arm(id, &branch.selector)?].results[position]),
+            Op::Global(global) => self.scalar(*global, self.program.functions[*global].body.results[position]),
+            _ => None,
+        }
+    }
+}

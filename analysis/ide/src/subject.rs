@@ -1,0 +1,131 @@
+//! What the cursor points at, as far as the compiler's remarks are concerned.
+
+use lens_semantics::{File, ItemRef, Location, Referent, Span, typed_body};
+use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Node, NodeId, SmolStr, TextRange, TextSize};
+
+use crate::Database;
+
+#[derive(Clone, Debug)]
+pub struct Subject {
+    /// The name or the expression under the cursor.
+    pub span: Span,
+    pub(crate) item: ItemRef,
+    /// The operation that this names or is, and then each pipeline in which that gets its last argument.
+    pub(crate) operation: Vec<ExprId>,
+    pub(crate) variable: Option<Variable>,
+}
+
+/// A local variable that the cursor is on.
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub name: SmolStr,
+    /// The text that computes it. A parameter has none.
+    pub value: Option<TextRange>,
+}
+
+impl Subject {
+    pub fn at(db: &Database, file: File, offset: TextSize) -> Option<Subject> {
+        let sites = file.parsed(db).source_map.sites_at(offset);
+        let innermost = file.location(*sites.first()?);
+        let (item, node) = (innermost.item(), innermost.site.node.unpack());
+        let body = item.body(db)?;
+        let expr = sites.iter().take(2).find_map(|site| match site.node.unpack() {
+            Node::Expr(expr) => Some(expr),
+            _ => None,
+        });
+        let (operation, variable) = match node {
+            Node::Name(name) => {
+                let binder = match &typed_body(db, item).referents[name] {
+                    Some(Referent::Local(binder)) => Some(*binder),
+                    Some(Referent::Global(_)) => None,
+                    None => Some(name),
+                };
+                (
+                    expr.and_then(|expr| operation_named_by(body, expr)),
+                    binder.and_then(|it| variable(db, item, body, it)),
+                )
+            }
+            Node::Expr(expr) if !matches!(body[expr], Expr::Let(..) | Expr::Lambda { .. } | Expr::Apply(..)) => {
+                (Some(expr), None)
+            }
+            _ => return None,
+        };
+        let operation: Vec<_> = std::iter::successors(operation, |&expr| pipeline_around(body, expr)).collect();
+        (!operation.is_empty() || variable.is_some()).then_some(Subject {
+            span: innermost.span(db)?,
+            item,
+            operation,
+            variable,
+        })
+    }
+
+    /// The text whose code to show: the operation, or the variable's value.
+    pub(crate) fn code_span(&self, db: &Database) -> Span {
+        let operation = self.operation.last().and_then(|&expr| self.item.at(expr).span(db));
+        let value = self.variable.as_ref().and_then(|variable| variable.value);
+        operation.unwrap_or(Span { range: value.unwrap_or(self.span.range), ..self.span })
+    }
+
+    pub(crate) fn is_operation(&self, at: Location) -> bool {
+        self.operation.iter().any(|&expr| self.item.at(expr) == at)
+    }
+
+    /// Whether an array of this name, made at this place, is the variable or one of its fields.
+    pub(crate) fn is_variable(&self, db: &Database, name: &str, at: Location) -> bool {
+        self.variable.as_ref().is_some_and(|variable| {
+            let is_made_here = |value: TextRange| at.span(db).is_some_and(|span| value.contains_range(span.range));
+            variable.is_called(name) && at.item() == self.item && variable.value.is_none_or(is_made_here)
+        })
+    }
+}
+
+impl Variable {
+    pub fn is_called(&self, name: &str) -> bool {
+        name.split('.').next() == Some(&self.name)
+    }
+}
+
+pub(crate) fn parent(body: &Body, child: ExprId) -> Option<ExprId> {
+    body.exprs
+        .keys()
+        .filter(|&expr| expr > child)
+        .find(|&expr| body.children(Node::Expr(expr)).contains(&Node::Expr(child)))
+}
+
+/// The call of a function or operator, the indexing of an array, or a function that is piped into.
+fn operation_named_by(body: &Body, name: ExprId) -> Option<ExprId> {
+    let around = parent(body, name)?;
+    match body[around] {
+        Expr::Apply(head, _)
+        | Expr::Binary { op: head, .. }
+        | Expr::Index(head, _)
+        | Expr::Update { target: head, .. }
+            if head == name =>
+        {
+            Some(around)
+        }
+        _ => pipeline_around(body, name),
+    }
+}
+
+fn pipeline_around(body: &Body, function: ExprId) -> Option<ExprId> {
+    let around = parent(body, function)?;
+    let Expr::Binary { op, left, right } = body[around] else { return None };
+    let Expr::Var(op) = body[op] else { return None };
+    (body[op] == "|>" && right == function || body[op] == "<|" && left == function).then_some(around)
+}
+
+fn variable(db: &Database, item: ItemRef, body: &Body, binder: NameId) -> Option<Variable> {
+    let binds = |pat| body.binders(pat).iter().any(|&(_, name)| name == binder);
+    let value = body.exprs.iter().find_map(|(id, expr)| match expr {
+        Expr::Loop { pat, .. } if binds(*pat) => Some(id),
+        Expr::Let(bindings, _) => bindings.iter().find_map(|binding| match *binding {
+            Binding::Value { pat, value, .. } if binds(pat) => Some(value),
+            _ => None,
+        }),
+        _ => None,
+    });
+    let range = |node: NodeId| item.at(node).span(db).map(|span| span.range);
+    let is_bound = body.pats.values().any(|pat| *pat == lens_syntax::Pat::Name(binder));
+    is_bound.then(|| Variable { name: body[binder].clone(), value: value.and_then(|value| range(value.into())) })
+}

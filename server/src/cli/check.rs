@@ -1,0 +1,34 @@
+//! `check`: every error and warning, with source excerpts.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use lens_ide::{Database, Failure, Fault, format, program_diagnostics};
+use lens_semantics::{Diagnostic, Span};
+
+use super::excerpt;
+
+#[derive(clap::Args)]
+pub struct Check {
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+}
+
+impl Check {
+    pub fn execute(self, db: &Database) -> Result<(), Failure> {
+        let (files, mut failures): (Vec<_>, Vec<_>) =
+            self.files.iter().map(|path| super::open(db, path)).partition_result();
+        let diagnostics = files.into_iter().flat_map(|file| program_diagnostics(db, file)).unique().collect_vec();
+        failures.extend(report(db, &diagnostics).err());
+        super::report_all(db, failures)
+    }
+}
+
+/// Prints the diagnostics, and fails if any is an error.
+pub fn report(db: &Database, diagnostics: &[Diagnostic<Span>]) -> Result<(), Failure> {
+    diagnostics.iter().for_each(|diagnostic| anstream::eprintln!("{}\n", excerpt::diagnostic(db, diagnostic)));
+    match diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() {
+        0 => Ok(()),
+        errors => Err(Fault::Program.because(format_args!("found {}", format::count(errors, "error")))),
+    }
+}

@@ -1,0 +1,122 @@
+//! The command line. Each command has a file, with its options and its `execute`.
+
+mod check;
+mod devices;
+mod excerpt;
+mod explain;
+mod ir;
+mod options;
+mod run;
+mod test;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use clap::CommandFactory;
+use lens_ide::{Database, Entry, Failure, Fault, contain_panic};
+use lens_semantics::File;
+
+use crate::{disk, worker};
+
+/// See the kernels, allocations and run times of Futhark code on its lines.
+#[derive(clap::Parser)]
+#[command(name = "futhark-lens", version, after_help = EXIT_STATUSES)]
+pub enum Command {
+    /// Annotate the source with its kernels, versions and allocations
+    Explain(explain::Explain),
+    /// Report every error and warning
+    Check(check::Check),
+    /// Print a stage of the compiler
+    Ir(ir::Ir),
+    /// Run an entry point on the arguments on standard input
+    Run(run::Run),
+    /// Run the cases in `-- ==` test blocks
+    Test(test::Test),
+    /// List the devices, and why one is refused
+    Devices,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Worker,
+}
+
+const EXIT_STATUSES: &str = "\
+Exit status:
+  0  success, perhaps with warnings
+  1  the Futhark program or its input is at fault
+  2  wrong usage, an unreadable file or a missing device
+  3  an internal error, or a feature that futhark-lens lacks";
+
+impl Command {
+    /// Exits without freeing the database, which would take a good part of a short command's time.
+    pub fn execute_and_exit(self) -> ! {
+        let db = disk::database();
+        let outcome = contain_panic(|| self.execute(&db));
+        let status = outcome.inspect_err(|failure| excerpt::print_failure(&db, failure));
+        std::process::exit(status.map_or_else(|failure| failure.fault as i32, |()| 0))
+    }
+
+    fn execute(self, db: &Database) -> Result<(), Failure> {
+        match self {
+            Command::Explain(explain) => explain.execute(db),
+            Command::Check(check) => check.execute(db),
+            Command::Ir(ir) => ir.execute(db),
+            Command::Run(run) => run.execute(db),
+            Command::Test(test) => test.execute(),
+            Command::Devices => devices::execute(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Command::command(), "futhark-lens", &mut script);
+                print(|out| out.write_all(&script))
+            }
+            Command::Worker => {
+                worker::serve();
+                Ok(())
+            }
+        }
+    }
+}
+
+fn open(db: &Database, path: &Path) -> Result<File, Failure> {
+    let file = db.file(path);
+    match file.text(db) {
+        Some(_) => Ok(file),
+        None => {
+            let error = std::fs::read(path).err().unwrap_or(io::ErrorKind::NotFound.into());
+            Err(lens_ide::unreadable(path, &error))
+        }
+    }
+}
+
+/// The named entry point, or all of them, of a program that has no errors.
+fn entries(db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>, Failure> {
+    let file = open(db, path)?;
+    let mut errors = lens_ide::program_diagnostics(db, file);
+    errors.retain(|diagnostic| diagnostic.is_error());
+    check::report(db, &errors)?;
+    name.map_or_else(|| Ok(Entry::all(db, file)), |name| Ok(vec![Entry::named(db, file, name)?]))
+}
+
+/// Reports each failure, and fails as the worst does.
+fn report_all(db: &Database, mut failures: Vec<Failure>) -> Result<(), Failure> {
+    failures.sort_by_key(|failure| failure.fault);
+    let worst = failures.pop();
+    failures.iter().for_each(|failure| excerpt::print_failure(db, failure));
+    worst.map_or(Ok(()), Err)
+}
+
+/// Writes to standard output. A reader that stops early, as `head` does, is no error.
+fn print(write: impl FnOnce(&mut io::BufWriter<io::StdoutLock>) -> io::Result<()>) -> Result<(), Failure> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Fault::Environment.because(format_args!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn write_file(path: &Path, contents: &str) -> Result<(), Failure> {
+    let unwritable = |error| Fault::Environment.because(format_args!("cannot write {}: {error}", path.display()));
+    std::fs::write(path, contents).map_err(unwritable)
+}

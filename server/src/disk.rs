@@ -1,0 +1,24 @@
+//! The real file system, as a database sees it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use lens_ide::{Database, Disk, Stamp};
+
+struct FileSystem;
+
+pub fn database() -> Database {
+    Database::new(Arc::new(FileSystem))
+}
+
+impl Disk for FileSystem {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        fs::read(path)
+    }
+
+    fn stamp(&self, path: &Path) -> io::Result<Stamp> {
+        let metadata = fs::metadata(path)?;
+        Ok(Stamp { bytes: metadata.len(), modified: metadata.modified()? })
+    }
+}

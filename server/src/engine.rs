@@ -1,0 +1,130 @@
+//! Opens the device that the user names, and runs an entry point on it.
+
+use std::time::Instant;
+
+use lens_ide::{Code, Database, DeviceInfo, Entry, Failure, Fault, Measurement};
+use lens_ir::Value;
+use lens_multicore::Cpu;
+use lens_passes::{Stage, Target};
+use lens_runtime::{Device, ErrorKind, Outcome, RunError};
+use lens_vulkan::{Vulkan, Wanted};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceChoice {
+    /// A real GPU, or else the CPU
+    #[default]
+    Auto,
+    /// A Vulkan device, even a software driver if it passes the probe
+    Vulkan,
+    /// All cores of the CPU
+    Cpu,
+    /// The IR interpreter
+    Interpreter,
+}
+
+/// How to compile and run an entry point.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    pub device: DeviceChoice,
+    /// What the interpreter runs, if not the first stage.
+    pub stage: Option<lens_ide::Stage>,
+    pub algorithms: lens_kernels::Options,
+    pub runtime: lens_runtime::Options,
+}
+
+pub struct Engine {
+    /// The interpreter has none.
+    device: Option<Box<dyn Device>>,
+    target: Target,
+    pub info: DeviceInfo,
+}
+
+impl Settings {
+    pub fn profiling(device: DeviceChoice) -> Settings {
+        Settings {
+            device,
+            runtime: lens_runtime::Options { profile: true, ..Default::default() },
+            ..Settings::default()
+        }
+    }
+}
+
+impl Engine {
+    pub fn open(choice: DeviceChoice) -> Result<Engine, Failure> {
+        match choice {
+            DeviceChoice::Auto => Engine::vulkan(Wanted::Gpu).or_else(|_| Engine::open(DeviceChoice::Cpu)),
+            DeviceChoice::Vulkan => Engine::vulkan(Wanted::Gpu).or_else(|_| Engine::vulkan(Wanted::Any)),
+            DeviceChoice::Cpu => {
+                let cpu = Cpu::open().map_err(|why| Fault::Environment.because(why))?;
+                let info = DeviceInfo { name: cpu.name().into(), short_name: "CPU".into(), limits: None };
+                Ok(Engine { device: Some(Box::new(cpu)), target: Target::Multicore, info })
+            }
+            DeviceChoice::Interpreter => {
+                let info =
+                    DeviceInfo { name: "the interpreter".into(), short_name: "interpreter".into(), limits: None };
+                Ok(Engine { device: None, target: Target::Gpu, info })
+            }
+        }
+    }
+
+    fn vulkan(wanted: Wanted) -> Result<Engine, Failure> {
+        let device = Vulkan::open(wanted).map_err(|why| Fault::Environment.because(why))?;
+        let name = device.name();
+        let short_name = if wanted == Wanted::Gpu { "GPU" } else { name.split(' ').next().unwrap_or(name) };
+        let info = DeviceInfo { name: name.into(), short_name: short_name.into(), limits: Some(device.limits()) };
+        Ok(Engine { device: Some(Box::new(device)), target: Target::Gpu, info })
+    }
+
+    /// The last stage of the passes that a run goes through.
+    pub fn code<'db>(&self, db: &'db Database, entry: &Entry, settings: &Settings) -> Result<Code<'db>, Failure> {
+        let stage = match self.device {
+            Some(_) => Stage::Expand,
+            None => settings.stage.map_or(Stage::Soacs, lens_ide::Stage::of_passes),
+        };
+        entry.for_target(self.target).code(db, stage)
+    }
+
+    pub fn run(
+        &mut self,
+        db: &Database,
+        entry: &Entry,
+        arguments: &[Value],
+        settings: &Settings,
+    ) -> Result<(Outcome, Measurement), Failure> {
+        let code = self.code(db, entry, settings)?;
+        let (outcome, program) = match &mut self.device {
+            None => (interpret(code, arguments, &settings.runtime)?, None),
+            Some(device) => {
+                let program = &entry.for_target(self.target).kernels(db, &settings.algorithms)?.program;
+                let outcome = lens_runtime::run(&mut **device, program, arguments, &settings.runtime);
+                let blame = |error: RunError| code.blame(error.origin, fault(error.kind).because(error));
+                (outcome.map_err(blame)?, Some(program))
+            }
+        };
+        let measurement = Measurement::new(&self.info.name, code, program, arguments, &outcome);
+        Ok((outcome, measurement))
+    }
+}
+
+/// The interpreter needs no warm-up, so its first run is timed too.
+pub fn interpret(code: Code, arguments: &[Value], options: &lens_runtime::Options) -> Result<Outcome, Failure> {
+    let settings = lens_ir::Settings { prefer: options.prefer, params: options.params.clone() };
+    let mut outcome = Outcome { results: Vec::new(), times: Vec::new(), profile: None };
+    for _ in 0..options.runs.max(1) {
+        let start = Instant::now();
+        outcome.results = lens_ir::interpret(&code.compiled.program, arguments, &settings)
+            .map_err(|failure| code.blame(failure.origin, Fault::Program.because(failure)))?;
+        outcome.times.push(start.elapsed());
+    }
+    Ok(outcome)
+}
+
+fn fault(kind: ErrorKind) -> Fault {
+    match kind {
+        ErrorKind::Program => Fault::Program,
+        ErrorKind::Environment => Fault::Environment,
+        ErrorKind::Internal => Fault::Compiler,
+    }
+}
