@@ -45,3 +45,14 @@ entry narrowing (rows: [][]i32) =
              let half = length r / 2 in if r[half] > 10 then r[:half] else r[half:]
          in rest[0])
       rows
+
+-- The view may come to be one of a small array, which then cannot stay in registers.
+-- ==
+-- entry: spilled
+-- input { [[1, 2, 3, 4], [1, 5, 6, 7]] } output { [3, 1] }
+entry spilled (rows: [][]i32) =
+  #[sequential_inner]
+  map (\row ->
+         let small = [row[0], 0]
+         in head (loop r = row while length r > 2 do if r[0] > 3 then small else r[1:]))
+      rows

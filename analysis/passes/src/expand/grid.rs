@@ -18,7 +18,7 @@ pub(super) fn fix_grid(editor: &mut Editor, params: &Builder, kernel: &mut Soac,
         Atom::from(editor.emit(name, Op::Param(id, default.into())))
     };
     match kernel.level {
-        Level::Thread(Some(grid)) | Level::Block(grid) => return grid,
+        Level::Thread(Some(grid)) | Level::Block(grid) => return named(editor, grid),
         Level::Thread(None) => {}
         Level::Unplaced | Level::Lane => unreachable!("flattening leaves only kernels on the host"),
     }
@@ -39,7 +39,11 @@ pub(super) fn fix_grid(editor: &mut Editor, params: &Builder, kernel: &mut Soac,
     let blocks = [affordable, most].into_iter().fold(needed, |blocks, limit| editor.prim(PrimOp::Min, [blocks, limit]));
     let blocks = editor.prim(PrimOp::Max, [blocks, 1.into()]);
 
-    let grid = Grid { blocks: editor.named("blocks", blocks), block_size: editor.named("block_size", block_size) };
-    kernel.level = Level::Thread(Some(grid));
-    grid
+    kernel.level = Level::Thread(Some(Grid { blocks, block_size }));
+    named(editor, Grid { blocks, block_size })
+}
+
+/// Formulas are printed in these names.
+fn named(editor: &mut Editor, grid: Grid) -> Grid {
+    Grid { blocks: editor.named("blocks", grid.blocks), block_size: editor.named("block_size", grid.block_size) }
 }

@@ -23,7 +23,7 @@ use std::cell::RefCell;
 
 use lens_ir::{Builder, Program};
 
-pub use self::obstacle::obstacle;
+pub(crate) use self::obstacle::{growing_array, may_copy_to_reshape};
 pub use self::remark::{ExpandRemark, Expansion, Obstacle, Padding, Unsliceable, User};
 pub(crate) use self::survey::{Allocation, allocations, first_residents};
 pub(crate) use self::versions::drop_arms;

@@ -1,35 +1,39 @@
-//! Whether a kernel's memory can be allocated before it runs. Flattening asks this too, before there is any memory.
+//! Whether a kernel's memory can be allocated before it runs.
 //!
 //! A size is *sliceable* if arithmetic gives it from what is bound outside the kernel or at the top level of its body.
 
-use lens_ir::{Atom, Body, Function, Level, Loop, Op, Origin, Output, Shape, Soac, Space, Stm, Var, deep, given};
+use lens_ir::{Atom, Body, Function, Level, Lmad, Loop, Op, Origin, Program, Soac, Stm, Var, deep};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Obstacle, Unsliceable};
+use super::{Allocation, Obstacle, Unsliceable, allocations};
 use crate::edit::{bound_by, mentions_any};
 use crate::memory::hoist::Hoister;
 
-pub fn obstacle(function: &Function, kernel: &Soac) -> Option<Obstacle> {
-    let (mut escape, mut requests) = (None, Vec::new());
+/// `program` is for the functions that the kernel calls.
+pub(super) fn obstacle(program: &Program, function: &Function, kernel: &Soac) -> Option<Obstacle> {
+    let mut found = None;
     for region in kernel.regions() {
         function.walk(region.body, &mut |_, stm| {
-            if let (Op::Loop(repeat), None) = (&stm.op, escape) {
-                escape = escaping_array(function, repeat);
-            }
-            requests.extend(requested(function, stm).into_iter().map(|extents| (stm.origin, extents)));
+            found = found.or_else(|| match &stm.op {
+                Op::Loop(repeat) => {
+                    Some(Obstacle { origin: growing_array(function, repeat)?, reason: Unsliceable::Loop })
+                }
+                Op::Call(call) if !program.functions[call.function].memory.is_empty() => {
+                    Some(Obstacle { origin: stm.origin, reason: Unsliceable::Call })
+                }
+                _ => None,
+            });
         });
     }
-    if let Some(origin) = escape {
-        return Some(Obstacle { origin, reason: Unsliceable::Loop });
-    }
-    if requests.iter().all(|(_, extents)| extents.iter().all(|extent| extent.as_const().is_some())) {
-        return None;
+    let allocations = allocations(function, kernel);
+    if found.is_some() || allocations.is_empty() {
+        return found;
     }
     let hidden = hidden_vars(function, kernel);
     let mut hoister = Hoister::new(hidden.keys().copied());
-    requests.into_iter().find_map(|(origin, extents)| {
+    allocations.into_iter().find_map(|Allocation { stm, extents, .. }| {
         let blocker = extents.into_iter().find_map(|extent| hoister.blocker(function, extent))?;
-        Some(Obstacle { origin, reason: hidden[&blocker] })
+        Some(Obstacle { origin: function[stm].origin, reason: hidden[&blocker] })
     })
 }
 
@@ -66,36 +70,19 @@ fn hide(function: &Function, body: &Body, reason: Option<Unsliceable>, hidden: &
     }
 }
 
-/// The extents that the statement allocates or, before there is memory, that it may come to.
-fn requested(function: &Function, stm: &Stm) -> Vec<Shape> {
-    let shapes = |arrays: &[Var]| arrays.iter().map(|&array| Shape::from_slice(function.shape(array))).collect();
-    match &stm.op {
-        Op::Alloc { extents, space: Space::Device | Space::Shared, .. } => vec![extents.clone()],
-        _ if !function.memory.is_empty() => Vec::new(),
-        Op::Loop(repeat) => {
-            let mut buffers: Vec<Shape> = shapes(&repeat.params);
-            buffers.retain(|shape| !mentions_any(shape, &repeat.params));
-            buffers
-        }
-        Op::Soac(lanes) => {
-            let made = given(lanes.final_outputs(), &stm.results).filter(|it| !matches!(it.0, Output::Accumulate(_)));
-            made.flat_map(|(_, results)| shapes(results)).collect()
-        }
-        op if op.is_array_builder() || may_copy_to_reshape(function, op) => shapes(&stm.results),
-        _ => Vec::new(),
-    }
-}
-
-fn may_copy_to_reshape(function: &Function, op: &Op) -> bool {
+/// Whether this reshapes a view with gaps, before there is memory. Afterwards the copy is a statement of its own.
+pub(crate) fn may_copy_to_reshape(function: &Function, op: &Op) -> bool {
     let Op::Reshape { array, .. } = *op else { return false };
-    function.memory.is_empty()
-        && function.ty(array).rank() > 1
-        && function.def(array).is_some_and(|def| def.op.viewed().is_some())
+    let has_gaps = |def: &Stm| match &def.op {
+        Op::Index { array: whole, slice } => Lmad::direct(function.shape(*whole)).slice(slice).pitch().is_none(),
+        op => op.viewed().is_some(),
+    };
+    function.memory.is_empty() && function.ty(array).rank() > 1 && function.def(array).is_some_and(has_gaps)
 }
 
 /// Where the loop makes an array that it may carry to the next iteration, if the size of that can change. No pair of
-/// buffers can hold such an array.
-fn escaping_array(function: &Function, repeat: &Loop) -> Option<Origin> {
+/// buffers can hold such an array. This holds at every stage, so flattening can ask too.
+pub(crate) fn growing_array(function: &Function, repeat: &Loop) -> Option<Origin> {
     let is_resized = |&(&param, _): &(&Var, &Atom)| mentions_any(function.shape(param), &repeat.params);
     let mut pending: Vec<Atom> =
         repeat.params.iter().zip(&repeat.body.results).filter(is_resized).map(|it| *it.1).collect();

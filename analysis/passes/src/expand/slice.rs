@@ -120,7 +120,9 @@ impl Slicer<'_> {
             let extents =
                 need.extents.iter().map(|&extent| hoister.hoist(editor, extent).expect("no obstacle is left"));
             let extents = extents.collect_vec();
-            need.conditions.iter().fold(editor.volume(&extents), |size, &(condition, value)| {
+            // The reduction already ignores a size that is negative.
+            let size = if let [only] = extents[..] { only } else { editor.volume(&extents) };
+            need.conditions.iter().fold(size, |size, &(condition, value)| {
                 let [then, otherwise] = if value { [size, 0.into()] } else { [0.into(), size] };
                 let condition = hoister.hoist(editor, condition);
                 condition.map_or(size, |condition| editor.prim(PrimOp::Select, [condition, then, otherwise]))

@@ -1,8 +1,9 @@
 //! Drops the code versions whose kernels cannot be given memory.
 
-use lens_ir::{Body, Branch, Function, FunctionId, Op, Program, Selector, Soac};
+use lens_ir::{Body, Branch, Function, FunctionId, Op, Program, Selector};
 
-use super::{ExpandRemark, Obstacle, Unsliceable, obstacle};
+use super::obstacle::obstacle;
+use super::{ExpandRemark, Obstacle};
 use crate::edit::with_op;
 
 /// `program` is for the functions that this one calls.
@@ -41,7 +42,7 @@ impl Dropper<'_> {
     fn body(&mut self, function: &mut Function, body: &Body) -> Result<(), Obstacle> {
         for &id in &body.stms {
             match &function[id].op {
-                Op::Soac(kernel) => self.kernel(function, kernel)?,
+                Op::Soac(kernel) => obstacle(self.program, function, kernel).map_or(Ok(()), Err)?,
                 op if op.has_regions() => with_op(function, id, |function, op| match op {
                     Op::Branch(branch) if matches!(branch.selector, Selector::Versions(_)) => {
                         self.versions(function, branch)
@@ -52,18 +53,6 @@ impl Dropper<'_> {
             }
         }
         Ok(())
-    }
-
-    fn kernel(&self, function: &Function, kernel: &Soac) -> Result<(), Obstacle> {
-        let mut found = obstacle(function, kernel);
-        for region in kernel.regions() {
-            function.walk(region.body, &mut |_, stm| {
-                if matches!(&stm.op, Op::Call(call) if !self.program.functions[call.function].memory.is_empty()) {
-                    found.get_or_insert(Obstacle { origin: stm.origin, reason: Unsliceable::Call });
-                }
-            });
-        }
-        found.map_or(Ok(()), Err)
     }
 
     fn versions(&mut self, function: &mut Function, branch: &mut Branch) -> Result<(), Obstacle> {

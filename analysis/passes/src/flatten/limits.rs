@@ -7,6 +7,8 @@ use super::Lifter;
 use super::distribute::handle_of;
 use super::remark::Hindrance;
 use super::variance::control;
+use crate::edit::mentions_any;
+use crate::expand::{growing_array, may_copy_to_reshape};
 
 /// The fewest threads for which a block is worth its barriers.
 pub(super) const SMALLEST_BLOCK: i64 = 32;
@@ -44,6 +46,13 @@ impl Lifter<'_, '_> {
                     let outer = handle_of(old.ty(*token)).filter(|handle| !hidden.contains(handle));
                     let dests = outer.map_or(&[][..], |handle| &self.variance.accumulator(old, handle).dests);
                     dests.iter().any(|&dest| self.is_irregular(dest)).then_some(Hindrance::IrregularResult)
+                }
+                // A view that narrows from one iteration to the next needs no memory.
+                Op::Loop(repeat) => {
+                    let buffered = repeat.params.iter().map(|&param| old.shape(param));
+                    let mut sizes = buffered.filter(|shape| !mentions_any(shape, &repeat.params)).flatten();
+                    (sizes.any(|&size| is_hidden(size, &hidden)) || growing_array(old, repeat).is_some())
+                        .then_some(Hindrance::Unsliceable)
                 }
                 _ => allocated_sizes(old, stm).any(|size| is_hidden(size, &hidden)).then_some(Hindrance::Unsliceable),
             };
@@ -148,7 +157,7 @@ fn allocated_sizes<'f>(function: &'f Function, stm: &'f Stm) -> impl Iterator<It
     let arrays = match &stm.op {
         Op::Loop(repeat) => &repeat.params[..],
         Op::Soac(_) => &stm.results[..],
-        op if op.is_array_builder() => &stm.results[..],
+        op if op.is_array_builder() || may_copy_to_reshape(function, op) => &stm.results[..],
         _ => &[],
     };
     arrays.iter().flat_map(|&array| function.shape(array)).copied()

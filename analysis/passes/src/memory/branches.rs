@@ -29,8 +29,11 @@ impl Placer<'_> {
         let mut columns = Columns::new();
         for (position, block) in common {
             let result = results[position];
-            let can_join = self.can_join(branch, position);
             let is_sized_outside = !mentions_any(self.function().shape(result), results);
+            if !is_sized_outside && !self.can_join(branch, position) {
+                branch.arms.iter().for_each(|arm| self.spill(arm.results[position]));
+            }
+            let can_join = self.can_join(branch, position);
             if let Some(block) = block.or_else(|| (!can_join && is_sized_outside).then(|| self.block_for(result))) {
                 self.change_results(branch, position, |placer, value| placer.settle(value, block, CopyReason::Branch));
                 self.set_direct(result, block);

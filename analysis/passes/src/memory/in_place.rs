@@ -185,7 +185,7 @@ impl<'a> Mover<'a> {
         let class = match timeline.stms.get(copy.at).map(|&id| &function[id].op) {
             Some(Op::Update { array, .. } | Op::FlatUpdate { array, .. }) => self.aliases.class(*array),
             // The one fresh array whose block is already in use is the next value of a loop's private parameter.
-            Some(Op::Copy { .. }) if function.space(copy.to.block) == Space::Scalar => self.aliases.class(copy.within),
+            Some(Op::Copy { .. }) => self.aliases.class(copy.within),
             _ => return true,
         };
         let may_overlap =

@@ -109,9 +109,8 @@ impl Placer<'_> {
     fn carry_anywhere(&mut self, param: Var, init: &mut Atom, direct: bool, existentials: &mut Existentials) -> Carry {
         if direct {
             *init = self.make_direct(*init, CopyReason::LoopLayout);
-        } else if self.space(*init) == Space::Scalar {
-            *init = self.copy(*init, self.site.open_space(), CopyReason::LoopLayout);
         }
+        self.spill(*init);
         let (first, block) = (self.placement(*init).clone(), self.declare_block(param, self.space(*init)));
         existentials.push((block, first.block.into()));
         if direct {
@@ -150,6 +149,7 @@ impl Placer<'_> {
                 }
                 Carry::Passed { direct } => {
                     let space = self.space(param.into());
+                    self.spill(*value);
                     if self.space(*value) != space {
                         *value = self.copy(*value, space, CopyReason::LoopLayout);
                     } else if direct {

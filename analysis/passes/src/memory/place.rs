@@ -146,6 +146,18 @@ impl Placer<'_> {
         self.copy_to(array, block, reason)
     }
 
+    /// Moves the array's whole block out of scalar memory, if it is there, so that it can be existential.
+    pub fn spill(&mut self, array: Atom) {
+        let block = self.placement(array).block;
+        let function = &mut *self.editor.function;
+        if let Some(def) = function[block].def
+            && let Op::Alloc { space: space @ Space::Scalar, .. } = &mut function.stms[def].op
+        {
+            *space = Space::Device;
+            function.vars[block].ty = Type::Block(Space::Device);
+        }
+    }
+
     /// The array, or a copy of it, direct in the block.
     pub fn settle(&mut self, array: Atom, block: Var, reason: CopyReason) -> Atom {
         let placement = self.placement(array);

@@ -1,1 +1,180 @@
+use expect_test::{Expect, expect};
+use itertools::Itertools;
+use lens_ir::{Atom, Function, Op, Scalar, Selector, Var};
 
+use super::MemoryFact;
+use crate::fixture::{compiled, program};
+use crate::{RemarkKind, Stage};
+
+/// The remarks up to the stage, then how many allocations and array copies are left and how much is existential.
+fn check(stage: Stage, source: &str, expected: Expect) {
+    let compiled = compiled(source, stage);
+    let function = &compiled.program.functions[compiled.program.entry];
+    let mut text = String::new();
+    for remark in &compiled.remarks {
+        let RemarkKind::Memory(remark) = &remark.kind else { continue };
+        text += &match remark.fact {
+            MemoryFact::BuiltInPlace { .. } => "BuiltInPlace\n".to_owned(),
+            fact => format!("{fact:?}\n"),
+        };
+    }
+    let (mut allocations, mut copies, mut existentials) = (0, 0, 0);
+    function.walk(&function.body, &mut |_, stm| {
+        allocations += usize::from(matches!(stm.op, Op::Alloc { .. }));
+        copies += function.moves(stm).iter().filter(|it| function.ty(it.source).is_array()).count();
+        let describes = |&var: &Var| {
+            let placements = stm.results.iter().filter_map(|&array| function.memory.get(array));
+            placements.flat_map(|placement| placement.vars()).any(|it| it == var)
+        };
+        existentials += stm.results.iter().filter(|var| describes(var)).count();
+    });
+    expected.assert_eq(&format!("{text}{allocations} allocated, {copies} copied, {existentials} existential"));
+}
+
+#[test]
+fn a_reshape_copies_only_across_a_gap() {
+    check(
+        Stage::Memory,
+        "entry main (a: [][][]i32) = head (opaque (flatten a[1:, :, 0]))",
+        expect!["0 allocated, 0 copied, 0 existential"],
+    );
+    check(
+        Stage::Memory,
+        "entry main (a: [][]i32) = flatten (transpose a)",
+        expect![[r#"
+        Copied(Reshape)
+        1 allocated, 1 copied, 0 existential"#]],
+    );
+}
+
+#[test]
+fn a_loop_that_updates_in_place_has_no_existential() {
+    check(
+        Stage::Memory,
+        "entry main [n] (a: *[n]i64) = loop a for i < n do a with [i] = a[i / 2]",
+        expect!["0 allocated, 0 copied, 0 existential"],
+    );
+}
+
+#[test]
+fn a_host_loop_writes_two_buffers_in_turn() {
+    check(
+        Stage::Memory,
+        "entry main [n] (k: i64) (a: [n]i32) = loop a for _i < k do scan (+) 0 a",
+        expect![[r#"
+        DoubleBuffered
+        2 allocated, 0 copied, 1 existential"#]],
+    );
+}
+
+#[test]
+fn an_initial_value_that_nothing_else_sees_is_one_of_the_buffers() {
+    check(
+        Stage::Memory,
+        "entry main (k: i64) = loop a = replicate k 1i32 for _i < k do scan (+) 0 a",
+        expect![[r#"
+        DoubleBuffered
+        2 allocated, 0 copied, 1 existential"#]],
+    );
+}
+
+#[test]
+fn a_host_loop_that_keeps_an_old_value_is_not_buffered() {
+    check(
+        Stage::Memory,
+        "entry main [n] (k: i64) (a: [n]i32) = loop (new, old) = (a, a) for _i < k do (map2 (+) new old, new)",
+        expect!["1 allocated, 0 copied, 2 existential"],
+    );
+}
+
+#[test]
+fn arms_that_make_arrays_of_one_size_share_a_block() {
+    check(
+        Stage::Memory,
+        "entry main (c: bool) (a: []i32) = if c then scan (+) 0 a else map (+ 1) a",
+        expect!["1 allocated, 0 copied, 0 existential"],
+    );
+}
+
+#[test]
+fn existentials_that_never_change_go_and_take_a_copy_along() {
+    let source = "entry main (a: []i32) = loop a while last a > 0 do a[:length a - 1]";
+    check(
+        Stage::Memory,
+        source,
+        expect![[r#"
+        Copied(Result)
+        1 allocated, 1 copied, 3 existential"#]],
+    );
+    check(
+        Stage::Simplify,
+        source,
+        expect![[r#"
+        Copied(Result)
+        CopyAvoided
+        0 allocated, 0 copied, 0 existential"#]],
+    );
+}
+
+#[test]
+fn operands_are_built_in_their_concatenation() {
+    check(
+        Stage::Simplify,
+        "entry main (a: []i32) (b: []i32) = scan (+) 0 a ++ scan (*) 1 b",
+        expect![[r#"
+        BuiltInPlace
+        BuiltInPlace
+        1 allocated, 0 copied, 0 existential"#]],
+    );
+}
+
+#[test]
+fn a_row_is_built_in_the_matrix_unless_it_is_made_from_that_row() {
+    let source =
+        |from: &str| format!("entry main (i: i64) (a: *[][]i32) = a with [i] = scan (+) 0 (reverse a[{from}])");
+    check(
+        Stage::Simplify,
+        &source("i - 1"),
+        expect![[r#"
+        BuiltInPlace
+        0 allocated, 0 copied, 0 existential"#]],
+    );
+    check(Stage::Simplify, &source("i"), expect!["1 allocated, 1 copied, 0 existential"]);
+    check(Stage::Simplify, &source("0"), expect!["1 allocated, 1 copied, 0 existential"]);
+}
+
+#[test]
+fn a_thread_builds_its_row_in_the_output() {
+    check(
+        Stage::Simplify,
+        "entry main (m: i64) (xs: []i64) =
+           let row x = loop t = replicate m x for i < m do t with [i] = t[i / 2] + 1
+           in transpose (#[sequential_inner] map row xs)",
+        expect![[r#"
+            BuiltInPlace
+            1 allocated, 0 copied, 0 existential"#]],
+    );
+}
+
+#[test]
+fn a_block_version_knows_its_shared_memory_before_it_is_chosen() {
+    let source = "entry main [n] [m] (a: [n][m]i32) = map (\\row -> scan (*) 1 (reverse (scan (+) 0 row))) a";
+    let program = program(source, Stage::Simplify);
+    let function = &program.functions[program.entry];
+    let needs = function.stms_of(&function.body).filter_map(|stm| match &stm.op {
+        Op::Branch(branch) if let Selector::Versions(guards) = &branch.selector => Some(guards),
+        _ => None,
+    });
+    let needs: Vec<Atom> = needs.flatten().flat_map(|guard| guard.shared_bytes.clone()).collect();
+    let [need] = needs[..] else { panic!("{needs:?}") };
+    // One array of `m` elements: the second scan writes straight to the output.
+    assert_eq!(evaluate(function, need, 101).i64(), 408);
+}
+
+/// With every parameter of the function at the given value.
+fn evaluate(function: &Function, atom: Atom, parameters: i64) -> Scalar {
+    match function.def(atom).map(|def| &def.op) {
+        Some(Op::Prim(op, args)) => op.eval(&args.iter().map(|&arg| evaluate(function, arg, parameters)).collect_vec()),
+        _ => atom.as_const().unwrap_or(parameters.into()),
+    }
+}
