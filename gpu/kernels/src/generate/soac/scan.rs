@@ -6,6 +6,8 @@
 //!
 //! Vulkan does not promise that other blocks make progress. So a thread polls a tile only so often, and then computes that
 //! tile's aggregate itself.
+//!
+//! Where tiles can hold whole segments, they do. Then no block needs another, and the kernel is specialised to leave all that out.
 
 use itertools::Itertools;
 use lens_ir::{Prim, PrimOp};
@@ -35,6 +37,9 @@ struct Tiles<'a, 'b> {
     /// The `i32` length of a run, and the `i64` length of a tile.
     run: Val<'b>,
     length: Val<'b>,
+    /// How many points a tile has: its length, or fewer.
+    filled: Val<'b>,
+    looks_back: Val<'b>,
     /// Beyond every number in any tile.
     bound: Val<'b>,
     subgroup: Subgroup<'a, 'b>,
@@ -55,7 +60,11 @@ impl<'b> Job<'b> {
             None => is_large.select((room.min(LONGEST_RUN).max(1) - 1) | 1, 1),
         };
         let length = (grid.block_size * run).named("tile_length");
-        let (tile_count, bound) = (count.div_ceil(length).named("tiles"), count + length);
+        let whole_segments = length - length % self.length;
+        let looks_back = (count.gt(length) & (whole_segments * 4).lt(length * 3)).to(Prim::I64);
+        let filled = looks_back.ne(0).select(length, whole_segments).named("filled");
+        let (tile_count, bound) = (count.div_ceil(filled).named("tiles"), count + length);
+        let board_words = (tile_count * self.pieces().count() + 1) * looks_back;
 
         let grid = grid.at_most(tile_count);
         cx.launch(Launch { phase: "", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
@@ -65,18 +74,16 @@ impl<'b> Job<'b> {
                 cx,
                 run: b.specialised(run),
                 length: b.specialised(length).to(Prim::I64),
+                filled,
+                looks_back: b.specialised(looks_back).ne(0).named("looks_back"),
                 bound,
                 subgroup: Subgroup::new(cx, &self.operand_types),
                 staged: Buffer::shared(cx, &self.operand_types, length),
-                board: b.on_host(|| cx.allocate_zeroed(Prim::U64, tile_count * self.pieces().count() + 1)),
+                board: cx.allocate_zeroed(Prim::U64, board_words),
             };
-            let (claimed, mapped) = (b.shared(Prim::U64, cx.int(1)), Buffer::private(cx, &self.mapped_types(cx), run));
-            cx.for_each_block(tile_count, |_| {
-                b.when(cx.kernel().lane.eq(0), || {
-                    claimed.first().set(tiles.board.first().atomic_apply(PrimOp::Add, 1, Order::Relaxed));
-                });
-                b.barrier(Fence::Shared);
-                tiles.process(claimed.first().get().to(Prim::I64).named("tile"), &mapped);
+            let mapped = Buffer::private(cx, &self.mapped_types(cx), run);
+            cx.for_each_block(tile_count, |turn| {
+                tiles.process(b.choose(tiles.looks_back, || tiles.claim(), || turn).named("tile"), &mapped);
             });
         });
     }
@@ -89,12 +96,23 @@ impl<'b> Job<'b> {
 }
 
 impl<'b> Tiles<'_, 'b> {
+    /// Tiles are started in order, so that a block waits only for blocks that are already running.
+    fn claim(&self) -> Val<'b> {
+        let (b, claimed) = (self.cx.b, self.cx.b.shared(Prim::U64, self.cx.int(1)).first());
+        b.when(self.cx.kernel().lane.eq(0), || {
+            claimed.set(self.board.first().atomic_apply(PrimOp::Add, 1, Order::Relaxed))
+        });
+        b.barrier(Fence::Shared);
+        claimed.get().to(Prim::I64)
+    }
+
     fn process(&self, tile: Val<'b>, mapped: &Buffer<'b>) {
         let (cx, job, b) = (self.cx, self.job, self.cx.b);
-        let start = tile * self.length;
+        let start = tile * self.filled;
+        let end = (start + self.filled).min(job.points.count);
         self.interleaved(start, |slot, round, number| {
             self.staged.set(cx, slot, &neutral(cx, &job.operators));
-            b.when(number.lt(job.points.count), || {
+            b.when(number.lt(end), || {
                 job.visit(cx, &job.points.point(number), |visited| {
                     self.staged.set(cx, slot, &visited.operands);
                     mapped.set(cx, round, &visited.mapped);
@@ -105,7 +123,7 @@ impl<'b> Tiles<'_, 'b> {
         self.scan_staged(tile, start);
         b.barrier(Fence::Shared);
         self.interleaved(start, |slot, round, number| {
-            b.when(number.lt(job.points.count), || {
+            b.when(number.lt(end), || {
                 job.finish(cx, &job.points.point(number), &self.staged.get(slot), &mapped.get(round));
             });
         });
@@ -140,21 +158,23 @@ impl<'b> Tiles<'_, 'b> {
         subgroup.publish(&through);
         subgroup.prepend_earlier_subgroups(&before, reach(inherited));
 
-        let carry = Buffer::shared(cx, &self.job.operand_types, cx.int(1));
-        b.when(subgroup.number.eq(last_lane >> subgroup.size.log2()), || {
-            b.when(lane.eq(last_lane), || {
-                subgroup.prepend_earlier_subgroups(&through, reach(passed_on));
-                self.announce(tile, AGGREGATE, &through);
+        b.when(self.looks_back, || {
+            let carry = Buffer::shared(cx, &self.job.operand_types, cx.int(1));
+            b.when(subgroup.number.eq(last_lane >> subgroup.size.log2()), || {
+                b.when(lane.eq(last_lane), || {
+                    subgroup.prepend_earlier_subgroups(&through, reach(passed_on));
+                    self.announce(tile, AGGREGATE, &through);
+                });
+                let earlier = self.look_back(tile, start);
+                b.when(lane.eq(last_lane), || {
+                    b.when(passed_on.gt(first_slot.to(Prim::I64)), || through.prepend(&earlier.get()));
+                    self.announce(tile, PREFIX, &through);
+                    carry.set(cx, cx.int(0), &earlier.get());
+                });
             });
-            let earlier = self.look_back(tile, start);
-            b.when(lane.eq(last_lane), || {
-                b.when(passed_on.gt(first_slot.to(Prim::I64)), || through.prepend(&earlier.get()));
-                self.announce(tile, PREFIX, &through);
-                carry.set(cx, cx.int(0), &earlier.get());
-            });
+            b.barrier(Fence::Shared);
+            b.when(inherited.gt(first_slot.to(Prim::I64)), || before.prepend(&carry.get(cx.int(0))));
         });
-        b.barrier(Fence::Shared);
-        b.when(inherited.gt(first_slot.to(Prim::I64)), || before.prepend(&carry.get(cx.int(0))));
         self.sweep(first_slot, inherited, &before, |slot| self.staged.set(cx, slot, &before.get()));
     }
 
