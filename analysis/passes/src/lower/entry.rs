@@ -1,6 +1,6 @@
 //! The entry point's own function: its ports, and the checks that its inputs have the sizes that its type says.
 
-use lens_ir::{Atom, Builder, FunctionId, Origin, Port, Signature, Type};
+use lens_ir::{Atom, Builder, FunctionId, Origin, Port, Prim, Signature, Type};
 use lens_semantics::{Arrow, Def};
 use lens_syntax::{Pat, PatId};
 use smol_str::{SmolStr, format_smolstr};
@@ -50,22 +50,16 @@ impl<'db> Lowerer<'_, 'db> {
         self.apply(&value, args)
     }
 
-    /// Adds a port for each leaf of a parameter. An array's sizes are those of its first leaf.
+    /// Adds the ports of a parameter, and binds what it witnesses.
     fn input(&self, arrow: &'db Arrow, pat: Option<PatId>, signature: &mut Signature) -> Value<'db> {
         let b = self.b;
         let name = pat.and_then(|pat| self.plain_name(pat));
-        let (skeleton, _) = self.skeleton(&arrow.param);
-        if skeleton.has_function() {
-            self.refuse("an entry point that takes a function is not supported");
-        }
-        let value = skeleton.map_leaves(|leaf, shape| {
-            let (prim, rank) = (b.prim_of(leaf), shape.len());
+        let value = self.ported(&self.skeleton(&arrow.param).0, 0, &mut |prim, rank| {
             let name = name.clone().unwrap_or_else(|| format_smolstr!("#{}", signature.inputs.len() + 1));
             signature.inputs.push(Port { name, prim, rank });
             let sizes = (0..rank).map(|_| b.param("", Type::I64, false).into());
             b.param("", Type::of(prim, sizes), rank > 0 && arrow.consumed.any()).into()
         });
-        let value = self.with_actual_sizes(&value, 0);
         self.witness(&arrow.param, &value);
         if let Some(name) = arrow.name {
             self.session.frames.set(self.frame, name, Slot::Value(value.clone()));
@@ -82,19 +76,20 @@ impl<'db> Lowerer<'_, 'db> {
         }
     }
 
-    /// `depth` is the number of arrays around the value.
-    fn with_actual_sizes(&self, value: &Value<'db>, depth: usize) -> Value<'db> {
-        lens_ir::deep(|| match value {
+    /// The skeleton, inside `rank` arrays, with a port for each leaf. An array has the length of its first leaf. One
+    /// without any, such as `[n]()`, gets a port of `bool`s for that alone.
+    fn ported(&self, skeleton: &Value<'db>, rank: usize, port: &mut dyn FnMut(Prim, usize) -> Atom) -> Value<'db> {
+        lens_ir::deep(|| match skeleton {
+            Value::Leaf(leaf) => port(self.b.prim_of(*leaf), rank).into(),
             Value::Array(_, rows) => {
-                let Some(&leaf) = rows.leaves().first() else {
-                    self.refuse("an entry point that takes an array without elements is not supported")
-                };
-                Value::array(self.b.shape(leaf)[depth], self.with_actual_sizes(rows, depth + 1))
+                let rows = self.ported(rows, rank + 1, port);
+                let first = rows.leaves().first().copied().unwrap_or_else(|| port(Prim::Bool, rank + 1));
+                Value::array(self.b.shape(first)[rank], rows)
             }
             Value::Parts(parts) => {
-                Value::Parts(parts.iter().map(|it| (it.0.clone(), self.with_actual_sizes(&it.1, depth))).collect())
+                Value::Parts(parts.iter().map(|it| (it.0.clone(), self.ported(&it.1, rank, port))).collect())
             }
-            _ => value.clone(),
+            Value::Function(_) => self.bug("an entry point that takes a function"),
         })
     }
 

@@ -79,9 +79,13 @@ impl<'db> Lowerer<'_, 'db> {
                 self.index(&operands[0], &super::arrays::written(indices, &mut operands[1..].iter().map(Value::atom)))
             }
             Expr::Update { target, path, value } => {
-                let indices = path.iter().flat_map(|step| step.exprs());
-                let operands = self.operands([*target, *value].into_iter().chain(indices), id);
-                self.update(&operands[0], &self.steps(path, &operands[2..]), &operands[1])
+                // The target goes last, since it may consume what the others read, unless they may need its size.
+                let early = unit.typed.found_sizes.contains_key(target).then(|| self.expr(*target));
+                let indices = self.operands(path.iter().flat_map(|step| step.exprs()), id);
+                let value = self.expr(*value);
+                let target = early.unwrap_or_else(|| self.expr(*target));
+                self.locate(id);
+                self.update(&target, &self.steps(path, &indices), &value)
             }
             Expr::Apply(function, args) => {
                 let mut operands = self.operands(args.iter().rev().chain([function]).copied(), id);
