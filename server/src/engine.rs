@@ -10,7 +10,7 @@ use lens_runtime::{Device, ErrorKind, Outcome, RunError};
 use lens_vulkan::{Vulkan, Wanted};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
 pub enum DeviceChoice {
     /// A real GPU, or else the CPU

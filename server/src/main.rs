@@ -5,6 +5,7 @@
 mod cli;
 mod disk;
 mod engine;
+mod lsp;
 mod worker;
 
 use std::backtrace::{Backtrace, BacktraceStatus};

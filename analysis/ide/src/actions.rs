@@ -112,15 +112,15 @@ impl VersionChoice {
         texts
     }
 
-    /// The variants that compile and change something, each with a title that says what. `scratch` is overwritten.
-    pub fn weigh(&self, scratch: &mut Database) -> Vec<(String, &Variant)> {
-        let Some(before) = self.predict(scratch, &[]) else { return Vec::new() };
-        let titled = self.variants.iter().filter_map(|variant| {
-            let after = self.predict(scratch, &variant.edits)?;
+    /// For each variant, a title that says what it changes, if it compiles and changes anything. `scratch` is overwritten.
+    pub fn titles(&self, scratch: &mut Database) -> Vec<Option<String>> {
+        let before = self.predict(scratch, &[]);
+        let title = |variant: &Variant| {
+            let (before, after) = (before.as_ref()?, self.predict(scratch, &variant.edits)?);
             let title = format!("{}: {} ({})", variant.meaning, variant.attribute, change(before.cost, after.cost));
-            (after != before && after.ignored_attributes <= before.ignored_attributes).then_some((title, variant))
-        });
-        titled.collect()
+            (after != *before && after.ignored_attributes <= before.ignored_attributes).then_some(title)
+        };
+        self.variants.iter().map(title).collect()
     }
 
     fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<Prediction> {

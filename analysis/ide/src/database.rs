@@ -57,10 +57,15 @@ impl Database {
         self.file(path).set_text(self, Some(text));
     }
 
-    /// Takes the file's text from the disk again.
-    pub fn reload(&mut self, file: File) {
+    /// Takes the file's text from the disk again, and tells whether that changed it.
+    pub fn reload(&mut self, file: File) -> bool {
+        if file.is_prelude(self) {
+            return false;
+        }
         let text = lens_semantics::Db::read_file(self, file.path(self));
+        let has_changed = file.text(self) != text.as_deref();
         file.set_text(self, text.as_deref());
+        has_changed
     }
 
     /// All that another database needs to give the same answers about `root`.

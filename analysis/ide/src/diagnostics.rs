@@ -3,15 +3,22 @@
 use itertools::Itertools;
 use lens_passes::Stage;
 use lens_semantics::{Diagnostic, File, Span, file_diagnostics, program_files};
-use lens_syntax::{TextRange, TextSize};
+use lens_syntax::{SyntaxError, TextRange, TextSize};
 
 use crate::place::source_text;
-use crate::{Database, Entry, Failure, Fault, Note, Wanted, Weight, Workbench, notes};
+use crate::{Database, Entry, Failure, Fault, Note, Wanted, Weight, Workbench, notes, test_spec};
 
 /// Those of parsing and checking `root`, after the errors of all that it imports.
 pub fn program_diagnostics(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
     let of_file = |&file: &File| file_diagnostics(db, file).into_iter().filter(move |it| file == root || it.is_error());
     program_files(db, root).iter().flat_map(of_file).collect()
+}
+
+/// What cannot be read in the file's test blocks. These are warnings, since the program is valid all the same.
+pub fn test_block_diagnostics(db: &Database, file: File) -> Vec<Diagnostic<Span>> {
+    let warning =
+        |error: &SyntaxError| Diagnostic::warning("test-block", Span { file, range: error.range }, &error.message);
+    test_spec(db, file).errors.iter().map(warning).collect()
 }
 
 /// What the passes and the last runs find in `file`, for each entry point that includes it.

@@ -43,6 +43,11 @@ impl Entry {
         })
     }
 
+    /// The one of that name, or else all.
+    pub fn select(db: &Database, file: File, name: Option<&str>) -> Result<Vec<Entry>, Failure> {
+        name.map_or_else(|| Ok(Entry::all(db, file)), |name| Ok(vec![Entry::named(db, file, name)?]))
+    }
+
     /// Answers describe the code for a GPU unless they are asked for another.
     pub fn for_target(&self, target: Target) -> Entry {
         Entry { target, ..self.clone() }

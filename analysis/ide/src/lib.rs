@@ -8,6 +8,7 @@
 
 mod actions;
 mod command;
+mod comparison;
 mod database;
 mod diagnostics;
 mod entry;
@@ -31,8 +32,9 @@ mod workbench;
 
 pub use actions::{TextEdit, Variant, VersionChoice, stage_actions};
 pub use command::{Command, Verb};
+pub use comparison::Comparison;
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, line_index, test_spec};
-pub use diagnostics::{findings, program_diagnostics};
+pub use diagnostics::{findings, program_diagnostics, test_block_diagnostics};
 pub use entry::{Code, Entry};
 pub use explain::{AnnotatedFile, AnnotatedLine, Annotation, Explanation, explain};
 pub use failure::{Failure, Fault, contain_panic};

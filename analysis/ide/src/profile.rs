@@ -17,7 +17,7 @@ const NOTABLE_SHARE: f64 = 0.005;
 const BAR_WIDTH: f64 = 8.0;
 
 /// As in `✓ 42i32 · 1.20 ms (-12%) · 3 kernels · peak 78.1 MiB`.
-pub(crate) fn headline(db: &Database, bench: &Bench) -> Option<String> {
+pub fn headline(db: &Database, bench: &Bench) -> Option<String> {
     let trial = bench.last.as_ref()?;
     let mut parts = vec![match (&trial.outcome, &trial.verdict) {
         (_, Verdict::Unexpected(why)) => format!("✗ {}", format::abridge(why, 80)),
@@ -37,7 +37,7 @@ pub(crate) fn headline(db: &Database, bench: &Bench) -> Option<String> {
     Some(parts.join(" · "))
 }
 
-fn totals(measured: &Measurement) -> impl Iterator<Item = String> {
+pub(crate) fn totals(measured: &Measurement) -> impl Iterator<Item = String> {
     let peak = measured.profile.as_ref().map(|profile| format!("peak {}", format::bytes(profile.peak_bytes)));
     peak.into_iter().flat_map(|peak| [format::count(measured.kernel_count(), "kernel"), peak])
 }

@@ -50,6 +50,10 @@ impl Workbench {
         self.benches.entry((entry.file, entry.name.clone())).or_default()
     }
 
+    pub fn has_live_entries(&self) -> bool {
+        self.benches.values().any(|bench| bench.is_live)
+    }
+
     pub fn close(&mut self, file: File) {
         self.open_files.retain(|&open| open != file);
         self.benches.retain(|(owner, _), _| *owner != file);

@@ -16,7 +16,7 @@ use clap::CommandFactory;
 use lens_ide::{Database, Entry, Failure, Fault, contain_panic};
 use lens_semantics::File;
 
-use crate::{disk, worker};
+use crate::{disk, lsp, worker};
 
 /// See the kernels, allocations and run times of Futhark code on its lines.
 #[derive(clap::Parser)]
@@ -34,6 +34,12 @@ pub enum Command {
     Test(test::Test),
     /// List the devices, and why one is refused
     Devices,
+    /// Serve the Language Server Protocol on standard input and output
+    Lsp {
+        /// Changes nothing: some editors pass it
+        #[arg(long)]
+        stdio: bool,
+    },
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -64,6 +70,7 @@ impl Command {
             Command::Run(run) => run.execute(db),
             Command::Test(test) => test.execute(),
             Command::Devices => devices::execute(),
+            Command::Lsp { .. } => std::process::exit(lsp::serve().map_err(|error| Fault::Environment.because(error))?),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Command::command(), "futhark-lens", &mut script);
@@ -94,7 +101,7 @@ fn entries(db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>,
     let mut errors = lens_ide::program_diagnostics(db, file);
     errors.retain(|diagnostic| diagnostic.is_error());
     check::report(db, &errors)?;
-    name.map_or_else(|| Ok(Entry::all(db, file)), |name| Ok(vec![Entry::named(db, file, name)?]))
+    Entry::select(db, file, name)
 }
 
 /// Reports each failure, and fails as the worst does.

@@ -13,7 +13,7 @@ use anstream::adapter::strip_str;
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use lens_ide::{Database, Entry, Failure, Fault, Input, Verdict, case_text, contain_panic, format, test_spec};
-use lens_semantics::{Diagnostic, File, Span};
+use lens_semantics::File;
 use lens_syntax::{Expected, Snippet, TestCase, TestInput, TestSpec};
 
 use super::excerpt;
@@ -131,9 +131,8 @@ impl Session<'_> {
         if self.excludes(&spec.tags) {
             return Outcome::Skipped(None);
         }
-        if let Some(error) = spec.errors.first() {
-            let error = Diagnostic::error("test-block", Span { file, range: error.range }, error.message.clone());
-            return Outcome::Failed(Fault::Program, excerpt::diagnostic(db, &error));
+        if let Some(unreadable) = lens_ide::test_block_diagnostics(db, file).first() {
+            return Outcome::Failed(Fault::Program, excerpt::diagnostic(db, unreadable));
         }
         let diagnostics = lens_ide::program_diagnostics(db, file);
         let [errors, warnings] = [true, false].map(|is_error| {

@@ -1,0 +1,63 @@
+//! Runs an operation under each attribute that chooses its version, shows the table, and offers to write the winner.
+
+use lens_ide::{Comparison, Failure, Fault, Subject, VersionChoice};
+use tower_lsp::lsp_types::request::ApplyWorkspaceEdit;
+use tower_lsp::lsp_types::{ApplyWorkspaceEditParams, WorkspaceEdit};
+
+use super::task::Task;
+use super::{Arguments, run};
+use crate::lsp::snapshot::Answer;
+use crate::lsp::{Server, Snapshot};
+use crate::worker::Job;
+
+/// The fastest of these, and of the profiled run, counts.
+const TIMED_RUNS: usize = 2;
+
+pub(super) async fn versions(server: &Server, arguments: Arguments) -> Answer<()> {
+    server.require_trust()?;
+    let (choice, job, mut edits) = server.read(arguments, prepare).await?;
+    let busy = || Fault::Environment.because(format_args!("`{}` is already running", choice.entry.name));
+    let mut task = Task::claim(server, &choice.entry).ok_or_else(busy)?;
+    task.announce(format!("Comparing versions in {}", choice.entry.name)).await;
+    let comparison = measure(&task, &choice, job).await;
+    task.finish().await;
+    let Some(comparison) = comparison else { return Ok(()) };
+
+    let write = |snapshot: &Snapshot, (entry, report): (_, Vec<_>)| snapshot.write_report(&entry, "versions", &report);
+    server.show(server.read_newest((choice.entry.clone(), comparison.report()), write).await?).await;
+    if let Some(winner) = comparison.winner() {
+        let label = format!("Write {}", choice.variants[winner].attribute);
+        if let (Some(_), Some(edit)) =
+            (server.choose(comparison.summary(), vec![label.clone()]).await, edits.swap_remove(winner))
+        {
+            server.tell::<ApplyWorkspaceEdit>(ApplyWorkspaceEditParams { label: Some(label), edit });
+        }
+    }
+    Ok(())
+}
+
+/// The choice, a run of the text as it is, and the edit of each variant.
+fn prepare(
+    snapshot: &Snapshot,
+    arguments: Arguments,
+) -> Result<(VersionChoice, Job, Vec<Option<WorkspaceEdit>>), Failure> {
+    let Snapshot { db, workbench, .. } = snapshot;
+    let nothing = || Fault::Environment.because("there is no parallel operation to compare versions of");
+    let at = arguments.at.map(|at| snapshot.span(&at.uri, at.range)).ok_or_else(nothing)?;
+    let subject = Subject::at(db, at.file, at.range.start());
+    let choice = subject.and_then(|subject| VersionChoice::at(db, workbench, &subject)).ok_or_else(nothing)?;
+    let mut job = run::job(snapshot, &choice.entry)?;
+    (job.settings.runtime.runs, job.consults_interpreter) = (TIMED_RUNS, false);
+    let edits = choice.variants.iter().map(|variant| snapshot.workspace_edit(at.file, &variant.edits)).collect();
+    Ok((choice, job, edits))
+}
+
+/// Gives nothing if it is cancelled.
+async fn measure(task: &Task, choice: &VersionChoice, job: Job) -> Option<Comparison> {
+    let mut comparison = Comparison { written: task.run(job.clone(), drop).await?, variants: Vec::new() };
+    for variant in &choice.variants {
+        let trial = task.run(Job { texts: choice.texts(&variant.edits), ..job.clone() }, drop).await?;
+        comparison.variants.push((variant.attribute.clone(), trial));
+    }
+    Some(comparison)
+}

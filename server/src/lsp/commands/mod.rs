@@ -1,0 +1,87 @@
+//! `workspace/executeCommand`. A command is answered at once, and goes on in a task of its own; if it fails, the user
+//! gets a message.
+
+mod compare;
+mod input;
+mod run;
+mod show;
+mod task;
+
+use lens_ide::{Entry, Failure, Input, Stage, Verb};
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+use tower_lsp::jsonrpc::{Error, Result};
+use tower_lsp::lsp_types::{Command, ExecuteCommandParams, Location, MessageType, Url};
+
+pub use self::task::Running;
+use super::snapshot::{Answer, Unanswered};
+use super::{Server, Snapshot};
+
+const PREFIX: &str = "futharkLens.";
+
+/// The one argument of every command.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Arguments {
+    uri: Url,
+    entry: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stage: Option<Stage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    at: Option<Location>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<Input>,
+}
+
+pub fn names() -> Vec<String> {
+    Verb::VARIANTS.iter().map(|verb| format!("{PREFIX}{verb}")).collect()
+}
+
+pub(super) fn execute(server: &Server, params: ExecuteCommandParams) -> Result<()> {
+    let verb = params.command.strip_prefix(PREFIX).and_then(|verb| verb.parse().ok());
+    let verb = verb.ok_or_else(|| Error::invalid_params(format!("there is no command {}", params.command)))?;
+    let (arguments,) =
+        serde_json::from_value(params.arguments.into()).map_err(|it| Error::invalid_params(it.to_string()))?;
+    let server = server.clone();
+    tokio::spawn(async move {
+        if let Err(Unanswered::Failed(failure)) = perform(&server, verb, arguments).await {
+            server.client.show_message(MessageType::ERROR, failure.message).await;
+        }
+    });
+    Ok(())
+}
+
+async fn perform(server: &Server, verb: Verb, arguments: Arguments) -> Answer<()> {
+    match verb {
+        Verb::Run => run::run(server, arguments).await,
+        Verb::Cancel => run::cancel(server, arguments).await,
+        Verb::ToggleLive => run::toggle_live(server, arguments).await,
+        Verb::SelectInput => input::select(server, arguments).await,
+        Verb::ShowProfile => show::profile(server, arguments).await,
+        Verb::ShowIr => show::ir(server, arguments).await,
+        Verb::CompareVersions => compare::versions(server, arguments).await,
+    }
+}
+
+impl Server {
+    async fn entry(&self, arguments: &Arguments) -> Answer<Entry> {
+        self.read_newest(arguments.clone(), |snapshot, arguments| snapshot.entry(&arguments)).await
+    }
+}
+
+impl Snapshot {
+    pub fn command(&self, command: &lens_ide::Command) -> Option<Command> {
+        let arguments = Arguments {
+            uri: self.uri(command.entry.file)?,
+            entry: command.entry.name.to_string(),
+            stage: command.stage,
+            at: command.at.and_then(|span| self.location(span)),
+            input: None,
+        };
+        let arguments = vec![serde_json::to_value(arguments).ok()?];
+        Some(Command::new(command.title.clone(), format!("{PREFIX}{}", command.verb), Some(arguments)))
+    }
+
+    pub fn entry(&self, arguments: &Arguments) -> std::result::Result<Entry, Failure> {
+        Entry::named(&self.db, self.file(&arguments.uri), &arguments.entry)
+    }
+}

@@ -1,0 +1,147 @@
+//! Publishes diagnostics, in a *round* after every change.
+//!
+//! A round first checks each open document, the edited one ahead of the rest, and publishes each as soon as it is done.
+//! The errors of files that they import follow, and last the findings of the passes. A report goes out only if it or its
+//! version differs from the one before.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use lens_ide::{contain_panic, findings, test_block_diagnostics};
+use lens_semantics::{File, Span, file_diagnostics, program_files};
+use tokio::sync::mpsc;
+use tower_lsp::lsp_types::notification::PublishDiagnostics;
+use tower_lsp::lsp_types::{
+    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, NumberOrString,
+    PublishDiagnosticsParams, Url,
+};
+
+use super::{Server, Snapshot};
+
+#[derive(Default)]
+pub struct Published {
+    /// The latest. What an earlier one still has to say is dropped.
+    round: u64,
+    reports: HashMap<Url, Report>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Report {
+    version: Option<i32>,
+    checked: Vec<Diagnostic>,
+    findings: Vec<Diagnostic>,
+}
+
+enum Step {
+    Checked(Url, Option<i32>, Vec<Diagnostic>),
+    /// No file but these is part of an open program.
+    Only(Vec<Url>),
+    Found(Url, Vec<Diagnostic>),
+}
+
+impl Server {
+    pub(super) fn recheck(&self, edited: Option<File>) {
+        let round = {
+            let published = &mut self.state().published;
+            published.round += 1;
+            published.round
+        };
+        let (sender, mut steps) = mpsc::unbounded_channel();
+        let work = self.read(edited, move |snapshot, edited| {
+            check(snapshot, edited, |step| _ = sender.send(step));
+            Ok(())
+        });
+        let server = self.clone();
+        tokio::spawn(async move {
+            while let Some(step) = steps.recv().await {
+                let reports = server.state().published.take(round, step);
+                for report in reports {
+                    server.client.send_notification::<PublishDiagnostics>(report).await;
+                }
+            }
+            _ = work.await;
+        });
+    }
+}
+
+fn check(snapshot: &Snapshot, edited: Option<File>, mut send: impl FnMut(Step)) {
+    let Snapshot { db, workbench, documents, .. } = snapshot;
+    let documents = documents.iter().sorted_by_key(|&(&file, _)| Some(file) != edited).collect_vec();
+    for &(&file, document) in &documents {
+        let checked =
+            convert_all(snapshot, file, || [file_diagnostics(db, file), test_block_diagnostics(db, file)].concat());
+        send(Step::Checked(document.uri.clone(), Some(document.version), checked));
+    }
+    let files = documents.iter().flat_map(|&(&file, _)| program_files(db, file)).copied().unique();
+    let files = files.filter_map(|file| Some((file, snapshot.uri(file)?))).collect_vec();
+    for &(file, ref uri) in files.iter().filter(|(file, _)| !snapshot.documents.contains_key(file)) {
+        let errors = || file_diagnostics(db, file).into_iter().filter(|it| it.is_error()).collect();
+        send(Step::Checked(uri.clone(), None, convert_all(snapshot, file, errors)));
+    }
+    send(Step::Only(files.into_iter().map(|(_, uri)| uri).collect()));
+    for &(&file, document) in &documents {
+        send(Step::Found(document.uri.clone(), convert_all(snapshot, file, || findings(db, workbench, file))));
+    }
+}
+
+/// A panic becomes one more diagnostic, so that the version is still answered.
+fn convert_all(
+    snapshot: &Snapshot,
+    file: File,
+    find: impl FnOnce() -> Vec<lens_semantics::Diagnostic<Span>>,
+) -> Vec<Diagnostic> {
+    let found = contain_panic(|| Ok(find())).unwrap_or_else(|failure| {
+        vec![lens_semantics::Diagnostic::warning("internal", Span { file, range: Default::default() }, failure.message)]
+    });
+    found.iter().map(|diagnostic| snapshot.diagnostic(diagnostic)).collect()
+}
+
+impl Snapshot {
+    pub fn diagnostic(&self, diagnostic: &lens_semantics::Diagnostic<Span>) -> Diagnostic {
+        let related = diagnostic.related.iter().filter_map(|(span, message)| {
+            Some(DiagnosticRelatedInformation { location: self.location(*span)?, message: message.clone() })
+        });
+        Diagnostic {
+            range: self.range(diagnostic.at),
+            severity: Some(if diagnostic.is_error() { DiagnosticSeverity::ERROR } else { DiagnosticSeverity::WARNING }),
+            code: Some(NumberOrString::String(diagnostic.code.to_owned())),
+            source: Some(env!("CARGO_PKG_NAME").to_owned()),
+            message: diagnostic.message.clone(),
+            related_information: Some(related.collect_vec()).filter(|related| !related.is_empty()),
+            tags: diagnostic.code.starts_with("unused").then(|| vec![DiagnosticTag::UNNECESSARY]),
+            ..Default::default()
+        }
+    }
+}
+
+impl Published {
+    /// Gives what the editor has yet to hear.
+    fn take(&mut self, round: u64, step: Step) -> Vec<PublishDiagnosticsParams> {
+        match step {
+            _ if round < self.round => Vec::new(),
+            Step::Checked(uri, version, checked) => self.revise(uri, |report| {
+                if report.version != version {
+                    report.findings.clear();
+                }
+                (report.version, report.checked) = (version, checked);
+            }),
+            Step::Found(uri, findings) => self.revise(uri, |report| report.findings = findings),
+            Step::Only(uris) => {
+                let gone = self.reports.keys().filter(|uri| !uris.contains(uri)).cloned().collect_vec();
+                gone.into_iter().flat_map(|uri| self.revise(uri, |report| *report = Report::default())).collect()
+            }
+        }
+    }
+
+    fn revise(&mut self, uri: Url, change: impl FnOnce(&mut Report)) -> Vec<PublishDiagnosticsParams> {
+        let before = self.reports.remove(&uri).unwrap_or_default();
+        let mut report = before.clone();
+        change(&mut report);
+        let diagnostics = [&report.checked[..], &report.findings].concat();
+        let news = (report != before).then(|| PublishDiagnosticsParams::new(uri.clone(), diagnostics, report.version));
+        if report != Report::default() {
+            self.reports.insert(uri, report);
+        }
+        news.into_iter().collect()
+    }
+}

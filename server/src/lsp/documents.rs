@@ -1,0 +1,88 @@
+//! Keeps the database's text in step with the editor's buffers, and with the disk for all other files.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use lens_semantics::{Db, File};
+use lens_syntax::LineIndex;
+use tower_lsp::lsp_types::request::RegisterCapability;
+use tower_lsp::lsp_types::{
+    Registration, RegistrationParams, TextDocumentContentChangeEvent, TextDocumentItem, Url,
+    VersionedTextDocumentIdentifier,
+};
+
+use super::snapshot::Document;
+use super::{Server, Snapshot, convert};
+
+impl Server {
+    pub(super) fn open(&self, TextDocumentItem { uri, version, text, .. }: TextDocumentItem) {
+        self.edit(|current| {
+            let file = current.file(&uri);
+            if Arc::make_mut(&mut current.documents).insert(file, Document { uri, version }).is_none() {
+                Arc::make_mut(&mut current.workbench).open_files.push(file);
+            }
+            file.set_text(&mut current.db, Some(&text));
+            // Not every editor watches the disk.
+            std::iter::once(file).chain(reload(current)).collect()
+        });
+    }
+
+    pub(super) fn change(&self, id: &VersionedTextDocumentIdentifier, changes: Vec<TextDocumentContentChangeEvent>) {
+        self.edit(|current| {
+            let file = current.file(&id.uri);
+            let Some(document) = Arc::make_mut(&mut current.documents).get_mut(&file) else { return Vec::new() };
+            document.version = id.version;
+            let mut text = file.text(&current.db).unwrap_or_default().to_owned();
+            changes.into_iter().for_each(|change| apply(&mut text, change, current.options.counts_bytes));
+            file.set_text(&mut current.db, Some(&text));
+            vec![file]
+        });
+    }
+
+    pub(super) fn close(&self, uri: &Url) {
+        self.edit(|current| {
+            let file = current.file(uri);
+            Arc::make_mut(&mut current.documents).shift_remove(&file);
+            Arc::make_mut(&mut current.workbench).close(file);
+            current.db.reload(file);
+            vec![file]
+        });
+    }
+
+    pub(super) fn reload(&self) {
+        self.edit(reload);
+    }
+
+    pub(super) fn watch_files(&self) {
+        let watching = self.options().client.workspace.as_ref().and_then(|it| it.did_change_watched_files);
+        if watching.and_then(|it| it.dynamic_registration) == Some(true) {
+            let method = "workspace/didChangeWatchedFiles".to_owned();
+            let register_options = Some(serde_json::json!({ "watchers": [{ "globPattern": "**/*.fut" }] }));
+            let registrations = vec![Registration { id: method.clone(), method, register_options }];
+            self.tell::<RegisterCapability>(RegistrationParams { registrations });
+        }
+    }
+
+    /// Makes a change, which names the files that it touched, and starts all that follows from it.
+    fn edit(&self, change: impl FnOnce(&mut Snapshot) -> Vec<File>) {
+        let files = change(&mut self.state().current);
+        if let Some(&first) = files.first() {
+            self.recheck(Some(first));
+            self.run_live_entries(files);
+        }
+    }
+}
+
+/// Reads every file again that no editor holds, and gives those that differ.
+fn reload(current: &mut Snapshot) -> Vec<File> {
+    let mut files = current.db.files().all();
+    files.retain(|&file| !current.documents.contains_key(&file) && current.db.reload(file));
+    files
+}
+
+fn apply(text: &mut String, change: TextDocumentContentChangeEvent, counts_bytes: bool) {
+    let Some(range) = change.range else { return *text = change.text };
+    let index = LineIndex::new(text);
+    let [start, end] = [range.start, range.end].map(|position| convert::offset(text, &index, position, counts_bytes));
+    text.replace_range(Range::<usize>::from(convert::ordered(start, end)), &change.text);
+}

@@ -1,0 +1,69 @@
+//! `textDocument/codeAction`.
+
+use lens_ide::{Failure, Subject, VersionChoice, lenses, stage_actions};
+use salsa::Database as _;
+use tower_lsp::lsp_types::{
+    CodeAction, CodeActionKind, CodeActionOrCommand, CodeActionParams, CodeActionResponse, WorkspaceEdit,
+};
+
+use crate::disk;
+use crate::lsp::snapshot::{Answer, in_background};
+use crate::lsp::{Server, Snapshot};
+
+const REWRITE: CodeActionKind = CodeActionKind::REFACTOR_REWRITE;
+
+/// The attributes to offer, before their effects are known.
+struct Unweighed {
+    choice: VersionChoice,
+    /// For each variant.
+    edits: Vec<Option<WorkspaceEdit>>,
+}
+
+pub(in crate::lsp) async fn answer(server: &Server, params: CodeActionParams) -> Answer<Option<CodeActionResponse>> {
+    let (unweighed, mut actions) = server.read(params, at_cursor).await?;
+    if let Some(unweighed) = unweighed {
+        let mut scratch = disk::database();
+        let weighed = in_background(scratch.cancellation_token(), move || Ok(unweighed.weigh(&mut scratch)));
+        actions.splice(..0, weighed.await?);
+    }
+    Ok(Some(actions))
+}
+
+fn at_cursor(
+    snapshot: &Snapshot,
+    params: CodeActionParams,
+) -> Result<(Option<Unweighed>, CodeActionResponse), Failure> {
+    let Snapshot { db, workbench, .. } = snapshot;
+    let selection = snapshot.span(&params.text_document.uri, params.range);
+    let (file, offset) = (selection.file, selection.range.start());
+    let wants = |kind: &CodeActionKind| {
+        let covers = |wanted: &CodeActionKind| kind.as_str().starts_with(wanted.as_str());
+        params.context.only.as_ref().is_none_or(|only| only.iter().any(covers))
+    };
+    let subject = Subject::at(db, file, offset);
+    let choice = subject.as_ref().filter(|_| wants(&REWRITE)).and_then(|it| VersionChoice::at(db, workbench, it));
+
+    let mut commands = Vec::new();
+    if wants(&CodeActionKind::EMPTY) {
+        // An editor without lenses reaches an entry point's through its name.
+        let controls = lenses(db, workbench, file).into_iter().filter(|(range, _)| range.contains(offset));
+        commands.extend(controls.map(|(_, command)| command));
+        commands.extend(choice.iter().zip(&subject).map(|(choice, subject)| choice.compare_command(subject)));
+        commands.extend(subject.iter().flat_map(|subject| stage_actions(db, workbench, subject)));
+    }
+    let actions = commands.iter().filter_map(|command| snapshot.command(command)).map(CodeActionOrCommand::Command);
+    let unweighed = choice.map(|choice| Unweighed {
+        edits: choice.variants.iter().map(|variant| snapshot.workspace_edit(file, &variant.edits)).collect(),
+        choice,
+    });
+    Ok((unweighed, actions.collect()))
+}
+
+impl Unweighed {
+    fn weigh(self, scratch: &mut lens_ide::Database) -> CodeActionResponse {
+        let action = |(title, edit): (Option<String>, _)| {
+            Some(CodeAction { title: title?, kind: Some(REWRITE), edit, ..Default::default() }.into())
+        };
+        self.choice.titles(scratch).into_iter().zip(self.edits).filter_map(action).collect()
+    }
+}

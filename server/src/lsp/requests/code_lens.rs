@@ -1,0 +1,28 @@
+//! `textDocument/codeLens`.
+
+use lens_ide::{Failure, lenses};
+use lens_semantics::Span;
+use tower_lsp::lsp_types::{CodeLens, CodeLensParams, Url};
+
+use crate::lsp::snapshot::Answer;
+use crate::lsp::{Server, Snapshot};
+
+/// A lens names the device, so the first entry point is the occasion to look for one.
+pub(in crate::lsp) async fn answer(server: &Server, params: CodeLensParams) -> Answer<Option<Vec<CodeLens>>> {
+    let uri = params.text_document.uri;
+    let lenses = server.read_newest(uri.clone(), of_document).await?;
+    if lenses.is_empty() || !server.find_device().await {
+        return Ok(Some(lenses));
+    }
+    server.read_newest(uri, of_document).await.map(Some)
+}
+
+fn of_document(snapshot: &Snapshot, uri: Url) -> Result<Vec<CodeLens>, Failure> {
+    let file = snapshot.file(&uri);
+    let lenses = lenses(&snapshot.db, &snapshot.workbench, file).into_iter().map(|(range, command)| CodeLens {
+        range: snapshot.range(Span { file, range }),
+        command: snapshot.command(&command),
+        data: None,
+    });
+    Ok(lenses.collect())
+}

@@ -1,0 +1,24 @@
+//! `futharkLens/inputs`: what an entry point can run on, for an editor that has a picker of its own.
+
+use lens_ide::{Failure, Input};
+use serde::Serialize;
+
+use crate::lsp::Snapshot;
+use crate::lsp::commands::Arguments;
+
+#[derive(Serialize)]
+pub struct Answer {
+    /// Empty while the entry point does not compile.
+    pub parameters: String,
+    pub cases: Vec<String>,
+    selected: Option<Input>,
+}
+
+pub fn answer(snapshot: &Snapshot, arguments: Arguments) -> Result<Answer, Failure> {
+    let (db, entry) = (&snapshot.db, snapshot.entry(&arguments)?);
+    Ok(Answer {
+        parameters: entry.parameters(db).unwrap_or_default(),
+        cases: (0..entry.test_cases(db).count()).map(|case| Input::Case(case).label(db, &entry)).collect(),
+        selected: snapshot.workbench.input(db, &entry),
+    })
+}

@@ -1,0 +1,31 @@
+//! A temporary folder for text that the editor is to show as a read-only document.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+/// The folder is made when it is first needed.
+#[derive(Default)]
+pub struct Scratch(Mutex<Option<TempDir>>);
+
+impl Scratch {
+    /// Replaces any earlier file of that name.
+    pub fn write(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let folder = slot.take().map_or_else(|| TempDir::with_prefix("futhark-lens-"), Ok)?;
+        let folder = slot.insert(folder).path();
+        let (draft, path) = (folder.join(".draft"), folder.join(name));
+        fs::write(&draft, text)?;
+        let mut permissions = fs::metadata(&draft)?.permissions();
+        permissions.set_readonly(true);
+        fs::set_permissions(&draft, permissions)?;
+        fs::rename(draft, &path)?;
+        Ok(path)
+    }
+
+    pub fn remove(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+}
