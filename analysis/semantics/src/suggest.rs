@@ -1,5 +1,6 @@
 //! "Did you mean": the known name that is nearest to an unknown one.
 
+use itertools::Itertools;
 use lens_syntax::SmolStr;
 
 use crate::{Diagnostic, Fix, Location, Namespace};
@@ -29,10 +30,11 @@ pub(crate) fn with_suggestion<'a>(
 ) -> Diagnostic {
     let allowed = name.chars().count() / 3;
     let lowercase = name.to_lowercase();
+    let letters = |name: &str| name.chars().sorted().collect_vec();
     let distances = known.into_iter().map(|known| (strsim::osa_distance(&lowercase, &known.to_lowercase()), known));
-    if let Some((_, nearest)) =
-        distances.filter(|&(distance, _)| distance <= allowed).min_by_key(|&(distance, _)| distance)
-    {
+    let near = distances.filter(|&(distance, _)| distance <= allowed);
+    // Of two that are as near, the one with the same letters is the likelier.
+    if let Some((_, nearest)) = near.min_by_key(|&(distance, known)| (distance, letters(known) != letters(name))) {
         diagnostic.message += &format!("; did you mean `{nearest}`?");
         diagnostic.fixes.push((diagnostic.at, Fix::Rename(nearest.clone())));
     }

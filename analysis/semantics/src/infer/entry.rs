@@ -23,7 +23,7 @@ pub(crate) fn check_entry_point(db: &dyn Db, at: ItemRef, item: &Item) -> Option
         return None;
     } else if item.parent.is_some() {
         return error("nested-entry", "an entry point cannot be declared inside a module; wrap it in one outside");
-    } else if typed_body(db, at).has_errors() {
+    } else if typed_body(db, at).has_errors() || at.body(db).is_some_and(|body| body.is_broken) {
         return None;
     }
 

@@ -100,7 +100,9 @@ impl Checker<'_> {
                     ),
                 }
             }
-            ModExprKind::Ascribe(inner, sig) => self.matches(inner, eval_sig(db, file, sig.site), sig.site),
+            ModExprKind::Ascribe(inner, sig) => {
+                self.matches(inner, eval_sig(db, file, sig.site), expr.site.item.site(NodeId::ITEM_NAME));
+            }
         }
     }
 

@@ -40,7 +40,7 @@ impl Matcher<'_> {
             (Some(needed), Some((param, _))) => {
                 let argument = Module::new(db, ModuleKind::Param(param));
                 self.inside(param.item.name(db), argument, &needed);
-                if let Some(result) = sig.result(db, argument, self.site) {
+                if let Some(result) = sig.result(db, argument, self.site).filter(|_| self.errors.is_empty()) {
                     self.inside(&SmolStr::default(), apply(db, module, argument, self.site), &result);
                 }
             }

@@ -11,6 +11,9 @@ use super::vars::Slot;
 use crate::types::Position;
 use crate::{Arg, Arrow, Diagnostic, Entity, Member, Origin, Referent, Size, Stars, Type, Var, VarInfo, type_def};
 
+/// A sum's tag is one byte.
+const MAX_CONSTRUCTORS: usize = 256;
+
 pub(super) struct Written {
     pub ty: Type,
     pub stars: Stars,
@@ -67,6 +70,13 @@ impl Checker<'_> {
                 compound(ty, fields.iter().map(|field| &field.1))
             }
             TypeExpr::Sum(variants) => {
+                if variants.len() > MAX_CONSTRUCTORS {
+                    self.report(
+                        "too-many-constructors",
+                        at,
+                        format!("a sum type can have at most {MAX_CONSTRUCTORS} constructors"),
+                    );
+                }
                 let mut variants: Vec<(_, Vec<_>)> = (variants.iter())
                     .map(|(name, payload)| {
                         (&self.body[*name], payload.iter().map(|&part| self.written(part, loose)).collect())
@@ -145,7 +155,9 @@ impl Checker<'_> {
             loose.push(self.vars.invent(Slot::BOUND, at, Origin::Anonymous));
             return Size::Var(loose[loose.len() - 1]);
         };
-        self.expr(size);
+        if self.expr(size) != Type::I64 {
+            return Size::Any;
+        }
         self.term(size).unwrap_or_else(|| {
             let message =
                 "this expression cannot be a size, since it binds names or consumes a value; name it with `let`";

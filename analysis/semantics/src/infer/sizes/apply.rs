@@ -17,13 +17,8 @@ impl Checker<'_> {
         let mut ty = self.expr(function);
         let mut known: Vec<_> = args.iter().map(|&arg| (!self.wants_hint(arg)).then(|| self.expr(arg))).collect();
         if known.contains(&None) {
-            known.extend(
-                self.vars
-                    .resolve(hint)
-                    .arrows()
-                    .take_while(|arrow| arrow.name.is_none())
-                    .map(|arrow| Some(arrow.param.clone())),
-            );
+            let hint = self.vars.resolve(hint);
+            known.extend(hint.arrows().take_while(|arrow| arrow.name.is_none()).map(|arrow| Some(arrow.param.clone())));
         }
         for (position, &arg) in args.iter().enumerate() {
             let arrow = self.force_arrow(&ty);
@@ -31,7 +26,7 @@ impl Checker<'_> {
                 self.anticipate(&arrow, &known[position + 1..]);
                 self.hinted(arg, &arrow.param)
             });
-            self.expect(arg, &arrow.param, &found, Role::Argument(function));
+            self.expect_after(&args[..position], arg.into(), &arrow.param, &found, Role::Argument(function));
             ty = self.result_of(at, &arrow, arg);
         }
         ty
@@ -69,7 +64,7 @@ impl Checker<'_> {
         let (floating, mut result) = self.vars.resolve_floating(&arrow.result);
         if let Some(&size) = floating.from_params.first() {
             self.report_size("existential-parameter", arg, (size, &result), |size, ty| {
-                format!("this function's result has a size `{size}` that differs from call to call, but what remains, `{ty}`, would take it as given")
+                format!("the size `{size}` in this function's result differs from call to call, so no other function can be made to take it\nthe call's type would be `{ty}`")
             });
             return (Vec::new(), Type::Error);
         }

@@ -1,7 +1,7 @@
 //! Patterns, `let` and functions: where names come into scope, and what becomes of sizes when they leave it.
 
 use itertools::Itertools;
-use lens_syntax::{Binding, ExprId, Function, NameId, Pat, PatId, TypeExprId, TypeParam};
+use lens_syntax::{Binding, ExprId, Function, NameId, NodeId, Pat, PatId, TypeExprId, TypeParam};
 
 use super::Checker;
 use super::unify::is_unknowable;
@@ -48,7 +48,7 @@ impl Checker<'_> {
             }
             &Pat::Ascribe(inner, annotation) => {
                 let declared = self.open_annotation(annotation).1;
-                let at = blame.map_or(pat.into(), |value| lens_syntax::NodeId::from(tail(self.body, value)));
+                let at = blame.map_or(pat.into(), |value| NodeId::from(tail(self.body, value)));
                 self.expect(at, &declared, ty, Role::Annotated(annotation));
                 self.subpatterns([(inner, Some(&declared))].into_iter());
             }
@@ -158,9 +158,10 @@ impl Checker<'_> {
     fn let_function(&mut self, function: &Function) {
         let start = self.vars.now();
         self.bind_sizes(&function.type_params);
-        let Generic { ty, .. } = self.function(&function.params, function.result, function.body, &Type::Error);
-        let params = ty.arrows().take(function.params.len());
-        let params = Type::tuple(params.map(|arrow| self.vars.resolve_forcing(&arrow.param, Force::DataSince(start))));
+        let header = self.header(&function.params, function.result, &Type::Error);
+        let Generic { ty, .. } = self.finish_function(header, function.name.into(), &function.params, function.body);
+        let params =
+            Type::tuple(ty.arrows().map(|arrow| self.vars.resolve_forcing(&arrow.param, Force::DataSince(start))));
         let params = self.generalize(&function.type_params, &params, start);
         let generic = Generic { params, exists: Box::default(), ty: self.vars.resolve(&ty) };
         self.check_sizes_used(&function.type_params, &generic.ty);
@@ -205,18 +206,6 @@ impl Checker<'_> {
         }
     }
 
-    /// The type of a function, or if there are no parameters, of a constant with its existential sizes.
-    pub(super) fn function(
-        &mut self,
-        params: &[PatId],
-        result: Option<TypeExprId>,
-        body: ExprId,
-        hint: &Type,
-    ) -> Generic {
-        let header = self.header(params, result, hint);
-        self.finish_function(header, params, body)
-    }
-
     pub(super) fn header(&mut self, params: &[PatId], result: Option<TypeExprId>, hint: &Type) -> Header {
         let mut header = Header { arrows: Vec::new(), parts: Vec::new(), declared: None, first_var: self.vars.next() };
         let mut hint = hint.clone();
@@ -247,7 +236,8 @@ impl Checker<'_> {
         header
     }
 
-    pub(super) fn finish_function(&mut self, header: Header, params: &[PatId], body: ExprId) -> Generic {
+    /// The type of the function at `at`, or if there are no parameters, of a constant with its existential sizes.
+    pub(super) fn finish_function(&mut self, header: Header, at: NodeId, params: &[PatId], body: ExprId) -> Generic {
         let Header { arrows, parts, declared, first_var } = header;
         let (result, fresh) = match declared {
             Some((annotation, _, ty)) => {
@@ -270,7 +260,7 @@ impl Checker<'_> {
             },
         );
         if let Some(&size) = exists.iter().find(|&&size| is_unknowable(&result, size)) {
-            self.report_size("unknown-parameter-size", tail(self.body, body), (size, &result), |size, ty| {
+            self.report_size("unknown-parameter-size", at, (size, &result), |size, ty| {
                 format!(
                     "the result `{ty}` has a function that could never be called: no caller can know the size `{size}`"
                 )
@@ -279,7 +269,7 @@ impl Checker<'_> {
         curry(arrows, exists, result, fresh)
     }
 
-    fn check_accessible(&mut self, at: impl Into<lens_syntax::NodeId>, ty: &Type, parts: &[Var]) {
+    fn check_accessible(&mut self, at: impl Into<NodeId>, ty: &Type, parts: &[Var]) {
         if parts.is_empty() {
             return;
         }

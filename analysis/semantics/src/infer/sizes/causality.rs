@@ -46,12 +46,12 @@ impl Walk<'_, '_> {
         let subject = subject();
         if self.checker.vars.is_unknown(size) {
             self.checker.report_size("causality", at, (size, ty), |size, ty| {
-                format!("{subject} needs the size `{size}` before it is computed\nits type has `{ty}`; bind what computes the size with `let` beforehand")
+                format!("{subject} needs the size `{size}` before it is computed\nits type is `{ty}`; bind what computes the size with `let` beforehand")
             });
         } else {
             self.checker.report_size("ambiguous-size", at, (size, ty), |size, ty| {
                 format!(
-                    "ambiguous size: nothing decides `{size}` for {subject}\nits type has `{ty}`; add a type annotation"
+                    "ambiguous size: nothing decides `{size}` for {subject}\nits type is `{ty}`; add a type annotation"
                 )
             });
         }

@@ -112,7 +112,9 @@ impl Checker<'_> {
         let state = self.vars.resolve(&state);
         for (blame, found, role) in [(init, &initial, Role::LOOP_START), (body, &next, Role::LOOP_BODY)] {
             let expected = self.vars.rename(&variant, &state, Slot::OpenSize(ANY_TIME)).1;
-            self.expect(tail(self.body, blame), &expected, found, role);
+            if !self.expect(tail(self.body, blame), &expected, found, role) {
+                break;
+            }
         }
         let state = self.vars.resolve(&state);
         let result = Substitution::of_sizes(variant.iter().map(|&size| (size, self.unknown(at, Origin::LoopResult))))

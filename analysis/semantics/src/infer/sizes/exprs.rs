@@ -72,7 +72,10 @@ impl Checker<'_> {
             &Expr::LeftSection { op, left } => self.call(expr, op, &[left], hint),
             &Expr::RightSection { op, right } => self.right_section(op, right),
             Expr::PathSection(path) => self.path_section(expr, path),
-            Expr::Lambda { params, result, body } => self.function(params, *result, *body, hint).ty,
+            Expr::Lambda { params, result, body } => {
+                let header = self.header(params, *result, hint);
+                self.finish_function(header, expr.into(), params, *body).ty
+            }
             Expr::Let(bindings, body) => self.let_in(expr, bindings, *body),
             &Expr::If { cond, then, otherwise } => {
                 self.expr(cond);

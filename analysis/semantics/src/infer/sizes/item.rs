@@ -40,7 +40,7 @@ impl Checker<'_> {
         if !self.resolution.recursive_uses.is_empty() {
             self.own_type = self.assumed_type(function, &header);
         }
-        let mut generic = self.finish_function(header, &function.params, function.body);
+        let mut generic = self.finish_function(header, function.name.into(), &function.params, function.body);
         generic.ty = self.vars.resolve_forcing(&generic.ty, Force::Everything);
         if !self.is_sound() {
             generic = self.salvage(generic, function);
@@ -132,9 +132,11 @@ impl Checker<'_> {
         self.bind_sizes(params);
         let mut exists = Vec::new();
         let written = self.written(definition, &mut exists);
+        let is_refinement = || crate::modules::is_refinement(self.db, self.item);
         let needed = written.lifted.max(if exists.is_empty() { Lifted::No } else { Lifted::Size });
         // A refinement has no way to say how lifted it is.
-        if needed > declared && !crate::modules::is_refinement(self.db, self.item) {
+        let declared = if needed > declared && is_refinement() { needed } else { declared };
+        if needed > declared && self.is_sound() {
             let (has, keyword) =
                 if needed == Lifted::Fully { ("contain a function", "type^") } else { ("have hidden sizes", "type~") };
             self.report(
@@ -146,12 +148,12 @@ impl Checker<'_> {
         let is_unreadable = |size: &&Var| {
             self.vars.info[**size].origin != Origin::Written && !written.ty.has_size(**size, Position::Argument)
         };
-        if let Some(&size) = exists.iter().find(is_unreadable) {
+        if let Some(&size) = exists.iter().find(is_unreadable).filter(|_| self.is_sound()) {
             let message = "this anonymous size cannot be read off a value, since only a function's parameter has it";
             self.report("unused-existential", self.vars.info[size].node, message.into());
         }
         self.check_sizes_used(params, &written.ty);
         let params = params.iter().map(|&param| param.into()).collect();
-        (Generic { params, exists: exists.into(), ty: written.ty }, declared.max(needed), written.stars)
+        (Generic { params, exists: exists.into(), ty: written.ty }, declared, written.stars)
     }
 }

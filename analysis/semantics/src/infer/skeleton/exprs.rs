@@ -1,11 +1,11 @@
 //! The skeleton of each form of expression.
 
-use lens_syntax::{Binding, Expr, ExprId, Index, Lifted, LoopForm, NameId, PatId, Prim, Step};
+use lens_syntax::{Binding, Expr, ExprId, Index, Lifted, LoopForm, NameId, Pat, PatId, Prim, Step};
 
 use super::Checker;
 use super::solver::{Limit, Prims, Shape};
 use crate::infer::resolve::{Named, spelling};
-use crate::infer::role::Role;
+use crate::infer::role::{Role, tail};
 use crate::suggest::with_suggestion;
 use crate::types::{Fold, Substitution};
 use crate::{Arg, Builtin, Diagnostic, Param, Printer, Size, Target, Type, Value, value_scheme};
@@ -89,7 +89,11 @@ impl<'db> Checker<'_, 'db> {
             }
             Expr::Match(scrutinee, cases) => {
                 let ty = self.expr(*scrutinee);
-                cases.iter().for_each(|case| self.pattern(case.0, &ty));
+                // Once a pattern has failed, the scrutinee is as likely to be at fault as the others.
+                let before = self.out.diagnostics.len();
+                for &(pat, _) in cases {
+                    self.pattern(pat, if self.out.diagnostics.len() == before { &ty } else { &Type::Error });
+                }
                 self.branches(expr, cases.iter().map(|case| case.1))
             }
             &Expr::Loop { pat, init, form, body } => {
@@ -275,7 +279,10 @@ impl<'db> Checker<'_, 'db> {
     ) -> Type {
         let Some(first) = parts.next() else { return self.out.solver.any(whole) };
         let ty = self.expr(first);
-        parts.fold(ty, |ty, part| self.check(part, &ty, role(first)))
+        parts.fold(ty, |ty, part| {
+            let found = self.expr(part);
+            if self.expect(tail(self.body, part), &ty, &found, role(first)) { ty } else { Type::Error }
+        })
     }
 
     fn branches(&mut self, whole: ExprId, branches: impl IntoIterator<Item = ExprId>) -> Type {
@@ -298,13 +305,13 @@ impl<'db> Checker<'_, 'db> {
     }
 
     fn bind(&mut self, pat: PatId, value: ExprId, role: Role) -> Type {
-        if let lens_syntax::Pat::Name(_) = self.body[pat] {
+        if let Pat::Name(_) = self.body[pat] {
             let ty = self.expr(value);
             self.pattern(pat, &ty);
             return ty;
         }
         let (found, ty) = (self.expr(value), self.free_pattern(pat));
-        if !self.expect(crate::infer::role::tail(self.body, value), &ty, &found, role) {
+        if !self.expect(tail(self.body, value), &ty, &found, role) {
             self.out.solver.poison(&ty);
         }
         ty

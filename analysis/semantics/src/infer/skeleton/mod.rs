@@ -165,7 +165,11 @@ impl<'db> Checker<'_, 'db> {
         crate::with_stack(|| match &self.body[ty] {
             TypeExpr::Missing => Type::Error,
             TypeExpr::Named(path, args) => self.named_type(ty, path[path.len() - 1], args),
-            &TypeExpr::Array(size, element) => Type::array(self.size(size), self.annotation(element)),
+            &TypeExpr::Array(size, element) => {
+                let (size, element) = (self.size(size), self.annotation(element));
+                // The second pass, which knows how abbreviations are declared, reports a lifted element.
+                self.out.solver.restrict(&element, Limit::ELEMENT).map_or(Type::Error, |()| Type::array(size, element))
+            }
             TypeExpr::Tuple(parts) => Type::tuple(parts.iter().map(|&part| self.annotation(part))),
             TypeExpr::Record(fields) => {
                 Type::record(fields.iter().map(|&(name, ty)| (self.body[name].clone(), self.annotation(ty))).collect())

@@ -1,0 +1,9 @@
+//! The tests of name resolution, modules and type checking, through the crate's public queries.
+
+mod concrete;
+mod fixture;
+mod incremental;
+mod messages;
+mod mutation;
+mod navigation;
+mod rules;
