@@ -68,10 +68,7 @@ fn print(entry: &Entry, code: Code, stage: Stage) -> Result<Listing, Failure> {
         Stage::Kernels => lens_kernels::print(host_program()?),
         Stage::Spirv => {
             let mut listing = Listing::default();
-            for kernel in host_program()?.kernels.values() {
-                listing.line(kernel.origin, format_args!("; kernel {}", kernel.name));
-                lens_spirv::disassemble(&kernel.code).lines().for_each(|line| listing.line(kernel.origin, line));
-            }
+            host_program()?.kernels.values().for_each(|kernel| lens_spirv::disassemble(kernel, &mut listing));
             listing
         }
         _ => lens_ir::print(&code.compiled.program),

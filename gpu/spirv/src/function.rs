@@ -11,13 +11,23 @@ use rspirv::dr::Operand;
 use rspirv::spirv::{
     BuiltIn, Capability, Decoration, FunctionControl, LoopControl, Op, Scope, SelectionControl, StorageClass, Word,
 };
+use rustc_hash::FxHashMap;
 
 use crate::memory::{Pointer, barrier, scope, stored_type};
 use crate::module::{Module, ids};
 use crate::primitive::apply;
 use crate::value::Value;
 
-pub(crate) fn define_kernel<'m>(module: &'m Module<'m>, kernel: &Kernel) -> Word {
+/// How a function's registers and its ids correspond.
+#[derive(Default)]
+pub(crate) struct SourceMap {
+    /// For a cell, its variable.
+    pub ids: SecondaryMap<Reg, Word>,
+    /// The register that each instruction with a result helps to compute.
+    pub registers: FxHashMap<Word, Reg>,
+}
+
+pub(crate) fn define_kernel<'m>(module: &'m Module<'m>, kernel: &Kernel) -> (Word, SourceMap) {
     let constants: Vec<Word> = (0..kernel.constants).map(|number| specialisation_constant(module, number)).collect();
     let size = ids(&[constants[0], module.word(1), module.word(1)]);
     let size = module.declare(Op::SpecConstantComposite, Some(module.triple()), size);
@@ -26,7 +36,7 @@ pub(crate) fn define_kernel<'m>(module: &'m Module<'m>, kernel: &Kernel) -> Word
     let (id, function) = (module.id(), &kernel.function);
     let mut translator = Translator::begin(module, id, function, &[], constants);
     for (&param, word) in function.params.iter().zip(parameter_words(module, function.params.len())) {
-        translator.regs[param] = word.low_bits_as(prim_of(function.regs[param].ty)).id;
+        translator.map.ids[param] = word.low_bits_as(prim_of(function.regs[param].ty)).id;
     }
     if module.target.speculates_uniform_loads {
         // The grid has one row, which the driver cannot know.
@@ -34,8 +44,7 @@ pub(crate) fn define_kernel<'m>(module: &'m Module<'m>, kernel: &Kernel) -> Word
         let lane = module.built_in(BuiltIn::SubgroupLocalInvocationId, None);
         translator.varying_zero = Some(lane.binary(Op::IMul, zero).convert(Prim::U64));
     }
-    translator.end();
-    id
+    (id, translator.end())
 }
 
 pub(crate) fn define<'m>(module: &'m Module<'m>, id: Word, function: &Function) {
@@ -117,8 +126,7 @@ enum Use {
 struct Translator<'m, 'f> {
     module: &'m Module<'m>,
     function: &'f Function,
-    /// For a cell, its variable.
-    regs: SecondaryMap<Reg, Word>,
+    map: SourceMap,
     /// Each array's variable and storage class, and the type in which it holds its elements.
     arrays: PrimaryMap<ArrayId, (Word, StorageClass, Prim)>,
     constants: Vec<Word>,
@@ -135,28 +143,29 @@ impl<'m, 'f> Translator<'m, 'f> {
         let result = module.tuple(&result_prims(function));
         let signature: Vec<Word> = [result].into_iter().chain(params.iter().map(|&param| type_of(param))).collect();
         let ty = module.declare(Op::TypeFunction, None, ids(&signature));
-        let mut regs = SecondaryMap::with_capacity(function.regs.len());
+        let mut map = SourceMap::default();
         module.build(|builder| {
             builder.begin_function(result, Some(id), FunctionControl::NONE, ty).expect("no function is open");
             for (&param, &ty) in params.iter().zip(&signature[1..]) {
-                regs[param] = builder.function_parameter(ty).expect("a function is open");
+                map.ids[param] = builder.function_parameter(ty).expect("a function is open");
             }
         });
         module.open_block(module.id());
         for (cell, _) in function.regs.iter().filter(|(_, data)| data.is_cell) {
-            regs[cell] = module.variable(StorageClass::Function, type_of(cell), None);
+            map.ids[cell] = module.variable(StorageClass::Function, type_of(cell), None);
         }
         let (arrays, communication, exits) = (PrimaryMap::new(), Communication::of(function), Vec::new());
         let mut this =
-            Translator { module, function, regs, arrays, constants, communication, varying_zero: None, exits };
+            Translator { module, function, map, arrays, constants, communication, varying_zero: None, exits };
         this.arrays = function.arrays.keys().map(|array| this.declare_array(array)).collect();
         this
     }
 
-    fn end(mut self) {
+    fn end(mut self) -> SourceMap {
         self.body(&self.function.body);
         self.module.close_block(if self.function.results.is_empty() { Op::Return } else { Op::Unreachable }, &[]);
         self.module.build(|builder| builder.end_function()).expect("a function is open");
+        self.map
     }
 
     fn declare_array(&self, id: ArrayId) -> (Word, StorageClass, Prim) {
@@ -181,7 +190,7 @@ impl<'m, 'f> Translator<'m, 'f> {
 
     fn value(&self, operand: code::Operand) -> Value<'m> {
         match operand {
-            code::Operand::Reg(reg) => self.module.value(self.regs[reg], prim_of(self.function.regs[reg].ty)),
+            code::Operand::Reg(reg) => self.module.value(self.map.ids[reg], prim_of(self.function.regs[reg].ty)),
             code::Operand::Const(value) => self.module.constant(value),
         }
     }
@@ -192,8 +201,10 @@ impl<'m, 'f> Translator<'m, 'f> {
 
     fn body(&mut self, body: &[Inst]) {
         for inst in body {
+            self.module.take_computed();
             if let Some(result) = deeper(|| self.inst(inst)) {
-                self.regs[inst.results[0]] = result;
+                self.map.ids[inst.results[0]] = result;
+                self.map.registers.extend(self.module.take_computed().into_iter().map(|id| (id, inst.results[0])));
             }
         }
     }
@@ -212,7 +223,7 @@ impl<'m, 'f> Translator<'m, 'f> {
             }
             code::Op::Load(place, access) => return Some(self.pointer(place, Use::Load(*access)).load(*access).id),
             code::Op::Device(op) => return self.device(op).map(|result| result.id),
-            code::Op::Set(cell, value) => module.effect(Op::Store, ids(&[self.regs[*cell], self.value(*value).id])),
+            code::Op::Set(cell, value) => module.effect(Op::Store, ids(&[self.map.ids[*cell], self.value(*value).id])),
             code::Op::Store(place, value, access) => {
                 self.pointer(place, Use::Store(*access)).store(self.value(*value), *access);
             }
@@ -227,7 +238,7 @@ impl<'m, 'f> Translator<'m, 'f> {
                 let prims = result_prims(function);
                 let tuple = module.compute(Op::FunctionCall, module.tuple(&prims), ids(&operands));
                 for ((&reg, &prim), member) in results.iter().zip(&prims).zip(0..) {
-                    self.regs[reg] = if prims.len() == 1 { tuple } else { module.extract(tuple, member, prim).id };
+                    self.map.ids[reg] = if prims.len() == 1 { tuple } else { module.extract(tuple, member, prim).id };
                 }
             }
             code::Op::Host(op) => unreachable!("a kernel cannot contain {op:?}"),
@@ -270,7 +281,8 @@ impl<'m, 'f> Translator<'m, 'f> {
         }
         let continues = counted.map(|(index, range)| {
             let from = self.value(range.from);
-            self.regs[index] = module.compute(Op::Phi, module.ty(from.prim), ids(&[from.id, entry, next_index, latch]));
+            self.map.ids[index] =
+                module.compute(Op::Phi, module.ty(from.prim), ids(&[from.id, entry, next_index, latch]));
             apply(PrimOp::Lt, &self.values(&[code::Operand::Reg(index), range.to]), None)
         });
         let control =
@@ -290,7 +302,7 @@ impl<'m, 'f> Translator<'m, 'f> {
             let step = self.value(range.step);
             let ty = module.ty(step.prim);
             module
-                .build(|builder| builder.i_add(ty, Some(next_index), self.regs[index], step.id))
+                .build(|builder| builder.i_add(ty, Some(next_index), self.map.ids[index], step.id))
                 .expect("a block is open");
         }
         module.close_block(Op::Branch, &[header]);

@@ -4,15 +4,18 @@
 //! that do not fit *spill* into a buffer, whose address takes the last word. Specialisation constants keep their numbers.
 
 mod function;
+mod listing;
 mod memory;
 mod module;
 mod primitive;
 mod value;
 
 use lens_kernels::code::Kernel;
-use rspirv::binary::{Assemble, Disassemble};
+use rspirv::binary::Assemble;
 pub use rspirv::spirv::{Capability, ExecutionMode};
 
+use crate::function::SourceMap;
+pub use crate::listing::disassemble;
 use crate::module::Module;
 
 pub const ENTRY_POINT: &std::ffi::CStr = c"main";
@@ -58,21 +61,16 @@ impl Target {
 }
 
 pub fn compile(kernel: &Kernel, target: &Target) -> Shader {
-    let module = translate(kernel, target);
+    let (module, _) = translate(kernel, target);
     let capabilities = module.capabilities.iter().map(|inst| inst.operands[0].unwrap_capability()).collect();
     Shader { words: module.assemble(), capabilities }
 }
 
-/// The module for the default target, as text.
-pub fn disassemble(kernel: &Kernel) -> String {
-    translate(kernel, &Target::default()).disassemble()
-}
-
-fn translate(kernel: &Kernel, target: &Target) -> rspirv::dr::Module {
+fn translate(kernel: &Kernel, target: &Target) -> (rspirv::dr::Module, SourceMap) {
     let module = Module::new(target);
-    let entry = function::define_kernel(&module, kernel);
+    let (entry, map) = function::define_kernel(&module, kernel);
     while let Some((id, function)) = module.next_callee() {
         function::define(&module, id, &function);
     }
-    module.finish(entry)
+    (module.finish(entry), map)
 }

@@ -36,6 +36,7 @@ struct State {
     built_ins: FxHashMap<BuiltIn, Word>,
     callees: FxHashMap<Arc<Function>, Word>,
     software: FxHashMap<(PrimOp, Prim), Option<Word>>,
+    computed: Vec<Word>,
     /// The callees that have no definition yet.
     pending: Vec<(Word, Arc<Function>)>,
 }
@@ -88,7 +89,13 @@ impl<'t> Module<'t> {
     pub fn compute(&self, op: Op, ty: Word, operands: Vec<Operand>) -> Word {
         let id = self.id();
         self.push(Instruction::new(op, Some(ty), Some(id), operands));
+        self.state.borrow_mut().computed.push(id);
         id
+    }
+
+    /// The results of the instructions since this was last asked.
+    pub fn take_computed(&self) -> Vec<Word> {
+        std::mem::take(&mut self.state.borrow_mut().computed)
     }
 
     pub fn effect(&self, op: Op, operands: Vec<Operand>) {
@@ -203,6 +210,7 @@ impl<'t> Module<'t> {
         let variable = known.unwrap_or_else(|| {
             let variable = self.variable(StorageClass::Input, ty, None);
             self.decorate(variable, Decoration::BuiltIn, Some(built_in.into()));
+            self.build(|builder| builder.name(variable, format!("{built_in:?}")));
             self.state.borrow_mut().built_ins.insert(built_in, variable);
             variable
         });
