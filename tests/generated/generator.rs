@@ -32,8 +32,9 @@ pub fn program(seed: u64) -> String {
         ("xss".into(), Kind::Matrix("w".into(), "h".into())),
     ]);
     let (attribute, has_rows) = (generator.attribute(), generator.rng.bool());
-    let body = generator.lambda([Kind::Scalar, Kind::Vector("h".into())], |it| {
-        it.block(fuel, |it| if has_rows { it.vector("h", fuel) } else { it.scalar(fuel) })
+    let body = generator.lambda([Kind::Scalar, Kind::Vector("h".into())], |it| match has_rows {
+        true => it.block(&Kind::Vector("h".into()), fuel, |it| it.vector("h", fuel)),
+        false => it.block(&Kind::Scalar, fuel, |it| it.scalar(fuel)),
     });
     format!("{LIBRARY}\nentry main [w] [h] (k: i64) (xs: [w]i64) (xss: [w][h]i64) =\n  {attribute}map2 {body} xs xss\n")
 }
@@ -44,6 +45,25 @@ enum Kind {
     Size,
     Vector(String),
     Matrix(String, String),
+}
+
+impl Kind {
+    /// A scalar that depends on all of the value.
+    fn digest(&self, value: &str) -> String {
+        match self {
+            Kind::Scalar | Kind::Size => value.into(),
+            Kind::Vector(_) => format!("checksum {value}"),
+            Kind::Matrix(..) => format!("checksum (map checksum {value})"),
+        }
+    }
+
+    fn add(&self, scalar: &str, value: &str) -> String {
+        match self {
+            Kind::Scalar | Kind::Size => format!("{scalar} + {value}"),
+            Kind::Vector(_) => format!("map (+ ({scalar})) {value}"),
+            Kind::Matrix(..) => format!("map (map (+ ({scalar}))) {value}"),
+        }
+    }
 }
 
 struct Generator {
@@ -99,9 +119,9 @@ impl Generator {
         format!("{} % {} == 0", self.scalar(fuel / 2), self.rng.i64(2..4))
     }
 
-    /// Some `let`s, and then an expression that can use them.
-    fn block(&mut self, fuel: u32, result: impl FnOnce(&mut Self) -> String) -> String {
-        let (outer, mut text) = (self.scope.len(), String::from("("));
+    /// Some `let`s, and then an expression of this kind that can use them. Most are added to it, to keep them alive.
+    fn block(&mut self, kind: &Kind, fuel: u32, result: impl FnOnce(&mut Self) -> String) -> String {
+        let (outer, mut text, mut digests) = (self.scope.len(), String::from("("), Vec::new());
         for _ in 0..self.rng.u32(1..=3) {
             let (name, n, m, fuel) = (self.fresh(), self.size(), self.size(), fuel.saturating_sub(1));
             let (pattern, value, kind) = match self.rng.u32(..if self.is_regular { 4 } else { 8 }) {
@@ -115,17 +135,19 @@ impl Generator {
                 }
                 _ => (name.clone(), format!("{} % 4", self.scalar(fuel / 2)), Kind::Size),
             };
+            digests.extend((self.rng.u32(..3) > 0).then(|| kind.digest(&name)));
             self.scope.push((name, kind));
             _ = writeln!(text, "let {pattern} = {value}");
         }
-        _ = write!(text, "in {})", result(self));
+        let result = result(self);
+        _ = write!(text, "in {})", if digests.is_empty() { result } else { kind.add(&digests.join(" + "), &result) });
         self.scope.truncate(outer);
         text
     }
 
     /// The forms that suit a value of any type. `value` writes one of the type, which is `ty` in the source.
     fn control(&mut self, kind: Kind, ty: &str, fuel: u32, value: &dyn Fn(&mut Self, u32) -> String) -> String {
-        match self.rng.u32(..7) {
+        match self.rng.u32(..8) {
             0 | 1 => format!("(if {} then {} else {})", self.condition(fuel), value(self, fuel), value(self, fuel / 2)),
             2 | 3 => {
                 let (init, count) = (value(self, fuel / 2), self.size());
@@ -142,7 +164,16 @@ impl Generator {
                     )
                 })
             }
-            _ => self.block(fuel, |it| value(it, fuel)),
+            5 => {
+                let (first, second, count) = (value(self, fuel / 2), value(self, 0), self.size());
+                self.with([kind.clone(), kind, Kind::Size], |it, [a, b, i]| {
+                    format!(
+                        "(loop ({a}: {ty}, {b}: {ty}) = ({first}, {second}) for {i} < {count} do ({b}, {})).0",
+                        value(it, fuel)
+                    )
+                })
+            }
+            _ => self.block(&kind, fuel, |it| value(it, fuel)),
         }
     }
 
@@ -220,7 +251,7 @@ impl Generator {
             };
         };
         let (m, attribute) = (self.size(), self.attribute());
-        match self.rng.u32(..24) {
+        match self.rng.u32(..29) {
             0..=2 => format!("({attribute}tabulate {n} {})", self.lambda([Kind::Size], |it| it.scalar(fuel))),
             3 | 4 => {
                 let function = self.lambda([Kind::Scalar, Kind::Scalar], |it| it.scalar(fuel));
@@ -267,7 +298,43 @@ impl Generator {
             17 => format!("(if {m} == 0 then iota {n} else {}[{} % {m}])", self.matrix(&m, n, fuel), self.scalar(0)),
             18 if !self.is_regular => format!("(shift {} {})", self.scalar(0), self.vector(n, fuel)),
             19 if !self.is_regular => format!("(stamp (copy {}) {})", self.vector(n, fuel), self.scalar(0)),
+            20 => {
+                let (array, read, old) = (self.fresh(), self.fresh(), self.vector(n, fuel));
+                let (index, new) = (self.scalar(0), self.any_vector(fuel / 2));
+                format!(
+                    "(let {array} = copy {old} let {read} = at {array} {index} in map (+ {read}) (overwrite {array} 0 {new}))"
+                )
+            }
+            21 => {
+                let pair =
+                    self.lambda([Kind::Size], |it| format!("({}, {})", it.scalar(fuel), it.vector(&m, fuel / 2)));
+                format!("(mix_pairs (scatter ({attribute}tabulate {n} {pair}) [1] [(5, {})]))", self.vector(&m, 0))
+            }
+            22 => {
+                let value = self.lambda([Kind::Size], |it| format!("twice {}", it.scalar(fuel)));
+                format!("(stamp_first (unzip (tabulate {n} {value})))")
+            }
+            23 => {
+                let (dest, items) = (self.vector(n, fuel / 2), self.vector(&m, 0));
+                let writes = self
+                    .with([Kind::Scalar], |it, [x]| format!("(\\(acc: *acc ([{n}]i64)) {x} -> {})", it.writes(fuel)));
+                format!("(hist_stream (copy {dest}) {writes} {items})")
+            }
             _ => self.control(kind, &format!("[{n}]i64"), fuel, &|it, fuel| it.vector(n, fuel)),
+        }
+    }
+
+    /// What adds to the accumulator `acc`.
+    fn writes(&mut self, fuel: u32) -> String {
+        let less = fuel.saturating_sub(1);
+        match self.rng.u32(..if fuel == 0 { 1 } else { 4 }) {
+            0 => format!("(write acc ({} % 4) {})", self.scalar(0), self.scalar(fuel)),
+            1 => format!("(if {} then {} else {})", self.condition(less), self.writes(less), self.writes(0)),
+            2 => format!("(let acc = {} in {})", self.writes(less), self.writes(less)),
+            _ => {
+                let count = self.size();
+                self.with([Kind::Size], |it, [i]| format!("(loop acc for {i} < {count} do {})", it.writes(less)))
+            }
         }
     }
 

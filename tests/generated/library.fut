@@ -46,3 +46,16 @@ def tree [m] (n: i64) (xs: [m]i64) : i64 = if n <= 0 then at xs n else 1 + i64.s
 
 def halves [n] (xs: [n]i64) : []i64 =
   if n <= 1 then xs else (flatmap' (\i -> halves (if i == 0 then xs[n / 2:] else xs[:n / 2])) (iota 2)).3
+
+def twice (x: i64) = (x, x)
+
+def stamp_first [n] (xs: [n]i64, ys: [n]i64) = map2 (-) (scatter (copy xs) [0] [9]) (reverse ys)
+
+def mix_pairs [n] [m] (pairs: [n](i64, [m]i64)) = map (\(x, row) -> x + checksum row) pairs
+
+type~ acc 't = intrinsics.acc t
+
+def hist_stream [n] (dest: *[n]i64) (f: *acc ([n]i64) -> i64 -> acc ([n]i64)) (xs: []i64) : *[n]i64 =
+  intrinsics.hist_stream dest (+) 0 f xs :> *[n]i64
+
+def write [n] (acc: *acc ([n]i64)) (i: i64) (x: i64) : *acc ([n]i64) = intrinsics.acc_write acc i x

@@ -10,7 +10,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use lens_ir::{Prim, Program, Scalar, Settings, Value, Version};
+use lens_multicore::Cpu;
 use lens_passes::{Stage, Target};
+use lens_runtime::Device;
 use lens_semantics::{File, Files, entry_points, file_diagnostics};
 use lens_vulkan::{Vulkan, Wanted};
 
@@ -19,7 +21,7 @@ const VERSIONS: [Version; 3] = [Version::Outer, Version::Block, Version::Flat];
 #[test]
 fn every_version_agrees_on_the_interpreter() {
     check_programs(seeds(60), |subject| {
-        let program = subject.at(Stage::Flatten)?;
+        let program = subject.at(Stage::Flatten, Target::Gpu)?;
         subject.compare(|arguments, version| {
             let settings = Settings { prefer: Some(version), ..Settings::default() };
             lens_ir::interpret(program, arguments, &settings).map_err(|failure| failure.message)
@@ -29,12 +31,22 @@ fn every_version_agrees_on_the_interpreter() {
 
 #[test]
 fn every_version_agrees_on_vulkan() {
-    let mut device = Vulkan::open(Wanted::Any).expect("a Vulkan device");
-    check_programs(seeds(12), |subject| {
-        let program = lens_kernels::generate(subject.at(Stage::Expand)?, &lens_kernels::Options::default()).program;
+    check_device(&mut Vulkan::open(Wanted::Any).expect("a Vulkan device"), Target::Gpu, seeds(8));
+}
+
+#[test]
+fn every_version_agrees_on_the_cpu() {
+    check_device(&mut Cpu::open().expect("the CPU device"), Target::Multicore, seeds(20));
+}
+
+fn check_device(device: &mut dyn Device, target: Target, seeds: Range<u64>) {
+    let mut options = lens_kernels::Options::default();
+    options.on_cpu = target == Target::Multicore;
+    check_programs(seeds, |subject| {
+        let program = lens_kernels::generate(subject.at(Stage::Expand, target)?, &options).program;
         subject.compare(|arguments, version| {
             let options = lens_runtime::Options { prefer: Some(version), ..lens_runtime::Options::default() };
-            let outcome = lens_runtime::run(&mut device, &program, arguments, &options);
+            let outcome = lens_runtime::run(device, &program, arguments, &options);
             outcome.map(|outcome| outcome.results).map_err(|error| error.message)
         })
     });
@@ -70,12 +82,12 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    fn at(&self, stage: Stage) -> Result<&Program, String> {
+    fn at(&self, stage: Stage, target: Target) -> Result<&Program, String> {
         if let Some(error) = file_diagnostics(self.db, self.file).into_iter().find(|it| it.is_error()) {
             let text = self.file.text(self.db).unwrap_or_default();
             return Err(format!("{}, at `{}`", error.message, &text[error.at.range]));
         }
-        let compiled = lens_passes::compile(self.db, entry_points(self.db, self.file)[0].1, Target::Gpu, stage);
+        let compiled = lens_passes::compile(self.db, entry_points(self.db, self.file)[0].1, target, stage);
         compiled.map(|compiled| &compiled.program).map_err(|failure| failure.message.clone())
     }
 
@@ -87,7 +99,7 @@ impl Subject<'_> {
                 let elements = (0..shape.iter().product::<u64>()).map(|_| Scalar::from(rng.i64(-3..12)));
                 Value::from_scalars(Prim::I64, shape.clone(), elements)
             });
-            let expected = lens_ir::interpret(self.at(Stage::Soacs)?, &arguments, &Settings::default());
+            let expected = lens_ir::interpret(self.at(Stage::Soacs, Target::Gpu)?, &arguments, &Settings::default());
             let expected = expected.map_err(|failure| format!("before flattening: {failure}"))?;
             for version in VERSIONS {
                 let agree =

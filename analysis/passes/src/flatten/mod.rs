@@ -31,6 +31,8 @@ mod plan;
 mod prepare;
 mod remark;
 mod soac;
+#[cfg(test)]
+mod tests;
 mod thread;
 mod variance;
 mod versions;

@@ -1,0 +1,312 @@
+//! Each test shows the kernels that a program becomes, or what is said about it, and checks its results in every version.
+
+use expect_test::{Expect, expect};
+use itertools::Itertools;
+use lens_ir::{Body, Function, Level, Op, Program, Selector, Settings, Version};
+
+use super::{FlattenRemark, Options, Target, flatten};
+use crate::Stage;
+use crate::fixture::{program, run_program};
+
+#[track_caller]
+fn flattened(source: &str, arguments: &str, target: Target) -> (Program, Vec<FlattenRemark>) {
+    let before = program(source, Stage::Fuse);
+    let (after, remarks) = flatten(&before, Options { target });
+    lens_ir::check(&after).unwrap();
+    let expected = run_program(&before, arguments, &Settings::default());
+    for version in [Version::Outer, Version::Block, Version::Flat] {
+        let settings = Settings { prefer: Some(version), ..Settings::default() };
+        assert_eq!(run_program(&after, arguments, &settings), expected, "in the {version} version");
+    }
+    (after, remarks)
+}
+
+#[track_caller]
+fn check_kernels(source: &str, arguments: &str, expect: Expect) {
+    expect.assert_eq(&outline(&flattened(source, arguments, Target::Gpu).0));
+}
+
+#[track_caller]
+fn check_remarks(source: &str, arguments: &str, expect: Expect) {
+    let remarks = flattened(source, arguments, Target::Gpu).1;
+    expect.assert_eq(&remarks.iter().map(|remark| format!("{}\n", remark.decision)).join(""));
+}
+
+/// The SOACs with their numbers of axes, and the control flow and calls of the host around them.
+fn outline(program: &Program) -> String {
+    let lines = |function: &Function| format!("{}: {}\n", function.name, outline_body(function, &function.body));
+    program.functions.values().map(lines).join("")
+}
+
+fn outline_body(function: &Function, body: &Body) -> String {
+    let inside = |label: &dyn std::fmt::Display, body: &Body| {
+        Some(outline_body(function, body)).filter(|it| !it.is_empty()).map(|it| format!("{label} {{ {it} }}"))
+    };
+    let part = |stm: &lens_ir::Stm| match &stm.op {
+        Op::Soac(soac) if matches!(soac.level, Level::Block(_)) => inside(&"blocks", &soac.body).into_iter().collect(),
+        Op::Soac(soac) => {
+            let kinds = soac.all_outputs().map(|output| output.name()).filter(|&it| it != "map").unique().join("+");
+            vec![format!("{}/{}", if kinds.is_empty() { "map" } else { &kinds }, soac.space.len())]
+        }
+        Op::Loop(repeat) => inside(&"loop", &repeat.body).into_iter().collect(),
+        Op::Branch(branch) => match &branch.selector {
+            Selector::If(_) => branch.arms.iter().filter_map(|arm| inside(&"if", arm)).collect(),
+            Selector::Versions(guards) => {
+                guards.iter().zip(&branch.arms).filter_map(|(it, arm)| inside(&it.version, arm)).collect()
+            }
+        },
+        Op::Call(_) => vec!["call".into()],
+        _ => Vec::new(),
+    };
+    function.stms_of(body).flat_map(part).join(", ")
+}
+
+const MATRIX: &str = "[[3i64, 1, 4], [1, 5, 9]]";
+const SIZES: &str = "[2i64, 0, 3]";
+
+#[test]
+fn a_perfect_nest_is_one_kernel_and_stores_no_index() {
+    check_kernels(
+        "entry main (xss: [][]i64) = tabulate 2 (\\i -> let row = xss[1 - i] in map (+ 2 * i) (reverse row))",
+        MATRIX,
+        expect![[r#"
+            main: map/2
+        "#]],
+    );
+}
+
+#[test]
+fn a_matrix_product_is_sequential_inside_or_a_segmented_reduction() {
+    check_kernels(
+        "entry main (a: [][]i64) = map (\\x -> map (\\y -> i64.sum (map2 (*) x y)) a) a",
+        MATRIX,
+        expect![[r#"
+            main: outer { map/2 }, flat { reduce/3 }
+        "#]],
+    );
+}
+
+#[test]
+fn several_inner_scans_get_a_block_version() {
+    let source = "entry main [n] [m] (xss: [n][m]i64) = map (\\xs -> scan (+) 0 (reverse (scan (+) 0 xs))) xss";
+    check_kernels(
+        source,
+        MATRIX,
+        expect![[r#"
+        main: outer { map/1 }, block { blocks { scan/1, scan/1 } }, flat { scan/2, scan/2 }
+    "#]],
+    );
+    check_remarks(
+        source,
+        MATRIX,
+        expect![[r#"
+        Becomes a dimension of the kernels that run its body
+        Versions: outer if `n` ≥ `main.outer_threshold#1` (32768); else block if `m` ≥ `main.block_threshold#1` (32) and a block of `m` threads fits; else flat
+        Becomes a dimension of the kernels that run its body. Segments: `n`
+        Becomes a dimension of the kernels that run its body. Segments: `n`
+    "#]],
+    );
+    expect![[r#"
+        main: outer { map/1 }, flat { scan/2, scan/2 }
+    "#]]
+    .assert_eq(&outline(&flattened(source, MATRIX, Target::Multicore).0));
+}
+
+#[test]
+fn a_loop_with_an_invariant_count_moves_outside() {
+    check_kernels(
+        "entry main (xss: [][]i64) = #[flattening(only_inner)] map (iterate 3 (scan (+) 0)) xss",
+        MATRIX,
+        expect![[r#"
+            main: map/2, loop { scan/2 }
+        "#]],
+    );
+}
+
+#[test]
+fn an_irregular_reduction_stores_neither_its_range_nor_its_scan() {
+    let source =
+        "entry main (ns: []i64) = #[flattening(only_inner)] map (\\n -> i64.sum (map (\\i -> i * i) (iota n))) ns";
+    check_kernels(
+        source,
+        SIZES,
+        expect![[r#"
+        main: map/1, scan/1, scatter/1, scan/1, map/1, scan+scatter/1
+    "#]],
+    );
+    check_remarks(
+        source,
+        SIZES,
+        expect![[r#"
+        Becomes a dimension of the kernels that run its body
+        Versions: flat. No outer version, because an attribute leaves it out. No block version, because an attribute leaves it out
+        Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+    "#]],
+    );
+}
+
+#[test]
+fn arrays_of_one_size_share_their_offsets() {
+    check_kernels(
+        "entry main (ns: []i64) =
+           #[flattening(only_inner)] map (\\n -> i64.sum (reverse (scan (+) 0 (reverse (scan (+) 0 (iota n)))))) ns",
+        SIZES,
+        expect![[r#"
+            main: map/1, scan/1, scatter/1, scan/1, scan/1, scan/1, map/1, scan+scatter/1
+        "#]],
+    );
+}
+
+#[test]
+fn an_elementwise_operator_becomes_one_more_axis() {
+    check_kernels(
+        "entry main [m] (xss: [][m]i64) =
+           (reduce (map2 (+)) (replicate m 0) xss, hist (map2 (+)) (replicate m 0) 2 [1, 1] (take 2 xss))",
+        MATRIX,
+        expect![[r#"
+            main: reduce/2, hist/2
+        "#]],
+    );
+}
+
+#[test]
+fn work_fused_after_a_scan_stays_fused_in_a_uniform_nest() {
+    check_kernels(
+        "entry main (xss: [][]i64) =
+           #[flattening(only_inner)] map (\\xs -> scatter (map (const 0) xs) (map (% 3) (scan (+) 0 (map (const 1) xs))) xs) xss",
+        MATRIX,
+        expect![[r#"
+            main: if { scan/1 }, map/2, scatter/2
+        "#]],
+    );
+}
+
+#[test]
+fn a_variant_branch_runs_each_arm_on_its_share() {
+    let source = "entry main (xss: [][]i64) =
+                    #[flattening(only_inner)] map (\\xs -> if xs[0] > 2 then scan (+) 0 xs else map (* 2) xs) xss";
+    check_kernels(
+        source,
+        MATRIX,
+        expect![[r#"
+        main: scan/1, scatter/1, if { scan/2 }, if { map/2 }, map/2
+    "#]],
+    );
+    check_remarks(
+        source,
+        MATRIX,
+        expect![[r#"
+        Becomes a dimension of the kernels that run its body
+        Versions: flat. No outer version, because an attribute leaves it out. No block version, because an attribute leaves it out
+        The segments are partitioned by arm, each arm runs on its share, and the results are merged. Segments: `…`
+        Becomes a dimension of the kernels that run its body. Segments: `…`
+        Becomes a dimension of the kernels that run its body. Segments: `…`
+    "#]],
+    );
+}
+
+#[test]
+fn a_recursive_function_is_lifted_once() {
+    check_kernels(
+        "def depth (n: i64): i64 = if n == 0 then 0 else 1 + i64.maximum (tabulate n depth)
+         entry main (ns: []i64) = map depth ns",
+        SIZES,
+        expect![[r#"
+            main: if { map/1, call }
+            depth_lifted: scan/1, scatter/1, if { map/1 }, if { map/1, scan/1, scatter/1, scan/1, if { map/1, call }, map/1, scan+scatter/1, map/1 }, map/1
+        "#]],
+    );
+}
+
+#[test]
+fn a_sequential_function_is_inlined_into_the_kernel() {
+    check_kernels(
+        "#[noinline] def next (x: i64) = x + 1 entry main (xs: []i64) = map next xs",
+        SIZES,
+        expect![[r#"
+        main: map/1
+    "#]],
+    );
+}
+
+#[test]
+fn an_array_that_grows_in_a_loop_overrides_sequential_inner() {
+    check_remarks(
+        "entry main (ns: []i64) = #[sequential_inner] map (\\n -> last (loop xs = [n] for _i < n do xs ++ xs)) ns",
+        SIZES,
+        expect![[r#"
+            Becomes a dimension of the kernels that run its body
+            `#[sequential_inner]` is ignored, because a kernel cannot allocate, and an array's size is only found out inside a loop or a branch
+            Runs sequentially, in one thread for each segment. Segments: `…`
+            The host loops while any segment is active, and each round runs on the active ones. Segments: `…`
+            Is built with one thread for each element. Segments: `…`. Irregular: the sizes are `… + …`, the offsets are their running sum, and each element is flagged with its segment
+        "#]],
+    );
+}
+
+#[test]
+fn a_block_version_needs_widths_that_are_known_ahead() {
+    check_remarks(
+        "entry main (ns: []i64) = #[flattening(only_intra)] map (\\n -> i64.sum (iota n)) ns",
+        SIZES,
+        expect![[r#"
+            Becomes a dimension of the kernels that run its body
+            `#[flattening(only_intra)]` is ignored, because a width or a size in the body is not known before the kernel starts
+            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+        "#]],
+    );
+}
+
+#[test]
+fn nonuniform_work_can_stay_in_its_thread() {
+    check_kernels(
+        "entry main (ns: []i64) =
+           #[flattening(only_inner)] #[flattening(sequentialise_nonuniform)] map (\\n -> i64.sum (iota n)) ns",
+        SIZES,
+        expect![[r#"
+            main: map/1
+        "#]],
+    );
+}
+
+#[test]
+fn an_operator_on_irregular_arrays_runs_as_a_loop() {
+    check_remarks(
+        "entry main (ns: []i64) =
+           map (\\n -> i64.sum (reduce (map2 (+)) (replicate n 0) (opaque (tabulate_2d 2 n (+))))) ns",
+        SIZES,
+        expect![[r#"
+            Runs as a loop, because its operator combines arrays whose size differs between segments
+            Becomes a dimension of the kernels that run its body
+            Versions: flat. No outer version, because the body has too little parallel work for it to pay. No block version, because a width or a size in the body is not known before the kernel starts
+            Becomes a dimension of the kernels that run its body. Segments: `…`
+            Versions: flat. No outer version, because the size of a result differs between segments. No block version, because the size of a result differs between segments
+            Runs over the elements of all segments, laid end to end. Segments: `… × 2`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Is built with one thread for each element. Segments: `…`. Irregular: the sizes are `2 * n`, the offsets are their running sum, and each element is flagged with its segment
+            Is built with one thread for each element. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            All segments loop equally often, so the loop moves outside the kernels. Segments: `…`
+            Runs over the elements of all segments, laid end to end. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Is built with one thread for each element. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+        "#]],
+    );
+}
+
+#[test]
+fn the_host_runs_nothing_for_an_empty_nest() {
+    let source = "entry main (xs: []i64) (ys: []i64) = #[flattening(only_inner)] map (\\y -> i64.sum (map (+ y) (iota xs[9]))) ys";
+    assert_eq!(run_program(&program(source, Stage::Flatten), "[1i64], iota 0", &Settings::default()), "empty([0]i64)");
+}
+
+#[test]
+fn a_long_body_is_flattened_without_deep_recursion() {
+    let steps = (0..3000).map(|i| format!("let x = x * 3 + xs[{}]", i % 2)).join("\n");
+    let source = format!("entry main (xss: [][]i64) = map (\\xs -> let x = 1 {steps} in map (+ x) xs) xss");
+    check_kernels(
+        &source,
+        MATRIX,
+        expect![[r#"
+        main: map/1, map/2
+    "#]],
+    );
+}
