@@ -1,13 +1,14 @@
 //! The database: files as inputs, and the queries that cut a parsed file into parts that change independently.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
-use lens_syntax::{Body, ItemId, ItemTree, NodeId, Parse, ParsedFile, Site, SmolStr};
+use lens_syntax::{Body, ItemId, ItemTree, NodeId, Parse, ParsedFile, Site, SmolStr, TextRange, parse_range};
 use rustc_hash::FxHashMap;
 use salsa::{Durability, Setter};
 
-use crate::{Span, prelude};
+use crate::Span;
+use crate::prelude::{self, Declaration};
 
 #[salsa::db]
 pub trait Db: salsa::Database {
@@ -20,7 +21,13 @@ pub trait Db: salsa::Database {
 
 /// The one [`File`] of each path. Clones share the table, as snapshots of a database must.
 #[derive(Clone, Default)]
-pub struct Files(Arc<Mutex<FxHashMap<PathBuf, File>>>);
+pub struct Files(Arc<Mutex<Table>>);
+
+#[derive(Default)]
+struct Table {
+    by_path: FxHashMap<PathBuf, File>,
+    declarations: FxHashMap<(&'static str, TextRange), File>,
+}
 
 /// A path that the program has named. It need not exist, so that an import notices when it comes to.
 #[salsa::input(debug)]
@@ -30,9 +37,11 @@ pub struct File {
     source: Option<Source>,
 }
 
-pub struct Source {
-    text: Arc<str>,
-    parse: Parse,
+#[derive(Debug)]
+pub enum Source {
+    Whole(Box<str>, Parse),
+    /// A file of the prelude, of which one declaration is parsed.
+    Declaration(&'static str, ParsedFile),
 }
 
 /// A declaration or spec.
@@ -52,28 +61,35 @@ pub struct Location {
 impl Files {
     /// The file at `path`, if anything has named it.
     pub fn get(&self, path: &Path) -> Option<File> {
-        self.table().get(&normalize(path)).copied()
+        self.table().by_path.get(&normalize(path)).copied()
     }
 
     /// Every file that has been named, in no order.
     pub fn all(&self) -> Vec<File> {
-        self.table().values().copied().collect()
+        self.table().by_path.values().copied().collect()
     }
 
-    fn table(&self) -> std::sync::MutexGuard<'_, FxHashMap<PathBuf, File>> {
-        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl File {
     /// The file at `path`, which is read and parsed when it is first asked for.
     pub fn at(db: &dyn Db, path: &Path) -> File {
-        *db.files().table().entry(normalize(path)).or_insert_with_key(|path| match prelude::text(path) {
+        *db.files().table().by_path.entry(normalize(path)).or_insert_with_key(|path| match prelude::text(path) {
             Some(text) => File::builder(path.clone(), Some(Source::new(text))).durability(Durability::HIGH).new(db),
             None => {
                 let source = db.read_file(path).map(|text| Source::new(&text));
                 File::builder(path.clone(), source).path_durability(Durability::HIGH).new(db)
             }
+        })
+    }
+
+    pub(crate) fn of_declaration(db: &dyn Db, &Declaration { path, text, range, .. }: &Declaration) -> File {
+        *db.files().table().declarations.entry((path, range)).or_insert_with(|| {
+            let source = Source::Declaration(text, parse_range(text, range));
+            File::builder(path.into(), Some(source)).durability(Durability::HIGH).new(db)
         })
     }
 
@@ -83,20 +99,26 @@ impl File {
             return;
         }
         let source = text.map(|text| match self.source(db) {
-            Some(old) => Source { text: text.into(), parse: old.parse.reparse(text) },
-            None => Source::new(text),
+            Some(Source::Whole(_, old)) => Source::Whole(text.into(), old.reparse(text)),
+            _ => Source::new(text),
         });
         self.set_source(db).to(source);
     }
 
     pub fn text(self, db: &dyn Db) -> Option<&str> {
-        self.source(db).as_ref().map(|source| &*source.text)
+        self.source(db).as_ref().map(|source| match source {
+            Source::Whole(text, _) => &**text,
+            Source::Declaration(text, _) => text,
+        })
     }
 
     /// A query that reads this runs again after every edit of the file. A missing file is empty.
     pub fn parsed(self, db: &dyn Db) -> &ParsedFile {
-        static EMPTY: std::sync::LazyLock<ParsedFile> = std::sync::LazyLock::new(ParsedFile::default);
-        self.source(db).as_ref().map_or(&EMPTY, |source| source.parse.file())
+        static EMPTY: LazyLock<ParsedFile> = LazyLock::new(ParsedFile::default);
+        self.source(db).as_ref().map_or(&EMPTY, |source| match source {
+            Source::Whole(_, parse) => parse.file(),
+            Source::Declaration(_, parsed) => parsed,
+        })
     }
 
     pub fn items(self, db: &dyn Db) -> &ItemTree {
@@ -122,13 +144,7 @@ impl File {
 
 impl Source {
     fn new(text: &str) -> Source {
-        Source { text: text.into(), parse: Parse::new(text) }
-    }
-}
-
-impl std::fmt::Debug for Source {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} bytes", self.text.len())
+        Source::Whole(text.into(), Parse::new(text))
     }
 }
 

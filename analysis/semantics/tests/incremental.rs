@@ -82,11 +82,10 @@ fn compiling_checks_only_what_is_named() {
 }
 
 #[test]
-fn only_the_files_of_the_prelude_that_are_named_are_parsed() {
+fn only_the_declarations_of_the_prelude_that_are_named_are_parsed() {
     let db = Fixture::new("def f (x: i32) = x + 1 |> id");
     assert!(db.diagnostics().is_empty());
-    let files = lens_semantics::Db::files(&db).all();
-    assert_eq!(files.iter().filter(|file| file.is_prelude(&db)).count(), 1);
+    assert_eq!(db.executed().iter().filter(|query| *query == "item_tree").count(), 3);
 }
 
 #[test]

@@ -5,7 +5,8 @@
 //! the definition whose name is on its line.
 
 use itertools::Itertools;
-use lens_semantics::{Severity, file_diagnostics, prelude_files, program_files};
+use lens_semantics::{ItemRef, Member, Module, Namespace, Severity};
+use lens_semantics::{file_diagnostics, lookup, members, prelude_files, program_files};
 use lens_syntax::NodeId;
 
 use crate::fixture::Fixture;
@@ -39,8 +40,7 @@ fn surprises(program: &str) -> Vec<String> {
                 found.iter().map(|found| format!("{}: {}", kind(found.severity), found.code)).collect_vec();
             if line.contains("-- type: ") {
                 let items = file.parsed(&db).source_map.items().iter().map(|&item| file.item(item));
-                let is_here =
-                    |item: &lens_semantics::ItemRef| db.line(item.at(NodeId::ITEM_NAME).span(&db).unwrap()) == number;
+                let is_here = |item: &ItemRef| db.line(item.at(NodeId::ITEM_NAME).span(&db).unwrap()) == number;
                 let item =
                     items.filter(|item| item.body(&db).is_some()).find(is_here).expect("a definition on the line");
                 actual.push(format!("type: {}", db.signature(item)));
@@ -73,13 +73,17 @@ fn the_whole_prelude_is_free_of_errors() {
 }
 
 #[test]
-fn every_name_that_the_prelude_exports_is_found() {
-    use lens_semantics::{Module, Namespace, lookup, members};
+fn a_declaration_of_the_prelude_is_the_same_on_its_own() {
     let db = Fixture::new("def user = ()");
+    let essence = |member: &Member| {
+        let item = member.declaration.unwrap();
+        let doc = item.file.parsed(&db).source_map.doc(item.item);
+        (item.file.path(&db), item.at(NodeId::ITEM).span(&db).unwrap().range, doc, db.signature(item))
+    };
     for file in prelude_files(&db) {
         for namespace in [Namespace::Term, Namespace::Type, Namespace::ModuleType] {
             for (name, member) in members(&db, Module::of_file(&db, file), namespace) {
-                assert_eq!(lookup(&db, db.item("user"), namespace, name.clone()), Some(&member), "{name}");
+                assert_eq!(lookup(&db, db.item("user"), namespace, name).map(essence), Some(essence(&member)));
             }
         }
     }

@@ -20,7 +20,7 @@ pub use items::*;
 pub use line_index::{LineCol, LineIndex, WideEncoding, WideLineCol};
 pub use node::*;
 pub use number::Number;
-pub use parse::{MAX_FILE_SIZE, MAX_NESTING, Parse, ParsedFile, SyntaxError, parse};
+pub use parse::{MAX_FILE_SIZE, MAX_NESTING, Parse, ParsedFile, SyntaxError, parse, parse_range};
 pub use prim::Prim;
 pub use smol_str::SmolStr;
 pub use source_map::SourceMap;

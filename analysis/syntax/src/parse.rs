@@ -56,6 +56,14 @@ pub fn parse(text: &str) -> ParsedFile {
     Parse::new(text).file
 }
 
+/// Parses only some whole declarations of a file. The ranges are still those in all of `text`.
+pub fn parse_range(text: &str, range: TextRange) -> ParsedFile {
+    let mut file = parse(&text[range]);
+    Arc::make_mut(&mut file.source_map).items.values_mut().for_each(|item| item.origin += range.start());
+    file.errors.iter_mut().for_each(|error| error.range += range.start());
+    file
+}
+
 /// A parsed file, with what is needed to parse its next version quickly. The default is that of an empty file.
 #[derive(Clone, Debug, Default)]
 pub struct Parse {

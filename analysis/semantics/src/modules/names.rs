@@ -7,6 +7,7 @@ use super::eval::{eval_module, substitute_entity};
 use super::scopes::{Rib, generic_env, namespace_of, outline};
 use super::signature::{describe, eval_sig, opaque_member};
 use super::{Entity, Module, ModuleKind, Namespace, TypeName, Value, generic_def};
+use crate::prelude::Declaration;
 use crate::suggest::unknown_name;
 use crate::{Builtin, Db, Diagnostic, File, ItemRef, Location, Member, prelude};
 
@@ -20,7 +21,7 @@ pub fn lookup(db: &dyn Db, item: ItemRef, namespace: Namespace, name: SmolStr) -
 pub fn module_member(db: &dyn Db, module: Module, namespace: Namespace, name: SmolStr) -> Option<Member> {
     crate::with_stack(|| match *module.kind(db) {
         ModuleKind::Error => Some(Member::ERROR),
-        ModuleKind::Prelude => prelude_member(db, namespace, &name),
+        ModuleKind::Prelude => prelude_member(db, None, namespace, &name),
         ModuleKind::Structure { file, block, env } => {
             let member = find_in_block(db, file, block, None, namespace, &name)?;
             Some(Member { entity: substitute_entity(db, &member.entity, env), ..member })
@@ -124,17 +125,16 @@ fn predefined(db: &dyn Db, file: File, namespace: Namespace, name: &SmolStr) -> 
         Namespace::Type => name.parse().ok().map(|prim| Entity::Type(TypeName::Prim(prim))),
         Namespace::ModuleType => None,
     };
-    if let Some(entity) = entity {
-        return Some(Member { entity, declaration: None });
-    }
-    // A file of the prelude sees the others, but its own declarations only in order.
-    let declaring = prelude::file_declaring(db, namespace, name).filter(|&declaring| declaring != file)?;
-    module_member(db, Module::of_file(db, declaring), namespace, name.clone()).cloned()
+    entity
+        .map(|entity| Member { entity, declaration: None })
+        .or_else(|| prelude_member(db, Some(file), namespace, name))
 }
 
-pub(super) fn prelude_member(db: &dyn Db, namespace: Namespace, name: &SmolStr) -> Option<Member> {
-    let file = prelude::file_declaring(db, namespace, name)?;
-    module_member(db, Module::of_file(db, file), namespace, name.clone()).cloned()
+/// A declaration of the prelude, as the file `user` sees it.
+pub(super) fn prelude_member(db: &dyn Db, user: Option<File>, namespace: Namespace, name: &SmolStr) -> Option<Member> {
+    let is_visible = |found: &&Declaration| !found.is_local || user.is_some_and(|user| user.is_prelude(db));
+    let file = File::of_declaration(db, prelude::declaration(namespace, name).filter(is_visible)?);
+    file.items(db).top.first().filter(|_| user != Some(file)).map(|&item| declared(db, file, item))
 }
 
 /// What each segment of a path in a module expression or module type means, as far as they can be found. The last
@@ -209,10 +209,7 @@ pub(crate) fn scope_names(db: &dyn Db, at: Location, namespace: Namespace) -> In
 pub(crate) fn member_names(db: &dyn Db, module: Module, namespace: Namespace) -> Vec<SmolStr> {
     let names: IndexSet<SmolStr> = crate::with_stack(|| match *module.kind(db) {
         ModuleKind::Error | ModuleKind::Functor { .. } => IndexSet::new(),
-        ModuleKind::Prelude => itertools::sorted(prelude::names(namespace))
-            .filter(|&name| name != prelude::INTRINSICS)
-            .map(Into::into)
-            .collect(),
+        ModuleKind::Prelude => itertools::sorted(prelude::names(namespace)).map(Into::into).collect(),
         ModuleKind::Structure { file, block, .. } => {
             block_names(db, file, block, None, namespace).into_iter().collect()
         }

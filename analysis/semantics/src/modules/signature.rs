@@ -97,7 +97,7 @@ pub(super) fn declared_sig(db: &dyn Db, spec: Def) -> Sig {
 pub(super) fn describe(db: &dyn Db, module: Module) -> Sig {
     let sig = crate::with_stack(|| match *module.kind(db) {
         ModuleKind::Intrinsics => {
-            match prelude_member(db, Namespace::ModuleType, &prelude::INTRINSICS.into())?.entity {
+            match prelude_member(db, None, Namespace::ModuleType, &prelude::INTRINSICS.into())?.entity {
                 Entity::ModuleType(sig) => Some(sig),
                 _ => None,
             }
