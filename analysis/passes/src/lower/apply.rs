@@ -67,6 +67,7 @@ impl<'db> Lowerer<'_, 'db> {
         while args.peek().is_some() {
             let Value::Function(closure) = result else { self.bug("a call of something that is not a function") };
             let mut closure = std::rc::Rc::unwrap_or_clone(closure);
+            self.own_held_args(&mut closure);
             let arity = self.arity(&closure.code);
             closure.args.extend(args.by_ref().take(arity - closure.args.len()));
             result = if closure.args.len() < arity { closure.into() } else { self.run(&closure) };

@@ -20,6 +20,8 @@ pub(super) fn lower_entry(session: &Session<'_>, entry: Def) -> (FunctionId, Sig
     let pats = || unit.function.params.iter().copied().map(Some).chain(std::iter::repeat(None));
     let inputs: Vec<Value> =
         arrows.iter().zip(pats()).map(|(it, pat)| lowerer.input(it, pat, &mut signature)).collect();
+    // Whether the inputs have the sizes that their types compute remains to be seen.
+    session.frames.forget_sizes(lowerer.frame);
     let mut checks = Vec::new();
     let params = arrows.iter().zip(pats()).zip(&inputs);
     let args = params.map(|((arrow, pat), input)| lowerer.checked_input(arrow, pat, input, &mut checks)).collect();

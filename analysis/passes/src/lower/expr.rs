@@ -156,7 +156,7 @@ impl<'db> Lowerer<'_, 'db> {
             }
             Target::Global(value) => {
                 self.locate(id);
-                self.global(value, &used.instance)
+                self.own_constant(id, self.global(value, &used.instance))
             }
         }
     }
@@ -178,7 +178,9 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     pub(super) fn name(&self, name: &str, value: &Value<'db>) {
+        let is_nameless = |leaf: &Atom| leaf.as_var().is_some_and(|var| self.b.function()[var].name.is_empty());
         match value {
+            Value::Parts(_) if !value.leaves().iter().any(is_nameless) => {}
             Value::Leaf(leaf) => _ = self.b.named(name, *leaf),
             Value::Array(_, rows) => lens_ir::deep(|| self.name(name, rows)),
             Value::Parts(parts) => {

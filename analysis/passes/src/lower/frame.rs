@@ -6,7 +6,8 @@
 use std::cell::RefCell;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use lens_semantics::{Arg, Var};
+use lens_ir::Atom;
+use lens_semantics::{Arg, SizeExpr, Var};
 use rustc_hash::FxHashMap;
 
 use super::value::Value;
@@ -33,9 +34,14 @@ pub(super) enum Slot<'db> {
 }
 
 #[derive(Default)]
-pub(super) struct Frames<'db> {
-    parents: RefCell<PrimaryMap<Frame, Option<Frame>>>,
-    slots: RefCell<FxHashMap<(Frame, Var), Slot<'db>>>,
+pub(super) struct Frames<'db>(RefCell<PrimaryMap<Frame, FrameData<'db>>>);
+
+#[derive(Default)]
+struct FrameData<'db> {
+    parent: Option<Frame>,
+    slots: FxHashMap<Var, Slot<'db>>,
+    /// Size expressions that some value has witnessed, and that therefore need not be evaluated.
+    sizes: FxHashMap<&'db SizeExpr, Atom>,
 }
 
 impl Slot<'_> {
@@ -46,20 +52,41 @@ impl Slot<'_> {
 
 impl<'db> Frames<'db> {
     pub fn open(&self, parent: Option<Frame>) -> Frame {
-        self.parents.borrow_mut().push(parent)
+        self.0.borrow_mut().push(FrameData { parent, ..FrameData::default() })
     }
 
     pub fn set(&self, frame: Frame, var: Var, slot: Slot<'db>) {
-        self.slots.borrow_mut().insert((frame, var), slot);
+        self.0.borrow_mut()[frame].slots.insert(var, slot);
     }
 
     pub fn get(&self, frame: Frame, var: Var) -> Option<Slot<'db>> {
-        let (parents, slots) = (self.parents.borrow(), self.slots.borrow());
-        std::iter::successors(Some(frame), |&frame| parents[frame]).find_map(|frame| slots.get(&(frame, var))).cloned()
+        self.find(frame, |data| data.slots.get(&var).cloned())
+    }
+
+    pub fn has(&self, frame: Frame, var: Var) -> bool {
+        self.find(frame, |data| data.slots.contains_key(&var).then_some(())).is_some()
     }
 
     /// Whether the frame itself has the variable.
     pub fn owns(&self, frame: Frame, var: Var) -> bool {
-        self.slots.borrow().contains_key(&(frame, var))
+        self.0.borrow()[frame].slots.contains_key(&var)
+    }
+
+    pub fn set_size(&self, frame: Frame, size: &'db SizeExpr, value: Atom) {
+        self.0.borrow_mut()[frame].sizes.entry(size).or_insert(value);
+    }
+
+    pub fn forget_sizes(&self, frame: Frame) {
+        self.0.borrow_mut()[frame].sizes.clear();
+    }
+
+    pub fn size(&self, frame: Frame, size: &SizeExpr) -> Option<Atom> {
+        self.find(frame, |data| data.sizes.get(size).copied())
+    }
+
+    /// Looks in the frame and then in those around it.
+    fn find<T>(&self, frame: Frame, look: impl FnMut(&FrameData<'db>) -> Option<T>) -> Option<T> {
+        let frames = self.0.borrow();
+        std::iter::successors(Some(&frames[frame]), |data| Some(&frames[data.parent?])).find_map(look)
     }
 }

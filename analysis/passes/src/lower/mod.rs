@@ -19,6 +19,7 @@ mod frame;
 mod functions;
 mod intrinsics;
 mod scalars;
+mod sharing;
 mod sizes;
 mod soacs;
 #[cfg(test)]
@@ -38,6 +39,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::frame::{Frame, Frames};
 use self::functions::{Constant, InstanceKey};
+use self::sharing::Sharing;
 use self::value::Value;
 use crate::{Failure, FailureKind, Sources};
 
@@ -45,6 +47,15 @@ use crate::{Failure, FailureKind, Sources};
 const STEP_LIMIT: u32 = 4_000_000;
 
 pub(crate) fn lower(db: &dyn Db, entry: Def) -> Result<(Program, Sources), Failure> {
+    let sharing = Cell::new(Sharing::Unseen);
+    let (program, sources) = attempt(db, entry, &sharing)?;
+    if sharing.get() == Sharing::Seen && lens_ir::check(&program).is_err() {
+        return attempt(db, entry, &Cell::new(Sharing::Copied));
+    }
+    Ok((program, sources))
+}
+
+fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<(Program, Sources), Failure> {
     let session = Session {
         db,
         tables: RefCell::default(),
@@ -54,6 +65,7 @@ pub(crate) fn lower(db: &dyn Db, entry: Def) -> Result<(Program, Sources), Failu
         constants: RefCell::default(),
         instances: RefCell::default(),
         steps: Cell::new(0),
+        sharing,
     };
     // A refusal unwinds, as a cancellation does, because it comes from deep inside the builder's closures.
     match catch_unwind(AssertUnwindSafe(|| entry::lower_entry(&session, entry))) {
@@ -76,6 +88,7 @@ struct Session<'db> {
     constants: RefCell<FxHashMap<UnitId, Constant<'db>>>,
     instances: RefCell<FxHashMap<InstanceKey<'db>, FunctionId>>,
     steps: Cell<u32>,
+    sharing: &'db Cell<Sharing>,
 }
 
 /// Also the unit's [`SourceNode::definition`].

@@ -19,7 +19,7 @@ pub(super) fn all_vars(size: &Size, test: &mut dyn FnMut(Var) -> bool) -> bool {
 
 impl<'db> Lowerer<'_, 'db> {
     pub(super) fn can_evaluate(&self, size: &Size) -> bool {
-        all_vars(size, &mut |var| self.session.frames.get(self.frame, var).is_some())
+        all_vars(size, &mut |var| self.session.frames.has(self.frame, var))
     }
 
     /// Its code is attributed to whatever needs the size.
@@ -28,7 +28,10 @@ impl<'db> Lowerer<'_, 'db> {
             Size::Any => self.bug("an unknown size"),
             Size::Const(value) => Atom::from(*value).into(),
             Size::Var(var) => self.variable(*var),
-            Size::Expr(expr) => lens_ir::deep(|| self.size_expr(expr)),
+            Size::Expr(expr) => match self.session.frames.size(self.frame, expr) {
+                Some(witnessed) => witnessed.into(),
+                None => lens_ir::deep(|| self.size_expr(expr)),
+            },
         }
     }
 

@@ -92,6 +92,14 @@ fn a_size_that_the_type_fixes_is_computed_outside_a_branch() {
 }
 
 #[test]
+fn a_costly_size_is_read_off_an_array_that_has_it() {
+    let source = "entry main (xs: []i64) = let ys = #[unsafe] iota (i64.sum xs) in map2 (+) ys (rep 1)";
+    let db = Fixture::new(source);
+    let text = lens_ir::print(&lowered(&db, db.entry("main"), ()).as_ref().unwrap().program).text;
+    assert_eq!(text.matches("= reduce").count(), 1, "{text}");
+}
+
+#[test]
 fn a_size_that_varies_is_a_parameter_of_the_loop() {
     check(
         "entry main (n: i32) (xs: []i32) = loop (a, b) = (xs, xs) for _i < n do (a ++ b, b)",
@@ -179,6 +187,30 @@ fn calls_with_like_arguments_share_an_instance() {
               return %1, %2, %3
             }
         "#]],
+    );
+}
+
+#[test]
+fn a_partial_application_that_is_called_once_copies_nothing() {
+    check(
+        "entry main (is: []i64) = #[unsafe] map i32.i64 is |> scatter (replicate 9 0) is",
+        expect![[r#"
+        entry main (%1: i64, is: [%1]i64) {
+          %2: [%1]i32 = map (i < %1) {
+            %3: i64 = is[i]
+            %4: i32 = i32(%3)
+            yield %4
+          }
+          %5: [9]i32 = replicate([9], 0i32)
+          %6: [9]i32 = scatter (i.2 < %1) {
+            %7: i64 = is[i.2]
+            %8: i32 = %2[i.2]
+            %9: token = write acc[%7] = %8
+            yield %9
+          } scatter acc into (%5)
+          return 9, %6
+        }
+    "#]],
     );
 }
 

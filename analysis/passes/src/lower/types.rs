@@ -37,16 +37,16 @@ impl<'db> Extent<'db> {
 
 impl<'db> Lowerer<'_, 'db> {
     /// Binds the variables of `ty` that have no value yet.
-    pub(super) fn witness(&self, ty: &Type, value: &Value<'db>) {
-        self.witness_where(ty, value, &|var| self.session.frames.get(self.frame, var).is_none());
+    pub(super) fn witness(&self, ty: &'db Type, value: &Value<'db>) {
+        self.witness_where(ty, value, &|var| !self.session.frames.has(self.frame, var));
     }
 
     /// Binds the variables of `ty` in this frame, whatever they are in those around it.
-    pub(super) fn witness_anew(&self, ty: &Type, value: &Value<'db>) {
+    pub(super) fn witness_anew(&self, ty: &'db Type, value: &Value<'db>) {
         self.witness_where(ty, value, &|var| !self.session.frames.owns(self.frame, var));
     }
 
-    fn witness_where(&self, ty: &Type, value: &Value<'db>, wanted: &dyn Fn(Var) -> bool) {
+    fn witness_where(&self, ty: &'db Type, value: &Value<'db>, wanted: &dyn Fn(Var) -> bool) {
         let frames = &self.session.frames;
         match (ty, value) {
             (Type::Var(var), _) if wanted(*var) => {
@@ -54,8 +54,10 @@ impl<'db> Lowerer<'_, 'db> {
                 frames.set(self.frame, *var, Slot::Type { model: value.clone(), lifted });
             }
             (Type::Array(size, element), Value::Array(length, rows)) => {
-                if let Some(var) = size.as_var().filter(|&var| wanted(var)) {
-                    self.define(var, (*length).into());
+                match size {
+                    Size::Var(var) if wanted(*var) => self.define(*var, (*length).into()),
+                    Size::Expr(expr) => frames.set_size(self.frame, expr, *length),
+                    _ => {}
                 }
                 lens_ir::deep(|| self.witness_where(element, rows, wanted));
             }
