@@ -4,8 +4,8 @@
 //! instead find the first token that does not fit and try small *fixes* there: insert a closing token or a placeholder
 //! name, or blank the token out; failing all those, blank the one before it. The fix after which the parser gets furthest wins, and also tells us what to report.
 //!
-//! A *boundary* is the end of the file or a keyword that starts a declaration. A boundary is not blanked while an
-//! insertion is possible, so the broken definition is completed before it, and its neighbours are left as they are.
+//! A *boundary* is the end of the file, the end of a module, or a keyword that starts a declaration. It is not blanked,
+//! so a broken definition is completed before it, and its neighbours are left as they are.
 
 use text_size::{TextRange, TextSize};
 
@@ -16,6 +16,9 @@ use super::tree::{TextTree, probe};
 /// Stands for a missing name, expression, pattern, type or module.
 const PLACEHOLDER: &str = "x";
 
+/// Gives modifiers something to modify.
+const DECLARATION: &str = "type x = {}";
+
 /// Insertions that bring an unfinished construct closer to its end. Of two that do equally well, the first is taken.
 #[rustfmt::skip]
 const CLOSERS: &[&str] = &[
@@ -24,7 +27,7 @@ const CLOSERS: &[&str] = &[
 ];
 
 /// Insertions that often fit without finishing anything, so they must help with what follows or be the last resort.
-const FILLERS: &[&str] = &[": x", ":", PLACEHOLDER, "\"\"", "type x = {}"];
+const FILLERS: &[&str] = &[": x", ":", PLACEHOLDER, "\"\"", DECLARATION];
 
 /// The number of tokens by which a fix is judged.
 const HORIZON: usize = 12;
@@ -171,7 +174,10 @@ impl Repairer {
         }
         let last = tokens::before(text, offset).next().unwrap_or(offset..offset);
         let prefix = TextTree::new(&text[..last.end], similar);
-        Stuck { is_at_boundary: is_boundary(&ahead[0]), last, ahead, prefix }
+        let ends_line =
+            ahead.get(1).is_none_or(|next| is_boundary(next) || text[ahead[0].end..next.start].contains('\n'));
+        let is_at_boundary = is_boundary(&ahead[0]) || ends_line && tokens::closes_module(text, ahead[0].clone());
+        Stuck { is_at_boundary, last, ahead, prefix }
     }
 
     fn unstick(&mut self, stuck: &Stuck) {
@@ -180,6 +186,11 @@ impl Repairer {
             self.errors.push(SyntaxError::new(self.patches.original(start.clone()), message));
             self.is_settled = true;
             return self.blank(self.rest_of_definition(start.start));
+        }
+        if let Some(attribute) = self.stray_attribute(stuck) {
+            let message = "an attribute here needs parentheses around it and its expression";
+            self.errors.push(SyntaxError::new(self.patches.original(attribute.clone()), message));
+            return self.blank(attribute);
         }
         let token = stuck.ahead[0].clone();
         let keyword =
@@ -255,6 +266,16 @@ impl Repairer {
         let outcome = probe(&trial, Some(&stuck.prefix));
         self.work += outcome.work;
         outcome.stuck_at.is_none_or(|offset| offset == trial.len()).then_some(start)
+    }
+
+    /// The attribute in `f #[a] x`, which the parser takes for the start of the next declaration.
+    fn stray_attribute(&mut self, stuck: &Stuck) -> Option<Token> {
+        if stuck.is_at_boundary || &self.text[stuck.last.clone()] != "]" {
+            return None;
+        }
+        let bracket = self.text[..stuck.last.start].rfind('[')?;
+        let start = self.text[..bracket].strip_suffix('#')?.len();
+        self.progress(stuck, insert(DECLARATION)).map(|_| start..stuck.last.end)
     }
 
     /// How many of the tokens ahead the parser gets past with `fix`. `None` if the insertion itself does not fit.

@@ -29,6 +29,18 @@ pub(super) fn needs_operand(token: &str) -> bool {
         || starts_declaration(token) && !matches!(token, "import" | "local")
 }
 
+/// Whether `token` is a closing brace, and what it closes holds declarations.
+pub(super) fn closes_module(text: &str, token: Token) -> bool {
+    let (mut depth, mut has_declaration) = (0, false);
+    &text[token.clone()] == "}"
+        && before(text, token.start).map(|token| &text[token]).any(|token| {
+            depth += i32::from(token == "}") - i32::from(token == "{");
+            has_declaration |= starts_declaration(token);
+            depth < 0
+        })
+        && has_declaration
+}
+
 /// The tokens from `offset` on, without comments.
 pub(super) fn after(text: &str, mut offset: usize) -> impl Iterator<Item = Token> {
     std::iter::from_fn(move || {

@@ -69,7 +69,7 @@ fn unfinished_definitions_are_completed() {
             module m =
             2:10 «=» expected a module or module type after `=`
             module type s = { val x }
-            2:25 «}» expected `:`, found `}`
+            2:23 «x» expected `:` after `x`
             import
             2:1 «import» expected a path in quotes after `import`
         "#]],
@@ -89,6 +89,7 @@ fn mistakes_inside_a_definition() {
          def f x = x § 1
          def f (x: i32 = x
          def (a, b) = (1, 2)
+         def f x = g #[unsafe] x
          val f : i32
          df f (x: i32) = x
          def f = $ @ ; ? ~ $ @ ; ? ~ $ @ ; ? ~ $ @ ; ? ~ $ @ ; ? ~",
@@ -113,6 +114,8 @@ fn mistakes_inside_a_definition() {
             2:15 «=» expected `)`, found `=`
             def (a, b) = (1, 2)
             2:12 «=» unexpected `=`
+            def f x = g #[unsafe] x
+            2:13 «#[unsafe]» an attribute here needs parentheses around it and its expression
             val f : i32
             2:1 «val» expected a declaration, found `val`
             df f (x: i32) = x
@@ -176,7 +179,7 @@ fn the_rest_of_a_broken_definition_is_kept() {
 
 #[test]
 fn a_broken_definition_stays_inside_its_module() {
-    let file = parse("module m = {\n def a = (1 +\n def b = [2\n}\ndef c = 3");
+    let file = parse("module m = {\n def a = (1 +\n def b (x,\n}\ndef c = 3");
     let parents = ["a", "b", "c"].map(|name| file.items[item(&file, name)].parent);
     assert_eq!(parents, [Some(item(&file, "m")), Some(item(&file, "m")), None]);
 }
