@@ -1,6 +1,6 @@
 //! What is known of a whole file, gathered from its items.
 
-use lens_syntax::{ItemKind, Node};
+use lens_syntax::{ItemKind, Node, TextRange};
 
 use crate::infer::check_entry_point;
 use crate::modules::{duplicates, module_findings, outline};
@@ -13,10 +13,20 @@ pub fn file_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic<Span>> {
         severity: if error.is_warning { Severity::Warning } else { Severity::Error },
         ..Diagnostic::error("syntax", Span { file, range: error.range }, &error.message)
     });
-    let mut all: Vec<_> =
-        syntax.chain(semantic_diagnostics(db, file).iter().map(|found| found.positioned(db))).collect();
+    let semantic = semantic_diagnostics(db, file).iter().filter(|found| !is_due_to_repair(db, found.at));
+    let mut all: Vec<_> = syntax.chain(semantic.map(|found| found.positioned(db))).collect();
     all.sort_by_key(|diagnostic| diagnostic.at.range.start());
     all
+}
+
+/// Whether a node of a broken body reaches a line with a syntax error, where the parser had to guess what was meant.
+fn is_due_to_repair(db: &dyn Db, node: Location) -> bool {
+    let is_broken = node.item().body(db).is_some_and(|body| body.is_broken);
+    let Some((span, text)) = is_broken.then(|| node.span(db).zip(node.file.text(db))).flatten() else { return false };
+    node.file.parsed(db).errors.iter().filter(|error| !error.is_warning).any(|error| {
+        let (a, b) = (span.range, error.range);
+        a.intersect(b).is_some() || !text[TextRange::new(a.end().min(b.end()), a.start().max(b.start()))].contains('\n')
+    })
 }
 
 /// Whether `file` has an error of its own.

@@ -3,6 +3,7 @@
 mod concrete;
 mod fixture;
 mod incremental;
+mod isolation;
 mod messages;
 mod mutation;
 mod navigation;

@@ -170,3 +170,57 @@ fn an_import_cycle_is_spelled_out() {
     "#]],
     );
 }
+
+#[test]
+fn a_use_after_consumption_shows_the_aliases_between() {
+    check(
+        "def f (grid: *[][]i64) (other: []i64) =
+           let flipped = transpose grid
+           let row = grid[0]
+           let row[0] = 1
+           let other[0] = 2
+           in (flipped, flipped, row, other)",
+        expect![[r#"
+            «other» cannot consume `other`: its type has no `*`
+              «other» `other` comes from here
+              «other» Copy
+            «flipped» `flipped` is used after it has been consumed
+              «row» consumed here
+              «flipped» `flipped` may alias the result of `transpose`
+              «transpose grid» the result of `transpose` may alias `grid`
+              «row» `row` may alias `grid`
+              «row» Copy
+        "#]],
+    );
+}
+
+#[test]
+fn missing_cases_are_listed() {
+    check(
+        "type t = #a | #b bool | #c (#x i32 | #y) {p: bool, q: i32}
+         def f (v: t) = match v case #b true -> 1i32 case #c #y {p = true, q = _} -> 2
+         def g (v: (i32, bool)) = match v case (1, true) -> 1i32 case (_, false) -> 2",
+        expect![[r##"
+            «match v case #b true -> 1i32 case #c #y {p = true, q = _} -> 2» this `match` has no case for `#b false`, `#c #y {p = false, q = _}`, `#c (#x _) _`, `#a`
+              «match v case #b true -> 1i32 case #c #y {p = true, q = _} -> 2» AddCases(["#b false", "#c #y {p = false, q = _}", "#c (#x _) _", "#a"])
+            «match v case (1, true) -> 1i32 case (_, false) -> 2» this `match` has no case for `(_, true)`
+              «match v case (1, true) -> 1i32 case (_, false) -> 2» AddCases(["(_, true)"])
+        "##]],
+    );
+}
+
+#[test]
+fn unused_names_are_warned_of() {
+    let db = Fixture::new(
+        "def f [n] (a: [n]i32) (k: i64) (_quiet: i32) (b: [k]i32) = let g (x: i32) = x in loop b for i < 2i32 do b",
+    );
+    let found: Vec<_> = db.diagnostics().iter().map(|found| (found.code, db.text(found.at))).collect();
+    assert_eq!(found, ["a", "g", "i"].map(|name| ("unused-name", name)));
+}
+
+#[test]
+fn a_syntax_error_silences_only_its_own_line() {
+    let db = Fixture::new("def f (x: i32) =\n  let a = (x + 1) nonsense ]\n  let b = x + true\n  in (a, b)");
+    let codes: Vec<_> = db.diagnostics().iter().map(|found| found.code).collect();
+    assert_eq!(codes, ["syntax", "type-mismatch"]);
+}

@@ -43,23 +43,6 @@ fn after_any_edits_the_answers_are_those_of_a_fresh_database() {
 }
 
 #[test]
-fn a_broken_body_leaves_the_types_of_its_neighbours() {
-    let body = "let ys = filter (\\x -> x > 0) xs in if length ys > 1 then zip ys[1:] (tail ys) else []";
-    let program = |body: &str| {
-        format!("def before (n: i64) = iota n\ndef edited (xs: []i32) =\n  {body}\ndef after n = before (n + 1)\n")
-    };
-    let mut db = Fixture::new(&program(body));
-    let types = |db: &Fixture| ["before", "after"].map(|name| db.signature(db.item(name)));
-    let (expected, mut random) = (types(&db), fastrand::Rng::with_seed(2));
-    for _ in 0..200 {
-        let text = program(&mutate(body, &mut random));
-        db.write("main.fut", Some(&text));
-        db.diagnostics();
-        assert_eq!(types(&db), expected, "{text}");
-    }
-}
-
-#[test]
 fn deep_and_long_programs_are_checked() {
     let nested = |open: &str, inner: &str, close: &str| format!("{}{inner}{}", open.repeat(600), close.repeat(600));
     let chain = (1..1500).map(|at| format!("def f{at} (x: i32) = f{} x\n", at - 1)).collect::<String>();
@@ -69,6 +52,7 @@ fn deep_and_long_programs_are_checked() {
         format!("def f (x: {}i32) = x", "[1]".repeat(600)),
         format!("module m = {}", nested("{ module m = ", "{}", " }")),
         format!("def f (xs: []u8) = {} in xs", "let xs = xs ++ xs ".repeat(200)),
+        format!("def f (xs: *[]u8) = {} in xs with [0] = 1", "let xs = reverse xs ".repeat(3000)),
         format!("def f (n: i64) = {} in iota n", "let n = n + n ".repeat(200)),
         format!("def f0 (x: i32) = x\n{chain}def f = f1499"),
     ] {

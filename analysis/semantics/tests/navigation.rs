@@ -48,3 +48,11 @@ fn the_scope_has_what_precedes_the_cursor_nearest_first() {
     assert_eq!(globals[0], "early");
     assert!(globals.contains(&"map".into()) && !globals.contains(&"late".into()));
 }
+
+#[test]
+fn consumed_expressions_are_listed() {
+    let db = Fixture::new("def f (a: *[]i64) (b: []i64) = loop c = scatter a b b for i < 2i64 do c with [i] = 0");
+    let consumed = lens_semantics::typed_body(&db, db.item("f")).consumed.iter();
+    let consumed: Vec<_> = consumed.map(|&expr| db.text(db.item("f").at(expr).span(&db).unwrap())).collect();
+    assert_eq!(consumed, ["a", "scatter a b b", "c"]);
+}

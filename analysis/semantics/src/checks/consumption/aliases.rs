@@ -19,8 +19,9 @@ entity_impl!(Owner, "o");
 
 #[derive(Clone, Debug)]
 pub(super) enum Kind {
-    /// A part of a variable. Consuming one of its `parts` makes the whole variable unusable.
-    Variable { name: NameId, is_consumable: bool, parts: Range<usize> },
+    /// A part of a variable. Consuming one of its `parts` makes the whole variable unusable. Its `protection` is the
+    /// reason why it cannot be consumed, if there is one.
+    Variable { name: NameId, protection: Option<&'static str>, parts: Range<usize> },
     /// A use of a top-level constant.
     Global(ExprId),
     /// What the parts of a call's result may share with each other.
@@ -115,8 +116,8 @@ impl Aliases {
 
     /// Lifts the protection of a variable that has gone out of scope.
     pub fn release(&mut self, owner: Owner) {
-        if let Kind::Variable { is_consumable, .. } = &mut self.owners[owner].kind {
-            *is_consumable = true;
+        if let Kind::Variable { protection, .. } = &mut self.owners[owner].kind {
+            *protection = None;
         }
     }
 
@@ -136,7 +137,7 @@ impl Aliases {
     /// The first of a lineage that cannot be consumed by code which owns only what is from `floor` on.
     pub fn protected(&self, lineage: &[(Owner, Option<Owner>)], floor: Owner) -> Option<Owner> {
         lineage.iter().map(|&(owner, _)| owner).find(|&owner| {
-            owner < floor || matches!(self.kind(owner), Kind::Global(_) | Kind::Variable { is_consumable: false, .. })
+            owner < floor || matches!(self.kind(owner), Kind::Global(_) | Kind::Variable { protection: Some(_), .. })
         })
     }
 

@@ -1,5 +1,6 @@
 //! The wording of uniqueness errors.
 
+use cranelift_entity::EntityRef;
 use itertools::Itertools;
 use lens_syntax::{Expr, ExprId, NameId, NodeId, PatId};
 
@@ -31,8 +32,8 @@ impl Walk<'_> {
         let (name, node) = self.describe(protected);
         let reason = match self.aliases.kind(protected) {
             Kind::Global(_) => "it is a top-level constant".to_owned(),
-            _ if protected < self.scope.floor => format!("it is bound outside this {}", self.scope.construct),
-            _ => "its type has no `*`".to_owned(),
+            Kind::Variable { protection: Some(reason), .. } if protected >= self.scope.floor => (*reason).to_owned(),
+            _ => format!("it is bound outside this {}", self.scope.construct),
         };
         let message = match self.quote(consumer) {
             Some(consumed) if consumed == name => format!("cannot consume {name}: {reason}"),
@@ -53,6 +54,7 @@ impl Walk<'_> {
     }
 
     pub(super) fn report_overlapping_update(&mut self, value: ExprId, dead: Owner) {
+        self.explained.extend(self.aliases.death(dead).map(|death| death.consumer));
         let error =
             self.error("overlapping-update", value, "this value may alias the array that it is written to in place");
         self.report(self.with_aliases(error, dead), value);
@@ -146,7 +148,7 @@ impl Walk<'_> {
 
     /// The nearest of an owner and its sources that the user can recognise.
     fn named(&self, owner: Owner) -> Owner {
-        let lineage = self.aliases.lineage(owner, cranelift_entity::EntityRef::new(0));
+        let lineage = self.aliases.lineage(owner, Owner::new(0));
         lineage.into_iter().map(|(owner, _)| owner).find(|&owner| self.describe(owner).1.is_some()).unwrap_or(owner)
     }
 

@@ -11,7 +11,8 @@ mod functions;
 mod loops;
 mod values;
 
-use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Pat, PatId, Step, TypeArg, TypeExpr, TypeExprId};
+use cranelift_entity::EntityRef;
+use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Pat, PatId, Step, TypeExprId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::aliases::{Aliases, Kind, Owner};
@@ -42,7 +43,6 @@ pub(super) fn check(checked: Checked) -> Findings {
         diagnostics: Vec::new(),
     };
     let fresh_result = checked.body.function().map_or(Stars::None, |function| walk.definition(function));
-    walk.sizes();
     walk.consumed.sort_unstable();
     Findings { diagnostics: walk.diagnostics, fresh_result, consumed: walk.consumed }
 }
@@ -80,6 +80,7 @@ enum Consumable {
     Starred,
     /// As for a loop's parameters.
     StarredOrUnannotated,
+    /// As for the element of a `for … in` loop.
     None,
 }
 
@@ -343,13 +344,13 @@ impl<'a> Walk<'a> {
             if consumable == Consumable::All && ty.as_arrow().is_some() {
                 variable.inferred.clone_from(&value.inferred);
             } else {
-                let is_consumable = match consumable {
-                    Consumable::Starred => is_starred == Some(true),
-                    Consumable::StarredOrUnannotated => is_starred != Some(false),
-                    all_or_none => all_or_none == Consumable::All,
+                let protection = match (consumable, is_starred) {
+                    (Consumable::None, _) => Some("it is an element of the array that the loop runs over"),
+                    (Consumable::All, _) | (_, Some(true)) | (Consumable::StarredOrUnannotated, None) => None,
+                    _ => Some("its type has no `*`"),
                 };
-                let first = cranelift_entity::EntityRef::index(self.aliases.next());
-                let kind = Kind::Variable { name, is_consumable, parts: first..first + range.len() };
+                let first = self.aliases.next().index();
+                let kind = Kind::Variable { name, protection, parts: first..first + range.len() };
                 variable.owners.iter_mut().for_each(|owner| *owner = Some(self.aliases.add(kind.clone(), *owner)));
             }
             whole.set_part(range, &variable);
@@ -405,20 +406,5 @@ impl<'a> Walk<'a> {
         self.uses.extend(&uses);
         (self.scope, self.last_consumer) = (outer.0, outer.1);
         (result, uses)
-    }
-
-    /// The sizes in annotations may mention any variable, even a consumed one, but may consume none.
-    fn sizes(&mut self) {
-        self.aliases.revive(0);
-        for ty in self.body.types.values() {
-            let sizes = match ty {
-                TypeExpr::Array(size, _) => vec![*size],
-                TypeExpr::Named(_, args) => {
-                    args.iter().map(|arg| if let TypeArg::Size(size) = arg { *size } else { None }).collect()
-                }
-                _ => continue,
-            };
-            sizes.into_iter().flatten().for_each(|size| _ = self.scoped("size", |this| this.expr(size)));
-        }
     }
 }
