@@ -181,6 +181,13 @@ impl Repairer {
     }
 
     fn unstick(&mut self, stuck: &Stuck) {
+        if self.is_keyword_as_name(stuck) {
+            let keyword = stuck.ahead[0].clone();
+            let message = format!("{} is a reserved word, and cannot be a name", quote(&self.text[keyword.clone()]));
+            self.errors.push(SyntaxError::new(self.patches.original(keyword.clone()), message));
+            self.blank(keyword);
+            return self.insert(stuck.last.end, PLACEHOLDER);
+        }
         if let Some(start) = self.false_start(stuck) {
             let message = format!("expected a declaration, found {}", quote(&self.text[start.clone()]));
             self.errors.push(SyntaxError::new(self.patches.original(start.clone()), message));
@@ -254,6 +261,21 @@ impl Repairer {
         best.or(merely_fits)
     }
 
+    /// Whether a declaration's keyword is in the middle of a line that would parse with a name in its place.
+    fn is_keyword_as_name(&mut self, stuck: &Stuck) -> bool {
+        let token = stuck.ahead[0].clone();
+        let rest_of_line = self.text[token.end..].lines().next().unwrap_or_default();
+        tokens::starts_declaration(&self.text[token.clone()])
+            && !self.text[stuck.last.end..token.start].contains('\n')
+            && self.can_start_a_program(&format!("{} {PLACEHOLDER}{rest_of_line}", stuck.prefix.text), stuck)
+    }
+
+    fn can_start_a_program(&mut self, trial: &str, stuck: &Stuck) -> bool {
+        let outcome = probe(trial, Some(&stuck.prefix));
+        self.work += outcome.work;
+        outcome.stuck_at.is_none_or(|offset| tokens::after(trial, offset).next().is_none())
+    }
+
     /// The first token of what was meant as a declaration but does not start like one: a spec in a module, or a name at
     /// the left margin, after a complete declaration. Any fix would join it to that one.
     fn false_start(&mut self, stuck: &Stuck) -> Option<Token> {
@@ -262,10 +284,7 @@ impl Repairer {
         let first = tokens::after(&self.text, margin).next().filter(|first| first.start == margin);
         let word = first.filter(|first| tokens::is_name(&self.text[first.clone()]));
         let start = if matches!(&self.text[token.clone()], "val" | "include") { token.clone() } else { word? };
-        let trial = format!("{} type x", &self.text[..start.start]);
-        let outcome = probe(&trial, Some(&stuck.prefix));
-        self.work += outcome.work;
-        outcome.stuck_at.is_none_or(|offset| offset == trial.len()).then_some(start)
+        self.can_start_a_program(&format!("{} type x", &self.text[..start.start]), stuck).then_some(start)
     }
 
     /// The attribute in `f #[a] x`, which the parser takes for the start of the next declaration.

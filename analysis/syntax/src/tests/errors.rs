@@ -90,6 +90,7 @@ fn mistakes_inside_a_definition() {
          def f (x: i32 = x
          def (a, b) = (1, 2)
          def f x = g #[unsafe] x
+         def f x = let entry = x in x
          val f : i32
          df f (x: i32) = x
          def f = $ @ ; ? ~ $ @ ; ? ~ $ @ ; ? ~ $ @ ; ? ~ $ @ ; ? ~",
@@ -116,6 +117,8 @@ fn mistakes_inside_a_definition() {
             2:12 «=» unexpected `=`
             def f x = g #[unsafe] x
             2:13 «#[unsafe]» an attribute here needs parentheses around it and its expression
+            def f x = let entry = x in x
+            2:15 «entry» `entry` is a reserved word, and cannot be a name
             val f : i32
             2:1 «val» expected a declaration, found `val`
             df f (x: i32) = x
