@@ -1,0 +1,4 @@
+def double (xs: []i32) =
+  map (* 2) xs
+
+entry main (xs: []i32) = double xs
