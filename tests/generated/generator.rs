@@ -290,9 +290,8 @@ impl Generator {
                 let init = self.vector(n, fuel / 2);
                 self.with([kind, Kind::Size], |it, [state, i]| {
                     let (value, x) = (it.scalar(fuel), it.fresh());
-                    format!(
-                        "(loop {state} = copy {init} for {i} < {n} do let {x} = {value} in {state} with [{i}] = {x})"
-                    )
+                    let step = format!("let {x} = {value} in ({state} with [{i}] = {x}, sum + {x})");
+                    format!("(add_twice (loop ({state}, sum) = (copy {init}, 0i64) for {i} < {n} do {step}))")
                 })
             }
             17 => format!("(if {m} == 0 then iota {n} else {}[{} % {m}])", self.matrix(&m, n, fuel), self.scalar(0)),

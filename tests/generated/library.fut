@@ -59,3 +59,5 @@ def hist_stream [n] (dest: *[n]i64) (f: *acc ([n]i64) -> i64 -> acc ([n]i64)) (x
   intrinsics.hist_stream dest (+) 0 f xs :> *[n]i64
 
 def write [n] (acc: *acc ([n]i64)) (i: i64) (x: i64) : *acc ([n]i64) = intrinsics.acc_write acc i x
+
+def add_twice [n] (xs: [n]i64, x: i64) = let y = 2 * x in map (+ y) xs

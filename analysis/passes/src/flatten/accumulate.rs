@@ -36,20 +36,24 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn write(&self, thread: &Thread, token: Atom, index: &[Atom], values: &[Atom]) -> Atom {
-        let b = thread.lifter.b;
-        if !self.by_element {
-            return b.write(token, &self.region.address(b, index), values);
+        match (self.by_element, thread.lifter.b) {
+            (true, _) => thread.write_elements(token, &self.region, index, values),
+            (false, b) => b.write(token, &self.region.address(b, index), values),
         }
-        let row = b.shape(values[0]);
-        b.for_loop(b.product(&row), &[token], |number, token| {
-            let lane = b.split_position(number, &row);
-            let elements: Vec<Atom> = values.iter().map(|&value| thread.read(value, &lane)).collect();
-            vec![b.write(token[0], &self.region.address(b, &[index, &lane].concat()), &elements)]
-        })[0]
     }
 }
 
 impl Thread<'_, '_, '_> {
+    /// A loop that writes rows one element at a time.
+    pub fn write_elements(&self, token: Atom, region: &Region, index: &[Atom], rows: &[Atom]) -> Atom {
+        let (b, shape) = (self.lifter.b, self.lifter.b.shape(rows[0]));
+        b.for_loop(b.product(&shape), &[token], |number, token| {
+            let lane = b.split_position(number, &shape);
+            let elements: Vec<Atom> = rows.iter().map(|&row| self.read(row, &lane)).collect();
+            vec![b.write(token[0], &region.address(b, &[index, &lane].concat()), &elements)]
+        })[0]
+    }
+
     pub fn open_writer(&mut self, handle: Var, token: Var) {
         let Accumulation { source, dests, elementwise } = &self.lifter.accumulations[&handle];
         let region = self.region(&dests[0], self.lifter.old.shape(source.dests[0]));

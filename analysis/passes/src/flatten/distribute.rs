@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lifter;
 use super::fold::Fold;
-use super::lifted::Binding;
+use super::lifted::{Binding, Stored};
 use super::nest::Nest;
 use super::plan::{Plan, Run, Step, Wanted};
 use super::remark::{Decision, Rule, Sequentialised, formula};
@@ -16,6 +16,8 @@ use super::remark::{Decision, Rule, Sequentialised, formula};
 /// One output of a kernel.
 pub(super) enum Sink<'f, 'c> {
     Store(Atom),
+    /// An irregular array, which each thread copies to its stretch of this data.
+    Spill(Atom, Stored),
     Fold(&'f Fold<'c>),
     /// The writes to the accumulator with this handle.
     Writes(Var),
@@ -111,7 +113,8 @@ impl<'c> Lifter<'c, '_> {
         let tokens = run.stms.iter().flat_map(|&id| &old[id].results);
         let handles: Vec<Var> = tokens.filter_map(|&token| handle_of(old.ty(token))).unique().collect();
 
-        let sinks = values.iter().map(|&value| Sink::Store(value)).chain(folds.iter().map(|&fold| Sink::Fold(fold)));
+        let sinks: Vec<Sink> = values.iter().map(|&value| self.sink(nest, value)).collect();
+        let sinks = sinks.into_iter().chain(folds.iter().map(|&fold| Sink::Fold(fold)));
         let work = Work { stms: &run.stms, sinks: sinks.chain(handles.iter().map(|&it| Sink::Writes(it))).collect() };
         let mut given =
             self.reduce_ragged(nest, &work).unwrap_or_else(|| self.launch_folds(nest, &[], &work)).into_iter();
@@ -122,6 +125,15 @@ impl<'c> Lifter<'c, '_> {
         run.exports.iter().for_each(|&var| self.bind_data(nest, var, data[&var.into()]));
         let stored = stored.iter().map(|value| data.get(value).copied().unwrap_or_else(|| self.store(nest, *value)));
         (stored.collect(), folded)
+    }
+
+    fn sink<'f>(&mut self, nest: &Rc<Nest>, value: Atom) -> Sink<'f, 'c> {
+        if !self.is_irregular(value) {
+            return Sink::Store(value);
+        }
+        let ty = self.old.ty(value);
+        let data = self.b.scratch(ty.prim(), &self.enter(nest, ty.shape()).dims);
+        Sink::Spill(value, self.stored(nest, ty.shape(), data))
     }
 
     /// Like [`Lifter::launch`], but gives the data of each fold in place of what the kernel gives for it.
@@ -174,6 +186,7 @@ impl<'c> Lifter<'c, '_> {
         let lane: Vec<Atom> = indices.drain(nest.dims.len() - 1..space.len() - 1).collect();
         let output = |sink: &Sink<'_, 'c>| match *sink {
             Sink::Store(_) => Output::Map,
+            Sink::Spill(_, ref stored) => Output::Accumulate(b.accumulator(&[stored.data], 1, None)),
             Sink::Fold(fold) => self.fold_output(nest, space, fold),
             Sink::Writes(handle) => Output::Accumulate(self.kernel_accumulator(handle)),
         };
@@ -190,8 +203,13 @@ impl<'c> Lifter<'c, '_> {
             thread.checked(|thread| {
                 thread.run(work.stms);
                 let mut results = Vec::new();
-                for sink in &work.sinks {
+                for (sink, output) in work.sinks.iter().zip(&outputs) {
                     match *sink {
+                        Sink::Spill(array, ref stored) => {
+                            let token = output.accumulator().expect("the output made above").handle;
+                            let (region, array) = (thread.region(stored, self.old.shape(array)), thread.fetch(array));
+                            results.push(thread.write_elements(token.into(), &region, &[], &[array]));
+                        }
                         Sink::Store(value) => results.push(b.coerce(thread.fetch(value), &self.host.shape(value))),
                         Sink::Fold(fold) => results.extend(fold.operands(thread, nest, &lane)),
                         Sink::Writes(handle) => results.push(thread.last_token(handle)),
@@ -217,8 +235,8 @@ impl<'c> Lifter<'c, '_> {
     pub(super) fn note_rule(&mut self, nest: &Nest, stm: &Stm, rule: Rule, shape: &[Atom]) {
         if self.setting.base == 0 {
             let irregular = self.any_variant(shape).then(|| formula(self.old, shape));
-            let nest = widths(nest).iter().map(|&width| formula(self.old, &[width])).collect();
-            self.shared.remark(stm.origin, Decision::Lifted { rule, nest, irregular });
+            let segments = nest.describe(self.old);
+            self.shared.remark(stm.origin, Decision::Lifted { rule, segments, irregular });
         }
     }
 
@@ -233,12 +251,6 @@ impl<'c> Lifter<'c, '_> {
             }
         }
     }
-}
-
-/// The old widths of the SOACs around a nest's statements, outermost first.
-pub(super) fn widths(nest: &Nest) -> Vec<Atom> {
-    let nests: Vec<&Nest> = std::iter::successors(Some(nest), |nest| nest.parent.as_deref()).collect();
-    nests.iter().rev().flat_map(|nest| &nest.shape).copied().collect()
 }
 
 pub(super) fn handle_of(ty: &Type) -> Option<Var> {

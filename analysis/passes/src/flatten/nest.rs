@@ -5,9 +5,11 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Args, Atom, Builder, Epilogue, Output, PrimOp, Shape, Soac, Type};
+use lens_ir::{Args, Atom, Builder, Epilogue, Function, Operator, Output, PrimOp, Shape, Soac, Type, deep};
+use smol_str::{SmolStr, format_smolstr};
 
 use super::Lifter;
+use super::remark::formula;
 
 pub(super) struct Nest {
     pub id: u32,
@@ -73,6 +75,18 @@ impl Nest {
     /// The number of segments.
     pub fn count(&self, b: &Builder) -> Atom {
         b.product(&self.dims)
+    }
+
+    /// The number of segments, for the user.
+    pub fn describe(&self, old: &Function) -> Option<SmolStr> {
+        let (parent, own) = (self.parent.as_ref()?, formula(old, &self.shape));
+        Some(match (&self.kind, deep(|| parent.describe(old))) {
+            (Kind::Subset(_), _) => "active".into(),
+            (Kind::Ragged { .. }, _) => format_smolstr!("Σ({own})"),
+            (Kind::Uniform, _) if self.shape.is_empty() => "calls".into(),
+            (Kind::Uniform, Some(outer)) => format_smolstr!("{outer} × {own}"),
+            (Kind::Uniform, None) => own,
+        })
     }
 
     pub fn point(&self, b: &Builder, indices: &[Atom]) -> Point {
@@ -166,7 +180,11 @@ impl Lifter<'_, '_> {
 
     /// A scan of numbers that are not negative.
     pub(super) fn running(&self, op: PrimOp) -> Output {
-        Output::Scan(self.b.operator(&[], vec![0.into()], true, |x, y| vec![self.b.prim(op, &[x[0], y[0]])]))
+        Output::Scan(self.on_counts(op))
+    }
+
+    pub(super) fn on_counts(&self, op: PrimOp) -> Operator {
+        self.b.operator(&[], vec![0.into()], true, |x, y| vec![self.b.prim(op, &[x[0], y[0]])])
     }
 
     pub(super) fn last_or_zero(&self, numbers: Atom) -> Atom {

@@ -7,6 +7,7 @@ use lens_ir::{Atom, Attrs, Body, Op, PrimOp, Stm, StmId, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lifter;
+use super::distribute::handle_of;
 use super::elementwise::Elementwise;
 use super::variance::{free_vars, view_root};
 
@@ -19,6 +20,14 @@ pub(super) struct Plan {
     pub steps: Vec<Step>,
     /// The last run, which the kernel that takes the body's results can do too.
     pub tail: Run,
+}
+
+impl Plan {
+    fn end_run(&mut self) {
+        if !self.tail.stms.is_empty() {
+            self.steps.push(Step::Run(std::mem::take(&mut self.tail)));
+        }
+    }
 }
 
 pub(super) enum Step {
@@ -54,6 +63,8 @@ enum Place {
     Thread,
     /// In a thread, unless any array escapes.
     ThreadIfLocal,
+    /// In a run of its own, so that the sizes of its irregular arrays are known before it starts.
+    Alone,
     Lifted,
 }
 
@@ -221,19 +232,23 @@ impl Lifter<'_, '_> {
         for (&id, place) in body.stms.iter().zip(&mut places).rev() {
             let results = &self.old[id].results;
             if matches!(place, Place::Thread | Place::ThreadIfLocal) {
-                let escaping = results.iter().filter(|&&var| needs.last(var) < run);
-                let mut arrays = escaping.clone().filter(|&&var| self.old.ty(var).is_array());
-                if arrays.any(|&array| *place == Place::ThreadIfLocal || self.is_irregular(array)) {
-                    *place = Place::Lifted;
-                } else {
-                    exported.extend(escaping.filter(|&&var| !matches!(self.old.ty(var), Type::Token(_))).copied());
+                let mut escaping = results.iter().filter(|&&var| needs.last(var) < run && self.old.ty(var).is_array());
+                if escaping.any(|&array| *place == Place::ThreadIfLocal || self.is_irregular(array)) {
+                    *place = if self.is_loop_of_known_sizes(id) { Place::Alone } else { Place::Lifted };
                 }
+                let own_run = if *place == Place::Alone { run + 1 } else { run };
+                exported.extend(
+                    results
+                        .iter()
+                        .copied()
+                        .filter(|&var| needs.last(var) < own_run && handle_of(self.old.ty(var)).is_none()),
+                );
             }
             let user = match place {
                 Place::Host => continue,
                 Place::Deferred => needs.last(results[0]),
                 Place::Thread | Place::ThreadIfLocal => run,
-                Place::Lifted => {
+                Place::Alone | Place::Lifted => {
                     run += 2;
                     run - 1
                 }
@@ -242,19 +257,34 @@ impl Lifter<'_, '_> {
         }
 
         let mut plan = Plan { steps: Vec::new(), tail: Run::default() };
+        let add = |run: &mut Run, id: StmId| {
+            run.stms.push(id);
+            run.exports.extend(self.old[id].results.iter().filter(|var| exported.contains(var)));
+        };
         for (&id, place) in body.stms.iter().zip(places) {
             match place {
                 Place::Host => plan.steps.push(Step::Hoist(id)),
                 Place::Deferred => plan.steps.push(Step::Defer(id)),
-                Place::Thread | Place::ThreadIfLocal => {
-                    plan.tail.stms.push(id);
-                    plan.tail.exports.extend(self.old[id].results.iter().filter(|var| exported.contains(var)));
+                Place::Thread | Place::ThreadIfLocal => add(&mut plan.tail, id),
+                Place::Alone => {
+                    plan.end_run();
+                    add(&mut plan.tail, id);
+                    plan.end_run();
                 }
-                Place::Lifted if plan.tail.stms.is_empty() => plan.steps.push(Step::Lift(id)),
-                Place::Lifted => plan.steps.extend([Step::Run(std::mem::take(&mut plan.tail)), Step::Lift(id)]),
+                Place::Lifted => {
+                    plan.end_run();
+                    plan.steps.push(Step::Lift(id));
+                }
             }
         }
         plan
+    }
+
+    /// Lifting a sequential loop would gain no parallelism, and cost kernels and a copy of its arrays in each iteration.
+    fn is_loop_of_known_sizes(&self, id: StmId) -> bool {
+        let Op::Loop(repeat) = &self.old[id].op else { return false };
+        let mut sizes = repeat.params.iter().flat_map(|&param| self.old.shape(param)).filter_map(|size| size.as_var());
+        !self.variance.is_parallel(id) && !sizes.any(|size| repeat.params.contains(&size))
     }
 
     fn need_with_sizes(&self, needs: &mut Needs, value: Atom, run: u32) {

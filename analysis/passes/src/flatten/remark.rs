@@ -3,7 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
-use lens_ir::{Atom, Function, Op, Origin, PrimOp, Version};
+use lens_ir::{Atom, Function, Op, Origin, PrimOp, Var, Version};
 use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,8 +18,8 @@ pub enum Decision {
     /// How a statement runs in the fully flattened code.
     Lifted {
         rule: Rule,
-        /// The widths of the SOACs around it, outermost first.
-        nest: Vec<SmolStr>,
+        /// How many times it runs at once; none outside every SOAC.
+        segments: Option<SmolStr>,
         /// The elements in one segment, if that differs between segments. These sizes are then summed into offsets, and
         /// each element is marked with the segment that owns it.
         irregular: Option<SmolStr>,
@@ -55,7 +55,7 @@ pub enum Rule {
     Built,
     #[strum(to_string = "Updates all segments in place, with one thread for each element written")]
     Updated,
-    #[strum(to_string = "Becomes a dimension of the kernels that run its body")]
+    #[strum(to_string = "Its width is one dimension of the kernels that run its body")]
     Dimension,
     #[strum(to_string = "Runs over the elements of all segments, laid end to end")]
     Concatenated,
@@ -127,11 +127,9 @@ pub enum Sequentialised {
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Decision::Lifted { rule, nest, irregular } => {
+            Decision::Lifted { rule, segments, irregular } => {
                 write!(f, "{rule}")?;
-                if !nest.is_empty() {
-                    write!(f, ". Segments: `{}`", nest.join(" × "))?;
-                }
+                segments.iter().try_for_each(|count| write!(f, ". Segments: `{count}`"))?;
                 irregular.iter().try_for_each(|size| {
                     write!(f, ". Irregular: the sizes are `{size}`, the offsets are their running sum, ")?;
                     write!(f, "and each element is flagged with its segment")
@@ -178,9 +176,18 @@ fn term(function: &Function, atom: Atom, depth: u32, is_operand: bool) -> SmolSt
             Some(symbol) => args.iter().map(|&arg| inner(arg, true)).join(symbol),
             None => format!("{} {}", op.name(), args.iter().map(|&arg| inner(arg, true)).join(" ")),
         },
-        _ => return "…".into(),
+        _ => return measure(function, var).unwrap_or_else(|| "…".into()),
     };
     if is_operand { format_smolstr!("({text})") } else { text.into() }
+}
+
+/// A size without a name, by an array that is bound together with it.
+fn measure(function: &Function, size: Var) -> Option<SmolStr> {
+    let siblings = function.def(size).map_or(&function.params[..], |stm| &stm.results);
+    siblings.iter().filter(|&&array| !function[array].name.is_empty()).find_map(|&array| {
+        let dimension = function.shape(array).iter().position(|&it| it == size.into())?;
+        Some(format_smolstr!("length({}{})", function[array].name, "[0]".repeat(dimension)))
+    })
 }
 
 fn symbol(op: PrimOp) -> Option<&'static str> {

@@ -100,11 +100,11 @@ fn several_inner_scans_get_a_block_version() {
         source,
         MATRIX,
         expect![[r#"
-        Becomes a dimension of the kernels that run its body
-        Versions: outer if `n` ≥ `main.outer_threshold#1` (32768); else block if `m` ≥ `main.block_threshold#1` (32) and a block of `m` threads fits; else flat
-        Becomes a dimension of the kernels that run its body. Segments: `n`
-        Becomes a dimension of the kernels that run its body. Segments: `n`
-    "#]],
+            Its width is one dimension of the kernels that run its body
+            Versions: outer if `n` ≥ `main.outer_threshold#1` (32768); else block if `m` ≥ `main.block_threshold#1` (32) and a block of `m` threads fits; else flat
+            Its width is one dimension of the kernels that run its body. Segments: `n`
+            Its width is one dimension of the kernels that run its body. Segments: `n`
+        "#]],
     );
     expect![[r#"
         main: outer { map/1 }, flat { scan/2, scan/2 }
@@ -138,11 +138,30 @@ fn an_irregular_reduction_stores_neither_its_range_nor_its_scan() {
         source,
         SIZES,
         expect![[r#"
-        Becomes a dimension of the kernels that run its body
-        Versions: flat. No outer version, because an attribute leaves it out. No block version, because an attribute leaves it out
-        Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Its width is one dimension of the kernels that run its body
+            Versions: flat. No outer version, because an attribute leaves it out. No block version, because an attribute leaves it out
+            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+        "#]],
+    );
+}
+
+#[test]
+fn uneven_threads_count_for_less_parallelism() {
+    let source = "entry main (ns: []i64) = map (\\n -> i64.sum (map (\\i -> i * i) (iota n))) ns";
+    check_remarks(
+        source,
+        SIZES,
+        expect![[r#"
+        Its width is one dimension of the kernels that run its body
+        Versions: outer if `Σ(n) / max(n)` ≥ `main.outer_threshold#1` (32768); else flat. No block version, because a width or a size in the body is not known before the kernel starts
+        Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
     "#]],
     );
+    let (program, _) = flattened(source, SIZES, Target::Gpu);
+    let settings = Settings { params: vec![("main.outer_threshold#1".into(), 2)], ..Settings::default() };
+    for (sizes, sums) in [("[3i64, 3, 3]", "[5i64, 5i64, 5i64]"), ("[0i64, 9, 0]", "[0i64, 204i64, 0i64]")] {
+        assert_eq!(run_program(&program, sizes, &settings), sums);
+    }
 }
 
 #[test]
@@ -153,6 +172,18 @@ fn arrays_of_one_size_share_their_offsets() {
         SIZES,
         expect![[r#"
             main: map/1, scan/1, scatter/1, scan/1, scan/1, scan/1, map/1, scan+scatter/1
+        "#]],
+    );
+}
+
+#[test]
+fn a_sequential_loop_over_an_irregular_array_stays_in_its_thread() {
+    check_kernels(
+        "entry main (ns: []i64) =
+           map (\\n -> i64.sum (loop xs = replicate n 1 for i < n - 1 do xs with [i + 1] = 2 * xs[i])) ns",
+        SIZES,
+        expect![[r#"
+            main: map/1, scan/1, scatter/1, scan/1, map/1, scatter/1, map/1, scan+scatter/1
         "#]],
     );
 }
@@ -173,10 +204,10 @@ fn an_elementwise_operator_becomes_one_more_axis() {
 fn work_fused_after_a_scan_stays_fused_in_a_uniform_nest() {
     check_kernels(
         "entry main (xss: [][]i64) =
-           #[flattening(only_inner)] map (\\xs -> scatter (map (const 0) xs) (map (% 3) (scan (+) 0 (map (const 1) xs))) xs) xss",
+           #[flattening(only_inner)] map (\\xs -> reduce_by_index (map (const 0) xs) (+) 0 (map (% 3) (scan (+) 0 xs)) xs) xss",
         MATRIX,
         expect![[r#"
-            main: if { scan/1 }, map/2, scatter/2
+            main: map/2, scan+hist/2
         "#]],
     );
 }
@@ -196,12 +227,12 @@ fn a_variant_branch_runs_each_arm_on_its_share() {
         source,
         MATRIX,
         expect![[r#"
-        Becomes a dimension of the kernels that run its body
-        Versions: flat. No outer version, because an attribute leaves it out. No block version, because an attribute leaves it out
-        The segments are partitioned by arm, each arm runs on its share, and the results are merged. Segments: `…`
-        Becomes a dimension of the kernels that run its body. Segments: `…`
-        Becomes a dimension of the kernels that run its body. Segments: `…`
-    "#]],
+            Its width is one dimension of the kernels that run its body
+            Versions: flat. No outer version, because an attribute leaves it out. No block version, because an attribute leaves it out
+            The segments are partitioned by arm, each arm runs on its share, and the results are merged. Segments: `length(xss)`
+            Its width is one dimension of the kernels that run its body. Segments: `active`
+            Its width is one dimension of the kernels that run its body. Segments: `active`
+        "#]],
     );
 }
 
@@ -235,11 +266,11 @@ fn an_array_that_grows_in_a_loop_overrides_sequential_inner() {
         "entry main (ns: []i64) = #[sequential_inner] map (\\n -> last (loop xs = [n] for _i < n do xs ++ xs)) ns",
         SIZES,
         expect![[r#"
-            Becomes a dimension of the kernels that run its body
+            Its width is one dimension of the kernels that run its body
             `#[sequential_inner]` is ignored, because a kernel cannot allocate, and an array's size is only found out inside a loop or a branch
-            Runs sequentially, in one thread for each segment. Segments: `…`
-            The host loops while any segment is active, and each round runs on the active ones. Segments: `…`
-            Is built with one thread for each element. Segments: `…`. Irregular: the sizes are `… + …`, the offsets are their running sum, and each element is flagged with its segment
+            Runs sequentially, in one thread for each segment. Segments: `length(ns)`
+            The host loops while any segment is active, and each round runs on the active ones. Segments: `length(ns)`
+            Is built with one thread for each element. Segments: `active`. Irregular: the sizes are `… + …`, the offsets are their running sum, and each element is flagged with its segment
         "#]],
     );
 }
@@ -250,9 +281,9 @@ fn a_block_version_needs_widths_that_are_known_ahead() {
         "entry main (ns: []i64) = #[flattening(only_intra)] map (\\n -> i64.sum (iota n)) ns",
         SIZES,
         expect![[r#"
-            Becomes a dimension of the kernels that run its body
+            Its width is one dimension of the kernels that run its body
             `#[flattening(only_intra)]` is ignored, because a width or a size in the body is not known before the kernel starts
-            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
         "#]],
     );
 }
@@ -277,17 +308,17 @@ fn an_operator_on_irregular_arrays_runs_as_a_loop() {
         SIZES,
         expect![[r#"
             Runs as a loop, because its operator combines arrays whose size differs between segments
-            Becomes a dimension of the kernels that run its body
+            Its width is one dimension of the kernels that run its body
             Versions: flat. No outer version, because the body has too little parallel work for it to pay. No block version, because a width or a size in the body is not known before the kernel starts
-            Becomes a dimension of the kernels that run its body. Segments: `…`
+            Its width is one dimension of the kernels that run its body. Segments: `length(ns)`
             Versions: flat. No outer version, because the size of a result differs between segments. No block version, because the size of a result differs between segments
-            Runs over the elements of all segments, laid end to end. Segments: `… × 2`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
-            Is built with one thread for each element. Segments: `…`. Irregular: the sizes are `2 * n`, the offsets are their running sum, and each element is flagged with its segment
-            Is built with one thread for each element. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
-            All segments loop equally often, so the loop moves outside the kernels. Segments: `…`
-            Runs over the elements of all segments, laid end to end. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
-            Is built with one thread for each element. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
-            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `…`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Runs over the elements of all segments, laid end to end. Segments: `length(ns) × 2`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `2 * n`, the offsets are their running sum, and each element is flagged with its segment
+            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            All segments loop equally often, so the loop moves outside the kernels. Segments: `length(ns)`
+            Runs over the elements of all segments, laid end to end. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
         "#]],
     );
 }

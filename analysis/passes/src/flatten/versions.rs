@@ -8,13 +8,17 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
-use lens_ir::{Atom, Attrs, Grid, Guard, Level, ParamKind, Rewrite, Selector, Shape, Soac, Stm, Version};
+use lens_ir::{
+    Atom, Attrs, Body, Grid, Guard, Level, Op, Output, ParamKind, PrimOp, Rewrite, Selector, Shape, Soac, Stm, StmId,
+    Var, Version,
+};
+use rustc_hash::FxHashSet;
 
-use super::distribute::widths;
 use super::limits::{SMALLEST_BLOCK, bodies, is_fold};
 use super::nest::Nest;
 use super::remark::{Decision, Hindrance, Offer, formula};
 use super::soac::Inner;
+use super::variance::free_vars;
 use super::{Lifter, Setting, Target};
 
 /// How many thread blocks fill a device, for when neither it nor the user says.
@@ -26,6 +30,12 @@ const SMALL_BLOCKS_PER_BLOCK: i64 = 4;
 struct Choice {
     offered: Vec<Version>,
     omitted: Vec<(Version, Hindrance)>,
+}
+
+/// The inner widths that differ between the points of a SOAC, and the statements of its body that compute them.
+struct Load {
+    widths: Vec<Atom>,
+    stms: Vec<StmId>,
 }
 
 impl<'c> Lifter<'c, '_> {
@@ -105,11 +115,11 @@ impl<'c> Lifter<'c, '_> {
         let b = self.b;
         let mut guard = Guard { version, threshold: None, block_sizes: Vec::new(), shared_bytes: Vec::new() };
         let mut offer = Offer { version, threshold: None, block_size: None };
-        let (default, parallelism, text) = match version {
+        let (default, mut parallelism, mut text) = match version {
             Version::Flat => return (guard, offer),
             Version::Outer => {
                 let default = if self.shared.options.target == Target::Gpu { 32768 } else { 64 };
-                (default, nest.count(b), formula(self.old, &widths(nest)))
+                (default, nest.count(b), nest.describe(self.old).unwrap_or_default())
             }
             Version::Block => {
                 let spaces: Vec<Shape> = self.inner_spaces(&soac.body).into_iter().unique().collect();
@@ -125,10 +135,59 @@ impl<'c> Lifter<'c, '_> {
         };
         if !is_alone {
             let param = b.new_param(&format!("{}.{version}_threshold", self.old.name), ParamKind::Threshold(default));
+            if version == Version::Outer
+                && let Some(load) = self.uneven_load(&soac.body)
+            {
+                // The parallelism is at most the number of threads, so too few of them need no measuring.
+                let measured = || vec![self.balanced_parallelism(nest, &load)];
+                parallelism =
+                    b.branch(b.le(b.param_value(param, default), parallelism), measured, || vec![parallelism])[0];
+                let width = load.widths.iter().map(|&width| formula(self.old, &[width])).join(" + ");
+                text = format!("Σ({width}) / max({width})").into();
+            }
             guard.threshold = Some((param, parallelism));
             offer.threshold = Some((b.tables().params[param].name.clone(), default, text));
         }
         (guard, offer)
+    }
+
+    /// None if every thread would do as much as any other, or if it takes real work to find out how much.
+    fn uneven_load(&self, body: &Body) -> Option<Load> {
+        let old = self.old;
+        let mut widths: Vec<Atom> = self.inner_spaces(body).iter().map(|space| space[0]).unique().collect();
+        widths.retain(|&width| self.is_variant(width));
+        if widths.is_empty() || self.shared.options.target == Target::Multicore {
+            return None;
+        }
+        let mut needed: FxHashSet<Var> = widths.iter().map(|width| width.var()).collect();
+        let mut stms = Vec::new();
+        for &id in body.stms.iter().rev() {
+            if old[id].results.iter().any(|result| needed.contains(result)) {
+                needed.extend(free_vars(old, id));
+                stms.push(id);
+            }
+        }
+        stms.reverse();
+        let is_simple = |op: &Op| matches!(op, Op::Prim(..) | Op::Use(_) | Op::Assert(..)) || op.viewed().is_some();
+        let mut visible: FxHashSet<Var> = old.free_vars(&body.stms, &[]).into_iter().collect();
+        visible.extend(stms.iter().flat_map(|&id| &old[id].results));
+        let is_cheap =
+            stms.iter().all(|&id| is_simple(&old[id].op)) && widths.iter().all(|it| visible.contains(&it.var()));
+        is_cheap.then_some(Load { widths, stms })
+    }
+
+    /// A kernel lasts as long as its busiest thread, so uneven threads count for the total load over the greatest.
+    fn balanced_parallelism(&self, nest: &Nest, load: &Load) -> Atom {
+        let b = self.b;
+        let outputs = [PrimOp::Add, PrimOp::Max].map(|op| Output::Reduce(self.on_counts(op)));
+        let loads = b.soac_over(self.setting.level, &[nest.count(b)], outputs.into(), |number| {
+            self.thread(nest, nest.numbered(b, number[0])).checked(|thread| {
+                thread.run(&load.stms);
+                let widths = thread.map_fetched(&load.widths, |width| b.max(width, 0));
+                vec![widths.into_iter().fold(1.into(), |sum, width| b.add(sum, width)); 2]
+            })
+        });
+        b.quot(loads[0], loads[1])
     }
 
     /// The body is flattened as if it were the host's code, with the block's threads in place of kernels. What differs
