@@ -4,7 +4,7 @@
 -- ==
 -- entry: chained
 -- input { [3i64, 0, 5] } output { [10, 1, 46] }
--- input { empty([0]i64) } output { empty([0]i64) }
+-- input { empty([0]i64) } output { empty([0]i32) }
 entry chained (ns: []i64) =
   #[sequential_inner]
   map (\n ->
