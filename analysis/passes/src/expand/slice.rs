@@ -32,10 +32,10 @@ pub(super) fn slice_sizes(function: &mut Function) -> Slices {
     loop {
         let known = slicer.slices.kernels.len();
         slicer.whole_function();
-        slicer.editor.function.remove_dead_code();
         if slicer.slices.kernels.len() == known {
             return slicer.slices;
         }
+        slicer.editor.function.remove_dead_code();
     }
 }
 

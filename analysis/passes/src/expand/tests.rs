@@ -1,10 +1,10 @@
 use expect_test::{Expect, expect};
 use itertools::Itertools;
-use lens_ir::{Atom, Op, Selector, Size, Space, Var};
+use lens_ir::{Atom, Body, Branch, Guard, LoopForm, Op, Origin, ParamId, Selector, Size, Space, Var, Version};
 
-use super::{ExpandRemark, Expansion, allocations};
-use crate::fixture::{Fixture, assert_preserved, compiled};
-use crate::{Compiled, RemarkKind, Stage, Target};
+use super::{ExpandRemark, Expansion, Unsliceable, allocations, drop_arms, expand};
+use crate::fixture::{Fixture, compiled};
+use crate::{Compiled, Remark, RemarkKind, Stage, Target};
 
 const TABLE: &str = "def table (k: i64) (x: i64) = loop t = replicate k x for i < k do t with [i] = t[i / 2] + i\n";
 
@@ -40,8 +40,8 @@ fn an_invariant_allocation_is_interleaved() {
     check(
         "entry main (k: i64) (xs: []i64) = #[sequential_inner] map (\\x -> (table k x)[x]) xs",
         expect![[r#"
-        k per thread in device memory at thread + {k: block_size·blocks}
-    "#]],
+            k per thread in device memory at thread + {k: block_size·blocks}
+        "#]],
     );
 }
 
@@ -55,8 +55,8 @@ fn a_variant_allocation_is_padded_to_the_largest() {
     check(
         "entry main (ns: []i64) = #[sequential_inner] map (\\n -> (table (n + 1) 1)[n]) ns",
         expect![[r#"
-        largest per thread in device memory at thread + {k: block_size·blocks}, padded from n + 1
-    "#]],
+            largest per thread in device memory at thread + {k: block_size·blocks}, padded from n + 1
+        "#]],
     );
 }
 
@@ -121,23 +121,66 @@ fn on_a_cpu_each_thread_has_its_own_cache_lines() {
     .assert_eq(&describe(compiled));
 }
 
-/// In a block, the branch must copy the row from shared memory, and the size of that changes. Flattening cannot foresee it.
-const UNSLICEABLE: &str = "entry main (a: [][]i32) =
-    map (\\row -> let sums = scan (+) 0 row
-                 in map (\\x -> head (loop r = row while length r > 2 do if x > 4 then sums[:2] else r[1:])) sums)
-        a";
+/// Flattening offers no version that it can tell will fail, so this makes each array that a kernel allocates as long as the
+/// index of the kernel's last loop says.
+fn with_unsliceable_sizes(source: &str) -> Compiled {
+    let mut compiled = compiled(source, Stage::Simplify);
+    let function = &mut compiled.program.functions[compiled.program.entry];
+    let mut changes = Vec::new();
+    function.walk(&function.body, &mut |_, stm| {
+        let Op::Soac(kernel) = &stm.op else { return };
+        let index = function.stms_of(&kernel.body).rev().find_map(|inner| match &inner.op {
+            Op::Loop(repeat) if let LoopForm::For { index, .. } = repeat.form => Some(index),
+            _ => None,
+        });
+        changes.extend(allocations(function, kernel).into_iter().filter_map(|it| Some((it.stm, index?))));
+    });
+    for (allocation, index) in changes {
+        function.stms[allocation].op.replace_operands(|_| index.into());
+    }
+    compiled
+}
+
+const TWO_SCANS: &str = "map (\\row -> scan (*) 1 (reverse (scan (+) 0 row))) a";
 
 #[test]
 fn a_version_with_an_unsliceable_size_is_dropped() {
-    let compiled = compiled(UNSLICEABLE, Stage::Expand);
-    expect![""].assert_eq(&describe(&compiled));
-    let function = &compiled.program.functions[compiled.program.entry];
-    function.walk(&function.body, &mut |_, stm| {
-        if let Op::Branch(branch) = &stm.op
-            && let Selector::Versions(guards) = &branch.selector
-        {
-            assert_eq!((guards.len(), guards.last().and_then(|it| it.threshold)), (branch.arms.len(), None));
-        }
+    let before = with_unsliceable_sizes(&format!("entry main (a: [][]i32) = {TWO_SCANS}"));
+    let (program, remarks) = expand(&before.program, Target::Gpu).unwrap();
+    let function = &program.functions[program.entry];
+    let guards = function.stms_of(&function.body).find_map(|stm| match &stm.op {
+        Op::Branch(branch) if let Selector::Versions(guards) = &branch.selector => Some(guards),
+        _ => None,
     });
-    assert_preserved(UNSLICEABLE, Stage::Expand, "[[1, 2, 3], [4, 5, 6]]");
+    assert_eq!(guards.unwrap().iter().map(|guard| guard.version).collect_vec(), [Version::Block, Version::Flat]);
+    let after = Compiled { program, remarks: remarks.into_iter().map(Remark::from).collect(), ..before };
+    expect![[r#"
+        no outer version: a kernel cannot allocate, and the size of this array changes from one iteration of a loop to the next
+    "#]].assert_eq(&describe(&after));
+}
+
+#[test]
+fn an_unsliceable_size_in_the_only_version_is_refused() {
+    let before = with_unsliceable_sizes(&format!("entry main (a: [][]i32) = #[sequential_inner] {TWO_SCANS}"));
+    let obstacle = expand(&before.program, Target::Gpu).unwrap_err();
+    assert_eq!(obstacle.reason, Unsliceable::Loop);
+    assert_ne!(obstacle.origin, Origin::NONE);
+}
+
+#[test]
+fn the_version_that_becomes_the_default_loses_its_threshold_but_must_still_fit() {
+    let guard = |version, block_sizes: &[Atom]| Guard {
+        version,
+        threshold: Some((ParamId::from_u32(0), 1.into())),
+        block_sizes: block_sizes.to_vec(),
+        shared_bytes: Vec::new(),
+    };
+    let guards = vec![guard(Version::Outer, &[]), guard(Version::Block, &[64.into()]), guard(Version::Flat, &[])];
+    let mut branch = Branch { selector: Selector::Versions(guards.clone()), arms: vec![Body::default(); 3] };
+    drop_arms(&mut branch, &[false, false, true]);
+    assert_eq!(
+        branch.selector,
+        Selector::Versions(vec![guards[0].clone(), Guard { threshold: None, ..guards[1].clone() }])
+    );
+    assert_eq!(branch.arms.len(), 2);
 }

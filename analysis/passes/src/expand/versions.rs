@@ -13,8 +13,12 @@ pub(super) fn drop_impossible(
     function: &mut Function,
     remarks: &mut Vec<ExpandRemark>,
 ) -> Result<(), Obstacle> {
-    let body = function.body.clone();
-    Dropper { program, id, remarks }.body(function, &body)
+    let (body, known) = (function.body.clone(), remarks.len());
+    Dropper { program, id, remarks }.body(function, &body)?;
+    if remarks.len() > known {
+        function.remove_dead_code();
+    }
+    Ok(())
 }
 
 /// Removes the arms that are flagged. The last one left becomes the default: it loses its threshold, which is only a

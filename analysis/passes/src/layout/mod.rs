@@ -182,7 +182,9 @@ impl Chooser<'_> {
     /// The layout that would coalesce a read of a host's array, and the depth at which to copy it, if that pays.
     fn better_order(&self, array: Var, slice: &Slice, access: &Access, steps: &Steps) -> Option<(Permutation, usize)> {
         let (function, home) = (&*self.editor.function, self.depths[array]);
-        if home == 0 || !is_far(access, function.ty(array)) {
+        // A copy of a view that repeats its source would be larger than all that the kernel reads.
+        let repeats = self.expected.get(array)?.lmad.dims.iter().any(|dim| dim.stride.is(0));
+        if home == 0 || repeats || !is_far(access, function.ty(array)) {
             return None;
         }
         let axis = steps.only_moving_axis(slice)?;

@@ -51,9 +51,9 @@ fn rows_that_threads_walk_along_are_transposed() {
     check(
         "entry main [n] [m] (a: [n][m]i32) = #[sequential_inner] map (scan (+) 0) a",
         expect![[r#"
-        a: Coalesced as [1, 0], else stride m
-        write: Coalesced as [1, 0], else stride m
-    "#]],
+            a: Coalesced as [1, 0], else stride m
+            write: Coalesced as [1, 0], else stride m
+        "#]],
     );
 }
 
@@ -62,9 +62,9 @@ fn short_rows_are_left_alone() {
     check(
         "entry main [n] (a: [n]i32) = #[sequential_inner] map (\\x -> [x, 2 * x, 3 * x]) a",
         expect![[r#"
-        a: Coalesced
-        write: stride 3
-    "#]],
+            a: Coalesced
+            write: stride 3
+        "#]],
     );
 }
 
@@ -85,7 +85,7 @@ fn reading_one_column_does_not_pay_for_a_transposition() {
     check(
         "entry main [n] [m] (j: i64) (a: [n][m]i32) = map (\\row -> row[j] + 1) a",
         expect![[r#"
-        a: stride m
-    "#]],
+            a: stride m
+        "#]],
     );
 }

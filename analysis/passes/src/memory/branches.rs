@@ -29,6 +29,12 @@ impl Placer<'_> {
         let mut columns = Columns::new();
         for (position, block) in common {
             let result = results[position];
+            // Only the arm that chose a layout pays for it, not whatever reads the result of any of them.
+            self.change_results(branch, position, |placer, value| match placer.roots.is_transposed_in(id, value) {
+                true if let Some(block) = block => placer.settle(value, block, CopyReason::BranchLayout),
+                true => placer.make_direct(value, CopyReason::BranchLayout),
+                false => value,
+            });
             let is_sized_outside = !mentions_any(self.function().shape(result), results);
             if !is_sized_outside && !self.can_join(branch, position) {
                 branch.arms.iter().for_each(|arm| self.spill(arm.results[position]));

@@ -15,7 +15,11 @@ use crate::expand::{Allocation, User, allocations, drop_arms, first_residents};
 const ALIGNMENT: i64 = 8;
 
 pub(super) fn hoist_sizes(id: FunctionId, function: &mut Function, remarks: &mut Vec<MemoryRemark>) {
+    let known = remarks.len();
     SizeHoister { editor: Editor::new(function), id, remarks }.whole_function();
+    if remarks.len() > known {
+        function.remove_dead_code();
+    }
 }
 
 struct SizeHoister<'f> {

@@ -26,10 +26,14 @@ const MOST_STATEMENTS_HOISTED: usize = 64;
 const MOST_FOOTPRINTS: usize = 8;
 
 pub(super) fn build_in_place(id: FunctionId, function: &mut Function, remarks: &mut Vec<MemoryRemark>) {
+    let known = remarks.len();
     let mut mover = Mover::new(id, function, remarks);
     let mut body = std::mem::take(&mut function.body);
     mover.body(function, &mut body, Site::Host, Vec::new());
     function.body = body;
+    if remarks.len() > known {
+        function.remove_dead_code();
+    }
 }
 
 struct Mover<'a> {

@@ -40,7 +40,6 @@ pub fn simplify_memory(program: &Program) -> (Program, Vec<MemoryRemark>) {
     let program = edit_functions(program, |id, function| {
         existentials::remove_needless(id, function, &mut remarks);
         in_place::build_in_place(id, function, &mut remarks);
-        function.remove_dead_code();
         guards::hoist_sizes(id, function, &mut remarks);
     });
     (program, remarks)

@@ -35,6 +35,8 @@ pub enum CopyReason {
     Result,
     #[strum(to_string = "the arms of a branch would leave it in different kinds of memory")]
     Branch,
+    #[strum(to_string = "its kernel writes it transposed, and the code that follows expects it row-major")]
+    BranchLayout,
     #[strum(to_string = "the loop keeps it in another layout or kind of memory")]
     LoopLayout,
     #[strum(to_string = "the next iteration reuses the memory that it lies in")]

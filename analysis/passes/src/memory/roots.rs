@@ -21,6 +21,8 @@ pub(super) struct Roots {
     placeable: EntitySet<Var>,
     /// The roots that may be a slice or a transposition.
     views: EntitySet<Var>,
+    /// The roots that are stored in another order than row-major for some kernel's sake.
+    transposed: EntitySet<Var>,
     /// The roots that are reshaped, and so should have evenly spaced elements.
     reshaped: EntitySet<Var>,
 }
@@ -49,6 +51,11 @@ impl Roots {
         let root = self.of(result);
         let is_local = self.placeable.contains(root) && self.homes[root] == Some(owner);
         (is_local && same_volume(function, function.shape(root), shape)).then_some(root)
+    }
+
+    /// Whether a body of the statement made this result of it in a layout that suits one of its kernels.
+    pub fn is_transposed_in(&self, owner: StmId, result: Atom) -> bool {
+        self.transposed.contains(self.of(result)) && self.homes[self.of(result)] == Some(owner)
     }
 
     pub fn is_placeable(&self, array: Var) -> bool {
@@ -81,7 +88,7 @@ impl Roots {
         for (position, result) in arrays {
             match &stm.op {
                 Op::Index { .. } | Op::FlatIndex { .. } | Op::Rearrange { .. } => _ = self.views.insert(result),
-                Op::Copy { layout: Some(order), .. } if !order.is_sorted() => {}
+                Op::Copy { layout: Some(order), .. } if !order.is_sorted() => _ = self.transposed.insert(result),
                 Op::Reshape { array, .. } => {
                     self.inherit(result, (*array).into());
                     self.reshaped.insert(self.of(result.into()));
@@ -118,13 +125,13 @@ impl Roots {
 
     fn join(&mut self, function: &Function, id: StmId, result: Var, values: &[Atom]) {
         let shape = function.shape(result);
+        let is_made =
+            |&value: &Atom| self.placeable(function, id, value, shape).is_some() || self.is_transposed_in(id, value);
         if values.len() > 1 && values.iter().map(|&value| self.of(value)).all_equal() {
             self.inherit(result, values[0]);
         } else if values.iter().any(|&value| self.is_view(value)) {
             self.views.insert(result);
-        } else if !mentions_any(shape, &function[id].results)
-            && values.iter().all(|&value| self.placeable(function, id, value, shape).is_some())
-        {
+        } else if !mentions_any(shape, &function[id].results) && values.iter().all(is_made) {
             self.placeable.insert(result);
         }
     }

@@ -42,8 +42,8 @@ fn a_reshape_copies_only_across_a_gap() {
         Stage::Memory,
         "entry main (a: [][]i32) = flatten (transpose a)",
         expect![[r#"
-        Copied(Reshape)
-        1 allocated, 1 copied, 0 existential"#]],
+            Copied(Reshape)
+            1 allocated, 1 copied, 0 existential"#]],
     );
 }
 
@@ -62,8 +62,8 @@ fn a_host_loop_writes_two_buffers_in_turn() {
         Stage::Memory,
         "entry main [n] (k: i64) (a: [n]i32) = loop a for _i < k do scan (+) 0 a",
         expect![[r#"
-        DoubleBuffered
-        2 allocated, 0 copied, 1 existential"#]],
+            DoubleBuffered
+            2 allocated, 0 copied, 1 existential"#]],
     );
 }
 
@@ -73,8 +73,8 @@ fn an_initial_value_that_nothing_else_sees_is_one_of_the_buffers() {
         Stage::Memory,
         "entry main (k: i64) = loop a = replicate k 1i32 for _i < k do scan (+) 0 a",
         expect![[r#"
-        DoubleBuffered
-        2 allocated, 0 copied, 1 existential"#]],
+            DoubleBuffered
+            2 allocated, 0 copied, 1 existential"#]],
     );
 }
 
@@ -97,22 +97,33 @@ fn arms_that_make_arrays_of_one_size_share_a_block() {
 }
 
 #[test]
+fn only_the_version_that_transposes_its_result_copies_it_back() {
+    check(
+        Stage::Memory,
+        "entry main (a: [][]i32) = map (\\row -> scan (*) 1 (reverse (scan (+) 0 row))) a",
+        expect![[r#"
+            Copied(BranchLayout)
+            8 allocated, 2 copied, 0 existential"#]],
+    );
+}
+
+#[test]
 fn existentials_that_never_change_go_and_take_a_copy_along() {
     let source = "entry main (a: []i32) = loop a while last a > 0 do a[:length a - 1]";
     check(
         Stage::Memory,
         source,
         expect![[r#"
-        Copied(Result)
-        1 allocated, 1 copied, 3 existential"#]],
+            Copied(Result)
+            1 allocated, 1 copied, 3 existential"#]],
     );
     check(
         Stage::Simplify,
         source,
         expect![[r#"
-        Copied(Result)
-        CopyAvoided
-        0 allocated, 0 copied, 0 existential"#]],
+            Copied(Result)
+            CopyAvoided
+            0 allocated, 0 copied, 0 existential"#]],
     );
 }
 
@@ -122,9 +133,9 @@ fn operands_are_built_in_their_concatenation() {
         Stage::Simplify,
         "entry main (a: []i32) (b: []i32) = scan (+) 0 a ++ scan (*) 1 b",
         expect![[r#"
-        BuiltInPlace
-        BuiltInPlace
-        1 allocated, 0 copied, 0 existential"#]],
+            BuiltInPlace
+            BuiltInPlace
+            1 allocated, 0 copied, 0 existential"#]],
     );
 }
 
@@ -136,8 +147,8 @@ fn a_row_is_built_in_the_matrix_unless_it_is_made_from_that_row() {
         Stage::Simplify,
         &source("i - 1"),
         expect![[r#"
-        BuiltInPlace
-        0 allocated, 0 copied, 0 existential"#]],
+            BuiltInPlace
+            0 allocated, 0 copied, 0 existential"#]],
     );
     check(Stage::Simplify, &source("i"), expect!["1 allocated, 1 copied, 0 existential"]);
     check(Stage::Simplify, &source("0"), expect!["1 allocated, 1 copied, 0 existential"]);
