@@ -35,8 +35,7 @@ pub struct TypedBody {
     pub functions: FxHashMap<NameId, Generic>,
     /// The annotations that have a `*` anywhere, even through an abbreviation.
     pub stars: FxHashMap<TypeExprId, Stars>,
-    /// Unknown sizes that come into being with the expression's value. Its type witnesses all but those that occur
-    /// only in function types.
+    /// Unknown sizes that come into being with the expression's value, and that its type witnesses.
     pub found_sizes: FxHashMap<ExprId, Box<[Var]>>,
     /// Expressions that types mention but that are not sizes: the variable stands for the expression's value.
     pub named_values: FxHashMap<ExprId, Var>,

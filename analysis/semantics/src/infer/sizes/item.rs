@@ -80,6 +80,17 @@ impl Checker<'_> {
         Generic { params, ..curry(header.arrows.clone(), exists, result, self.stars(function.result)) }
     }
 
+    /// Adds the likely reason to the size errors of a recursive function that has a size which it does not declare.
+    pub(super) fn explain_recursion(&mut self) {
+        let params = Type::tuple(self.own_type.ty.arrows().map(|arrow| arrow.param.clone()));
+        let sizes = self.vars.resolve(&params).free_sizes();
+        if sizes.iter().any(|&size| self.vars.info[size].origin != Origin::Written) {
+            for error in self.out.diagnostics.iter_mut().filter(|error| matches!(error.code, "causality" | "size-mismatch")) {
+                error.message += "\na recursive call can change only the sizes that are declared, as in `def f [n] …`";
+            }
+        }
+    }
+
     /// A recursive call has the definition's own argument for every parameter but the declared sizes.
     fn complete_recursive_uses(&mut self, params: &[Param]) {
         for expr in &self.resolution.recursive_uses {

@@ -13,6 +13,7 @@
 //! | `apply` | calls and sections |
 //! | `binding` | patterns, `let` and functions |
 //! | `control` | branches and loops |
+//! | `conceal` | sizes that go out of scope |
 //! | `term` | expressions as sizes |
 //! | `item` | the type of a whole definition or spec |
 //! | `report` | mismatches, and where their sizes come from |
@@ -22,6 +23,7 @@ mod annotation;
 mod apply;
 mod binding;
 mod causality;
+mod conceal;
 mod control;
 mod exprs;
 mod item;
@@ -95,6 +97,7 @@ pub(super) fn infer(
     if checker.is_sound() {
         checker.check_causality();
     }
+    checker.explain_recursion();
     Inferred { typed: TypedBody { vars: checker.vars.info, ..checker.out }, declared }
 }
 

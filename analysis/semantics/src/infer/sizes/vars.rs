@@ -12,7 +12,7 @@ use cranelift_entity::PrimaryMap;
 use lens_syntax::{Lifted, NodeId, SmolStr};
 
 use crate::infer::skeleton::{self, Solver};
-use crate::types::{Floating, Fold, FoldFloating, Position, Substitution};
+use crate::types::{Floating, Fold, FoldFloating, Substitution};
 use crate::{Arrow, Origin, Size, Type, Var, VarInfo, VarNames};
 
 pub(super) struct Vars<'a> {
@@ -219,37 +219,6 @@ impl<'a> Vars<'a> {
     pub fn resolve_size(&mut self, size: &Size) -> Size {
         Resolve { vars: self, floating: Floating::default(), force: Force::Nothing }.apply_to_size(size)
     }
-
-    /// Rewrites a resolved type so that it mentions no `doomed` variable, and returns the variables that it has in
-    /// their place. Where it can, it replaces a whole size, so that the new variable can be read off a value.
-    pub fn conceal(
-        &mut self,
-        ty: &Type,
-        doomed: impl Fn(&Self, Var) -> bool,
-        mut fresh: impl FnMut(&mut Self, Var) -> Var,
-    ) -> (Vec<Var>, Type) {
-        let mut free = ty.free_sizes();
-        free.retain(|&var| doomed(self, var));
-        if free.is_empty() {
-            return (free, ty.clone());
-        }
-        let mut witnessed = Vec::new();
-        ty.walk_sizes(|size, at| witnessed.extend((at <= Position::Argument).then(|| size.clone())));
-        witnessed.sort_by_key(Size::weight);
-        let mut replace = Replace(Vec::new());
-        for size in witnessed {
-            let mut culprit = None;
-            replace
-                .apply_to_size(&size)
-                .for_each_var(&mut |var| culprit = culprit.or(free.contains(&var).then_some(var)));
-            replace.0.extend(culprit.map(|culprit| (size, fresh(self, culprit))));
-        }
-        let left = replace.apply(ty).free_sizes();
-        for var in itertools::Itertools::unique(left.into_iter().filter(|var| free.contains(var))) {
-            replace.0.push((Size::Var(var), fresh(self, var)));
-        }
-        (replace.0.iter().map(|pair| pair.1).collect(), replace.apply(ty))
-    }
 }
 
 impl VarNames for Vars<'_> {
@@ -339,14 +308,5 @@ impl Fold for OneLevel<'_, '_> {
 
     fn arrow(&mut self, arrow: &Arrow) -> Option<Arrow> {
         Some(Arrow::new(self.apply(&arrow.param), self.apply(&arrow.result)))
-    }
-}
-
-/// Replaces sizes, and parts of sizes, by variables.
-struct Replace(Vec<(Size, Var)>);
-
-impl Fold for Replace {
-    fn size(&mut self, size: &Size) -> Option<Size> {
-        self.0.iter().find(|pair| pair.0 == *size).map(|pair| Size::Var(pair.1)).or_else(|| self.size_children(size))
     }
 }
