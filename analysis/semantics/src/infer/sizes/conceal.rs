@@ -26,7 +26,9 @@ impl Vars<'_> {
         let mut replace = Replace::witnessed(ty, &doomed, |var| fresh(self, var));
         let ty = replace.apply(ty);
         let mut in_parameters = Vec::new();
-        ty.walk_sizes(|size, at| size.for_each_var(&mut |var| in_parameters.extend((at == Position::Parameter).then_some(var))));
+        ty.walk_sizes(|size, at| {
+            size.for_each_var(&mut |var| in_parameters.extend((at == Position::Parameter).then_some(var)))
+        });
         let needed = doomed.extract_if(.., |var| in_parameters.contains(var));
         replace.0.extend(needed.map(|var| (Size::Var(var), fresh(self, var))));
         let ty = Sink { vars: self, doomed: &doomed }.apply(&replace.apply(&ty));
@@ -46,7 +48,9 @@ impl Replace {
         let mut replace = Replace(Vec::new());
         for size in witnessed {
             let mut culprit = None;
-            replace.apply_to_size(&size).for_each_var(&mut |var| culprit = culprit.or(doomed.contains(&var).then_some(var)));
+            replace
+                .apply_to_size(&size)
+                .for_each_var(&mut |var| culprit = culprit.or(doomed.contains(&var).then_some(var)));
             replace.0.extend(culprit.map(|culprit| (size, fresh(culprit))));
         }
         replace
@@ -71,6 +75,11 @@ impl Fold for Sink<'_, '_> {
         let mut replace = Replace::witnessed(&arrow.result, self.doomed, fresh);
         let result = self.apply(&replace.apply(&arrow.result));
         let exists = arrow.exists.iter().copied().filter(|&size| result.mentions(size));
-        arrow.rebuilt(arrow.name, None, exists.chain(replace.0.iter().map(|pair| pair.1)).collect(), Some(result.clone()))
+        arrow.rebuilt(
+            arrow.name,
+            None,
+            exists.chain(replace.0.iter().map(|pair| pair.1)).collect(),
+            Some(result.clone()),
+        )
     }
 }

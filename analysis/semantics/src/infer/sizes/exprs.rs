@@ -197,7 +197,7 @@ impl Checker<'_> {
     pub(super) fn slice_size(&mut self, at: ExprId, whole: Size, slice: Index) -> Size {
         let size = || {
             let Index::Slice { start, end, stride } = slice else { return None };
-            let mut term = |bound: Option<ExprId>| bound.map_or(Some(None), |bound| self.term(bound).map(Some));
+            let mut term = |bound: Option<ExprId>| bound.map_or(Some(None), |bound| self.term_or_warn(bound).map(Some));
             match (term(start)?, term(end)?, term(stride)?.unwrap_or(Size::Const(1))) {
                 (start, end, Size::Const(1)) => Some(distance(start.unwrap_or(Size::Const(0)), end.unwrap_or(whole))),
                 (None, None, Size::Const(-1)) => Some(whole),

@@ -85,7 +85,9 @@ impl Checker<'_> {
         let params = Type::tuple(self.own_type.ty.arrows().map(|arrow| arrow.param.clone()));
         let sizes = self.vars.resolve(&params).free_sizes();
         if sizes.iter().any(|&size| self.vars.info[size].origin != Origin::Written) {
-            for error in self.out.diagnostics.iter_mut().filter(|error| matches!(error.code, "causality" | "size-mismatch")) {
+            for error in
+                self.out.diagnostics.iter_mut().filter(|error| matches!(error.code, "causality" | "size-mismatch"))
+            {
                 error.message += "\na recursive call can change only the sizes that are declared, as in `def f [n] …`";
             }
         }

@@ -29,21 +29,23 @@ impl Checker<'_> {
         self.term_within(expr, &mut { MAX_WEIGHT })
     }
 
+    /// As [`Checker::term`], with a warning if it is a `let` that keeps the expression from being a size.
+    pub(super) fn term_or_warn(&mut self, expr: ExprId) -> Option<Size> {
+        let term = self.term(expr);
+        let is_binding = |node| matches!(node, Node::Expr(expr) if matches!(self.body[expr], Expr::Let(..)));
+        if term.is_none() && self.body.descendants(Node::Expr(expr)).take(MAX_WEIGHT).any(is_binding) {
+            let message = "a size cannot contain a binding, so this one is treated as unknown";
+            self.out.diagnostics.push(Diagnostic::warning("size-with-binding", self.item.at(expr), message));
+        }
+        term
+    }
+
     /// If the expression cannot be a size, a new name for its value.
     pub(super) fn term_or_unknown(&mut self, expr: ExprId) -> Size {
-        self.term(expr).unwrap_or_else(|| {
-            let is_binding = |node| matches!(node, Node::Expr(expr) if matches!(self.body[expr], Expr::Let(..)));
-            if self.body.descendants(Node::Expr(expr)).take(MAX_WEIGHT).any(is_binding) {
-                let message = "a size cannot contain a binding, so this one is treated as unknown";
-                self.out.diagnostics.push(Diagnostic::warning("size-with-binding", self.item.at(expr), message));
-            }
-            Size::Var(
-                *self
-                    .out
-                    .named_values
-                    .entry(expr)
-                    .or_insert_with(|| self.vars.invent(Slot::Unknown, expr, Origin::Value)),
-            )
+        self.term_or_warn(expr).unwrap_or_else(|| {
+            let name = self.vars.invent(Slot::Unknown, expr, Origin::Value);
+            self.out.named_values.insert(expr, name);
+            Size::Var(name)
         })
     }
 
