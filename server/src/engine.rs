@@ -5,7 +5,7 @@ use std::time::Instant;
 use lens_ide::{Code, Database, DeviceInfo, Entry, Failure, Fault, Measurement};
 use lens_ir::Value;
 use lens_multicore::Cpu;
-use lens_passes::{Stage, Target};
+use lens_passes::Stage;
 use lens_runtime::{Device, ErrorKind, Outcome, RunError};
 use lens_vulkan::{Vulkan, Wanted};
 use serde::{Deserialize, Serialize};
@@ -37,7 +37,7 @@ pub struct Settings {
 pub struct Engine {
     /// The interpreter has none.
     device: Option<Box<dyn Device>>,
-    target: Target,
+    is_cpu: bool,
     pub info: DeviceInfo,
 }
 
@@ -59,12 +59,12 @@ impl Engine {
             DeviceChoice::Cpu => {
                 let cpu = Cpu::open().map_err(|why| Fault::Environment.because(why))?;
                 let info = DeviceInfo { name: cpu.name().into(), short_name: "CPU".into(), limits: None };
-                Ok(Engine { device: Some(Box::new(cpu)), target: Target::Multicore, info })
+                Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, info })
             }
             DeviceChoice::Interpreter => {
                 let info =
                     DeviceInfo { name: "the interpreter".into(), short_name: "interpreter".into(), limits: None };
-                Ok(Engine { device: None, target: Target::Gpu, info })
+                Ok(Engine { device: None, is_cpu: false, info })
             }
         }
     }
@@ -74,7 +74,7 @@ impl Engine {
         let name = device.name();
         let short_name = if wanted == Wanted::Gpu { "GPU" } else { name.split(' ').next().unwrap_or(name) };
         let info = DeviceInfo { name: name.into(), short_name: short_name.into(), limits: Some(device.limits()) };
-        Ok(Engine { device: Some(Box::new(device)), target: Target::Gpu, info })
+        Ok(Engine { device: Some(Box::new(device)), is_cpu: false, info })
     }
 
     /// The last stage of the passes that a run goes through.
@@ -83,7 +83,7 @@ impl Engine {
             Some(_) => Stage::Expand,
             None => settings.stage.map_or(Stage::Soacs, lens_ide::Stage::of_passes),
         };
-        entry.for_target(self.target).code(db, stage)
+        entry.on_cpu(self.is_cpu).code(db, stage)
     }
 
     pub fn run(
@@ -97,7 +97,7 @@ impl Engine {
         let (outcome, program) = match &mut self.device {
             None => (interpret(code, arguments, &settings.runtime)?, None),
             Some(device) => {
-                let program = &entry.for_target(self.target).kernels(db, &settings.algorithms)?.program;
+                let program = &entry.on_cpu(self.is_cpu).kernels(db, &settings.algorithms)?.program;
                 let outcome = lens_runtime::run(&mut **device, program, arguments, &settings.runtime);
                 let blame = |error: RunError| code.blame(error.origin, fault(error.kind).because(error));
                 (outcome.map_err(blame)?, Some(program))

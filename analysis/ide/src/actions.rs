@@ -133,7 +133,7 @@ impl VersionChoice {
             matches!(kind, RemarkKind::Flatten(FlattenRemark { decision: Decision::Overridden { .. }, .. }))
         };
         Some(Prediction {
-            cost: plan.cost(&compiled.program, &scenario),
+            cost: plan.cost(&scenario),
             kernels: plan.kernels.into_iter().map(|(name, step)| (name, step.path)).collect(),
             ignored_attributes: compiled.remarks.iter().filter(|remark| is_ignored(&remark.kind)).count(),
         })

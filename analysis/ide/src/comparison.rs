@@ -38,7 +38,7 @@ impl Comparison {
             .chain(variants)
             .map(|(label, trial)| std::iter::once(label.to_owned()).chain(self.figures(trial)).collect());
         let device = self.written.outcome.as_ref().map_or("the device", |measured| &measured.device);
-        let table = Paragraph { text: format!("Each version on {device}, after a warm-up:"), rows: rows.collect() };
+        let table = Paragraph::table(format!("Each version on {device}, after a warm-up:"), rows);
         vec![table, Paragraph::new(self.summary())]
     }
 

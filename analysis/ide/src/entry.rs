@@ -9,6 +9,7 @@ use lens_passes::{Compiled, FailureKind, Stage, Target};
 use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points};
 use lens_syntax::{NodeId, SmolStr};
 
+use crate::place::operation_span;
 use crate::{Database, Failure, Fault, contain_panic};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +26,7 @@ pub struct Code<'db> {
     pub(crate) db: &'db Database,
     /// That of the entry point.
     pub(crate) root: File,
+    pub(crate) target: Target,
     pub compiled: &'db Compiled,
 }
 
@@ -48,9 +50,13 @@ impl Entry {
         name.map_or_else(|| Ok(Entry::all(db, file)), |name| Ok(vec![Entry::named(db, file, name)?]))
     }
 
-    /// Answers describe the code for a GPU unless they are asked for another.
-    pub fn for_target(&self, target: Target) -> Entry {
-        Entry { target, ..self.clone() }
+    /// Answers describe the code for a GPU, unless they are asked for that of the CPU device.
+    pub fn on_cpu(&self, is_on_cpu: bool) -> Entry {
+        Entry { target: if is_on_cpu { Target::Multicore } else { Target::Gpu }, ..self.clone() }
+    }
+
+    pub fn is_on_cpu(&self) -> bool {
+        self.target == Target::Multicore
     }
 
     /// Where its name is written.
@@ -65,7 +71,7 @@ impl Entry {
                 fault.because(&failure.message).at(db, &failure.trace)
             })
         });
-        Ok(Code { db, root: self.file, compiled: compiled? })
+        Ok(Code { db, root: self.file, target: self.target, compiled: compiled? })
     }
 
     /// Whether any of its code comes from the definition.
@@ -96,16 +102,17 @@ fn generate(db: &dyn lens_semantics::Db, entry: Def, target: Target, mut options
 impl Code<'_> {
     /// The expression that is to answer for the origin: prelude and library code is attributed to the user's call.
     pub fn span(self, origin: Origin) -> Option<Span> {
-        self.trace(origin).into_iter().find(|at| !is_library(self.db, self.root, at.file))?.span(self.db)
+        operation_span(self.db, self.stack(origin).find(|at| !is_library(self.db, self.root, at.file))?)
     }
 
     /// Says where a run failed.
     pub fn blame(self, origin: Origin, failure: Failure) -> Failure {
-        failure.at(self.db, &self.trace(origin))
+        failure.at(self.db, &self.stack(origin).collect_vec())
     }
 
-    fn trace(self, origin: Origin) -> Vec<Location> {
-        self.compiled.sources.trace(&self.compiled.program.tables.origins, origin)
+    /// The expression of the origin's primary contributor, then each call that led to it.
+    pub(crate) fn stack(self, origin: Origin) -> impl Iterator<Item = Location> {
+        self.compiled.program.tables.origins.stack(origin).map(|node| self.compiled.sources.location(node))
     }
 }
 

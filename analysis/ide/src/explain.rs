@@ -10,7 +10,10 @@ use serde::Serialize;
 
 use crate::entry::is_library;
 use crate::place::source_text;
-use crate::{Database, Entry, Note, Paragraph, Topic, Wanted, Weight, Workbench, line_index, notes, profile};
+use crate::{
+    Database, Entry, Measurement, Note, Paragraph, TimedWork, Topic, Wanted, Weight, Workbench, line_index, notes,
+    profile,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Explanation {
@@ -20,7 +23,28 @@ pub struct Explanation {
     pub device: String,
     pub files: Vec<AnnotatedFile>,
     /// The report of the last run.
-    pub run: Vec<Paragraph>,
+    pub report: Vec<Paragraph>,
+    pub run: Option<RunFigures>,
+}
+
+/// The numbers of a run, for other programs to read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunFigures {
+    pub nanoseconds: u128,
+    pub peak_bytes: Option<u64>,
+    /// And copies; the slowest first.
+    pub kernels: Vec<KernelFigures>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct KernelFigures {
+    pub name: String,
+    pub nanoseconds: u128,
+    pub launches: u64,
+    pub bytes: u64,
+    /// The one that does most of its work, as in `main.fut:3`.
+    pub line: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -54,12 +78,29 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry) -> Explanati
     let files = program_files(db, entry.file).iter().filter(|&&file| !is_library(db, entry.file, file));
     let files = files.map(|&file| annotate(db, workbench, entry, file));
     let device = workbench.device.as_ref().filter(|device| device.limits.is_some());
+    let trial = workbench.bench(entry).last.as_ref();
     Explanation {
         device: device.map_or("a typical GPU", |device| &device.name).to_owned(),
         entry: entry.name.to_string(),
         input: workbench.input(db, entry).map(|input| input.label(db, entry)),
         files: files.filter(|file| !file.lines.is_empty()).collect(),
-        run: workbench.bench(entry).last.iter().flat_map(|trial| profile::report(db, entry, trial)).collect(),
+        report: trial.iter().flat_map(|trial| profile::report(db, entry, trial)).collect(),
+        run: trial.and_then(|trial| trial.outcome.as_ref().ok()).map(figures),
+    }
+}
+
+fn figures(measured: &Measurement) -> RunFigures {
+    let kernel = |TimedWork { activity, lines }: &TimedWork| KernelFigures {
+        name: activity.name.to_string(),
+        nanoseconds: activity.time.as_nanos(),
+        launches: activity.launches,
+        bytes: activity.bytes,
+        line: lines.first().map(|(line, _)| line.to_string()),
+    };
+    RunFigures {
+        nanoseconds: measured.time.as_nanos(),
+        peak_bytes: measured.profile.as_ref().map(|profile| profile.peak_bytes),
+        kernels: measured.work.iter().map(kernel).collect(),
     }
 }
 

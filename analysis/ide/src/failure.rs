@@ -7,6 +7,7 @@ use lens_semantics::{Diagnostic, Location, Span};
 use salsa::Cancelled;
 use serde::{Deserialize, Serialize};
 
+use crate::place::operation_span;
 use crate::{Database, Place};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +39,7 @@ impl Fault {
 impl Failure {
     /// Leaves the prelude out of the trace, so that it starts in code that the user can change.
     pub(crate) fn at(self, db: &Database, trace: &[Location]) -> Failure {
-        let spans = trace.iter().filter(|at| !at.file.is_prelude(db)).filter_map(|at| at.span(db));
+        let spans = trace.iter().filter(|at| !at.file.is_prelude(db)).filter_map(|&at| operation_span(db, at));
         Failure { trace: spans.map(|span| Place::new(db, span)).collect(), ..self }
     }
 

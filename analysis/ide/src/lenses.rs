@@ -40,8 +40,10 @@ fn controls(db: &Database, workbench: &Workbench, entry: &Entry) -> Vec<Command>
 /// Each kernel is shown above the line that does most of its work.
 fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Vec<(TextRange, Command)> {
     let Some(trial) = &workbench.bench(entry).last else { return Vec::new() };
+    let Ok(measured) = &trial.outcome else { return Vec::new() };
+    let entry = entry.on_cpu(measured.is_on_cpu);
     let (follow, stale) = (profile::follower(db, trial, file), trial.is_stale(db).then(|| "stale".to_owned()));
-    let work = trial.outcome.iter().flat_map(|measured| &measured.work);
+    let work = measured.work.iter().filter(|work| measured.share(work.activity.time) >= profile::NOTABLE_SHARE);
     let by_line = work.filter_map(|work| Some((follow(&work.lines.first()?.0)?, work))).into_group_map();
     let mut lenses = Vec::new();
     for (line, kernels) in by_line.into_iter().sorted_by_key(|&(line, _)| line) {

@@ -36,7 +36,7 @@ pub use comparison::Comparison;
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, line_index, test_spec};
 pub use diagnostics::{findings, program_diagnostics, test_block_diagnostics};
 pub use entry::{Code, Entry};
-pub use explain::{AnnotatedFile, AnnotatedLine, Annotation, Explanation, explain};
+pub use explain::{AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, RunFigures, explain};
 pub use failure::{Failure, Fault, contain_panic};
 pub use hints::{Hint, compiler_hints};
 pub use hover::{Hover, Section, hover};
@@ -50,3 +50,6 @@ pub use scenario::Outline;
 pub use subject::Subject;
 pub use trial::{Measurement, TimedWork, Trial, Verdict};
 pub use workbench::{Bench, DeviceInfo, Workbench};
+
+#[cfg(test)]
+mod tests;

@@ -11,11 +11,17 @@ pub struct Paragraph {
     pub text: String,
     /// A table under the text.
     pub rows: Vec<Vec<String>>,
+    /// The exact size of what it describes, which the text rounds.
+    pub bytes: Option<u64>,
 }
 
 impl Paragraph {
     pub fn new(text: impl Into<String>) -> Paragraph {
-        Paragraph { text: text.into(), rows: Vec::new() }
+        Paragraph { text: text.into(), ..Paragraph::default() }
+    }
+
+    pub fn table(text: String, rows: impl IntoIterator<Item = Vec<String>>) -> Paragraph {
+        Paragraph { rows: rows.into_iter().collect(), ..Paragraph::new(text) }
     }
 
     pub fn row<const N: usize>(mut self, cells: [&dyn std::fmt::Display; N]) -> Paragraph {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use lens_semantics::{File, Span};
-use lens_syntax::TextRange;
+use lens_semantics::{File, Location, Span};
+use lens_syntax::{Body, Expr, ExprId, Node, TextRange};
 use serde::{Deserialize, Serialize};
 
 use crate::{Database, line_index};
@@ -53,6 +53,25 @@ pub fn position_text(db: &Database, span: Span) -> String {
     let before = &source_text(db, span.file)[..span.range.start().into()];
     let column = before[before.len() - at.col as usize..].chars().count();
     format!("{}:{}:{}", span.file.path(db).display(), at.line + 1, column + 1)
+}
+
+/// The text that stands for a node. A pipeline's code is that of its function, so `xs |> map f` stands at `map f`.
+pub(crate) fn operation_span(db: &Database, at: Location) -> Option<Span> {
+    let piped = match (at.item().body(db), at.site.node.unpack()) {
+        (Some(body), Node::Expr(expr)) => std::iter::successors(Some(expr), |&it| piped_function(body, it)).last(),
+        _ => None,
+    };
+    piped.map_or(at, |function| at.item().at(function)).span(db)
+}
+
+/// The `f` of `x |> f` or `f <| x`.
+pub(crate) fn piped_function(body: &Body, pipeline: ExprId) -> Option<ExprId> {
+    let Expr::Binary { op, left, right } = body[pipeline] else { return None };
+    match body[op] {
+        Expr::Var(op) if body[op] == "|>" => Some(right),
+        Expr::Var(op) if body[op] == "<|" => Some(left),
+        _ => None,
+    }
 }
 
 pub(crate) fn line_number(db: &Database, span: Span) -> u32 {

@@ -60,19 +60,13 @@ impl Plan {
         self.kernels.iter().find(|(_, step)| (step.function, step.stm) == (function, stm))
     }
 
-    pub fn cost(&self, program: &Program, scenario: &Scenario) -> Cost {
-        let mut allocations = self.allocations.iter().filter(|step| !step.path.is_avoided);
-        let add = |total: u64, step: &Step| {
-            Some(total.saturating_add(allocated_bytes(program, scenario, step.function, step.stm)?))
-        };
-        let kernels = self.kernels.iter().filter(|(_, step)| !step.path.is_avoided).count();
-        Cost { kernels, bytes: allocations.try_fold(0, add) }
+    pub fn cost(&self, scenario: &Scenario) -> Cost {
+        let allocations = self.allocations.iter().filter(|step| !step.path.is_avoided);
+        Cost {
+            kernels: self.kernels.iter().filter(|(_, step)| !step.path.is_avoided).count(),
+            bytes: scenario.allocated_bytes(allocations.map(|step| (step.function, step.stm))),
+        }
     }
-}
-
-pub(crate) fn allocated_bytes(program: &Program, scenario: &Scenario, function: FunctionId, stm: StmId) -> Option<u64> {
-    let Op::Alloc { prim, extents, .. } = &program.functions[function][stm].op else { return None };
-    Some((scenario.product(function, extents)? as u64).saturating_mul(prim.bytes() as u64))
 }
 
 impl Planner<'_> {

@@ -12,8 +12,8 @@ use crate::{Bench, Database, Entry, Line, Measurement, Paragraph, Trial, Verdict
 
 /// A smaller change between two runs is noise.
 const NOTABLE_CHANGE: f64 = 0.05;
-/// A line with less of the time is left unmarked.
-const NOTABLE_SHARE: f64 = 0.005;
+/// A line or a kernel with less of the time is left unmarked.
+pub(crate) const NOTABLE_SHARE: f64 = 0.005;
 const BAR_WIDTH: f64 = 8.0;
 
 /// As in `✓ 42i32 · 1.20 ms (-12%) · 3 kernels · peak 78.1 MiB`.
@@ -24,8 +24,8 @@ pub fn headline(db: &Database, bench: &Bench) -> Option<String> {
         (Err(_), Verdict::AsExpected) => "✓ fails as expected".to_owned(),
         (Err(failure), _) => format!("✗ {}", format::abridge(&failure.message, 80)),
         (Ok(measured), verdict) => {
-            let results = measured.results.iter().map(|(ty, text)| if text.len() <= 24 { text } else { ty }).join(" ");
-            format!("{} {}", if *verdict == Verdict::AsExpected { "✓" } else { "→" }, format::abridge(&results, 40))
+            let results = measured.results.iter().map(|(_, text)| text).join(" ");
+            format!("{} {}", if *verdict == Verdict::AsExpected { "✓" } else { "→" }, format::abridge(&results, 28))
         }
     }];
     if let Ok(measured) = &trial.outcome {
@@ -56,10 +56,10 @@ pub fn report(db: &Database, entry: &Entry, trial: &Trial) -> Vec<Paragraph> {
     let subject = format!("`{}` on `{}`", entry.name, trial.input.label(db, entry).replace('`', "'"));
     let mut report = vec![match &trial.outcome {
         Err(failure) => Paragraph::new(format!("{subject} failed: {}", failure.message)),
-        Ok(measured) => Paragraph {
-            text: format!("{subject} took {} on {}.", format::duration(measured.time), measured.device),
-            rows: measured.results.iter().map(|(ty, text)| vec![ty.clone(), text.clone()]).collect(),
-        },
+        Ok(measured) => Paragraph::table(
+            format!("{subject} took {} on {}.", format::duration(measured.time), measured.device),
+            measured.results.iter().map(|(ty, text)| vec![ty.clone(), text.clone()]),
+        ),
     }];
     report.extend(match &trial.verdict {
         Verdict::Unchecked => None,
@@ -72,7 +72,8 @@ pub fn report(db: &Database, entry: &Entry, trial: &Trial) -> Vec<Paragraph> {
             let cells = [work.activity.name.to_string(), percent(measured.share(work.activity.time))];
             cells.into_iter().chain(work.figures()).chain([line]).collect()
         });
-        Paragraph { text: format!("After a warm-up: {}.", totals(measured).join(", ")), rows: rows.collect() }
+        let caveat = if measured.is_on_cpu { " These are the CPU's own kernels, not those for a GPU." } else { "" };
+        Paragraph::table(format!("After a warm-up: {}.{caveat}", totals(measured).join(", ")), rows)
     }));
     report
         .extend(trial.is_stale(db).then(|| Paragraph::new("These figures are stale: the program has changed since.")));

@@ -6,8 +6,8 @@
 use std::cell::RefCell;
 
 use lens_ir::{
-    Atom, Function, FunctionId, Guard, Op, ParamId, ParamKind, Program, Scalar, Selector, Signature, Size, Symbol,
-    Type, Value, Var,
+    Atom, Function, FunctionId, Guard, Op, ParamId, ParamKind, Program, Scalar, Selector, Signature, Size, StmId,
+    Symbol, Type, Value, Var,
 };
 use lens_runtime::{Limits, data};
 use rustc_hash::FxHashMap;
@@ -38,6 +38,8 @@ pub struct Outline(Vec<Value>);
 pub(crate) struct Scenario<'a> {
     program: &'a Program,
     limits: Limits,
+    /// Whether the limits are a stand-in for those of a device.
+    pub is_typical: bool,
     params: Vec<(String, i64)>,
     pub input_bytes: Option<u64>,
     known: RefCell<FxHashMap<(FunctionId, Var), Option<Scalar>>>,
@@ -107,8 +109,14 @@ impl<'a> Scenario<'a> {
         let entry = &program.functions[program.entry];
         let inputs = entry.params.iter().filter(|&&param| !matches!(entry[param].ty, Type::Block(_)));
         let known = inputs.map(|&param| (program.entry, param)).zip(arguments.into_iter().flat_map(Outline::scalars));
-        let (limits, input_bytes) = (limits.unwrap_or(TYPICAL_GPU), arguments.map(Outline::bytes));
-        Scenario { program, limits, params, input_bytes, known: RefCell::new(known.collect()) }
+        Scenario {
+            program,
+            limits: limits.unwrap_or(TYPICAL_GPU),
+            is_typical: limits.is_none(),
+            params,
+            input_bytes: arguments.map(Outline::bytes),
+            known: RefCell::new(known.collect()),
+        }
     }
 
     pub fn int(&self, function: FunctionId, atom: Atom) -> Option<i64> {
@@ -126,6 +134,14 @@ impl<'a> Scenario<'a> {
             Symbol::Physical(_) => None,
         };
         size.symbols().all(|symbol| value(symbol).is_some()).then(|| size.value(|symbol| value(symbol).unwrap_or(0)))
+    }
+
+    /// The total of some `Alloc` statements.
+    pub fn allocated_bytes(&self, allocations: impl IntoIterator<Item = (FunctionId, StmId)>) -> Option<u64> {
+        allocations.into_iter().try_fold(0, |total: u64, (function, stm)| {
+            let Op::Alloc { prim, extents, .. } = &self.program.functions[function][stm].op else { return None };
+            Some(total.saturating_add((self.product(function, extents)? as u64).saturating_mul(prim.bytes() as u64)))
+        })
     }
 
     /// The position of the arm that a branch takes.

@@ -1,9 +1,10 @@
 //! What the cursor points at, as far as the compiler's remarks are concerned.
 
 use lens_semantics::{File, ItemRef, Location, Referent, Span, typed_body};
-use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Node, NodeId, SmolStr, TextRange, TextSize};
+use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Node, NodeId, Pat, SmolStr, TextRange, TextSize};
 
 use crate::Database;
+use crate::place::{operation_span, piped_function};
 
 #[derive(Clone, Debug)]
 pub struct Subject {
@@ -61,7 +62,7 @@ impl Subject {
 
     /// The text whose code to show: the operation, or the variable's value.
     pub(crate) fn code_span(&self, db: &Database) -> Span {
-        let operation = self.operation.last().and_then(|&expr| self.item.at(expr).span(db));
+        let operation = self.operation.last().and_then(|&expr| operation_span(db, self.item.at(expr)));
         let value = self.variable.as_ref().and_then(|variable| variable.value);
         operation.unwrap_or(Span { range: value.unwrap_or(self.span.range), ..self.span })
     }
@@ -109,10 +110,7 @@ fn operation_named_by(body: &Body, name: ExprId) -> Option<ExprId> {
 }
 
 fn pipeline_around(body: &Body, function: ExprId) -> Option<ExprId> {
-    let around = parent(body, function)?;
-    let Expr::Binary { op, left, right } = body[around] else { return None };
-    let Expr::Var(op) = body[op] else { return None };
-    (body[op] == "|>" && right == function || body[op] == "<|" && left == function).then_some(around)
+    parent(body, function).filter(|&around| piped_function(body, around) == Some(function))
 }
 
 fn variable(db: &Database, item: ItemRef, body: &Body, binder: NameId) -> Option<Variable> {
@@ -126,6 +124,6 @@ fn variable(db: &Database, item: ItemRef, body: &Body, binder: NameId) -> Option
         _ => None,
     });
     let range = |node: NodeId| item.at(node).span(db).map(|span| span.range);
-    let is_bound = body.pats.values().any(|pat| *pat == lens_syntax::Pat::Name(binder));
+    let is_bound = body.pats.values().any(|pat| *pat == Pat::Name(binder));
     is_bound.then(|| Variable { name: body[binder].clone(), value: value.and_then(|value| range(value.into())) })
 }

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use lens_ir::{Origin, Value};
 use lens_kernels::host;
+use lens_passes::Target;
 use lens_runtime::data::{Text, type_name};
 use lens_runtime::profile::{Activity, Work};
 use lens_runtime::{Outcome, Profile};
@@ -17,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Code, Database, Failure, Input, Line, Outline, Texts, format};
 
 /// How many elements of a result are shown.
-const PREVIEW: usize = 6;
+const PREVIEW: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trial {
@@ -40,6 +41,8 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Measurement {
     pub device: String,
+    /// The CPU device has kernels of its own, which are not those that the notes describe.
+    pub is_on_cpu: bool,
     pub arguments: Outline,
     /// The type of each, and its first elements.
     pub results: Vec<(String, String)>,
@@ -78,6 +81,7 @@ impl Measurement {
         let times = outcome.times.iter().copied().chain(outcome.profile.as_ref().map(|profile| profile.wall));
         Measurement {
             device: device.to_owned(),
+            is_on_cpu: code.target == Target::Multicore,
             arguments: Outline::new(arguments),
             results: outcome.results.iter().map(preview).collect(),
             time: times.min().unwrap_or_default(),

@@ -4,8 +4,8 @@ import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 
 import { showBeside } from "./documents";
-import { askForInput } from "./inputs";
-import { commands, type EntryPoint } from "./protocol";
+import { withInput } from "./inputs";
+import type { EntryPoint } from "./protocol";
 import { createClient } from "./server";
 
 let running: LanguageClient | undefined;
@@ -33,10 +33,8 @@ async function start(context: vscode.ExtensionContext): Promise<void> {
   const client: LanguageClient = createClient(context, {
     window: { showDocument: (params) => showBeside(client, params) },
     async executeCommand(command, args, next): Promise<unknown> {
-      if (command !== commands.selectInput) return next(command, args);
-      const entryPoint = args[0] as EntryPoint;
-      const input = await askForInput(client, entryPoint);
-      return input && next(command, [{ ...entryPoint, input }]);
+      const completed = await withInput(client, command, args[0] as EntryPoint);
+      return completed && next(command, [completed]);
     },
   });
   running = client;

@@ -3,14 +3,27 @@
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 
-import { type EntryPoint, type Input, type Inputs, inputsRequest } from "./protocol";
+import { commands, type EntryPoint, type Input, type Inputs, inputsRequest } from "./protocol";
 
 interface Choice extends vscode.QuickPickItem {
   ask: () => Promise<Input | undefined>;
 }
 
-export async function askForInput(client: LanguageClient, entryPoint: EntryPoint): Promise<Input | undefined> {
+/** The command's argument, with the user's choice of input if it needs one. Undefined if the user backs out. */
+export async function withInput(
+  client: LanguageClient,
+  command: string,
+  entryPoint: EntryPoint,
+): Promise<(EntryPoint & { input?: Input }) | undefined> {
+  const takingInput: string[] = [commands.selectInput, commands.run, commands.toggleLive];
+  if (!takingInput.includes(command)) return entryPoint;
   const inputs = await client.sendRequest(inputsRequest, entryPoint);
+  if (inputs.selected && command !== commands.selectInput) return entryPoint;
+  const input = await askForInput(entryPoint, inputs);
+  return input && { ...entryPoint, input };
+}
+
+async function askForInput(entryPoint: EntryPoint, inputs: Inputs): Promise<Input | undefined> {
   const choices: Choice[] = [
     ...inputs.cases.map((description, index) => ({
       label: `$(beaker) Case ${index + 1}`,

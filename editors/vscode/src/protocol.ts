@@ -4,7 +4,9 @@ import { RequestType } from "vscode-languageclient/node";
 
 /** Commands of the server for which the extension has a better interface than plain LSP offers. */
 export const commands = {
+  run: "futharkLens.run",
   selectInput: "futharkLens.selectInput",
+  toggleLive: "futharkLens.toggleLive",
   showIr: "futharkLens.showIr",
 } as const;
 

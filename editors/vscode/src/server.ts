@@ -16,6 +16,7 @@ export function createClient(context: vscode.ExtensionContext, middleware: Middl
       documentSelector: [{ scheme: "file", language: "futhark" }],
       initializationOptions: {
         device: settings.get("device"),
+        timeLimit: settings.get("timeLimit"),
         trusted: vscode.workspace.isTrusted,
         commandLinks: true,
       },

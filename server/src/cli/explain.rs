@@ -111,7 +111,7 @@ fn write_explanation(out: &mut impl Write, explanation: &Explanation) -> io::Res
             write_line(out, line)?;
         }
     }
-    for paragraph in &explanation.run {
+    for paragraph in &explanation.report {
         writeln!(out)?;
         paragraph.lines(WIDTH).try_for_each(|line| writeln!(out, "{line}"))?;
     }

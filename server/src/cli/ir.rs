@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use lens_ide::{Database, Failure, Stage, ir_text};
-use lens_passes::Target;
 
 use super::options::stages_through;
 
@@ -24,9 +23,8 @@ pub struct Ir {
 
 impl Ir {
     pub fn execute(self, db: &Database) -> Result<(), Failure> {
-        let target = if self.cpu { Target::Multicore } else { Target::Gpu };
         let entries = super::entries(db, &self.file, self.entry.as_deref())?;
-        let ir = ir_text(db, &entries.iter().map(|entry| entry.for_target(target)).collect::<Vec<_>>(), self.stage);
+        let ir = ir_text(db, &entries.iter().map(|entry| entry.on_cpu(self.cpu)).collect::<Vec<_>>(), self.stage);
         super::print(|out| out.write_all(ir.text.as_bytes()))?;
         super::report_all(db, ir.failures.into_iter().map(|(_, failure)| failure).collect())
     }

@@ -1,47 +1,41 @@
 //! Where an array lives: its block and LMAD, and whether it is a view, a copy or fused away.
 
-use lens_ir::{Function, FunctionId, Names, Op, Origin, Size, Type, Var};
-use lens_passes::expand::ExpandRemark;
+use itertools::Itertools;
+use lens_ir::{Function, FunctionId, Names, Op, Origin, Size, StmId, Type, Var};
 use lens_passes::fuse::{FusionKind, FusionRemark};
 use lens_passes::memory::{MemoryFact, MemoryRemark};
 use lens_passes::{RemarkKind, Stage};
+use rustc_hash::FxHashSet;
 
-use super::{Narrator, Topic, Weight, array_name, declaration, formula, warning};
-use crate::plan::allocated_bytes;
+use super::{Narrator, Topic, Wanted, Weight, array_name, bytes_of, declaration, formula, warning};
 use crate::{Paragraph, Subject, format};
 
 /// Inlining and code versions make many arrays of one expression, and the first few stand for the rest.
 const MAX_ARRAYS: usize = 3;
 
 impl Narrator<'_> {
-    /// The host's allocations, other than the expanded ones.
+    /// What the host allocates for each expression, apart from expanded blocks. A hover tells of the arrays instead.
     pub(super) fn allocations(&self) {
-        let expanded = |kind: &RemarkKind| match kind {
-            RemarkKind::Expand(ExpandRemark::Expanded(expansion)) => Some((expansion.function, expansion.allocation)),
-            _ => None,
-        };
-        let expanded: Vec<_> = self.code.compiled.remarks.iter().filter_map(|remark| expanded(&remark.kind)).collect();
-        for step in self.plan.allocations.iter().filter(|step| !step.path.is_avoided && self.subject().is_none()) {
-            if !expanded.contains(&(step.function, step.stm)) {
-                self.say(self.site(self.stm(step).origin), Topic::Memory, || {
-                    let size = self.block_size(step.function, self.stm(step).results[0]);
-                    (Paragraph::new(format!("Allocates {size}.")), Weight::Explain)
-                });
+        let Wanted::Overview = self.wanted else { return };
+        let expanded: FxHashSet<_> = self.expansions().map(|it| (it.function, it.allocation)).collect();
+        let steps = self.plan.allocations.iter();
+        let steps = steps.filter(|step| !step.path.is_avoided && !expanded.contains(&(step.function, step.stm)));
+        for (at, steps) in self.by_site(steps.map(|step| (self.stm(step).origin, step))) {
+            // One expression is in one function, unless it is inlined into several.
+            for (id, steps) in &steps.into_iter().chunk_by(|step| step.function) {
+                let (size, bytes) = self.allocated(id, &steps.map(|step| step.stm).collect_vec());
+                let paragraph = Paragraph { bytes, ..Paragraph::new(format!("Allocates {size}.")) };
+                self.add(at, Topic::Memory, (paragraph, Weight::Explain));
             }
         }
     }
 
     pub(super) fn memory_fact(&self, remark: &MemoryRemark) {
         let function = &self.program.functions[remark.function];
-        let was_avoided = || {
-            let avoided = MemoryRemark { fact: MemoryFact::CopyAvoided, ..remark.clone() };
-            self.code
-                .compiled
-                .remarks
-                .iter()
-                .any(|other| matches!(&other.kind, RemarkKind::Memory(it) if *it == avoided))
-        };
-        if matches!(remark.fact, MemoryFact::Copied(_)) && was_avoided() {
+        let avoided = RemarkKind::Memory(MemoryRemark { fact: MemoryFact::CopyAvoided, ..*remark });
+        if matches!(remark.fact, MemoryFact::Copied(_))
+            && self.code.compiled.remarks.iter().any(|it| it.kind == avoided)
+        {
             return;
         }
         let name = &function[remark.array].name;
@@ -54,11 +48,7 @@ impl Narrator<'_> {
                     (format!("The iterations write {array} to two blocks in turn."), Weight::Hover)
                 }
                 MemoryFact::BuiltInPlace { within } => {
-                    let whole = declaration(function, within);
-                    (
-                        format!("Writes {array} straight into its place in {whole}, with no block or copy."),
-                        Weight::Hover,
-                    )
+                    (format!("Writes {array} straight into {}.", declaration(function, within)), Weight::Hover)
                 }
                 MemoryFact::VersionLost(version) => {
                     let why = format!("the size of {array} in shared memory is not known where the version is chosen");
@@ -74,7 +64,13 @@ impl Narrator<'_> {
         let Some(subject) = self.subject() else { return };
         let at = subject.item.at(lens_syntax::NodeId::ITEM);
         let arrays = self.arrays_of(subject);
-        for &(function, array) in arrays.iter().take(MAX_ARRAYS) {
+        // The note on an expansion says all this of the operation that allocates.
+        let is_told = |&&(function, array): &&(FunctionId, Var)| {
+            let block = self.program.functions[function].placement(array).block;
+            let allocation = (function, self.program.functions[function][block].def);
+            subject.variable.is_none() && self.expansions().any(|it| (it.function, Some(it.allocation)) == allocation)
+        };
+        for &(function, array) in arrays.iter().filter(|array| !is_told(array)).take(MAX_ARRAYS) {
             self.add(at, Topic::Memory, (self.placement(function, array), Weight::Hover));
         }
         let fused_away = self.code.compiled.remarks.iter().find_map(|remark| match &remark.kind {
@@ -105,7 +101,9 @@ impl Narrator<'_> {
                 arrays.extend(params.map(|&var| (id, var)));
             }
             function.walk(&function.body, &mut |_, stm| {
-                for &var in stm.results.iter().filter(is_placed) {
+                let params = if let Op::Loop(repeated) = &stm.op { &repeated.params[..] } else { &[] };
+                let variables = params.iter().filter(|&&param| is_called(param)).chain(&stm.results);
+                for &var in variables.filter(is_placed) {
                     let is_result = || self.site(stm.origin).is_some_and(|at| subject.is_operation(at));
                     if is_called(var) && self.names(subject, &function[var].name, stm.origin) || is_result() {
                         arrays.push((id, var));
@@ -121,9 +119,13 @@ impl Narrator<'_> {
         let block = function.placement(array).block;
         let Type::Block(space) = function[block].ty else { unreachable!("an array lies in a block") };
         let names = Names::new(function);
-        let title = format!("{} {}, in {space} memory", declaration(function, array), nature(function, array));
-        let mut table =
-            Paragraph::new(title).row([&"block", &format_args!("{}: {}", names.of(block), self.block_size(id, block))]);
+        let title = format!("{} {} in {space} memory", declaration(function, array), nature(function, array));
+        let size = match function.def(block).map(|stm| &stm.op) {
+            Some(Op::Alloc { .. }) => self.allocated(id, function[block].def.as_slice()).0,
+            _ if function.params.contains(&block) => "an argument".to_owned(),
+            _ => "chosen at run time".to_owned(),
+        };
+        let mut table = Paragraph::new(title).row([&"block", &format_args!("{}: {size}", names.of(block))]);
         let mut shown = String::new();
         for (stage, label) in [(Stage::Memory, "LMAD"), (Stage::Simplify, "simplified"), (Stage::Expand, "expanded")] {
             let Ok(code) = self.entry.code(self.db, stage) else { break };
@@ -139,30 +141,29 @@ impl Narrator<'_> {
         table
     }
 
-    /// As in `4·n bytes, 39.1 KiB`.
-    fn block_size(&self, id: FunctionId, block: Var) -> String {
+    /// What some allocations come to, as in `4·n bytes (39.1 KiB)`, and as a number.
+    fn allocated(&self, id: FunctionId, allocations: &[StmId]) -> (String, Option<u64>) {
         let function = &self.program.functions[id];
-        let Some(stm) = function[block].def else { return "passed in".to_owned() };
-        let Op::Alloc { prim, extents, .. } = &function[stm].op else { return "decided at run time".to_owned() };
-        let size = extents.iter().copied().product::<Size>() * &Size::from(prim.bytes() as i64);
-        let value = allocated_bytes(self.program, &self.scenario, id, stm).filter(|_| size.as_int().is_none());
-        let value = value.map(|bytes| format!(" ({})", format::bytes(bytes))).unwrap_or_default();
-        format!("{} bytes{value}", formula(function, &size))
+        let size = allocations.iter().fold(Size::from(0), |total, &stm| match &function[stm].op {
+            Op::Alloc { prim, extents, .. } => total + &bytes_of(*prim, extents),
+            _ => total,
+        });
+        let bytes = self.scenario.allocated_bytes(allocations.iter().map(|&stm| (id, stm)));
+        let value = bytes.filter(|_| size.as_int().is_none()).map(|bytes| format!(" ({})", format::bytes(bytes)));
+        (format!("{} bytes{}", formula(function, &size), value.unwrap_or_default()), bytes)
     }
 }
 
 /// Completes a sentence about the array.
 fn nature(function: &Function, array: Var) -> String {
-    let name = |source: Var| Some(&function[source].name).filter(|name| !name.is_empty());
+    let name =
+        |source: Var| Some(&function[source].name).filter(|&name| !name.is_empty() && *name != function[array].name);
     let source = |source: Var| name(source).map_or("another array".to_owned(), |name| format!("`{name}`"));
     match function.def(array).map(|stm| &stm.op) {
-        None => "is an argument".to_owned(),
         Some(Op::Copy { array, .. }) => format!("is a copy of {}", source(*array)),
-        Some(Op::Update { array, .. } | Op::FlatUpdate { array, .. }) => format!("updates {} in place", source(*array)),
-        Some(Op::Loop(_)) => "is a loop's result".to_owned(),
-        Some(Op::Branch(_)) => "is a branch's result".to_owned(),
-        Some(op) => {
-            op.placed_with().map_or("is stored".to_owned(), |viewed| format!("is a view of {}", source(viewed)))
+        Some(Op::Update { array, .. } | Op::FlatUpdate { array, .. }) => format!("overwrites {}", source(*array)),
+        op => {
+            op.and_then(Op::placed_with).map_or("lies".to_owned(), |viewed| format!("is a view of {}", source(viewed)))
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use lens_ir::{Function, Size, Space};
+use lens_passes::RemarkKind;
 use lens_passes::expand::{ExpandRemark, Expansion, User};
 
-use super::{Narrator, Topic, Weight, array_name, declaration, factor, formula, warning};
-use crate::plan::allocated_bytes;
+use super::{Narrator, Topic, Weight, array_name, bytes_of, declaration, factor, formula, warning};
 use crate::{Paragraph, format};
 
 /// An expansion gets a warning if it is this many times the input,
@@ -13,7 +13,26 @@ const ALARMING_RATIO: u64 = 100;
 /// and at least this large.
 const ALARMING_BYTES: u64 = 1 << 20;
 
+/// The figures of one expansion. Each number is missing where the scenario does not decide it.
+struct Figures {
+    /// What stands for the number of users in a formula.
+    letter: char,
+    /// The bytes that each user gets.
+    room: Size,
+    users: Option<i64>,
+    total: Option<u64>,
+    /// The total over the input's size, if that is more than 1.
+    ratio: Option<u64>,
+}
+
 impl Narrator<'_> {
+    pub(super) fn expansions(&self) -> impl Iterator<Item = &Expansion> {
+        self.code.compiled.remarks.iter().filter_map(|remark| match &remark.kind {
+            RemarkKind::Expand(ExpandRemark::Expanded(expansion)) => Some(expansion),
+            _ => None,
+        })
+    }
+
     pub(super) fn expand_remark(&self, remark: &ExpandRemark) {
         match remark {
             ExpandRemark::Expanded(expansion) if expansion.for_sizes => {}
@@ -30,77 +49,82 @@ impl Narrator<'_> {
     }
 
     fn expansion(&self, function: &Function, expansion: &Expansion) -> (Paragraph, Weight) {
-        let Expansion { array, user, .. } = *expansion;
+        let Expansion { array, user, space, .. } = *expansion;
         let kernel = self.plan.kernel(expansion.function, expansion.kernel);
         let is_avoided = kernel.is_some_and(|(_, step)| step.path.is_avoided);
         let title = format!(
             "{}, one per {user}: expanded {} kernel `{}`{}",
             declaration(function, array),
-            if expansion.space == Space::Shared { "in the shared memory of" } else { "before" },
+            if space == Space::Shared { "in the shared memory of" } else { "before" },
             kernel.map_or("", |(name, _)| name),
             if is_avoided { ", which the selected input does not reach" } else { "" },
         );
-        let (users, letter, product) = match user {
-            User::Thread => ("threads", "T", "blocks × block size"),
-            User::Block => ("blocks", "B", "thread blocks"),
-            User::Lane => ("threads", "L", "block size"),
-            User::Bucket => ("buckets", "H", "buckets"),
+        let figures = self.figures(function, expansion);
+        let total = format!("{}·{} bytes", factor(function, &figures.room), figures.letter);
+        let comment = match (figures.ratio, figures.total, &expansion.padding) {
+            (Some(ratio), ..) => format!("{}× the input", format::number(ratio as i64)),
+            (None, None, Some(_)) => "known after a run".to_owned(),
+            _ => String::new(),
         };
-        let element = Size::from(function.ty(array).prim().bytes() as i64);
-        let room = expansion.room.iter().copied().product::<Size>() * &element;
-        let count = self.scenario.product(expansion.function, &expansion.count);
-        let factors = expansion.count.iter().filter_map(|&it| self.scenario.int(expansion.function, it));
-        let factors = factors.map(format::number).collect_vec();
-        let total = self.expanded_bytes(function, expansion);
-        let each = self.scenario.size(expansion.function, &room).map(|bytes| bytes.max(0) as u64);
-        let each = each.or(total.zip(count).and_then(|(total, count)| total.checked_div(count as u64)));
-        let ratio = total.zip(self.scenario.input_bytes).and_then(|(total, input)| total.checked_div(input));
-        let times_input =
-            ratio.filter(|&ratio| ratio > 1).map(|ratio| format!("{}× the input", format::number(ratio as i64)));
-        let bytes = |bytes: Option<u64>| bytes.map(format::bytes).unwrap_or_default();
-        let total_formula = format!("{}·{letter} bytes", factor(function, &room));
+        let table = Paragraph { bytes: figures.total, ..Paragraph::new(title) };
+        let table = self
+            .user_rows(table, function, expansion, &figures)
+            .row([&"total", &total, &bytes(figures.total), &comment])
+            .row([&"layout", &layout(function, expansion, figures.letter), &"", &"interleaved, so coalesced"]);
 
-        let mut table = Paragraph::new(title);
-        let per_user = format!("per {user}");
-        let room_formula = format!("{} bytes", formula(function, &room));
-        table = match &expansion.padding {
-            None => table.row([&per_user, &room_formula, &bytes(each), &self.values_in(expansion, &room)]),
-            Some(padding) => {
-                let needed = padding.needed.iter().copied().product::<Size>() * &element;
-                let measurer = self.plan.kernel(expansion.function, padding.measured_by).map_or("", |(name, _)| name);
-                table
-                    .row([&per_user, &format_args!("{} bytes", formula(function, &needed)), &"", &"which varies"])
-                    .row([&"padded to", &room_formula, &bytes(each), &format_args!("found first, by {measurer}")])
+        let hint = format!("expanded: {}", figures.total.map_or(total.clone(), format::bytes));
+        let weight = if is_avoided {
+            Weight::Hover
+        } else if figures.total >= Some(ALARMING_BYTES) && figures.ratio >= Some(ALARMING_RATIO) {
+            let (name, bytes) = (array_name(&function[array].name), bytes(figures.total));
+            Weight::Warning {
+                hint,
+                message: format!("Every {user} has its own copy of {name}: {total} is {bytes}, {comment}"),
             }
-        };
-        let count_text = count.map(format::number).unwrap_or_default();
-        let factors = if factors.len() > 1 && count.is_some() { factors.join(" × ") } else { String::new() };
-        let unknown = if expansion.padding.is_some() && total.is_none() { "known after a run" } else { "" };
-        table = table
-            .row([&users, &format_args!("{letter} = {product}"), &count_text, &factors])
-            .row([&"total", &total_formula, &bytes(total), &times_input.as_deref().unwrap_or(unknown)])
-            .row([&"layout", &layout(function, expansion, letter), &"", &"interleaved, so coalesced"]);
-
-        let hint = format!("expanded: {}", total.map_or(total_formula.clone(), format::bytes));
-        let weight = match (total, times_input) {
-            _ if is_avoided => Weight::Explain,
-            (Some(total), Some(times_input)) if total >= ALARMING_BYTES && ratio >= Some(ALARMING_RATIO) => {
-                let (name, total) = (array_name(&function[array].name), format::bytes(total));
-                let message =
-                    format!("Every {user} has its own copy of {name}: {total_formula} is {total}, {times_input}");
-                Weight::Warning { hint, message }
-            }
-            _ => Weight::Hint(hint),
+        } else {
+            Weight::Hint(hint)
         };
         (table, weight)
     }
 
-    /// What the scenario predicts, or else what the last run allocated.
-    fn expanded_bytes(&self, function: &Function, expansion: &Expansion) -> Option<u64> {
-        allocated_bytes(self.program, &self.scenario, expansion.function, expansion.allocation).or_else(|| {
+    /// The total is what the scenario predicts, or else what the last run allocated.
+    fn figures(&self, function: &Function, expansion: &Expansion) -> Figures {
+        let total = self.scenario.allocated_bytes([(expansion.function, expansion.allocation)]).or_else(|| {
             let origin = function[expansion.allocation].origin;
             Some(self.profile?.allocations.iter().find(|allocation| allocation.origin == origin)?.largest_bytes)
-        })
+        });
+        let ratio = |(total, input): (u64, u64)| total.saturating_add(input / 2).checked_div(input);
+        Figures {
+            letter: terms(expansion.user).0,
+            room: bytes_of(function.ty(expansion.array).prim(), &expansion.room),
+            users: self.scenario.product(expansion.function, &expansion.count),
+            total,
+            ratio: total.zip(self.scenario.input_bytes).and_then(ratio).filter(|&ratio| ratio > 1),
+        }
+    }
+
+    /// What one user takes, and how many there are.
+    fn user_rows(&self, table: Paragraph, function: &Function, expansion: &Expansion, figures: &Figures) -> Paragraph {
+        let (per_user, room) =
+            (format!("per {}", expansion.user), format!("{} bytes", formula(function, &figures.room)));
+        let each = self.scenario.size(expansion.function, &figures.room).map(|bytes| bytes.max(0) as u64);
+        let each = bytes(each.or_else(|| figures.total?.checked_div(figures.users? as u64)));
+        let table = match &expansion.padding {
+            None => table.row([&per_user, &room, &each, &self.values_in(expansion, &figures.room)]),
+            Some(padding) => {
+                let needed = formula(function, &bytes_of(function.ty(expansion.array).prim(), &padding.needed));
+                let measurer = self.plan.kernel(expansion.function, padding.measured_by).map_or("", |(name, _)| name);
+                let table = table.row([&per_user, &format_args!("{needed} bytes"), &"", &"which varies"]);
+                table.row([&"padded to", &room, &each, &format_args!("found first, by {measurer}")])
+            }
+        };
+        let (letter, users, meaning) = terms(expansion.user);
+        let factors = expansion.count.iter().map(|&it| self.scenario.int(expansion.function, it).map(format::number));
+        let factors = factors.collect::<Option<Vec<_>>>().filter(|factors| factors.len() > 1);
+        let device = if self.scenario.is_typical { " on a typical GPU" } else { "" };
+        let factors = factors.map(|factors| factors.join(" × ") + device).unwrap_or_default();
+        let count = figures.users.map(format::number).unwrap_or_default();
+        table.row([&users, &format_args!("{letter} = {meaning}"), &count, &factors])
     }
 
     /// As in `m = 2000, k = 3`.
@@ -114,8 +138,22 @@ impl Narrator<'_> {
     }
 }
 
+/// The letter for the number of users, what they are called, and what their number is.
+fn terms(user: User) -> (char, &'static str, &'static str) {
+    match user {
+        User::Thread => ('T', "threads", "blocks × block size"),
+        User::Block => ('B', "blocks", "thread blocks"),
+        User::Lane => ('L', "threads", "block size"),
+        User::Bucket => ('H', "buckets", "buckets"),
+    }
+}
+
+fn bytes(amount: Option<u64>) -> String {
+    amount.map(format::bytes).unwrap_or_default()
+}
+
 /// As in `t[i] is at thread + T·i`.
-fn layout(function: &Function, expansion: &Expansion, letter: &str) -> String {
+fn layout(function: &Function, expansion: &Expansion, letter: char) -> String {
     let lmad = &function.placement(expansion.array).lmad;
     let users = function.unfold(&expansion.count.iter().copied().product());
     let indices = ('i'..='z').cycle().take(lmad.dims.len()).collect_vec();

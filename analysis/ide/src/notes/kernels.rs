@@ -2,28 +2,27 @@
 
 use itertools::Itertools;
 use lens_ir::{Level, Op, Stm};
+use lens_kernels::Remark;
 use lens_semantics::Location;
 use lens_syntax::SmolStr;
 
-use super::{Narrator, Topic, Wanted, Weight, factor};
+use super::{Narrator, Topic, Wanted, Weight, factor, formula};
 use crate::plan::Step;
 use crate::{Paragraph, Subject, format};
 
 type Kernel = (SmolStr, Step);
 
 /// A longer table says how many more there are.
-const MAX_ROWS: usize = 12;
+const MAX_ROWS: usize = 8;
 
 impl Narrator<'_> {
     pub(super) fn kernels(&self) {
         if let Some(subject) = self.subject() {
             return self.kernels_of(subject);
         }
-        let placed =
-            self.plan.kernels.iter().filter_map(|kernel| Some((self.site(self.stm(&kernel.1).origin)?, kernel)));
-        let mut groups = indexmap::IndexMap::<Location, Vec<&Kernel>>::new();
-        placed.for_each(|(at, kernel)| groups.entry(at).or_default().push(kernel));
-        groups.into_iter().for_each(|(at, kernels)| self.describe(at, "Becomes", &kernels));
+        for (at, kernels) in self.by_site(self.plan.kernels.iter().map(|kernel| (self.stm(&kernel.1).origin, kernel))) {
+            self.describe(at, "Becomes", &kernels);
+        }
     }
 
     /// An outer `map` or a call becomes all the kernels of what it leads to.
@@ -31,7 +30,7 @@ impl Narrator<'_> {
         let Some(&operation) = subject.operation.first() else { return };
         let leads_to = |(_, step): &&Kernel| {
             let contributors = self.program.tables.origins.traces(self.stm(step).origin);
-            contributors.into_iter().any(|contributor| self.stack(contributor).any(|at| subject.is_operation(at)))
+            contributors.into_iter().any(|contributor| self.code.stack(contributor).any(|at| subject.is_operation(at)))
         };
         let runs_in = |(_, step): &&Kernel| {
             let is_subject = &mut |stm: &Stm| {
@@ -50,13 +49,14 @@ impl Narrator<'_> {
             return;
         }
         let mut table = Paragraph::new(format!("{verb} {}:", format::count(kernels.len(), "kernel")));
-        table.rows.extend(kernels.iter().take(MAX_ROWS).map(|kernel| self.kernel_row(kernel)));
+        let taken_first = kernels.iter().sorted_by_key(|(_, step)| step.path.is_avoided);
+        table.rows.extend(taken_first.take(MAX_ROWS).map(|kernel| self.kernel_row(kernel)));
         if kernels.len() > MAX_ROWS {
             table = table.row([&format_args!("and {} more", kernels.len() - MAX_ROWS)]);
         }
         let running = kernels.iter().filter(|(_, step)| !step.path.is_avoided).map(|(name, _)| name).collect_vec();
         let weight = match running[..] {
-            [] => Weight::Explain,
+            [] => Weight::Hover,
             [_] | [_, _] => Weight::Hint(running.iter().join(", ")),
             _ => Weight::Hint(format::count(running.len(), "kernel")),
         };
@@ -69,23 +69,32 @@ impl Narrator<'_> {
     fn kernel_row(&self, (name, step): &Kernel) -> Vec<String> {
         let (function, stm) = (&self.program.functions[step.function], self.stm(step));
         let (widths, unit) = match &stm.op {
-            Op::Soac(soac) if matches!(soac.level, Level::Block(_)) => (soac.widths(), "thread blocks"),
-            Op::Soac(soac) => (soac.widths(), "elements"),
-            Op::Update { value, .. } => (function.shape(*value).into(), "elements"),
-            _ => (function.shape(stm.results[0]).into(), "elements"),
+            Op::Soac(soac) if matches!(soac.level, Level::Block(_)) => (soac.widths(), "thread block"),
+            Op::Soac(soac) => (soac.widths(), "element"),
+            Op::Update { value, .. } => (function.shape(*value).into(), "element"),
+            _ => (function.shape(stm.results[0]).into(), "element"),
         };
-        let formula = widths.iter().map(|&width| factor(function, &width.into())).join(" × ");
+        let write = if widths.len() > 1 { factor } else { formula };
+        let formula = widths.iter().map(|&width| write(function, &width.into())).join(" × ");
         let amount = self.scenario.product(step.function, &widths).map(format::number).filter(|it| *it != formula);
         let version =
             (!step.path.versions.is_empty()).then(|| format!("{} version", step.path.versions.iter().join(" › ")));
         let status = version.into_iter().chain(step.path.is_avoided.then(|| "not taken".to_owned())).join(", ");
-        vec![name.to_string(), format!("{formula} {unit}"), amount.unwrap_or_default(), status]
+        vec![
+            name.to_string(),
+            format!("{formula} {unit}{}", if formula == "1" { "" } else { "s" }),
+            amount.unwrap_or_default(),
+            status,
+        ]
     }
 
     fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
         let Ok(generated) = self.entry.kernels(self.db, &Default::default()) else { return };
-        for remark in generated.remarks.iter().filter(|remark| kernels.contains(&&remark.kernel)).take(MAX_ROWS) {
-            let text = format!("Algorithm of `{}`: {}, because {}.", remark.kernel, remark.algorithm, remark.reason);
+        let remarks = generated.remarks.iter().filter(|remark| kernels.contains(&&remark.kernel)).collect_vec();
+        let choice = |remark: &Remark| format!("{}, because {}", remark.algorithm, remark.reason);
+        for text in remarks.iter().map(|remark| choice(remark)).unique() {
+            let users = remarks.iter().filter(|remark| choice(remark) == text).map(|it| format!("`{}`", it.kernel));
+            let text = format!("Algorithm of {}: {text}.", format::list(users.unique()));
             self.add(at, Topic::Kernels, (Paragraph::new(text), Weight::Explain));
         }
     }

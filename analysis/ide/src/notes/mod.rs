@@ -13,15 +13,16 @@ mod kernels;
 
 use std::cell::RefCell;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
-use lens_ir::{Function, Origin, Program, Size, Var};
+use lens_ir::{Atom, Function, Origin, Prim, Program, Size, Var};
 use lens_passes::{RemarkKind, Stage};
 use lens_runtime::Profile;
 use lens_semantics::{File, Location, Span};
 use serde::Serialize;
 use strum::VariantArray;
 
-use crate::place::{line_number, source_text};
+use crate::place::{line_number, operation_span, source_text};
 use crate::plan::Plan;
 use crate::scenario::Scenario;
 use crate::{Code, Database, Entry, Line, Paragraph, Subject, Workbench, format};
@@ -94,8 +95,7 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     let scenario = Scenario::selected(db, workbench, entry, program);
     let plan = if stage == Stage::Expand { Plan::new(program, &scenario) } else { Plan::default() };
     let measured = workbench.fresh_trial(db, entry).and_then(|trial| trial.outcome.as_ref().ok());
-    let has_these_kernels = workbench.device.as_ref().is_some_and(|device| device.limits.is_some());
-    let profile = measured.and_then(|measured| measured.profile.as_ref()).filter(|_| has_these_kernels);
+    let profile = measured.filter(|it| !it.is_on_cpu).and_then(|measured| measured.profile.as_ref());
     let narrator =
         Narrator { db, entry, file, wanted, code, program, scenario, plan, profile, notes: RefCell::default() };
     narrator.narrate();
@@ -127,12 +127,7 @@ impl Narrator<'_> {
     }
 
     fn site(&self, origin: Origin) -> Option<Location> {
-        self.stack(origin).find(|at| at.file == self.file)
-    }
-
-    /// The primary contributor's expression, then each call that led to it.
-    fn stack(&self, origin: Origin) -> impl Iterator<Item = Location> {
-        self.program.tables.origins.stack(origin).map(|node| self.code.compiled.sources.location(node))
+        self.code.stack(origin).find(|at| at.file == self.file)
     }
 
     fn subject(&self) -> Option<&Subject> {
@@ -149,7 +144,7 @@ impl Narrator<'_> {
     /// Adds a note on the operation that makes an array, which is also a note on the variable that holds it.
     fn say_of_array(&self, origin: Origin, name: &str, topic: Topic, write: impl FnOnce() -> (Paragraph, Weight)) {
         let is_asked = |at, subject: &Subject| subject.is_operation(at) || subject.is_variable(self.db, name, at);
-        if let Some(at) = self.site(origin).filter(|&at| self.subject().is_none_or(|subject| is_asked(at, subject))) {
+        if let Some(at) = self.sites(origin).into_iter().find(|&at| self.subject().is_none_or(|it| is_asked(at, it))) {
             self.add(at, topic, write());
         }
     }
@@ -158,14 +153,27 @@ impl Narrator<'_> {
         let span = match (self.wanted, &weight) {
             (Wanted::About(subject), _) => Some(subject.span),
             (Wanted::Overview, Weight::Hover) | (Wanted::Hints, Weight::Hover | Weight::Explain) => None,
-            _ => at.span(self.db),
+            _ => operation_span(self.db, at),
         };
         self.notes.borrow_mut().extend(span.map(|span| Note { span, topic, paragraph, weight }));
     }
 
+    /// Groups things by where the reader sees them.
+    fn by_site<T>(&self, things: impl Iterator<Item = (Origin, T)>) -> IndexMap<Location, Vec<T>> {
+        let mut groups = IndexMap::<_, Vec<T>>::new();
+        for (origin, thing) in things {
+            if let Some(at) = self.site(origin) {
+                groups.entry(at).or_default().push(thing);
+            }
+        }
+        groups
+    }
+
     /// The origin's text and line, as in "`map f xs` (line 3)".
     fn quote(&self, origin: Origin) -> String {
-        let Some(span) = self.site(origin).and_then(|at| at.span(self.db)).or_else(|| self.code.span(origin)) else {
+        let Some(span) =
+            self.site(origin).and_then(|at| operation_span(self.db, at)).or_else(|| self.code.span(origin))
+        else {
             return "code of the prelude".to_owned();
         };
         let text = format::abridge(&source_text(self.db, span.file)[span.range], 40).replace('`', "'");
@@ -205,6 +213,10 @@ fn formula(function: &Function, size: &Size) -> String {
 fn factor(function: &Function, size: &Size) -> String {
     let text = formula(function, size);
     if text.contains(' ') { format!("({text})") } else { text }
+}
+
+fn bytes_of(element: Prim, extents: &[Atom]) -> Size {
+    extents.iter().copied().product::<Size>() * &Size::from(element.bytes() as i64)
 }
 
 /// As in `[n][m]f32`.

@@ -26,6 +26,9 @@ pub struct Arguments {
     entry: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     stage: Option<Stage>,
+    /// Whether the stage is that of the code for the CPU device.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    cpu: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<Location>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,6 +77,7 @@ impl Snapshot {
             uri: self.uri(command.entry.file)?,
             entry: command.entry.name.to_string(),
             stage: command.stage,
+            cpu: command.entry.is_on_cpu(),
             at: command.at.and_then(|span| self.location(span)),
             input: None,
         };

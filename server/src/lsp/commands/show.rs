@@ -15,7 +15,7 @@ pub(super) struct Page(Url, Option<usize>);
 pub(super) async fn ir(server: &Server, arguments: Arguments) -> Answer<()> {
     let page = server.read_newest(arguments, |snapshot, arguments| {
         let (entry, stage) = (snapshot.entry(&arguments)?, arguments.stage.unwrap_or_default());
-        let mut ir = ir_text(&snapshot.db, std::slice::from_ref(&entry), stage);
+        let mut ir = ir_text(&snapshot.db, &[entry.on_cpu(arguments.cpu)], stage);
         ir.failures.pop().map_or(Ok(()), |(_, failure)| Err(failure))?;
         let line = arguments.at.and_then(|at| ir.line_of(snapshot.span(&at.uri, at.range)));
         Ok(Page(snapshot.write_page(&entry, &format!("{stage}.futir"), &ir.text)?, line))

@@ -13,6 +13,9 @@ pub struct Params {
     #[serde(default)]
     stage: Stage,
     entry: Option<String>,
+    /// Whether to give the code for the CPU device.
+    #[serde(default)]
+    cpu: bool,
 }
 
 #[derive(Serialize)]
@@ -36,7 +39,8 @@ struct Missing {
 
 pub fn answer(snapshot: &Snapshot, params: Params) -> Result<Answer, Failure> {
     let (db, file) = (&snapshot.db, snapshot.file(&params.text_document.uri));
-    let ir = ir_text(db, &Entry::select(db, file, params.entry.as_deref())?, params.stage);
+    let entries = Entry::select(db, file, params.entry.as_deref())?;
+    let ir = ir_text(db, &entries.iter().map(|entry| entry.on_cpu(params.cpu)).collect::<Vec<_>>(), params.stage);
     let missing = |(entry, failure): (Entry, Failure)| Missing {
         entry: entry.name.into(),
         location: failure.trace.first().and_then(|place| snapshot.location(place.span(db))),

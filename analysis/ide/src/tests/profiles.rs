@@ -1,0 +1,98 @@
+//! What is shown of a run. The runs are made up, so that their times are the same on every machine.
+
+use std::time::Duration;
+
+use expect_test::expect;
+use lens_passes::Stage;
+use lens_runtime::profile::{Activity, Work};
+use lens_runtime::{Outcome, Profile};
+
+use super::Fixture;
+use crate::{Comparison, Input, Measurement, Trial, Verdict};
+
+const SEARCH: &str = "\
+-- ==
+-- input { [1f32] }
+def settle (x: f32) =
+  loop x for _i < 1000 do f32.cos x
+entry main (xs: []f32) =
+  map (\\x -> settle x + 1) xs
+";
+
+impl Fixture {
+    /// A run in which the one kernel of `main` takes this long.
+    fn trial(&self, milliseconds: u64) -> Trial {
+        let (entry, time) = (self.entry("main"), Duration::from_millis(milliseconds));
+        let program = &entry.kernels(&self.db, &Default::default()).unwrap().program;
+        let (id, kernel) = program.kernels.iter().next().unwrap();
+        let (name, origin) = (kernel.name.clone(), kernel.origin);
+        let activity = Activity { work: Work::Kernel(id), name, origin, launches: 2, time, bytes: 1 << 20 };
+        let profile = Profile { wall: time, activities: vec![activity], peak_bytes: 2048, ..Profile::default() };
+        let outcome =
+            Outcome { results: vec![lens_ir::Scalar::from(7).into()], times: Vec::new(), profile: Some(profile) };
+        let code = entry.code(&self.db, Stage::Expand).unwrap();
+        let outcome = Ok(Measurement::new("a device", code, Some(program), &[], &outcome));
+        Trial { texts: self.db.texts(self.root), input: Input::Case(0), outcome, verdict: Verdict::AsExpected }
+    }
+
+    fn record(&mut self, milliseconds: u64) {
+        let (entry, trial) = (self.entry("main"), self.trial(milliseconds));
+        self.workbench.bench_mut(&entry).record(trial);
+    }
+
+    /// The line that takes the most time, and its hint.
+    fn hottest_hint(&self) -> String {
+        self.hints().lines().max_by_key(|hint| hint.matches('▆').count()).unwrap().to_owned()
+    }
+}
+
+#[test]
+fn time_goes_to_the_line_that_does_the_work() {
+    let mut fixture = Fixture::new(SEARCH);
+    fixture.record(10);
+    expect![[r#"
+        5: Run on GPU
+        5: Input: [1f32]
+        5: Live: off
+        5: Show IR
+        5: ✓ 7i64 · 10.0 ms · 1 kernel · peak 2.0 KiB
+        4: main.map#1: 10.0 ms · 2 launches · 100.0 MiB/s
+    "#]]
+    .assert_eq(&fixture.lenses());
+    assert!(fixture.hottest_hint().starts_with("4: ▆▆▆▆▆▆▆▆ "), "{}", fixture.hints());
+}
+
+#[test]
+fn figures_follow_their_lines_through_an_edit_and_are_marked_stale() {
+    let mut fixture = Fixture::new(SEARCH);
+    fixture.record(10);
+    fixture.edit("def settle", "\n\ndef settle");
+    fixture.edit("1000", "500");
+    let hint = fixture.hottest_hint();
+    assert!(hint.starts_with("6: ") && hint.ends_with(" stale"), "{hint}");
+    assert_eq!(fixture.lenses().matches("stale").count(), 2);
+
+    fixture.record(5);
+    assert!(fixture.hottest_hint().ends_with(" (-50%)"), "{}", fixture.hints());
+}
+
+#[test]
+fn a_variant_wins_only_if_it_is_right_and_clearly_faster() {
+    let fixture = Fixture::new(SEARCH);
+    let wrong = Trial { verdict: Verdict::Unexpected("element 0 differs".into()), ..fixture.trial(1) };
+    let variants = vec![("#[a]".to_owned(), wrong), ("#[b]".to_owned(), fixture.trial(98))];
+    let mut comparison = Comparison { written: fixture.trial(100), variants };
+    assert_eq!(comparison.winner(), None);
+
+    comparison.variants.push(("#[c]".to_owned(), fixture.trial(40)));
+    assert_eq!(comparison.winner(), Some(2));
+    let report: Vec<_> = comparison.report().iter().flat_map(|paragraph| paragraph.lines(100)).collect();
+    expect![[r#"
+        Each version on a device, after a warm-up:
+          as written   100 ms    1.00×   1 kernel   peak 2.0 KiB
+          #[a]                                                     element 0 differs
+          #[b]         98.0 ms   1.02×   1 kernel   peak 2.0 KiB
+          #[c]         40.0 ms   2.50×   1 kernel   peak 2.0 KiB
+        `#[c]` is the fastest, 2.5× as fast as what is written."#]]
+    .assert_eq(&report.join("\n"));
+}

@@ -1,0 +1,108 @@
+// From an edit to a hover to a profiled run, in real VS Code. The steps of a test build on each other.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { Workbench } from "./workbench";
+
+test("a memory blow-up is seen, resized and run", async (t) => {
+  const vscode = await Workbench.start("edit_distance.fut", { settings: { "futharkLens.device": "vulkan" } });
+  t.after(() => vscode.stop());
+
+  await t.test("the hover gives the expanded allocation before anything runs", async () => {
+    const hover = await vscode.hover(12, 17, "7.8 MiB");
+    assert.match(await hover.innerText(), /one per thread[^]*\(4·m \+ 4\)·T bytes/);
+    await vscode.line(/expanded:\s7\.8\sMiB/).waitFor();
+    await vscode.screenshot("expansion-hover");
+  });
+
+  await t.test("its link opens the kernel beside the source", async () => {
+    await vscode.page.locator(".monaco-hover:visible a", { hasText: "Show kernel" }).first().click();
+    await vscode.page.locator(".editor-group-container").nth(1).getByText("main.map#1").first().waitFor();
+    await vscode.screenshot("kernel-beside-source");
+    await vscode.command("View: Close Editors in Other Groups");
+  });
+
+  await t.test("an edit to the size changes the hover", async () => {
+    await vscode.replace(12, 35, 1, "2 * m");
+    assert.match(await (await vscode.hover(12, 17, "15.6 MiB")).innerText(), /8·m \+ 4 bytes/);
+    await vscode.replace(12, 35, 5, "m");
+  });
+
+  await t.test("the lens runs the program and shows each kernel's time", async () => {
+    await vscode.lens("Run on llvmpipe").click();
+    await vscode.lens(/main\.map#1:\s[\d.]+\s.?s\s·\s1\slaunch/).waitFor();
+    await vscode.lens(/peak\s7\.9\sMiB$/).waitFor();
+    await vscode.line(/▆+\s\d+%/).waitFor();
+    await vscode.screenshot("profile");
+  });
+
+  await t.test("figures go stale on an edit, and are renewed while the entry point is live", async () => {
+    await vscode.replace(24, 46, 9, "word text");
+    await vscode.lens(/peak.*stale/).waitFor();
+    await vscode.lens("Live: off").click();
+    await vscode.lens(/peak\s[\d.]+\sKiB$/).waitFor();
+    await vscode.screenshot("live");
+  });
+
+  await t.test("a run-time error lands on its line", async () => {
+    await vscode.replace(21, 15, 1, "m + 1");
+    await vscode.lens(/✗.*out\sof\sbounds/).waitFor();
+    await vscode.hover(21, 7, "Found by running");
+    await vscode.screenshot("run-time-error");
+  });
+});
+
+test("a code version is chosen", async (t) => {
+  const vscode = await Workbench.start("softmax.fut", { settings: { "futharkLens.device": "vulkan" } });
+  t.after(() => vscode.stop());
+  const { page } = vscode;
+  const pickAction = async (column: number, title: RegExp, screenshot?: string) => {
+    await vscode.goTo(17, column);
+    await page.keyboard.press("Control+.");
+    const action = page.locator(".action-widget .monaco-list-row", { hasText: title });
+    await action.waitFor();
+    if (screenshot) await vscode.screenshot(screenshot);
+    // The menu ignores the pointer until it has moved.
+    await action.hover({ force: true });
+    await action.click();
+  };
+
+  await t.test("a blocked fusion explains itself", async () => {
+    await vscode.hover(14, 7, /needs total finished/);
+    await vscode.screenshot("fusion-hover");
+  });
+
+  await t.test("typed arguments change the version that is taken", async () => {
+    await vscode.line(/block\sversion/).waitFor();
+    await vscode.lens("Input:").click();
+    await page.locator(".quick-input-list").getByText("Type the arguments").click();
+    await page.getByPlaceholder("2000i64").fill("[40000][8]f32");
+    await page.keyboard.press("Enter");
+    await vscode.line(/outer\sversion/).waitFor();
+  });
+
+  await t.test("an action says what its attribute changes, and writes it", async () => {
+    await pickAction(3, /only_intra.*kernels?\s→/, "actions");
+    await vscode.line(/#\[flattening\(only_intra\)\]\smap/).waitFor();
+  });
+
+  // A block of 8 threads for each of 40 000 rows is by far the slowest version.
+  await t.test("comparing versions shows the table, and offers to write the winner", async () => {
+    await pickAction(29, /Compare versions/);
+    await page.frameLocator("iframe.webview").frameLocator("#active-frame").getByText("as written").waitFor();
+    const offer = page.locator(".notification-toast .monaco-button", { hasText: "Write #[" });
+    await offer.waitFor();
+    await vscode.screenshot("comparison");
+    await offer.click();
+    await vscode.line(/#\[(sequential|flattening\(only_inner).*\smap/).waitFor();
+  });
+});
+
+test("an untrusted workspace is analysed and runs nothing", async (t) => {
+  const vscode = await Workbench.start("divisors.fut", { trusted: false });
+  t.after(() => vscode.stop());
+  await vscode.hover(11, 11, "Irregular");
+  await vscode.lens("Run on").click();
+  await vscode.page.locator(".notification-toast", { hasText: "only in a trusted workspace" }).waitFor();
+});

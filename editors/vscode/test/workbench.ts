@@ -1,0 +1,144 @@
+// Real VS Code with the packaged extension: code-server on a loopback port, driven through Chromium.
+
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { on } from "node:events";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { createInterface } from "node:readline";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+
+/** Only a test that would otherwise hang waits this many milliseconds. */
+const patience = 180_000;
+
+const quietSettings = {
+  "workbench.startupEditor": "none",
+  "workbench.colorTheme": "Default Dark Modern",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "chat.disableAIFeatures": true,
+  "editor.minimap.enabled": false,
+  "editor.cursorBlinking": "solid",
+  "files.autoSave": "off",
+  "security.workspace.trust.startupPrompt": "never",
+};
+
+export interface Setup {
+  settings?: Record<string, unknown>;
+  trusted?: boolean;
+}
+
+export class Workbench {
+  private constructor(
+    readonly page: Page,
+    /** A copy of `examples`. */
+    readonly folder: string,
+    private readonly browser: Browser,
+    private readonly server: ChildProcess,
+  ) {}
+
+  /** Starts with one of the examples open. */
+  static async start(example: string, { settings = {}, trusted = true }: Setup = {}): Promise<Workbench> {
+    const home = mkdtempSync(path.join(tmpdir(), "futhark-lens-vscode-"));
+    const folder = path.join(home, "examples");
+    cpSync("../../examples", folder, { recursive: true });
+    mkdirSync(path.join(home, "data/User"), { recursive: true });
+    writeFileSync(path.join(home, "data/User/settings.json"), JSON.stringify({ ...quietSettings, ...settings }));
+    writeFileSync(path.join(home, "config.yaml"), "{}");
+
+    const env = { ...process.env, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: home };
+    const places = [`--config=${home}/config.yaml`, `--user-data-dir=${home}/data`, `--extensions-dir=${home}/ext`];
+    execFileSync("code-server", [...places, "--install-extension", "futhark-lens.vsix"], { env });
+    const offline = ["--disable-telemetry", "--disable-update-check", "--disable-proxy"];
+    const options = ["--bind-addr=127.0.0.1:0", "--auth=none", ...offline, ...(trusted ? ["--disable-workspace-trust"] : [])];
+    const browser = await launchChromium();
+    const server = spawn("code-server", [...places, ...options], { env, detached: true, stdio: ["ignore", "pipe", "ignore"] });
+
+    const workbench = new Workbench(await browser.newPage({ viewport: { width: 1360, height: 800 } }), folder, browser, server);
+    try {
+      workbench.page.setDefaultTimeout(patience);
+      const payload = JSON.stringify([["openFile", `vscode-remote://${folder}/${example}`]]);
+      await workbench.page.goto(`${await address(server)}?${new URLSearchParams({ folder, payload }).toString()}`);
+      await workbench.lens("Run on").waitFor();
+      await workbench.page.keyboard.press("Control+B");
+    } catch (error) {
+      await workbench.stop();
+      throw error;
+    }
+    return workbench;
+  }
+
+  async stop(): Promise<void> {
+    await this.screenshot("last");
+    await this.browser.close();
+    if (this.server.pid !== undefined) process.kill(-this.server.pid, "SIGKILL");
+    rmSync(path.dirname(this.folder), { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  lens(title: string | RegExp): Locator {
+    return this.page.locator(".codelens-decoration a", { hasText: title }).first();
+  }
+
+  /** A line of the editor, with its hints. */
+  line(text: string | RegExp): Locator {
+    return this.page.locator(".view-line", { hasText: text }).first();
+  }
+
+  /** Puts the cursor at a line and column, counted from 1. */
+  async goTo(line: number, column: number): Promise<void> {
+    await this.page.keyboard.press("Control+1");
+    await this.quickInput("Control+G", `:${line}:${column}`);
+  }
+
+  /** Replaces some characters, starting at a line and column. */
+  async replace(line: number, column: number, length: number, text: string): Promise<void> {
+    await this.goTo(line, column);
+    for (let selected = 0; selected < length; selected++) await this.page.keyboard.press("Shift+ArrowRight");
+    await this.page.keyboard.insertText(text);
+  }
+
+  /** The hover at a line and column, once it holds the text. */
+  async hover(line: number, column: number, text: string | RegExp): Promise<Locator> {
+    await this.goTo(line, column);
+    await this.page.keyboard.press("Control+K");
+    await this.page.keyboard.press("Control+I");
+    const hover = this.page.locator(".monaco-hover:visible", { hasText: text });
+    await hover.waitFor();
+    return hover;
+  }
+
+  async command(title: string): Promise<void> {
+    await this.quickInput("F1", `>${title}`, title);
+  }
+
+  /** Left in `screenshots` for a person to look at. */
+  async screenshot(name: string): Promise<void> {
+    await this.page.screenshot({ path: `screenshots/${name}.png` });
+  }
+
+  private async quickInput(key: string, text: string, offer = ""): Promise<void> {
+    await this.page.keyboard.press(key);
+    const widget = this.page.locator(".quick-input-widget");
+    await widget.locator("input[type=text]").fill(text);
+    await widget.locator(".monaco-list-row.focused", { hasText: offer }).waitFor();
+    await this.page.keyboard.press("Enter");
+    await widget.waitFor({ state: "hidden" });
+  }
+}
+
+export function launchChromium(): Promise<Browser> {
+  const onPath = (process.env.PATH ?? "").split(path.delimiter).map((folder) => path.join(folder, "chromium"));
+  const offline = ["--disable-quic", "--disable-background-networking", "--disable-component-update"];
+  const args = ["--disable-gpu", ...offline, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  return chromium.launch({ executablePath: onPath.find((candidate) => existsSync(candidate)), args });
+}
+
+async function address(server: ChildProcess): Promise<string> {
+  if (server.stdout) {
+    const lines = on(createInterface(server.stdout), "line", { signal: AbortSignal.timeout(patience), close: ["close"] });
+    for await (const [line] of lines as AsyncIterable<[string]>) {
+      const url = /listening on (http\S+)/.exec(line)?.[1];
+      if (url) return url;
+    }
+  }
+  throw new Error("code-server ended before it listened");
+}

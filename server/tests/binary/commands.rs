@@ -1,0 +1,134 @@
+//! The command line.
+
+use expect_test::expect;
+use serde_json::Value;
+
+use crate::{Project, assert_mentions};
+
+const PICK: &str = "def pick (xs: []i32) (i: i64) = xs[i]\nentry main (xs: []i32) (is: []i64) = map (pick xs) is\n";
+
+#[test]
+fn check_shows_every_error_with_its_source() {
+    let project = Project::new("import \"other\"\ndef a : i32 = true\n");
+    project.write("other.fut", "def b = missing\r\n");
+    let checked = project.run("check main.fut", "");
+    assert_eq!((checked.status, checked.stdout.as_str()), (1, ""));
+    assert_mentions(&checked.stderr, &["other.fut:1:9", "def b = missing", "main.fut:2:15", "^^^^", "found 2 errors"]);
+}
+
+#[test]
+fn the_exit_status_says_whose_fault_it_is() {
+    let project = Project::new(PICK);
+    project.write("warned.fut", "def f (unused: i32) = 1i32");
+    project.write("derivative.fut", "entry main (x: f32) = jvp f32.sin x 1");
+    for (arguments, input, status, message) in [
+        ("check warned.fut", "", 0, "warning"),
+        ("run main.fut --device cpu", "[1] [0.5]", 1, "argument 2 of `main` (is: []i64)"),
+        ("run main.fut --device cpu", "[1] [3]", 1, "main.fut:1:33"),
+        ("run main.fut --device interpreter", "[1] [3]", 1, "main.fut:1:33"),
+        ("check absent.fut main.fut", "", 2, "cannot read absent.fut"),
+        ("run main.fut -e other", "", 2, "no entry point `other`; it has `main`"),
+        ("run main.fut --param scan=sideways", "", 2, "two-pass"),
+        ("run main.fut --stage fuse", "", 2, "--device interpreter"),
+        ("ir main.fut --stage assembly", "", 2, "soacs"),
+        ("ir derivative.fut", "", 3, "derivative.fut:1:23"),
+    ] {
+        let finished = project.run(arguments, input);
+        assert_eq!(finished.status, status, "{arguments}: {}", finished.stderr);
+        assert_mentions(&finished.stderr, &[message]);
+    }
+}
+
+#[test]
+fn a_named_device_is_never_swapped_for_another() {
+    let project = Project::new("entry main = 1i32");
+    let without_driver = |device| {
+        let mut command = project.command();
+        command.args(["run", "main.fut", "--device", device]).env("VK_DRIVER_FILES", project.path("none.json"));
+        command.output().unwrap().status.code()
+    };
+    assert_eq!((without_driver("vulkan"), without_driver("auto")), (Some(2), Some(0)));
+}
+
+#[test]
+fn run_prints_results_that_read_back_in_either_format() {
+    let project = Project::new(PICK);
+    assert_eq!(project.run("run main.fut", "[4, 5, 6] [2, 0]").stdout, "[6i32, 4i32]\n");
+    let binary = project.run("run main.fut -b --device interpreter --stage expand", "[4, 5, 6] [2, 0]").stdout;
+    assert_eq!(project.run("run main.fut", &format!("{binary} [1]")).stdout, "[4i32]\n");
+}
+
+#[test]
+fn run_writes_its_times_and_its_profile() {
+    let project = Project::new(PICK);
+    assert_eq!(project.run("run main.fut --device cpu -r 3 -t times --profile trace.json", "[1] [0, 0]").status, 0);
+    assert_eq!(project.read("times").lines().filter(|line| line.parse::<u64>().is_ok()).count(), 3);
+    let trace: Value = serde_json::from_str(&project.read("trace.json")).unwrap();
+    assert_mentions(&trace["traceEvents"].to_string(), &["main.map#1", "main.fut:2:38"]);
+}
+
+#[test]
+fn test_runs_every_kind_of_case() {
+    let project = Project::new(
+        "-- ==
+-- entry: main twin
+-- input { [1, 2] 1i64 } output { 6 }
+-- input @ data.in output @ data.out
+-- random input { [9]i32 4i64 } auto output
+-- input { [1] 5i64 } error: out of bounds
+-- notest input { [1] 5i64 } output { 0 }
+-- script input { ([1], 0i64) }
+def factor : i64 = #[param(factor)] 1
+entry main (xs: []i32) (i: i64) = xs[i] * i32.i64 factor
+entry twin (xs: []i32) (i: i64) = main xs i
+",
+    );
+    project.write("main.fut.tuning", "factor=3\n");
+    project.write("data.in", "[7] 0");
+    project.write("data.out", "21");
+    project.write("invalid.fut", "-- ==\n-- error: nowhere\ndef x = nowhere");
+    project.write("disabled.fut", "-- ==\n-- tags { disable }\ndef x = nowhere");
+    let tested = project.run("test . --device cpu -j1", "");
+    expect![[r#"
+        SKIP main.fut, main on ([1], 0i64): `script input` is not supported
+        SKIP main.fut, twin on ([1], 0i64): `script input` is not supported
+        9 passed, 0 failed, 5 skipped
+    "#]]
+    .assert_eq(&tested.stdout);
+    assert_eq!(tested.status, 0);
+}
+
+#[test]
+fn test_says_how_each_case_failed() {
+    let project = Project::new(
+        "-- ==
+-- input { 2 } output { 5 }
+-- input { 2 } error: anything
+-- input { 0 } error: other words
+-- input { -1 }
+-- input { 5 } output { 2 }
+entry main (x: i32) = if x < 0 then loop x while x != 0 do x | 1 else 12 / x
+",
+    );
+    let tested = project.run("test main.fut --device interpreter --timeout 5", "");
+    let failures = ["on 2\n", "expects an error", "matches `other words`", "time limit of 5 s", "1 passed, 4 failed"];
+    assert_mentions(&tested.stdout, &failures);
+    assert_ne!(tested.status, 0);
+}
+
+#[test]
+fn explain_annotates_the_source_and_adds_a_profile() {
+    let project = Project::new(include_str!("../../../examples/edit_distance.fut"));
+    let explained = project.run("explain main.fut -e main --device cpu", "");
+    assert_mentions(&explained.stdout, &["12 │     loop row", "one per thread", "(4·m + 4)·T bytes", "main.map#1"]);
+
+    let explained = project.run("explain main.fut -e along_word --case 2 --device cpu --run --json", "");
+    let json: Value = serde_json::from_str(&explained.stdout).unwrap();
+    assert_eq!(json[0]["run"]["kernels"][0]["launches"], 1);
+    assert_mentions(&json[0]["report"].to_string(), &["[1i32, 2i32, 0i32]", "what the test case expects"]);
+}
+
+#[test]
+fn completions_name_the_commands() {
+    assert_mentions(&Project::new("").run("completions bash", "").stdout, &["explain", "--prefer", "interpreter"]);
+}

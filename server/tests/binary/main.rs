@@ -1,0 +1,66 @@
+//! Tests of the built binary, as a shell and an editor use it. Those that need a Vulkan device are in `on_vulkan`.
+
+mod client;
+mod commands;
+mod on_vulkan;
+mod protocol;
+mod runs;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+/// A folder of files, with a space and a non-ASCII letter in its path.
+struct Project(TempDir);
+
+struct Finished {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Project {
+    fn new(main: &str) -> Project {
+        let project = Project(TempDir::with_prefix("på prov ").unwrap());
+        project.write("main.fut", main);
+        project
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_futhark-lens"));
+        command.current_dir(self.0.path()).env("NO_COLOR", "1").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+    }
+
+    /// The arguments are split at spaces.
+    fn run(&self, arguments: &str, input: &str) -> Finished {
+        let mut child = self.command().args(arguments.split(' ')).stderr(Stdio::piped()).spawn().unwrap();
+        // A command that fails early does not read its input.
+        _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Finished { status: output.status.code().expect("no signal ends it"), stdout, stderr }
+    }
+}
+
+/// Fails unless the text has every one of the pieces.
+#[track_caller]
+fn assert_mentions(text: &str, pieces: &[&str]) {
+    for piece in pieces {
+        assert!(text.contains(piece), "no {piece:?} in:\n{text}");
+    }
+}
