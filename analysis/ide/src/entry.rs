@@ -6,7 +6,7 @@ use itertools::Itertools;
 use lens_ir::{Origin, Signature};
 use lens_kernels::{Generated, Options};
 use lens_passes::{Compiled, FailureKind, Stage, Target};
-use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points};
+use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points, has_errors, program_files};
 use lens_syntax::{NodeId, SmolStr};
 
 use crate::place::operation_span;
@@ -70,6 +70,15 @@ impl Entry {
                 let fault = if failure.kind == FailureKind::Invalid { Fault::Program } else { Fault::Compiler };
                 fault.because(&failure.message).at(db, &failure.trace)
             })
+        });
+        let compiled = compiled.map_err(|failure| {
+            // The passes take a valid program for granted, so what they say of an invalid one means nothing.
+            let has_errors = program_files(db, self.file).iter().any(|&file| has_errors(db, file));
+            if has_errors && failure.fault == Fault::Compiler {
+                Fault::Program.because("the program has errors")
+            } else {
+                failure
+            }
         });
         Ok(Code { db, root: self.file, target: self.target, compiled: compiled? })
     }

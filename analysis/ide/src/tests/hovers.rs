@@ -168,10 +168,10 @@ fn a_step_of_a_pipeline_is_an_operation() {
         "entry main (xs: []f32) = xs |> map f32.sqrt |> f32.$0sum",
         Topic::Kernels,
         expect![[r#"
-        Becomes 1 kernel:
-          main.reduce#1   (length xs) elements
-        Algorithm of `main.reduce#1`: reduction by teams of threads, in any order, because its operator commutes.
-    "#]],
+            Becomes 1 kernel:
+              main.reduce#1   length xs elements
+            Algorithm of `main.reduce#1`: reduction by teams of threads, in any order, because its operator commutes.
+        "#]],
     );
 }
 
@@ -184,14 +184,14 @@ fn a_view_shows_its_block_and_lmad() {
         source,
         Topic::Memory,
         expect![[r#"
-        `columns : [n][m]i32` is a view of `a` in device memory
-          block   a_mem: an argument
-          LMAD    {n: 1, m: n}
-        `columns : [n][m]i32` is a copy of `columns` in device memory
-          block   columns_mem: 4·m·n bytes
-          LMAD    {n: m, m: 1}
-        Copies `columns`, because a function's results are row-major and start their block.
-    "#]],
+            `columns : [n][m]i32` is a view of `a` in device memory
+              block   a_mem: an argument
+              LMAD    {n: 1, m: n}
+            `columns : [n][m]i32` is a copy of another array in device memory
+              block   columns_mem: 4·m·n bytes
+              LMAD    {n: m, m: 1}
+            Copies `columns`, because a function's results are row-major and start their block.
+        "#]],
     );
 }
 

@@ -54,7 +54,9 @@ fn lost_parallelism_is_a_warning() {
     let source = "def compose [n] (p: [n]i64) (q: [n]i64) = map (\\i -> q[i]) p
                   def turns (n: i64) = reduce compose (iota n) (tabulate 9 (\\i -> rotate i (iota n)))
                   entry main (ns: []i64) = map (\\n -> i64.sum (turns n)) ns";
-    expect![].assert_eq(&Fixture::new(source).findings());
+    expect![[r#"
+        Warning on `reduce compose (iota n) (tabulate 9 (\i -> rotate i (iota n)))`: Runs as a loop, because its operator combines arrays whose size differs between segments
+    "#]].assert_eq(&Fixture::new(source).findings());
 }
 
 #[test]

@@ -7,6 +7,7 @@ use lens_syntax::{Attr, Binding, Expr, ExprId, NameId, Pat, PatId};
 use super::frame::Slot;
 use super::value::{Closure, Code, TAG, Value};
 use super::{Lowerer, message};
+use crate::FailureKind;
 
 impl<'db> Lowerer<'_, 'db> {
     pub(super) fn expr(&self, id: ExprId) -> Value<'db> {
@@ -51,7 +52,13 @@ impl<'db> Lowerer<'_, 'db> {
                 let string = lens_ir::Value { prim: Prim::U8, shape: vec![bytes.len() as u64], bytes: bytes.to_vec() };
                 Value::array((bytes.len() as i64).into(), b.constant(string))
             }
-            Expr::Var(_) => self.used(id, &unit.typed.uses[&id]),
+            Expr::Var(name) => match unit.typed.uses.get(&id) {
+                Some(used) => self.used(id, used),
+                // It stands for something whose own error is reported elsewhere, such as a missing import.
+                None => {
+                    self.session.fail(FailureKind::Invalid, b.origin(), format!("`{}` is unknown", unit.body[*name]))
+                }
+            },
             Expr::Project(base, field) => match unit.typed.uses.get(&id) {
                 Some(member) => self.used(id, member),
                 None => self.expr(*base).part(&unit.body[*field]).clone(),
