@@ -10,6 +10,7 @@
 mod aliases;
 mod build;
 mod check;
+mod crosswise;
 mod dead;
 mod function;
 mod interpret;
@@ -34,6 +35,7 @@ mod visit;
 pub use aliases::Aliases;
 pub use build::{Builder, Val, set_poll};
 pub use check::{Invalid, check};
+pub use crosswise::Crosswise;
 pub use function::{Attrs, Body, Function, Stm, StmId, VarData, Vars};
 pub use interpret::{Failure, Settings, interpret};
 pub use lens_syntax::Prim;

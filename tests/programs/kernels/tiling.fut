@@ -42,3 +42,15 @@ entry transposed (count: i64) (n: i64) (m: i64) =
   let element k i j = u16.i64 ((k * n + i) * m + j)
   let flipped = opaque (flatten_3d (map transpose (opaque (tabulate_3d count n m element))))
   in every (count * m * n) (\k -> flipped[k] == element (k / (m * n)) (k % n) (k / n % m))
+
+-- ==
+-- entry: crosswise
+-- input { 0i64 3i64 } output { true }
+-- input { 5i64 5i64 } output { true }
+-- input { 33i64 65i64 } output { true }
+-- input { 3i64 700i64 } output { true }
+
+entry crosswise (n: i64) (m: i64) =
+  let (a, b) = (matrix 1 n m, matrix 2 m n)
+  let c = opaque (map2 (map2 (\x y -> 8 * x + y)) a (transpose b))
+  in every (n * m) (\k -> c[k / m, k % m] == 8 * a[k / m, k % m] + b[k % m, k / m])

@@ -62,6 +62,8 @@ struct Point<'a> {
     kernel: StmId,
     /// The innermost SOAC.
     soac: &'a Soac,
+    /// The reads that the kernel transposes by itself.
+    crosswise: &'a [StmId],
 }
 
 impl<'f> Edit<'f> for Chooser<'f> {
@@ -84,7 +86,10 @@ impl<'f> Edit<'f> for Chooser<'f> {
     fn stm(&mut self, id: StmId, op: &mut Op) {
         let (depth, results) = (self.editor.depth(), self.editor.function[id].results.clone());
         match op {
-            Op::Soac(soac) => self.soac(Point { kernel: id, soac }),
+            Op::Soac(soac) => {
+                let crosswise = self.editor.function.crosswise_reads(soac, &self.expected);
+                self.soac(Point { kernel: id, soac, crosswise: &crosswise.map_or(Vec::new(), |it| it.reads) });
+            }
             Op::Loop(repeat) => {
                 self.expect_direct(&repeat.params, depth + 1);
                 self.loops.push(depth);
@@ -158,7 +163,9 @@ impl Chooser<'_> {
         let origin = self.editor.function[id].origin;
         let mut access = steps.classify(&placement.lmad.slice(slice).offset);
         let mut transposed = None;
-        if let Some((order, depth)) = self.better_order(array, slice, &access, steps) {
+        if point.crosswise.contains(&id) {
+            access = Access::Coalesced;
+        } else if let Some((order, depth)) = self.better_order(array, slice, &access, steps) {
             let copy = self.transposed_copy(origin, array, &order, depth);
             self.editor.function.stms[id].op = Op::Index { array: copy, slice: slice.clone() };
             let lmad = Lmad::with_layout(self.editor.function.shape(copy), &order);

@@ -6,22 +6,18 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use lens_ir::{Atom, Dim, Lmad, Move, Prim, Stm, Value, Var};
+use lens_ir::{Atom, Dim, Lmad, Move, Stm, Value, Var};
 
 use super::context::{Cx, Runner};
-use super::launch::Launch;
-use super::options::Tiling;
-use super::points::Points;
-use super::remark::Algorithm;
+use super::transpose::Transposition;
 use super::view::{Item, View};
 use crate::Val;
 use crate::code::{Fence, Type};
 use crate::host::{self, HostOp};
 
-/// A constant of at most this many elements is stored one by one in a kernel, where a driver can see them.
+/// At most this many elements are stored one by one: a constant's, where a driver can then see them, or the host's, which
+/// saves a kernel.
 const INLINE_ELEMENTS: usize = 16;
-/// A tile of a transposition has 2 to this power elements.
-const TILE_BITS: i64 = 10;
 
 /// An LMAD, and the start of its block.
 type Region<'a, 'b> = (View<'b>, &'a Lmad);
@@ -91,6 +87,9 @@ impl<'b> Cx<'b> {
     fn fill(&self, array: Var, lmad: &Lmad, element: impl FnOnce(&[Val<'b>]) -> Val<'b>) {
         self.filling(array, |cx, start| {
             let to = cx.laid_out(start, lmad);
+            let is_small =
+                cx.product(&to.shape()).as_const().is_some_and(|count| count.i64() <= INLINE_ELEMENTS as i64);
+            let cx = if is_small && cx.runner == Runner::Host { &cx.run_by(Runner::Thread) } else { cx };
             cx.for_each(&to.shape(), to.array.prim.bytes(), |_, at| to.at(at).set(element(at)));
         });
     }
@@ -118,14 +117,13 @@ impl<'b> Cx<'b> {
         let dense = |view: &View| view.dims.iter().rposition(|dim| dim.stride.is(1));
         match (self.runner, dense(&to), dense(&from)) {
             (Runner::Host, Some(_), Some(_)) if to.dims.len() == 1 => self.copy_bytes(&to, &from),
-            (Runner::Host, Some(written), Some(read))
-                if written != read && self.options().tiling != Some(Tiling::Off) && !self.options().on_cpu =>
-            {
-                self.remark(Algorithm::TiledTransposition, "it reads and writes along different dimensions");
-                let fills_a_block = (to.dims[written].size * to.dims[read].size).ge(1 << (TILE_BITS - 2));
-                self.b.either(
-                    fills_a_block | (self.options().tiling == Some(Tiling::On)),
-                    || self.transpose(&to, &from, [written, read]),
+            (Runner::Host, Some(written), Some(read)) if written != read => {
+                let (shape, prim) = (&to.shape(), to.array.prim);
+                let bytes = self.product(shape) * (2 * prim.bytes());
+                self.transpose(
+                    Transposition { shape, axes: [written, read], prims: &[prim], bytes },
+                    |_, at| vec![from.at(at).get()],
+                    |_, at, values| to.at(at).set(values[0]),
                     || self.store(&to, &Item::Array(from.clone())),
                 );
             }
@@ -144,48 +142,6 @@ impl<'b> Cx<'b> {
             origin: self.b.origin(),
         };
         self.b.host(&[], HostOp::Copy(copy));
-    }
-
-    /// A block reads a tile along the second axis, and writes it along the first. Tiles are square unless an axis is short.
-    fn transpose(&self, to: &View<'b>, from: &View<'b>, axes: [usize; 2]) {
-        let (b, shape) = (self.b, to.shape());
-        let [needed_rows, needed_columns] = axes.map(|axis| shape[axis].max(1).log2_ceil());
-        let row_bits = needed_rows.min((TILE_BITS - needed_columns).max(TILE_BITS / 2));
-        let column_bits = needed_columns.min(TILE_BITS - row_bits);
-        let mut counts = shape.clone();
-        for (axis, bits) in axes.into_iter().zip([row_bits, column_bits]) {
-            counts[axis] = shape[axis].div_ceil(bits.exp2());
-        }
-        let tiles = Points::new(self, &counts);
-        let bytes = self.product(&shape) * (2 * to.array.prim.bytes());
-        let grid = self.largest_grid().at_most(tiles.count);
-        self.launch(Launch { phase: "tiled", grid, has_barriers: true, bytes }, |cx| {
-            let [row_bits, column_bits] = [row_bits, column_bits].map(|bits| bits.to(Prim::I32));
-            let staged = b.shared(to.array.prim, cx.int((1 << TILE_BITS) + (1 << (TILE_BITS - 5))));
-            cx.for_each_block(tiles.count, |tile| {
-                let corner = tiles.point(tile);
-                let sweep = |rows_vary_fastest: bool, visit: &dyn Fn(&[Val<'b>], Val<'b>)| {
-                    let (lane, lanes) = (cx.kernel().lane, cx.kernel().lanes);
-                    b.unrolled(lanes.lit(1 << TILE_BITS).div_ceil(lanes), |round| {
-                        let number = round * lanes + lane;
-                        let fast_bits = if rows_vary_fastest { row_bits } else { column_bits };
-                        let (fast, slow) = (number & (fast_bits.exp2() - 1), number >> fast_bits);
-                        let [row, column] = if rows_vary_fastest { [fast, slow] } else { [slow, fast] };
-                        let (mut at, mut inside) = (corner.clone(), number.lt((row_bits + column_bits).exp2()));
-                        for (axis, (bits, within)) in axes.into_iter().zip([(row_bits, row), (column_bits, column)]) {
-                            at[axis] = (corner[axis] << bits.to(Prim::I64)) + within.to(Prim::I64);
-                            inside = inside & at[axis].lt(shape[axis]);
-                        }
-                        // A gap after every 32 elements spreads a column over the banks of shared memory.
-                        let slot = (row << column_bits) + column;
-                        b.when(inside, || visit(&at, slot + (slot >> 5)));
-                    });
-                    b.barrier(Fence::Shared);
-                };
-                sweep(false, &|at, slot| staged.at(slot).set(from.at(at).get()));
-                sweep(true, &|at, slot| to.at(at).set(staged.at(slot).get()));
-            });
-        });
     }
 }
 

@@ -18,6 +18,7 @@ mod resident;
 mod soac;
 mod statement;
 mod tasks;
+mod transpose;
 mod view;
 
 use std::cell::RefCell;

@@ -16,7 +16,7 @@ mod subgroup;
 mod tiling;
 
 use itertools::Itertools;
-use lens_ir::{Atom, Level, Op, Operator, Output, Soac, Type, Var, given, taken};
+use lens_ir::{Atom, Crosswise, Level, Op, Operator, Output, Soac, Type, Var, given, taken};
 
 pub use accumulate::Writer;
 
@@ -25,6 +25,7 @@ use super::launch::{Grid, Launch};
 use super::options::{Reduce, Scan};
 use super::points::{Points, Work};
 use super::remark::{Algorithm, FORCED, ON_CPU};
+use super::transpose::Transposition;
 use super::view::{Item, View};
 use crate::Val;
 use crate::host::{Limit, MAX_BLOCKS};
@@ -99,11 +100,36 @@ impl<'b> Job<'b> {
     }
 
     fn map(&self, cx: &Cx<'b>) {
+        if let Some(crosswise) = cx.f.crosswise_reads(self.soac, &cx.f.memory) {
+            return self.map_crosswise(cx, &crosswise);
+        }
         let is_done =
             if cx.options().on_cpu { self.histogram_by_cores(cx) } else { self.histogram(cx) || self.tile(cx) };
         if !is_done {
             self.map_by_threads(cx);
         }
+    }
+
+    fn map_crosswise(&self, cx: &Cx<'b>, Crosswise { axis, reads }: &Crosswise) {
+        let (body, shape) = (&self.soac.body, &self.points.widths);
+        let staged = reads.iter().map(|&read| cx.f[read].results[0]).collect_vec();
+        let prims = &staged.iter().map(|&var| cx.f.ty(var).prim()).collect_vec();
+        let rest = body.stms.iter().copied().filter(|id| !reads.contains(id)).collect_vec();
+        cx.transpose(
+            Transposition { shape, axes: [shape.len() - 1, *axis], prims, bytes: self.bytes(cx) },
+            |cx, point| {
+                self.bind_axes(cx, point);
+                cx.statements(reads);
+                staged.iter().map(|&var| cx.value(var)).collect()
+            },
+            |cx, point, values| {
+                self.bind_axes(cx, point);
+                staged.iter().zip(values).for_each(|(&var, &value)| cx.bind(var, value));
+                cx.statements(&rest);
+                self.store_mapped(cx, point, &body.results);
+            },
+            || self.map_by_threads(cx),
+        );
     }
 
     fn map_by_threads(&self, cx: &Cx<'b>) {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use lens_ir::{Prim, PrimOp};
 
 use super::Job;
-use super::operator::{Partial, neutral};
+use super::operator::Partial;
 use super::subgroup::Subgroup;
 use crate::code::{Fence, Order};
 use crate::generate::context::Cx;
@@ -44,6 +44,8 @@ struct Tiles<'a, 'b> {
     bound: Val<'b>,
     subgroup: Subgroup<'a, 'b>,
     staged: Buffer<'b>,
+    /// The thread's run.
+    own: Buffer<'b>,
     /// After the counter, each tile's announcement in 32-bit pieces. Each piece shares its word with the state that it is for,
     /// so a reader can tell a whole announcement from a torn one, and neither side needs a fence.
     board: Array<'b>,
@@ -79,6 +81,7 @@ impl<'b> Job<'b> {
                 bound,
                 subgroup: Subgroup::new(cx, &self.operand_types),
                 staged: Buffer::shared(cx, &self.operand_types, length),
+                own: Buffer::private(cx, &self.operand_types, run),
                 board: cx.allocate_zeroed(Prim::U64, board_words),
             };
             let mapped = Buffer::private(cx, &self.mapped_types(cx), run);
@@ -111,13 +114,14 @@ impl<'b> Tiles<'_, 'b> {
         let start = tile * self.filled;
         let end = (start + self.filled).min(job.points.count);
         self.interleaved(start, |slot, round, number| {
-            self.staged.set(cx, slot, &neutral(cx, &job.operators));
+            let operands = self.partial();
             b.when(number.lt(end), || {
                 job.visit(cx, &job.points.point(number), |visited| {
-                    self.staged.set(cx, slot, &visited.operands);
+                    operands.set(&visited.operands);
                     mapped.set(cx, round, &visited.mapped);
                 });
             });
+            self.staged.set(cx, slot, &operands.get());
         });
         b.barrier(Fence::Shared);
         self.scan_staged(tile, start);
@@ -151,7 +155,8 @@ impl<'b> Tiles<'_, 'b> {
         let reach = |operands: Val<'b>| operands.max(0).min(first_slot.to(Prim::I64)).to(Prim::I32).div_ceil(self.run);
 
         let through = self.partial();
-        self.sweep(first_slot, inherited, &through, |_| {});
+        b.unrolled(self.run, |k| self.own.set(cx, k, &self.staged.get(first_slot + k)));
+        self.sweep(inherited, &through, |_| {});
         subgroup.scan(&through, reach(passed_on), subgroup.size);
         let (before, previous) = (self.partial(), through.shuffle((subgroup.position - 1).max(0)));
         b.when(subgroup.position.gt(0) & inherited.gt(0), || before.set(&previous));
@@ -175,17 +180,11 @@ impl<'b> Tiles<'_, 'b> {
             b.barrier(Fence::Shared);
             b.when(inherited.gt(first_slot.to(Prim::I64)), || before.prepend(&carry.get(cx.int(0))));
         });
-        self.sweep(first_slot, inherited, &before, |slot| self.staged.set(cx, slot, &before.get()));
+        self.sweep(inherited, &before, |k| self.staged.set(cx, first_slot + k, &before.get()));
     }
 
     /// Appends the thread's run, whose first operand has this position, to the partial.
-    fn sweep(
-        &self,
-        first_slot: Val<'b>,
-        position: Val<'b>,
-        partial: &Partial<'_, 'b>,
-        after_each: impl FnOnce(Val<'b>),
-    ) {
+    fn sweep(&self, position: Val<'b>, partial: &Partial<'_, 'b>, after_each: impl FnOnce(Val<'b>)) {
         let (b, job) = (self.cx.b, self.job);
         let clamp = |count: Val<'b>| count.min(self.run.to(Prim::I64)).to(Prim::I32);
         let next_segment = b.cell(clamp(job.length - position));
@@ -194,8 +193,8 @@ impl<'b> Tiles<'_, 'b> {
                 partial.reset();
                 next_segment.set(k + clamp(job.length));
             });
-            partial.append(&self.staged.get(first_slot + k));
-            after_each(first_slot + k);
+            partial.append(&self.own.get(k));
+            after_each(k);
         });
     }
 
