@@ -43,6 +43,9 @@ pub struct TypedBody {
     pub variant_sizes: FxHashMap<ExprId, Box<[Var]>>,
     /// The expressions whose values are consumed, by an update, a call or a loop. Sorted.
     pub consumed: Vec<ExprId>,
+    /// Those whose values are still needed when memory that they may share is consumed, as the first part of
+    /// `(a, a with [0] = 1)` is. A compiler must be ready to copy them. Sorted.
+    pub outlived: Vec<ExprId>,
     pub vars: PrimaryMap<Var, VarInfo>,
     pub diagnostics: Vec<Diagnostic>,
 }

@@ -73,7 +73,13 @@ impl<'db> Lowerer<'_, 'db> {
     /// The IR loop's parameters are a `while`'s condition, the sizes that vary, and the leaves.
     pub(super) fn repeat(&self, id: ExprId, pat: PatId, init: ExprId, form: LoopForm, body: ExprId) -> Value<'db> {
         let b = self.b;
-        let init = self.expr(init);
+        // The initial value goes last, since it may consume what the bound reads, unless that may need its size.
+        let early = self.unit.typed.found_sizes.contains_key(&init).then(|| self.expr(init));
+        let source = match form {
+            LoopForm::For { bound: source, .. } | LoopForm::ForIn { array: source, .. } => Some(self.expr(source)),
+            LoopForm::While(_) => None,
+        };
+        let init = early.unwrap_or_else(|| self.expr(init));
         let enter = |state: &Value<'db>| {
             let inside = self.nested();
             inside.witness_anew(&self.unit.typed.pats[pat], state);
@@ -83,10 +89,6 @@ impl<'db> Lowerer<'_, 'db> {
         let condition = |state: &Value<'db>| match form {
             LoopForm::While(condition) => Some(enter(state).scalar(condition)),
             _ => None,
-        };
-        let source = match form {
-            LoopForm::For { bound: source, .. } | LoopForm::ForIn { array: source, .. } => Some(self.expr(source)),
-            LoopForm::While(_) => None,
         };
         let (sizes, variant) = self.loop_sizes(id, pat, &init);
         let carried = |state: &Value<'db>| -> Vec<Atom> {

@@ -19,7 +19,7 @@ impl<'db> Lowerer<'_, 'db> {
         if let Some(&var) = self.unit.typed.named_values.get(&id) {
             self.session.frames.set(self.frame, var, Slot::Value(value.clone()));
         }
-        value
+        self.own_operand(id, value)
     }
 
     pub(super) fn scalar(&self, id: ExprId) -> Atom {
@@ -86,8 +86,10 @@ impl<'db> Lowerer<'_, 'db> {
                 self.index(&operands[0], &super::arrays::written(indices, &mut operands[1..].iter().map(Value::atom)))
             }
             Expr::Update { target, path, value } => {
-                // The target goes last, since it may consume what the others read, unless they may need its size.
-                let early = unit.typed.found_sizes.contains_key(target).then(|| self.expr(*target));
+                // An array goes last, since it may consume what the others read, unless they may need its size.
+                let is_record_update = path.iter().all(|step| matches!(step, lens_syntax::Step::Field(_)));
+                let early =
+                    (is_record_update || unit.typed.found_sizes.contains_key(target)).then(|| self.expr(*target));
                 let indices = self.operands(path.iter().flat_map(|step| step.exprs()), id);
                 let value = self.expr(*value);
                 let target = early.unwrap_or_else(|| self.expr(*target));

@@ -1,8 +1,9 @@
-//! Two ways in which a valid program can consume an array that is not its own.
+//! The ways in which a valid program can consume an array that is not its own.
 //!
-//! The language lets it consume a constant of an abstract type, and call a partial application many times although that
-//! consumes an argument which it holds. Nearly always the array is consumed just once, as in `.. |> scatter (copy a) is`.
-//! So we first lower without copies, and only if the IR's checker then objects, again with them.
+//! The language lets it consume a constant of an abstract type, consume what an earlier operand may still share, and call
+//! a partial application many times although that consumes an argument which it holds. Nearly always no harm is done, as
+//! in `.. |> scatter (copy a) is`. So we first lower without copies, and only if the IR's checker then objects, again
+//! with them.
 
 use lens_ir::Atom;
 use lens_semantics::{Type, typed_body};
@@ -25,6 +26,14 @@ impl<'db> Lowerer<'_, 'db> {
     pub(super) fn own_constant(&self, expr: ExprId, value: Value<'db>) -> Value<'db> {
         let written_type = || &typed_body(self.session.db, self.unit.def.item).exprs[expr];
         if value.sizes().is_empty() || !has_abstract(written_type()) {
+            return value;
+        }
+        value.map_leaves(|leaf, _| self.unshared(leaf))
+    }
+
+    /// The value of `expr`, kept safe from a consumption that comes before its use.
+    pub(super) fn own_operand(&self, expr: ExprId, value: Value<'db>) -> Value<'db> {
+        if self.unit.typed.outlived.binary_search(&expr).is_err() {
             return value;
         }
         value.map_leaves(|leaf, _| self.unshared(leaf))

@@ -28,7 +28,7 @@ impl Checked<'_> {
 /// Adds to `typed` what the checks find, and to the definition's type the `*`s of a result that has no written type.
 pub(crate) fn check_body(item: ItemRef, body: &Body, typed: &mut TypedBody, scheme: &mut Scheme) {
     let checked = Checked { item, body, typed };
-    let consumption::Findings { mut diagnostics, fresh_result, consumed } = consumption::check(checked);
+    let consumption::Findings { mut diagnostics, fresh_result, consumed, outlived } = consumption::check(checked);
     diagnostics.extend(literals::check(checked));
     // An error may have hidden the case, the use or the alias that the rest depends on.
     if !body.is_broken && !typed.has_errors() {
@@ -41,7 +41,7 @@ pub(crate) fn check_body(item: ItemRef, body: &Body, typed: &mut TypedBody, sche
         }
     }
     typed.diagnostics.extend(diagnostics);
-    typed.consumed = consumed;
+    (typed.consumed, typed.outlived) = (consumed, outlived);
 }
 
 fn mark_result(mut ty: &mut Type, arity: usize, fresh: &Stars) {

@@ -8,7 +8,6 @@
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use itertools::Itertools;
 use lens_syntax::{ExprId, NameId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -188,17 +187,6 @@ impl Aliases {
     /// The way by which death came to `owner`: from itself back to the owner that was consumed.
     pub fn cause(&self, owner: Owner) -> impl Iterator<Item = Owner> {
         std::iter::successors(Some(owner), |&owner| self.death(owner)?.via)
-    }
-
-    /// Whether `owner` is dead because its memory was consumed, and not just another part of a variable.
-    pub fn is_taken(&self, owner: Owner) -> bool {
-        let are_parts = |(a, b): (Owner, Owner)| self.whole(a).next() == self.whole(b).next();
-        self.death(owner).is_some() && !self.cause(owner).tuple_windows().any(are_parts)
-    }
-
-    /// Whether all that ties a dead owner to what was consumed is that both are parts of one call's result.
-    pub fn is_suspected(&self, owner: Owner) -> bool {
-        self.cause(owner).min().is_some_and(|shared| matches!(self.kind(shared), Kind::Call(_)))
     }
 
     /// Replaces each dead owner by an heir, which has its live sources and overlaps the heirs that it did.

@@ -4,7 +4,7 @@ use lens_syntax::ExprId;
 
 use super::Walk;
 use super::aliases::Kind;
-use super::values::{InferredResult, Slot, Value, slots};
+use super::values::{InferredResult, Slot, Value, has_function, slots};
 use crate::{Arrow, Stars, Type};
 
 impl Walk<'_> {
@@ -55,7 +55,7 @@ impl Walk<'_> {
         let before = self.last_consumer;
         let value = self.expr(expr);
         if let Some(consumer) = self.last_consumer.filter(|&last| Some(last) != before)
-            && slots(self.ty(expr), &Stars::None).iter().any(|slot| slot.is_function())
+            && has_function(self.ty(expr))
         {
             self.report_consuming_closure(expr, consumer);
         }

@@ -21,7 +21,7 @@ impl Walk<'_> {
         let operands = self.in_order(header.into_iter().chain([init]));
         let (initial, array) = (&operands[operands.len() - 1], header.and(operands[0].owner(0)));
 
-        let ((params, next, is_consumed), mut reads) = self.scoped("loop", |this| {
+        let ((params, next, is_consumed), reads) = self.scoped("loop", |this| {
             let params = this.loop_params(pat);
             let element = this.loop_form(form, array);
             let next = this.expr(body);
@@ -39,7 +39,9 @@ impl Walk<'_> {
         if let Some(dead) = initial_of(false).all_owners().find(|&owner| self.is_dead(owner)) {
             self.report_self_aliasing(init, dead);
         }
-        reads.extend(array.zip(header));
+        if let Some(header) = header {
+            self.outlasting(header, operands[0].clone());
+        }
         if let Some(&(dead, read)) = reads.iter().find(|(owner, _)| self.is_dead(*owner)) {
             self.report_use(read, dead, true);
         }

@@ -16,7 +16,7 @@ use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Pat, PatId, Step, TypeExp
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::aliases::{Aliases, Kind, Owner};
-use self::values::{Value, field_slots, part_slots, position, slot_count, slots};
+use self::values::{Value, field_slots, has_function, part_slots, position, slot_count, slots};
 use super::Checked;
 use crate::{Arg, Diagnostic, Stars, Target, Type, TypedBody};
 
@@ -25,6 +25,7 @@ pub(super) struct Findings {
     /// The parts of the definition's result that alias nothing, whether or not it says so.
     pub fresh_result: Stars,
     pub consumed: Vec<ExprId>,
+    pub outlived: Vec<ExprId>,
 }
 
 pub(super) fn check(checked: Checked) -> Findings {
@@ -40,11 +41,13 @@ pub(super) fn check(checked: Checked) -> Findings {
         last_consumer: None,
         explained: FxHashSet::default(),
         consumed: Vec::new(),
+        outlived: Vec::new(),
         diagnostics: Vec::new(),
     };
     let fresh_result = checked.body.function().map_or(Stars::None, |function| walk.definition(function));
     walk.consumed.sort_unstable();
-    Findings { diagnostics: walk.diagnostics, fresh_result, consumed: walk.consumed }
+    walk.outlived.sort_unstable();
+    Findings { diagnostics: walk.diagnostics, fresh_result, consumed: walk.consumed, outlived: walk.outlived }
 }
 
 struct Walk<'a> {
@@ -62,6 +65,7 @@ struct Walk<'a> {
     /// The consumers for which a later use has been reported.
     explained: FxHashSet<ExprId>,
     consumed: Vec<ExprId>,
+    outlived: Vec<ExprId>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -181,26 +185,24 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Evaluates expressions whose values are all needed at the end, so that a later one must not consume an earlier.
+    /// Evaluates expressions whose values are all needed at the end.
     fn in_order(&mut self, exprs: impl IntoIterator<Item = ExprId>) -> Vec<Value> {
         let values: Vec<_> = exprs.into_iter().map(|expr| (expr, self.expr(expr))).collect();
         values.into_iter().map(|(expr, value)| self.outlasting(expr, value)).collect()
     }
 
-    /// The value of `expr`, which is needed after other expressions have been evaluated.
+    /// The value of `expr`, which is needed after something else may have consumed its memory. The language allows that,
+    /// so the value is noted as one that may have to be copied. What a function has captured cannot be.
     fn outlasting(&mut self, expr: ExprId, mut value: Value) -> Value {
-        if let Some(dead) = self.salvage(&mut value) {
-            self.report_use(expr, dead, false);
+        if !value.all_owners().any(|owner| self.is_dead(owner)) {
+            return value;
         }
-        self.aliases.inherit(&mut value.owners);
+        if has_function(self.ty(expr)) {
+            return self.still_alive(expr, value);
+        }
+        self.outlived.push(expr);
+        value.owners.iter_mut().for_each(|owner| _ = owner.take_if(|owner| self.is_dead(*owner)));
         value
-    }
-
-    /// For a value that was had before a consumption: forgets the memory that the consumption may have taken, and
-    /// returns an owner of it unless that is mere suspicion.
-    fn salvage(&self, value: &mut Value) -> Option<Owner> {
-        let dead = value.owners.iter_mut().filter_map(|owner| owner.take_if(|owner| self.aliases.is_taken(*owner)));
-        dead.filter(|&owner| !self.aliases.is_suspected(owner)).max()
     }
 
     /// A new value that is computed from `operands`.
@@ -252,9 +254,7 @@ impl<'a> Walk<'a> {
         if let Some(overlap) = new.all_owners().find(|&owner| self.is_dead(owner)) {
             self.report_overlapping_update(value, overlap);
         }
-        if let Some(dead) = self.salvage(&mut whole) {
-            self.report_self_aliasing(target, dead);
-        }
+        let mut whole = self.outlasting(target, whole);
         self.aliases.kill_variables(&consumed, target);
         self.aliases.inherit(&mut whole.owners);
         whole

@@ -83,6 +83,10 @@ pub(super) fn slot_count(ty: &Type) -> usize {
     slots(ty, &Stars::None).len()
 }
 
+pub(super) fn has_function(ty: &Type) -> bool {
+    slots(ty, &Stars::None).iter().any(|slot| slot.is_function())
+}
+
 /// The stars for a type, given whether each of its slots has one.
 pub(super) fn stars_of(ty: &Type, is_starred: &mut impl Iterator<Item = bool>) -> Stars {
     match ty {
