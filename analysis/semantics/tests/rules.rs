@@ -5,8 +5,8 @@
 //! the definition whose name is on its line.
 
 use itertools::Itertools;
-use lens_semantics::{ItemRef, Member, Module, Namespace, Severity};
-use lens_semantics::{file_diagnostics, lookup, members, prelude_files, program_files};
+use lens_semantics::{ItemRef, Member, Module, Namespace, Printer, Severity};
+use lens_semantics::{file_diagnostics, lookup, members, prelude_files, program_files, typed_body};
 use lens_syntax::NodeId;
 
 use crate::fixture::Fixture;
@@ -86,5 +86,18 @@ fn a_declaration_of_the_prelude_is_the_same_on_its_own() {
                 assert_eq!(lookup(&db, db.item("user"), namespace, name).map(essence), Some(essence(&member)));
             }
         }
+    }
+}
+
+#[test]
+fn the_signatures_of_the_prelude_are_those_that_its_bodies_have() {
+    let db = Fixture::new("");
+    for item in prelude_files(&db).flat_map(|file| file.items(&db).items.keys().map(move |&item| file.item(item))) {
+        let Some(function) = item.body(&db).and_then(|body| body.function()) else { continue };
+        let typed = typed_body(&db, item);
+        assert_eq!(
+            db.signature(item),
+            Printer::new(&db, typed).signature(item.name(&db), &typed.functions[&function.name])
+        );
     }
 }

@@ -44,9 +44,22 @@ pub fn typed_body(db: &dyn Db, item: ItemRef) -> &TypedBody {
 pub fn signature(db: &dyn Db, item: ItemRef) -> &Scheme {
     #[salsa::tracked]
     fn value_signature(db: &dyn Db, file: File, item: ItemId) -> Scheme {
-        check(db, file, item).declared.scheme.clone()
+        // Any other body is checked anyway, for its errors.
+        let stated = file.is_prelude(db).then(|| stated_signature(db, file.item(item))).flatten();
+        stated.unwrap_or_else(|| check(db, file, item).declared.scheme.clone())
     }
     value_signature(db, item.file, item.item)
+}
+
+/// The type of a definition whose annotations leave nothing to its body.
+fn stated_signature(db: &dyn Db, item: ItemRef) -> Option<Scheme> {
+    let body = item.body(db)?;
+    let function = body.function().filter(|function| function.result.is_some())?;
+    let mut header = body.clone();
+    header.exprs[function.body] = Expr::Hole;
+    let Inferred { typed, declared } = infer(db, item, &header, false).0;
+    (!typed.has_errors() && declared.scheme.generic.params.len() == function.type_params.len())
+        .then_some(declared.scheme)
 }
 
 pub(crate) fn type_signature(db: &dyn Db, item: ItemRef) -> &TypeSignature {
