@@ -1,5 +1,7 @@
 //! The hints at the end of a line: its share of the last run, and in a few words what it compiles to.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use lens_semantics::File;
 use lens_syntax::TextSize;
@@ -17,11 +19,16 @@ pub struct Hint {
 }
 
 pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<Hint> {
-    let entries = workbench.entries_over(db, file);
-    let notes = db.map_in_parallel(&entries, |db, entry| notes(db, workbench, entry, file, Wanted::Hints));
-    let words = notes.iter().flatten().filter_map(|note| Some((line_number(db, note.span), note.weight.hint()?)));
-    let words = words.unique().into_group_map().into_iter();
-    let words = words.map(|(line, words)| (line, words.iter().take(WORDS_PER_LINE).join(" · ")));
+    let mut entries = workbench.entries_over(db, file);
+    entries.sort_by_key(|entry| workbench.bench(entry).last.is_none());
+    // A line that several entry points share speaks for the first, and one that has run comes before the rest.
+    let mut words = BTreeMap::new();
+    for notes in db.map_in_parallel(&entries, |db, entry| notes(db, workbench, entry, file, Wanted::Hints)) {
+        let hints = notes.iter().filter_map(|note| Some((line_number(db, note.span), note.weight.hint()?)));
+        for (line, hints) in hints.unique().into_group_map() {
+            words.entry(line).or_insert_with(|| hints.iter().take(WORDS_PER_LINE).join(" · "));
+        }
+    }
 
     let measured = entries.iter().filter(|entry| workbench.bench(entry).last.is_some()).collect_vec();
     let times = |entry: &&Entry| {

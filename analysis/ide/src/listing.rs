@@ -85,13 +85,18 @@ impl IrText {
         self.lines.extend(spans.into_iter().map(|span| Some(self.sources.insert_full(span?).0)));
     }
 
-    /// The first line that comes from `span`, or else from an expression within it, or the smallest around it.
+    /// The first line that comes from `span`, or else from an expression within it, or the smallest around it. Where
+    /// there are kernels, a line of theirs comes before one of the host's.
     pub fn line_of(&self, span: Span) -> Option<usize> {
-        let nearby = || self.sources.iter().enumerate().filter(|(_, source)| source.file == span.file);
-        let around = nearby().filter(|(_, source)| source.range.contains_range(span.range));
-        let within = || nearby().find(|(_, source)| span.range.contains_range(source.range));
-        let exact = nearby().find(|(_, source)| **source == span);
-        let (source, _) = exact.or_else(within).or_else(|| around.min_by_key(|(_, source)| source.range.len()))?;
-        self.lines.iter().position(|&line| line == Some(source))
+        let first_kernel = self.text.lines().position(|line| line.starts_with("kernel ")).unwrap_or(0);
+        let distance = |source: Span| match source.range {
+            _ if source.file != span.file => None,
+            range if span.range.contains_range(range) => Some(u32::from(range != span.range)),
+            range => range.contains_range(span.range).then(|| 1 + u32::from(range.len())),
+        };
+        let rank = |(line, source): (usize, &Option<usize>)| {
+            Some((line < first_kernel, distance(self.sources[(*source)?])?, line))
+        };
+        self.lines.iter().enumerate().filter_map(rank).min().map(|(.., line)| line)
     }
 }

@@ -1,7 +1,7 @@
 //! What the cursor points at, as far as the compiler's remarks are concerned.
 
-use lens_semantics::{File, ItemRef, Location, Referent, Span, typed_body};
-use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Node, NodeId, Pat, SmolStr, TextRange, TextSize};
+use lens_semantics::{File, ItemRef, Location, Referent, Span, Target, Type, TypedBody, Value, typed_body};
+use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Node, Pat, SmolStr, TextRange, TextSize};
 
 use crate::Database;
 use crate::place::{operation_span, piped_function};
@@ -16,7 +16,7 @@ pub struct Subject {
     pub(crate) variable: Option<Variable>,
 }
 
-/// A local variable that the cursor is on.
+/// A local variable that the cursor is on, and that may hold an array.
 #[derive(Clone, Debug)]
 pub(crate) struct Variable {
     pub name: SmolStr,
@@ -34,23 +34,23 @@ impl Subject {
             Node::Expr(expr) => Some(expr),
             _ => None,
         });
+        let typed = typed_body(db, item);
         let (operation, variable) = match node {
             Node::Name(name) => {
-                let binder = match &typed_body(db, item).referents[name] {
+                let binder = match &typed.referents[name] {
                     Some(Referent::Local(binder)) => Some(*binder),
                     Some(Referent::Global(_)) => None,
                     None => Some(name),
                 };
-                (
-                    expr.and_then(|expr| operation_named_by(body, expr)),
-                    binder.and_then(|it| variable(db, item, body, it)),
-                )
+                let variable = binder.and_then(|binder| variable(db, item, body, typed, binder));
+                (expr.and_then(|expr| operation_named_by(body, expr)), variable)
             }
             Node::Expr(expr) if !matches!(body[expr], Expr::Let(..) | Expr::Lambda { .. } | Expr::Apply(..)) => {
                 (Some(expr), None)
             }
             _ => return None,
         };
+        let operation = operation.filter(|&expr| !is_arithmetic(db, body, typed, expr));
         let operation: Vec<_> = std::iter::successors(operation, |&expr| pipeline_around(body, expr)).collect();
         (!operation.is_empty() || variable.is_some()).then_some(Subject {
             span: innermost.span(db)?,
@@ -113,7 +113,29 @@ fn pipeline_around(body: &Body, function: ExprId) -> Option<ExprId> {
     parent(body, function).filter(|&around| piped_function(body, around) == Some(function))
 }
 
-fn variable(db: &Database, item: ItemRef, body: &Body, binder: NameId) -> Option<Variable> {
+/// Whether an expression only computes scalars from scalars, so that its hover need not wait for the passes.
+fn is_arithmetic(db: &Database, body: &Body, typed: &TypedBody, expr: ExprId) -> bool {
+    let is_built_in = |function: ExprId| match typed.uses.get(&function).map(|used| &used.target) {
+        Some(Target::Global(Value::Def(def))) => def.item.file.is_prelude(db),
+        target => matches!(target, Some(Target::Global(_))),
+    };
+    let are_scalars = |exprs: &[ExprId]| exprs.iter().all(|&expr| is_scalar(&typed.exprs[expr]));
+    are_scalars(&[expr])
+        && match &body[expr] {
+            Expr::Apply(function, args) => is_built_in(*function) && are_scalars(args),
+            Expr::Binary { op, left, right } => is_built_in(*op) && are_scalars(&[*left, *right]),
+            Expr::Index(..) | Expr::Loop { .. } | Expr::If { .. } | Expr::Match(..) => false,
+            _ => true,
+        }
+}
+
+fn is_scalar(ty: &Type) -> bool {
+    matches!(ty, Type::Prim(_)) || matches!(ty, Type::Record(_) | Type::Sum(_)) && ty.parts().all(is_scalar)
+}
+
+/// Nothing, unless the binder is that of a pattern which may hold an array.
+fn variable(db: &Database, item: ItemRef, body: &Body, typed: &TypedBody, binder: NameId) -> Option<Variable> {
+    body.pats.iter().find(|&(id, pat)| *pat == Pat::Name(binder) && !is_scalar(&typed.pats[id]))?;
     let binds = |pat| body.binders(pat).iter().any(|&(_, name)| name == binder);
     let value = body.exprs.iter().find_map(|(id, expr)| match expr {
         Expr::Loop { pat, .. } if binds(*pat) => Some(id),
@@ -123,7 +145,6 @@ fn variable(db: &Database, item: ItemRef, body: &Body, binder: NameId) -> Option
         }),
         _ => None,
     });
-    let range = |node: NodeId| item.at(node).span(db).map(|span| span.range);
-    let is_bound = body.pats.values().any(|pat| *pat == Pat::Name(binder));
-    is_bound.then(|| Variable { name: body[binder].clone(), value: value.and_then(|value| range(value.into())) })
+    let value = value.and_then(|value| item.at(value).span(db));
+    Some(Variable { name: body[binder].clone(), value: value.map(|span| span.range) })
 }

@@ -13,12 +13,14 @@ test("a memory blow-up is seen, resized and run", async (t) => {
     const hover = await vscode.hover(12, 17, "7.8 MiB");
     assert.match(await hover.innerText(), /one per thread[^]*\(4·m \+ 4\)·T bytes/);
     await vscode.line(/expanded:\s7\.8\sMiB/).waitFor();
+    await vscode.page.locator(".squiggly-warning").waitFor();
     await vscode.screenshot("expansion-hover");
   });
 
   await t.test("its link opens the kernel beside the source", async () => {
     await vscode.page.locator(".monaco-hover:visible a", { hasText: "Show kernel" }).first().click();
-    await vscode.page.locator(".editor-group-container").nth(1).getByText("main.map#1").first().waitFor();
+    await vscode.page.locator(".editor-group-container").nth(1).locator(".selected-text").first().waitFor();
+    await vscode.page.keyboard.press("Escape");
     await vscode.screenshot("kernel-beside-source");
     await vscode.command("View: Close Editors in Other Groups");
   });

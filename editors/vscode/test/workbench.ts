@@ -9,15 +9,17 @@ import { createInterface } from "node:readline";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
 /** Only a test that would otherwise hang waits this many milliseconds. */
-const patience = 180_000;
+const patience = 90_000;
 
 const quietSettings = {
   "workbench.startupEditor": "none",
-  "workbench.colorTheme": "Default Dark Modern",
+  "workbench.colorTheme": "Dark Modern",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "chat.disableAIFeatures": true,
   "editor.minimap.enabled": false,
   "editor.cursorBlinking": "solid",
+  "editor.quickSuggestions": { other: "off" },
+  "editor.occurrencesHighlight": "off",
   "files.autoSave": "off",
   "security.workspace.trust.startupPrompt": "never",
 };
@@ -49,15 +51,29 @@ export class Workbench {
     const places = [`--config=${home}/config.yaml`, `--user-data-dir=${home}/data`, `--extensions-dir=${home}/ext`];
     execFileSync("code-server", [...places, "--install-extension", "futhark-lens.vsix"], { env });
     const offline = ["--disable-telemetry", "--disable-update-check", "--disable-proxy"];
-    const options = ["--bind-addr=127.0.0.1:0", "--auth=none", ...offline, ...(trusted ? ["--disable-workspace-trust"] : [])];
+    const options = [
+      "--bind-addr=127.0.0.1:0",
+      "--auth=none",
+      ...offline,
+      ...(trusted ? ["--disable-workspace-trust"] : []),
+    ];
     const browser = await launchChromium();
-    const server = spawn("code-server", [...places, ...options], { env, detached: true, stdio: ["ignore", "pipe", "ignore"] });
+    const server = spawn("code-server", [...places, ...options], {
+      env,
+      detached: true,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
 
-    const workbench = new Workbench(await browser.newPage({ viewport: { width: 1360, height: 800 } }), folder, browser, server);
+    const workbench = new Workbench(
+      await browser.newPage({ viewport: { width: 1360, height: 720 } }),
+      folder,
+      browser,
+      server,
+    );
     try {
       workbench.page.setDefaultTimeout(patience);
-      const payload = JSON.stringify([["openFile", `vscode-remote://${folder}/${example}`]]);
-      await workbench.page.goto(`${await address(server)}?${new URLSearchParams({ folder, payload }).toString()}`);
+      await workbench.page.goto(`${await address(server)}?${new URLSearchParams({ folder }).toString()}`);
+      await workbench.page.getByRole("treeitem", { name: example }).dblclick();
       await workbench.lens("Run on").waitFor();
       await workbench.page.keyboard.press("Control+B");
     } catch (error) {
@@ -134,7 +150,10 @@ export function launchChromium(): Promise<Browser> {
 
 async function address(server: ChildProcess): Promise<string> {
   if (server.stdout) {
-    const lines = on(createInterface(server.stdout), "line", { signal: AbortSignal.timeout(patience), close: ["close"] });
+    const lines = on(createInterface(server.stdout), "line", {
+      signal: AbortSignal.timeout(patience),
+      close: ["close"],
+    });
     for await (const [line] of lines as AsyncIterable<[string]>) {
       const url = /listening on (http\S+)/.exec(line)?.[1];
       if (url) return url;

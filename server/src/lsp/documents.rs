@@ -47,6 +47,9 @@ impl Server {
             current.db.reload(file);
             vec![file]
         });
+        let state = self.state();
+        let orphans = state.running.iter().filter(|(entry, _)| entry.file == state.current.file(uri));
+        orphans.for_each(|(_, running)| running.cancel());
     }
 
     pub(super) fn reload(&self) {

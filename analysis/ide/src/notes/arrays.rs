@@ -7,7 +7,7 @@ use lens_passes::memory::{MemoryFact, MemoryRemark};
 use lens_passes::{RemarkKind, Stage};
 use rustc_hash::FxHashSet;
 
-use super::{Narrator, Topic, Wanted, Weight, array_name, bytes_of, declaration, formula, warning};
+use super::{Narrator, Topic, Wanted, Weight, array_name, bytes_of, declaration, factor, formula, warning};
 use crate::{Paragraph, Subject, format};
 
 /// Inlining and code versions make many arrays of one expression, and the first few stand for the rest.
@@ -132,7 +132,9 @@ impl Narrator<'_> {
             let function = &code.compiled.program.functions[id];
             let Some(placement) = function.memory.get(array) else { continue };
             let names = Names::new(function);
-            let lmad = placement.lmad.display(|var| names.of(var)).to_string();
+            // What has no formula is called as in the IR.
+            let name = |var: Var| Some(factor(function, &var.into())).filter(|it| !it.contains('…'));
+            let lmad = placement.lmad.display(|var| name(var).unwrap_or_else(|| names.of(var).to_string())).to_string();
             if lmad != shown {
                 table = table.row([&label, &lmad]);
                 shown = lmad;
@@ -150,7 +152,14 @@ impl Narrator<'_> {
         });
         let bytes = self.scenario.allocated_bytes(allocations.iter().map(|&stm| (id, stm)));
         let value = bytes.filter(|_| size.as_int().is_none()).map(|bytes| format!(" ({})", format::bytes(bytes)));
-        (format!("{} bytes{}", formula(function, &size), value.unwrap_or_default()), bytes)
+        let text = match allocations.iter().map(|&stm| &function[stm].op).exactly_one() {
+            // Multiplied out, a product of sums is hard to read.
+            Ok(Op::Alloc { prim, extents, .. }) if formula(function, &size).contains(' ') && extents.len() > 1 => {
+                format!("{}·{}", prim.bytes(), extents.iter().map(|&extent| factor(function, &extent.into())).join("·"))
+            }
+            _ => formula(function, &size),
+        };
+        (format!("{text} bytes{}", value.unwrap_or_default()), bytes)
     }
 }
 

@@ -41,8 +41,8 @@ pub struct Note {
 #[strum(serialize_all = "lowercase")]
 pub enum Topic {
     Expansion,
-    Kernels,
     Fusion,
+    Kernels,
     Versions,
     Flattening,
     Access,

@@ -29,6 +29,14 @@ fn a_name_shows_its_type() {
 }
 
 #[test]
+fn scalar_code_is_no_subject_for_the_passes() {
+    for text in ["x + 1", "+ 1", "sqrt", "1)"] {
+        let fixture = Fixture::new(&at("entry main (xs: []f32) = map (\\x -> f32.sqrt (x + 1)) xs", text));
+        assert!(Subject::at(&fixture.db, fixture.file, fixture.offset).is_none(), "{text}");
+    }
+}
+
+#[test]
 fn an_expansion_gives_its_formula_and_its_numbers() {
     check(
         &at(TABLES, "replicate"),
@@ -169,7 +177,7 @@ fn a_step_of_a_pipeline_is_an_operation() {
         Topic::Kernels,
         expect![[r#"
             Becomes 1 kernel:
-              main.reduce#1   length xs elements
+              main.reduce#1   length(xs) elements
             Algorithm of `main.reduce#1`: reduction by teams of threads, in any order, because its operator commutes.
         "#]],
     );

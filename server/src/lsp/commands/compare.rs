@@ -20,7 +20,9 @@ pub(super) async fn versions(server: &Server, arguments: Arguments) -> Answer<()
     let mut task = Task::claim(server, &choice.entry).ok_or_else(busy)?;
     task.announce(format!("Comparing versions in {}", choice.entry.name)).await;
     let comparison = measure(&task, &choice, job).await;
-    task.finish().await;
+    if task.finish().await {
+        return run::run_if_live(server, choice.entry).await;
+    }
     let Some(comparison) = comparison else { return Ok(()) };
 
     let write = |snapshot: &Snapshot, (entry, report): (_, Vec<_>)| snapshot.write_report(&entry, "versions", &report);
