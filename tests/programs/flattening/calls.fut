@@ -32,3 +32,15 @@ entry shared (ns: []i64) =
   map (\n -> let xs = opaque (iota (2 * n)) in i64.sum (tabulate n (\i -> i * i64.sum (odd_ones xs)))) ns
 
 entry consuming (ns: []i64) = map (\n -> i64.sum (running (mark (iota n) 1))) ns
+
+#[noinline]
+def row_sum (xss: [][]i64) (i: i64) = i64.sum xss[i]
+
+-- ==
+-- entry: shared_transposed
+-- input { [2i64, 0, 3] } output { [24i64, 0, 146] }
+entry shared_transposed (ns: []i64) =
+  map (\n ->
+         let xss = opaque (tabulate_2d (n + 1) n (\i j -> 7 * i + j))
+         in i64.sum (tabulate n (\j -> j * row_sum (transpose xss) j)))
+      ns
