@@ -1,8 +1,8 @@
 //! Random Futhark programs that are well typed, cannot fail, and nest every kind of parallelism inside every other.
 //!
-//! Every value is made of `i64`s. A *size* is a name or a constant that is small and never negative, so it can appear in
-//! types; those that are computed inside a map are what makes a program irregular. Each method writes an expression of
-//! one type from the names in scope, and `fuel` bounds how much further it nests.
+//! Every value is made of `i64`s. A *size* is a name or a constant that is small and never negative, so it can appear
+//! in types; those that are computed inside a map are what makes a program irregular. Each method writes an expression
+//! of one type from the names in scope, and `fuel` bounds how much further it nests.
 
 use std::fmt::Write;
 
@@ -300,9 +300,8 @@ impl Generator {
             20 => {
                 let (array, read, old) = (self.fresh(), self.fresh(), self.vector(n, fuel));
                 let (index, new) = (self.scalar(0), self.any_vector(fuel / 2));
-                format!(
-                    "(let {array} = copy {old} let {read} = at {array} {index} in map (+ {read}) (overwrite {array} 0 {new}))"
-                )
+                let later = format!("map (+ {read}) (overwrite {array} 0 {new})");
+                format!("(let {array} = copy {old} let {read} = at {array} {index} in {later})")
             }
             21 => {
                 let pair =

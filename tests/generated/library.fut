@@ -22,7 +22,8 @@ def overwrite [n] [m] (xs: *[n]i64) (i: i64) (ys: [m]i64) : *[n]i64 =
   let (first, count) = (i % (n + 1), i64.min m (n - i % (n + 1)))
   in xs with [first:first + count] = ys[:count]
 
-def set_column [n] [m] (xss: *[n][m]i64) (j: i64) (xs: [n]i64) : *[n][m]i64 = if m == 0 then xss else xss with [:, j % m] = xs
+def set_column [n] [m] (xss: *[n][m]i64) (j: i64) (xs: [n]i64) : *[n][m]i64 =
+  if m == 0 then xss else xss with [:, j % m] = xs
 
 def describe [n] [m] (sizes: [n]i64, flags: [m]bool, offsets: [n]i64, xs: [m]i64) =
   map2 (\flag x -> x + i64.bool flag) flags xs ++ map2 (*) sizes offsets

@@ -56,7 +56,8 @@ entry variant_loop (k: i64) (ns: []i64) = map (\n -> loop xs = iota (k + 1) for 
 entry growing (k: i64) (ns: []i64) = map (\n -> checksum (loop xs = [k] for _i < n do xs ++ map (+ 1) xs)) ns
 
 entry shrinking (k: i64) (ns: []i64) =
-  map (\n -> (loop (rounds, xs) = (k, iota (3 * n)) while length xs > 0 do (rounds + 1, filter (> 0) (map (/ 2) xs))).0) ns
+  let halve xs = filter (> 0) (map (/ 2) xs)
+  in map (\n -> (loop (rounds, xs) = (k, iota (3 * n)) while length xs > 0 do (rounds + 1, halve xs)).0) ns
 
 -- The first element is used again after the array has been overwritten.
 entry read_before_update (k: i64) (ns: []i64) =

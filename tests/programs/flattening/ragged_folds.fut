@@ -34,7 +34,8 @@ def checksum [n] (xs: [n]i64) = i64.sum (map2 (\i x -> (i + 1) * x) (iota n) xs)
 
 entry sums (ns: []i64) = map (\n -> i64.sum (map (\i -> i * i + n) (iota n))) ns
 
-entry scans (ns: []i64) = map (\n -> checksum (scan (\a b -> if b == 0 then a else b) 0 (tabulate n (\i -> i % 2 * i)))) ns
+entry scans (ns: []i64) =
+  map (\n -> checksum (scan (\a b -> if b == 0 then a else b) 0 (tabulate n (\i -> i % 2 * i)))) ns
 
 entry variant_operator (ns: []i64) = map (\n -> reduce (\a b -> (a + b) % (n + 2)) 0 (iota n)) ns
 

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Accumulator, Atom, Operator, Shape, Stm, Var};
+use lens_ir::{Accumulator, Atom, Operator, Output, Shape, Stm, Var};
 
 use super::Lifter;
 use super::distribute::handle_of;
@@ -163,7 +163,7 @@ impl<'c> Lifter<'c, '_> {
         let data: Vec<Atom> = dests.iter().map(|dest| dest.data).collect();
         let accumulator = b.accumulator(&data, b.shape(data[0]).len(), operator);
         let token = accumulator.handle;
-        b.soac_over(self.setting.level, &elements.dims, vec![lens_ir::Output::Accumulate(accumulator)], |indices| {
+        b.soac_over(self.setting.level, &elements.dims, vec![Output::Accumulate(accumulator)], |indices| {
             self.thread(&elements, elements.point(b, indices)).checked(|thread| {
                 let position = thread.position(&elements);
                 let (index, arrays) = (target(thread, &position), thread.fetch_all(values));

@@ -185,24 +185,24 @@ impl Lifter<'_, '_> {
     }
 
     /// The nest of the stored array that this is a rearrangement of. There, each shared stretch is permuted only once.
-fn home_of_rearranged(&self, array: Atom) -> Option<Rc<Nest>> {
-    let stm = self.old.def(array).filter(|stm| stm.checks.is_empty())?;
-    let Op::Rearrange { array: source, .. } = stm.op else { return None };
-    let Binding::Stored(stored) = self.bindings.get(source)? else { return None };
-    Some(stored.nest.clone())
-}
+    fn home_of_rearranged(&self, array: Atom) -> Option<Rc<Nest>> {
+        let stm = self.old.def(array).filter(|stm| stm.checks.is_empty())?;
+        let Op::Rearrange { array: source, .. } = stm.op else { return None };
+        let Binding::Stored(stored) = self.bindings.get(source)? else { return None };
+        Some(stored.nest.clone())
+    }
 
-/// The array's offset for each segment, and its flat data. An array of an outer nest is not copied for that.
+    /// The array's offset for each segment, and its flat data. An array of an outer nest is not copied for that.
     fn replicated(&mut self, nest: &Rc<Nest>, array: Atom) -> (Atom, Atom) {
         let (b, shape) = (self.b, self.old.shape(array));
         let stored = match self.bindings.get(array) {
             Some(Binding::Stored(stored)) => stored.clone(),
             None => Stored { nest: self.root.clone(), data: self.host.atom(array), layout: Layout::Regular },
             Some(_) => {
-    let home = self.home_of_rearranged(array).unwrap_or_else(|| nest.clone());
-    let data = self.with_setting(|setting| setting.checks.clear(), |this| this.store(&home, array));
-    self.stored(&home, shape, data)
-}
+                let home = self.home_of_rearranged(array).unwrap_or_else(|| nest.clone());
+                let data = self.with_setting(|setting| setting.checks.clear(), |this| this.store(&home, array));
+                self.stored(&home, shape, data)
+            }
         };
         let offsets = self.tabulate(nest, |thread| match thread.region(&stored, shape) {
             Region::Stretch { start, .. } => vec![start],

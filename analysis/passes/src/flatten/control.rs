@@ -5,7 +5,9 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Body, Branch, Loop, LoopForm, Output, Prim, PrimOp, Scalar, Selector, Stm, Subscript, Type, Var};
+use lens_ir::{
+    Atom, Body, Branch, Builder, Loop, LoopForm, Output, Prim, PrimOp, Scalar, Selector, Stm, Subscript, Type, Var,
+};
 
 use super::Lifter;
 use super::distribute::handle_of;
@@ -283,7 +285,7 @@ impl<'c> Lifter<'c, '_> {
 }
 
 /// A segment's place in its subset: if the condition holds for it, and if not.
-fn ranks(b: &lens_ir::Builder, counts: Atom, number: Atom) -> [Atom; 2] {
+fn ranks(b: &Builder, counts: Atom, number: Atom) -> [Atom; 2] {
     let count = b.read(counts, &[number]);
     [b.sub(count, 1), b.sub(number, count)]
 }
@@ -309,7 +311,7 @@ impl LoopState {
     /// The position in a `While`, the initial values and the body's values all leave the lengths out.
     fn repeat(
         &self,
-        b: &lens_ir::Builder,
+        b: &Builder,
         inits: &[Atom],
         form: LoopForm,
         body: impl FnOnce(&[Atom]) -> Vec<Atom>,

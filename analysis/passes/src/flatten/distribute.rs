@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
-use lens_ir::{Atom, Axis, Body, Op, Output, Rewrite, Soac, Stm, StmId, Type, Var};
+use lens_ir::{Atom, Axis, Body, Epilogue, Op, Output, Rewrite, Selector, Soac, Stm, StmId, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Lifter;
 use super::fold::Fold;
 use super::lifted::{Binding, Stored};
 use super::nest::Nest;
 use super::plan::{Plan, Run, Step, Wanted};
 use super::remark::{Decision, Rule, Sequentialised, formula};
+use super::{Lifter, Setting};
 
 /// One output of a kernel.
 pub(super) enum Sink<'f, 'c> {
@@ -91,7 +91,7 @@ impl<'c> Lifter<'c, '_> {
             }
             []
         };
-        let extend = |setting: &mut super::Setting| setting.checks.extend(variant);
+        let extend = |setting: &mut Setting| setting.checks.extend(variant);
         b.at(stm.origin, || b.checked_all(&invariant, || self.with_setting(extend, apply_rule)));
     }
 
@@ -165,7 +165,7 @@ impl<'c> Lifter<'c, '_> {
             let declare = |(&old, &value): (&Var, &Atom)| (old, b.declare(self.old[old].name.clone(), b.ty(value)));
             let params: Vec<(Var, Var)> = old_params.iter().zip(&body.results).map(declare).collect();
             let (outputs, body) = self.kernel_body(nest, &space, &params, work);
-            lens_ir::Epilogue { params: params.into_iter().map(|param| param.1).collect(), body, outputs }
+            Epilogue { params: params.into_iter().map(|param| param.1).collect(), body, outputs }
         });
         let soac = Soac { level: self.setting.level, space, body, outputs, epilogue };
         let counts: Vec<usize> = soac.final_outputs().iter().map(Output::gives).collect();
@@ -221,14 +221,15 @@ impl<'c> Lifter<'c, '_> {
         (outputs, body)
     }
 
-    /// Runs `lifted` only if the nest has segments. The host then computes nothing that no segment would have.
+    /// A branch on whether the nest has segments, which `build` is told. It keeps the host from computing what no
+    /// segment would have.
     pub(super) fn unless_empty(
         &mut self,
         nest: &Nest,
         mut build: impl FnMut(&mut Self, bool) -> Vec<Atom>,
     ) -> Vec<Atom> {
         let b = self.b;
-        b.choose(lens_ir::Selector::If(b.lt(0, nest.count(b))), |arm| self.scoped(|this| build(this, arm == 0)))
+        b.choose(Selector::If(b.lt(0, nest.count(b))), |arm| self.scoped(|this| build(this, arm == 0)))
     }
 
     /// Says how a statement runs in the fully flattened code. `shape` is what each segment has of it.

@@ -1,7 +1,7 @@
 //! Operators on arrays that are a plain map over their operands, such as `map2 (+)`.
 //!
-//! Such an operator is one on scalars, applied in every *lane*. The lanes are independent, so they become more axes of a
-//! reduction or scan, and more subscripts of a histogram.
+//! Such an operator is one on scalars, applied in every *lane*. The lanes are independent, so they become more axes of
+//! a reduction or scan, and more subscripts of a histogram.
 
 use lens_ir::{Atom, Body, Function, Op, Operator, StmId, Subscript, Var};
 use rustc_hash::{FxHashMap, FxHashSet};

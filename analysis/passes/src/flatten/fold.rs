@@ -1,9 +1,9 @@
 //! Reductions and scans, together called *folds*.
 //!
-//! In a uniform nest a fold is the same fold with more axes. In a ragged one it is a single scan over all elements, each
-//! of which carries its segment's number as a *key*: the operator combines only values with equal keys, and a reduction
-//! takes the last value of each segment. Unlike a flag, the key also lets the operator read its own segment's variables,
-//! and the key -1 serves as the neutral element where the old one differs between segments.
+//! In a uniform nest a fold is the same fold with more axes. In a ragged one it is a single scan over all elements,
+//! each of which carries its segment's number as a *key*: the operator combines only values with equal keys, and a
+//! reduction takes the last value of each segment. Unlike a flag, the key also lets the operator read its own segment's
+//! variables, and the key -1 serves as the neutral element where the old one differs between segments.
 
 use std::rc::Rc;
 

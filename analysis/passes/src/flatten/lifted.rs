@@ -1,12 +1,12 @@
 //! Where the values of variant variables are, and how they come to be stored.
 //!
 //! A lifted value's *data* is one array of the new function: regular, or else *dense*, which means flat, with each
-//! segment row-major and directly after the one before. Both kinds list the elements in the same order, so a reshape turns
-//! one into the other, and the data for a nest is also the data for its parent with one more dimension.
+//! segment row-major and directly after the one before. Both kinds list the elements in the same order, so a reshape
+//! turns one into the other, and the data for a nest is also the data for its parent with one more dimension.
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Op, Permutation, Shape, Slice, StmId, Subscript, Type, Var};
+use lens_ir::{Atom, Op, Permutation, Shape, Slice, StmId, Subscript, Type, Var, deep};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lifter;
@@ -154,7 +154,7 @@ impl Lifter<'_, '_> {
             None if nest.is_root() => self.host.atom(value),
             Some(Binding::Stored(Stored { layout: Layout::Replicated(_), .. })) => return None,
             Some(Binding::Stored(stored)) if stored.nest.id == nest.id => stored.data,
-            Some(&Binding::Deferred(view)) => lens_ir::deep(|| self.lifted_view(nest, view))?,
+            Some(&Binding::Deferred(view)) => deep(|| self.lifted_view(nest, view))?,
             _ => return None,
         };
         Some(self.conform(nest, self.old.shape(value), data))

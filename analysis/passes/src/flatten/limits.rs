@@ -25,8 +25,9 @@ impl Lifter<'_, '_> {
         steering.is_some_and(|it| self.is_variant(it)) || stm.results.iter().any(|&result| self.is_irregular(result))
     }
 
-    /// Why the statement cannot be at the top of a thread's body. Memory is set aside before a kernel starts, from sizes
-    /// that are worked out by running the top of its body, so no size may first be found inside a loop or a branch.
+    /// Why the statement cannot be at the top of a thread's body. Memory is set aside before a kernel starts, from
+    /// sizes that are worked out by running the top of its body, so no size may first be found inside a loop or a
+    /// branch.
     pub(super) fn hindrance_in_thread(&self, id: StmId) -> Option<Hindrance> {
         let (old, mut found) = (self.old, None);
         let mut hidden: FxHashSet<Var> = FxHashSet::default();

@@ -1,9 +1,9 @@
 //! Flattening: nested parallelism becomes kernels over rectangular index spaces.
 //!
-//! The SOACs around a statement are its *nest*, and one iteration of the nest is a *segment*. A variable is *variant* if
-//! it can differ between segments. To *lift* a statement is to run it for all segments at once, from the host. A lifted
-//! array is *regular*, with the nest's dimensions in front, if its sizes are invariant. Otherwise it is *irregular*: one
-//! flat array of elements, and an offset into it for each segment.
+//! The SOACs around a statement are its *nest*, and one iteration of the nest is a *segment*. A variable is *variant*
+//! if it can differ between segments. To *lift* a statement is to run it for all segments at once, from the host. A
+//! lifted array is *regular*, with the nest's dimensions in front, if its sizes are invariant. Otherwise it is
+//! *irregular*: one flat array of elements, and an offset into it for each segment.
 //!
 //! Little is stored. Views, cheap scalars and ranges are *deferred*: each kernel that needs one computes it again. A
 //! value is stored once, for the nest that defines it, and inner nests reach it through the segment that they lie in.
@@ -82,6 +82,7 @@ pub fn flatten(program: &Program, options: Options) -> (Program, Vec<FlattenRema
         let builder = Builder::new(&tables);
         let (host, threads) = (Copier::new(&source, &builder), Copier::new(&source, &builder));
         let mut lifter = Lifter::new(&host, &threads, &variance, &mut shared);
+        lifter.setting.is_consumed = functions.next_key() != entry;
         let results = match instance.variant {
             Some(_) => lifter.lifted_function(),
             None => lifter.function(),
@@ -142,6 +143,8 @@ struct Setting {
     checks: Vec<Var>,
     /// The flattening attributes of statements that have none of their own.
     inherited: Attrs,
+    /// Whether something may consume the results of the SOACs being lifted, which then must not share their elements.
+    is_consumed: bool,
 }
 
 impl<'c, 'p> Lifter<'c, 'p> {
@@ -154,7 +157,13 @@ impl<'c, 'p> Lifter<'c, 'p> {
             host,
             threads,
             bindings: Bindings::default(),
-            setting: Setting { level: Level::Thread(None), base: 0, checks: Vec::new(), inherited: Attrs::empty() },
+            setting: Setting {
+                level: Level::Thread(None),
+                base: 0,
+                checks: Vec::new(),
+                inherited: Attrs::empty(),
+                is_consumed: false,
+            },
             root: Rc::new(Nest::root()),
             nests: 0,
             segments: FxHashMap::default(),

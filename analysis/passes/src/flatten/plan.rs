@@ -196,7 +196,8 @@ impl Lifter<'_, '_> {
         found
     }
 
-    /// Whether the array may be updated in place while `reader` is in scope. A SOAC's body cannot do that to one from outside.
+    /// Whether the array may be updated in place while `reader` is in scope. A SOAC's body cannot do that to one from
+    /// outside.
     fn may_be_overwritten(&self, array: Var, reader: Var) -> bool {
         self.variance.aliases.is_ever_consumed(array)
             && self.variance.depth(view_root(self.old, array)) == self.variance.depth(reader)
@@ -280,7 +281,8 @@ impl Lifter<'_, '_> {
         plan
     }
 
-    /// Lifting a sequential loop would gain no parallelism, and cost kernels and a copy of its arrays in each iteration.
+    /// Lifting a sequential loop would gain no parallelism, and cost kernels and a copy of its arrays in each
+    /// iteration.
     fn is_loop_of_known_sizes(&self, id: StmId) -> bool {
         let Op::Loop(repeat) = &self.old[id].op else { return false };
         let mut sizes = repeat.params.iter().flat_map(|&param| self.old.shape(param)).filter_map(|size| size.as_var());

@@ -1,13 +1,15 @@
 //! The rewrites that come before lifting, so that the rules meet only what they can handle.
 //!
-//! A SOAC becomes a loop if an attribute asks for it, or if no kernel can run its operator. A call is inlined if it will
-//! be inside a kernel; the calls that remain in a nest are all lifted.
+//! A SOAC becomes a loop if an attribute asks for it, or if no kernel can run its operator. A call is inlined if it
+//! will be inside a kernel; the calls that remain in a nest are all lifted.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
 
-use lens_ir::{Accumulator, Atom, Attrs, Builder, Call, Copier, Function, Op, Operator, Output, Rewrite, Soac, Stm};
-use lens_ir::{Tables, Var, deep};
+use lens_ir::{
+    Accumulator, Atom, Attrs, Builder, Call, Copier, Function, Op, Operator, Output, Rewrite, Soac, Stm, Tables, Var,
+    deep,
+};
 use rustc_hash::FxHashMap;
 
 use super::Shared;

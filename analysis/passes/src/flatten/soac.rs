@@ -1,13 +1,13 @@
 //! The rule for a SOAC: its axis extends the nest, its body is distributed there, and its outputs take the results.
 //!
-//! Each version of a SOAC gives the same *raw* results: one array of data for each result of the statement, for the inner
-//! nest or for the outer one, which lists the same elements. A `flatmap` gives its row counts and then its flat rows.
+//! Each version of a SOAC gives the same *raw* results: one array of data for each result of the statement, for the
+//! inner nest or for the outer one, which lists the same elements. A `flatmap` gives its row counts and then its flat
+//! rows.
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Attrs, Body, Op, Output, Soac, Stm, Var, taken};
+use lens_ir::{Atom, Attrs, Body, LoopForm, Op, Output, Prim, Soac, Stm, Var, deep, taken};
 
-use super::Lifter;
 use super::distribute::{Sink, Work};
 use super::elementwise::Elementwise;
 use super::fold::Fold;
@@ -16,6 +16,8 @@ use super::limits::is_fold;
 use super::nest::Nest;
 use super::plan::{Plan, Wanted};
 use super::remark::Rule;
+use super::thread::Thread;
+use super::{Lifter, Setting};
 
 /// The attributes that choose between versions, or otherwise steer how a body is flattened.
 const FLATTENING: Attrs =
@@ -48,7 +50,10 @@ impl<'c> Lifter<'c, '_> {
         let own = if stm.attrs.intersects(FLATTENING) { stm.attrs } else { stm.attrs | inherited };
         let lasting = (own | inherited) & Attrs::SEQUENTIALISE_NONUNIFORM;
         let passed = if nest.is_root() { own & FLATTENING | lasting } else { lasting };
-        let raw = self.with_setting(|setting| setting.inherited = passed, |this| this.versions(&inner, stm, soac, own));
+        let is_consumed =
+            self.setting.is_consumed || stm.results.iter().any(|&it| self.variance.aliases.is_ever_consumed(it));
+        let inside = |setting: &mut Setting| (setting.inherited, setting.is_consumed) = (passed, is_consumed);
+        let raw = self.with_setting(inside, |this| this.versions(&inner, stm, soac, own));
 
         let (mut raw, mut data) = (&raw[..], Vec::new());
         for (output, values) in taken(soac.final_outputs(), &final_body(soac).results) {
@@ -129,10 +134,10 @@ impl<'c> Lifter<'c, '_> {
             op if op.viewed().is_some() && self.old.ty(stm.results[0]).is_array() => false,
             _ if !stm.results.iter().all(|&result| self.is_variant(result)) => true,
             Op::Loop(repeat) => {
-                matches!(repeat.form, lens_ir::LoopForm::While(at) if !self.is_variant(repeat.params[at]))
-                    || lens_ir::deep(|| self.is_unsafe_on_host(&repeat.body))
+                matches!(repeat.form, LoopForm::While(at) if !self.is_variant(repeat.params[at]))
+                    || deep(|| self.is_unsafe_on_host(&repeat.body))
             }
-            Op::Branch(branch) => branch.arms.iter().any(|arm| lens_ir::deep(|| self.is_unsafe_on_host(arm))),
+            Op::Branch(branch) => branch.arms.iter().any(|arm| deep(|| self.is_unsafe_on_host(arm))),
             _ => false,
         })
     }
@@ -166,17 +171,16 @@ impl<'c> Lifter<'c, '_> {
     fn run_stage(&mut self, nest: &Rc<Nest>, stage: &Stage<'c>) -> Vec<Atom> {
         let fused: Vec<&Fold> = stage.folds.iter().flatten().filter(|fold| fold.lanes.is_empty()).collect();
         let (mut stored, folded) = self.carry_out(nest, &stage.plan, &stage.wanted.stored, &fused);
-        self.unshare(&mut stored);
+        if self.setting.is_consumed {
+            self.unshare(&mut stored);
+        }
         let (mut stored, mut folded, mut raw) = (stored.into_iter(), folded.into_iter(), Vec::new());
         for ((output, values), fold) in taken(stage.outputs, &stage.body.results).zip(&stage.folds) {
             match (output, fold) {
+                (_, Some(fold)) if fold.lanes.is_empty() => raw.extend(folded.next().expect("data for each fold")),
                 (_, Some(fold)) => {
-                    let mut own_kernel = || {
-                        let work = Work { stms: &[], sinks: vec![Sink::Fold(fold)] };
-                        self.launch_folds(nest, &fold.lanes, &work).pop()
-                    };
-                    let given = if fold.lanes.is_empty() { folded.next() } else { own_kernel() };
-                    raw.extend(given.expect("results for every fold"));
+                    let work = Work { stms: &[], sinks: vec![Sink::Fold(fold)] };
+                    raw.extend(self.launch_folds(nest, &fold.lanes, &work).concat());
                 }
                 (Output::Accumulate(accumulator), _) => raw.extend(self.dests(accumulator.handle)),
                 (Output::Concat(_), _) => raw.extend(stored.by_ref().take(1 + values.len()).map(|it| self.flat(it))),
@@ -201,7 +205,7 @@ impl<'c> Lifter<'c, '_> {
                     raw.extend(self.dests(accumulator.handle));
                 }
                 Output::Concat(_) => {
-                    let prims = [lens_ir::Prim::I64].into_iter().chain(values.iter().map(|&it| old.ty(it).prim()));
+                    let prims = [Prim::I64].into_iter().chain(values.iter().map(|&it| old.ty(it).prim()));
                     raw.extend(prims.map(|prim| b.scratch(prim, &[0.into()])));
                 }
             }
@@ -219,7 +223,7 @@ impl<'c> Lifter<'c, '_> {
         let offsets = self.tabulate(nest, |thread| {
             vec![b.sub(offset(thread.point(nest).number), offset(nest.first(b, thread.point(parent).number)))]
         });
-        let total_of = |thread: &mut super::thread::Thread| {
+        let total_of = |thread: &mut Thread| {
             let (first, width) = (nest.first(b, thread.point(parent).number), thread.fetch(nest.shape[0]));
             let rows = || vec![b.sub(b.read(segments.ends, &[b.sub(b.add(first, width), 1)]), offset(first))];
             b.branch(b.lt(0, width), rows, || vec![0.into()])

@@ -1,4 +1,5 @@
-//! Each test shows the kernels that a program becomes, or what is said about it, and checks its results in every version.
+//! Each test shows the kernels that a program becomes, or what is said about it, and checks its results in every
+//! version.
 
 use expect_test::{Expect, expect};
 use itertools::Itertools;
@@ -327,6 +328,19 @@ fn an_operator_on_irregular_arrays_runs_as_a_loop() {
 fn the_host_runs_nothing_for_an_empty_nest() {
     let source = "entry main (xs: []i64) (ys: []i64) = #[flattening(only_inner)] map (\\y -> i64.sum (map (+ y) (iota xs[9]))) ys";
     assert_eq!(run_program(&program(source, Stage::Flatten), "[1i64], iota 0", &Settings::default()), "empty([0]i64)");
+}
+
+#[test]
+fn versions_do_not_multiply_with_depth() {
+    let statements = |depth: usize| {
+        let level = |inner: String, i| format!("i64.sum (scan (+) 0 (map (\\x{} -> x{i} * {inner}) xs))", i + 1);
+        let nest = (0..depth).rev().fold(format!("x{depth}"), level);
+        let program = program(&format!("entry main (xs: []i64) = map (\\x0 -> {nest}) xs"), Stage::Flatten);
+        let (function, mut count) = (&program.functions[program.entry], 0);
+        function.walk(&function.body, &mut |_, _| count += 1);
+        count
+    };
+    assert!(statements(16) < 5 * statements(8));
 }
 
 #[test]

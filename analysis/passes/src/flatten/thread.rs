@@ -6,8 +6,10 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Args, Atom, Builder, Copier, FlatDim, FlatSlice, Op, Operator, Rewrite, Shape, Stm, StmId, Subscript};
-use lens_ir::{Type, Var, deep};
+use lens_ir::{
+    Args, Atom, Builder, Copier, FlatDim, FlatSlice, Op, Operator, Rewrite, Shape, Stm, StmId, Subscript, Type, Var,
+    deep,
+};
 use rustc_hash::FxHashSet;
 
 use super::Lifter;

@@ -1,8 +1,9 @@
 //! Which variables can differ between segments, and the other facts that are found once for a function.
 //!
-//! A statement's *depth* is the number of SOACs around it. A variable's *level* is the greatest depth of an index that it
-//! depends on, so it is variant for a host at depth `base` exactly if its level exceeds `base`. Whatever is invariant is
-//! computed on the host; a statement that should stay in the kernels is *pinned*, by giving it the level of its depth.
+//! A statement's *depth* is the number of SOACs around it. A variable's *level* is the greatest depth of an index that
+//! it depends on, so it is variant for a host at depth `base` exactly if its level exceeds `base`. Whatever is
+//! invariant is computed on the host; a statement that should stay in the kernels is *pinned*, by giving it the level
+//! of its depth.
 
 use std::cmp::Reverse;
 

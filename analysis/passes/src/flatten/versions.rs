@@ -203,6 +203,7 @@ impl<'c> Lifter<'c, '_> {
             base: self.variance.depth(soac.space[0].index),
             checks: Vec::new(),
             inherited: Attrs::SEQUENTIALISE_NONUNIFORM,
+            is_consumed: false,
         };
         b.tabulate(Level::Block(grid), &nest.dims, |indices| {
             let mut free = self.old.free_vars(&soac.body.stms, &soac.body.results);
