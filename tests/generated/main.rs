@@ -21,6 +21,8 @@ const VERSIONS: [Version; 3] = [Version::Outer, Version::Block, Version::Flat];
 #[test]
 fn every_version_agrees_on_the_interpreter() {
     check_programs(seeds(60), |subject| {
+        // The interpreter ignores memory, so the later stages only have to accept the program.
+        subject.at(Stage::Expand, Target::Gpu)?;
         let program = subject.at(Stage::Flatten, Target::Gpu)?;
         subject.compare(|arguments, version| {
             let settings = Settings { prefer: Some(version), ..Settings::default() };
