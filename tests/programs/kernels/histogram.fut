@@ -33,7 +33,7 @@ entry halves = agrees (==) f16.max f16.lowest (\i -> f16.u32 (noise i & 1023))
 
 entry products = agrees (==) (\a b -> a * b + a + b) 0 (\i -> u64.u32 (noise i) * 2)
 
-entry separate = agrees (==) (\(a, p) (b, q) -> (a ^ b, p || q)) (0, false) (\i -> (noise i, i % 97 == 0))
+entry separate = agrees (==) (\(a, p) (b, q) -> (a ^ b, p || q)) (0, false) (\i -> (noise i, i & 127 == 96))
 
 entry locked =
   let best (a, i) (b, j) = if a > b || (a == b && i > j) then (a, i) else (b, j)

@@ -18,6 +18,9 @@ use crate::code::{Fence, Id, Order, Type};
 use crate::host::{self, Check, HostOp, Limit, MAX_BLOCKS, NamedKernel};
 use crate::{Array, Cell, Val};
 
+/// A grid that fills the device this many times leaves little of it idle while the last blocks finish.
+pub const WAVES: i64 = 4;
+
 /// The `i64` size of a launch.
 #[derive(Clone, Copy)]
 pub struct Grid<'b> {

@@ -3,11 +3,14 @@
 use lens_ir::Prim;
 
 use super::context::{Cx, Runner};
-use super::launch::Launch;
+use super::launch::{Launch, WAVES};
 use crate::Val;
+use crate::host::Limit;
 
 /// A loop of at most this many iterations is unrolled, which lets a driver keep small arrays in registers.
 const UNROLLED: i64 = 16;
+/// Starting a thread costs about as much as a small point, so a thread takes several of those once the device is full.
+const SMALL_POINTS_PER_THREAD: i64 = 8;
 
 #[derive(Clone)]
 pub struct Points<'b> {
@@ -99,7 +102,14 @@ impl<'b> Cx<'b> {
     ) {
         let points = work.points;
         let share = self.options().on_cpu.then(|| self.task_length(&work, launch.grid));
-        let threads = share.map_or(points.count, |share| points.count.div_ceil(share));
+        let threads = match share {
+            Some(share) => points.count.div_ceil(share),
+            None if work.effort.is_some() => {
+                let busy = launch.grid.block_size * self.b.limit(Limit::BlockCount) * WAVES;
+                points.count.min(busy).max(points.count / SMALL_POINTS_PER_THREAD)
+            }
+            None => points.count,
+        };
         self.launch(Launch { grid: launch.grid.covering(threads), ..launch }, |cx| {
             start(cx);
             match share {

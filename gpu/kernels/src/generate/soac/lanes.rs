@@ -39,7 +39,7 @@ impl<'b> Job<'b> {
     fn scan_in_rounds(&self, cx: &Cx<'b>) {
         let (b, kernel, count) = (cx.b, cx.kernel(), self.points.count);
         let (lane, lanes) = (kernel.lane.to(Prim::I64), kernel.lanes.to(Prim::I64));
-        let subgroup = Subgroup::new(cx, &self.operand_types);
+        let subgroup = Subgroup::new(cx, &self.operand_types, self.has_scan() && !self.operator_sees_segment(cx));
         let carry = Buffer::shared(cx, &self.operand_types, cx.int(1));
         let mapped = Buffer::private(cx, &self.mapped_types(cx), cx.int(1));
         b.range(cx.int(0), count, lanes, |first| {
@@ -58,7 +58,7 @@ impl<'b> Job<'b> {
 
             let reach = has_point.select(lane.min(i), 0).to(Prim::I32);
             subgroup.scan(&partial, reach, self.length.min(lanes).to(Prim::I32));
-            subgroup.publish(&partial);
+            subgroup.publish(&partial, reach);
             let (ends_segment, ends_round) = (i.eq(self.length - 1), lane.eq(lanes - 1));
             b.when(has_point & (ends_segment | ends_round | self.has_scan()), || {
                 subgroup.prepend_earlier_subgroups(&partial, reach);
@@ -94,7 +94,7 @@ impl<'b> Cx<'b> {
         most
     }
 
-    /// The bytes of all operands of the kernel's reductions and scans, and how many of its histograms may take locks.
+    /// The bytes that a subgroup publishes for all of the kernel's reductions and scans, and how many of its histograms may take locks.
     fn scratch_needs(&self, kernel: &'b Soac) -> (usize, usize) {
         let (mut operand_bytes, mut lock_tables) = (0, 0);
         self.f.walk(&kernel.body, &mut |_, stm| {
@@ -103,7 +103,7 @@ impl<'b> Cx<'b> {
                 let types = operator.neutral.iter().map(|&neutral| self.f.ty(neutral));
                 match output.accumulator() {
                     Some(_) => lock_tables += 1,
-                    None => operand_bytes += types.map(Type::prim).map(Prim::bytes).sum::<usize>(),
+                    None => operand_bytes += types.map(Type::prim).chain([Prim::I32]).map(Prim::bytes).sum::<usize>(),
                 }
             }
         });

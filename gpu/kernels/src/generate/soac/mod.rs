@@ -187,17 +187,12 @@ impl<'b> Job<'b> {
     }
 
     fn scan(&self, cx: &Cx<'b>) {
-        let f = cx.f;
-        let sees_segment = |operator: &&Operator| {
-            let free = f.free_vars(&operator.body.stms, &operator.body.results);
-            self.soac.space.iter().any(|axis| free.contains(&axis.index))
-        };
         let obstacles = [
             (cx.options().on_cpu, ON_CPU),
             (self.body_gives_arrays(cx), "the mapped part gives arrays, so another block cannot safely repeat it"),
             (self.has_reduction(), "a reduction is fused with it"),
             (self.operand_bytes() > WIDEST_OPERAND, "a tile of its operands would not fit shared memory"),
-            (self.operators.iter().any(sees_segment), "its operator differs between segments"),
+            (self.operator_sees_segment(cx), "its operator differs between segments"),
             (cx.options().scan == Some(Scan::TwoPass), FORCED),
         ];
         match self.array_operator().or(obstacles.iter().find(|(applies, _)| *applies).map(|(_, reason)| *reason)) {
@@ -328,6 +323,11 @@ impl<'b> Job<'b> {
     /// The reason why threads cannot hand operands to each other, if there is one.
     fn array_operator(&self) -> Option<&'static str> {
         self.operand_types.iter().any(|ty| ty.is_array()).then_some("its operator works on arrays")
+    }
+
+    fn operator_sees_segment(&self, cx: &Cx<'b>) -> bool {
+        let mut free = self.operators.iter().flat_map(|it| cx.f.free_vars(&it.body.stms, &it.body.results));
+        free.any(|var| self.soac.space.iter().any(|axis| axis.index == var))
     }
 
     fn body_gives_arrays(&self, cx: &Cx<'b>) -> bool {

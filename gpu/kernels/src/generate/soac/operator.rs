@@ -63,6 +63,11 @@ impl<'a, 'b> Partial<'a, 'b> {
         partial
     }
 
+    /// An empty one for the same operators, which work on scalars.
+    pub fn another(&self) -> Partial<'a, 'b> {
+        Partial::new(self.cx, self.operators)
+    }
+
     pub fn get(&self) -> Vec<Item<'b>> {
         let get = |slot: &Slot<'b>| match slot {
             Slot::Scalar(cell) => Item::Scalar(cell.get()),

@@ -13,10 +13,11 @@ use super::subgroup::Subgroup;
 use crate::Val;
 use crate::code::Fence;
 use crate::generate::context::Cx;
-use crate::generate::launch::Launch;
+use crate::generate::launch::{Launch, WAVES};
 use crate::generate::points::Points;
 use crate::generate::remark::Algorithm;
 use crate::generate::view::{Buffer, Item};
+use crate::host::Limit;
 
 /// The operands that make a thread worth having.
 const OPERANDS_PER_THREAD: i64 = 8;
@@ -89,7 +90,10 @@ impl<'b> Job<'b> {
         deliver: impl FnOnce(&Cx<'b>, &Part<'_, 'b>, &[Item<'b>]),
     ) {
         let (b, grid, each) = (cx.b, self.grid(cx), operands_per_thread(cx));
-        let team_bits = stage.length.div_ceil(each).max(1).log2_ceil().min(grid.block_size.log2());
+        // Members cost combining, so there are only as many as coalesce their loads and fill the device several times over.
+        let wanted = grid.block_size * b.limit(Limit::BlockCount) * WAVES / (self.segments.count * stage.parts);
+        let members = stage.length.div_ceil(each).min(wanted.max(b.limit(Limit::SubgroupSize)));
+        let team_bits = members.max(1).log2_ceil().min(grid.block_size.log2());
         let (team, teams) = (team_bits.exp2().named("team"), grid.block_size >> team_bits);
         let part_rounds = stage.length.div_ceil(stage.parts).div_ceil(team * each);
         let part_length = (part_rounds * team * each).named("part_length");
@@ -101,13 +105,13 @@ impl<'b> Job<'b> {
             if stage.phase.is_empty() {
                 self.open_accumulators(cx);
             }
-            let (lane, subgroup) = (cx.kernel().lane.to(Prim::I64), Subgroup::new(cx, &self.operand_types));
+            let (lane, subgroup) = (cx.kernel().lane.to(Prim::I64), Subgroup::new(cx, &self.operand_types, false));
             let (member, team_in_block) = ((lane & (team - 1)).named("member"), lane >> team_bits);
             let (reach, longest, is_last) = (member.to(Prim::I32), team.to(Prim::I32), member.eq(team - 1));
             let combine_members = |partial: &Partial<'_, 'b>| {
                 subgroup.scan(partial, reach, longest);
                 b.when(longest.gt(subgroup.size), || {
-                    subgroup.publish(partial);
+                    subgroup.publish(partial, reach);
                     b.when(is_last, || subgroup.prepend_earlier_subgroups(partial, reach));
                     b.barrier(Fence::Shared);
                 });

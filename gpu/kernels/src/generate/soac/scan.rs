@@ -79,7 +79,7 @@ impl<'b> Job<'b> {
                 filled,
                 looks_back: b.specialised(looks_back).ne(0).named("looks_back"),
                 bound,
-                subgroup: Subgroup::new(cx, &self.operand_types),
+                subgroup: Subgroup::new(cx, &self.operand_types, true),
                 staged: Buffer::shared(cx, &self.operand_types, length),
                 own: Buffer::private(cx, &self.operand_types, run),
                 board: cx.allocate_zeroed(Prim::U64, board_words),
@@ -160,12 +160,12 @@ impl<'b> Tiles<'_, 'b> {
         subgroup.scan(&through, reach(passed_on), subgroup.size);
         let (before, previous) = (self.partial(), through.shuffle((subgroup.position - 1).max(0)));
         b.when(subgroup.position.gt(0) & inherited.gt(0), || before.set(&previous));
-        subgroup.publish(&through);
+        subgroup.publish(&through, reach(passed_on));
         subgroup.prepend_earlier_subgroups(&before, reach(inherited));
 
         b.when(self.looks_back, || {
             let carry = Buffer::shared(cx, &self.job.operand_types, cx.int(1));
-            b.when(subgroup.number.eq(last_lane >> subgroup.size.log2()), || {
+            b.when(subgroup.number.eq(subgroup.last_number()), || {
                 b.when(lane.eq(last_lane), || {
                     subgroup.prepend_earlier_subgroups(&through, reach(passed_on));
                     self.announce(tile, AGGREGATE, &through);
