@@ -28,7 +28,7 @@ struct Figures {
 impl Narrator<'_> {
     pub(super) fn expansions(&self) -> impl Iterator<Item = &Expansion> {
         self.code.compiled.remarks.iter().filter_map(|remark| match &remark.kind {
-            RemarkKind::Expand(ExpandRemark::Expanded(expansion)) => Some(expansion),
+            RemarkKind::Expand(ExpandRemark::Expanded(expansion)) => Some(&**expansion),
             _ => None,
         })
     }

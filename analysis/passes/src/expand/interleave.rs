@@ -99,7 +99,7 @@ impl Expander<'_, '_> {
             if space == Space::Device {
                 self.editor.keep(stm);
             }
-            self.remarks.push(ExpandRemark::Expanded(Expansion {
+            self.remarks.push(ExpandRemark::Expanded(Box::new(Expansion {
                 origin: self.editor.function[stm].origin,
                 function: self.id,
                 kernel: id,
@@ -113,7 +113,7 @@ impl Expander<'_, '_> {
                 room,
                 is_interleaved: self.target == Target::Gpu,
                 padding: self.slices.paddings.get(&stm).cloned(),
-            }));
+            })));
         }
         shares
     }

@@ -6,7 +6,7 @@ use lens_ir::{Atom, FunctionId, Grid, Origin, Shape, Space, StmId, Var, Version}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExpandRemark {
-    Expanded(Expansion),
+    Expanded(Box<Expansion>),
     /// A code version is gone, because its memory cannot be allocated ahead.
     VersionDropped {
         function: FunctionId,

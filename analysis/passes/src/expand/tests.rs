@@ -18,7 +18,8 @@ fn describe(Compiled { program, remarks, .. }: &Compiled) -> String {
     let name = |var: Var| if function[var].name.is_empty() { "_" } else { function[var].name.as_str() };
     let product = |atoms: &[Atom]| function.unfold(&atoms.iter().copied().product::<Size>()).display(name).to_string();
     let line = |remark: &ExpandRemark| match remark {
-        ExpandRemark::Expanded(Expansion { array, user, room, space, padding, for_sizes, .. }) => {
+        ExpandRemark::Expanded(expansion) => {
+            let Expansion { array, user, room, space, padding, for_sizes, .. } = &**expansion;
             let padding = padding.iter().map(|it| format!(", padded from {}", product(&it.needed))).join("");
             let purpose = if *for_sizes { ", to find sizes" } else { "" };
             let lmad = function.placement(*array).lmad.display(name);

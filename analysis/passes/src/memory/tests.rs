@@ -1,10 +1,14 @@
 use expect_test::{Expect, expect};
 use itertools::Itertools;
-use lens_ir::{Atom, Function, Op, Scalar, Selector, Var};
+use lens_ir::{Atom, Function, Lmad, Op, Scalar, Selector, Stm, Type, Var, VarData, Version};
 
-use super::MemoryFact;
+use super::{MemoryFact, simplify_memory};
+use crate::edit::with_op;
 use crate::fixture::{compiled, program};
 use crate::{RemarkKind, Stage};
+
+/// Has all three versions.
+const TWO_SCANS: &str = "entry main (a: [][]i32) = map (\\row -> scan (*) 1 (reverse (scan (+) 0 row))) a";
 
 /// The remarks up to the stage, then how many allocations and array copies are left and how much is existential.
 fn check(stage: Stage, source: &str, expected: Expect) {
@@ -100,7 +104,7 @@ fn arms_that_make_arrays_of_one_size_share_a_block() {
 fn only_the_version_that_transposes_its_result_copies_it_back() {
     check(
         Stage::Memory,
-        "entry main (a: [][]i32) = map (\\row -> scan (*) 1 (reverse (scan (+) 0 row))) a",
+        TWO_SCANS,
         expect![[r#"
             Copied(BranchLayout)
             8 allocated, 2 copied, 0 existential"#]],
@@ -169,8 +173,7 @@ fn a_thread_builds_its_row_in_the_output() {
 
 #[test]
 fn a_block_version_knows_its_shared_memory_before_it_is_chosen() {
-    let source = "entry main [n] [m] (a: [n][m]i32) = map (\\row -> scan (*) 1 (reverse (scan (+) 0 row))) a";
-    let program = program(source, Stage::Simplify);
+    let program = program(TWO_SCANS, Stage::Simplify);
     let function = &program.functions[program.entry];
     let needs = function.stms_of(&function.body).filter_map(|stm| match &stm.op {
         Op::Branch(branch) if let Selector::Versions(guards) = &branch.selector => Some(guards),
@@ -188,4 +191,48 @@ fn evaluate(function: &Function, atom: Atom, parameters: i64) -> Scalar {
         Some(Op::Prim(op, args)) => op.eval(&args.iter().map(|&arg| evaluate(function, arg, parameters)).collect_vec()),
         _ => atom.as_const().unwrap_or(parameters.into()),
     }
+}
+
+#[test]
+fn a_block_version_is_lost_if_its_shared_memory_is_only_known_inside_it() {
+    let mut before = program(TWO_SCANS, Stage::Memory);
+    let function = &mut before.functions[before.entry];
+    // Flattening offers no such version, so hide the sizes that this one allocates.
+    let versions = *function.body.stms.iter().find(|&&id| matches!(function[id].op, Op::Branch(_))).unwrap();
+    with_op(function, versions, |function, op| {
+        let arm = op.bodies_mut().swap_remove(1);
+        let mut allocations = Vec::new();
+        function.walk(arm, &mut |id, stm| allocations.extend(matches!(stm.op, Op::Alloc { .. }).then_some(id)));
+        let size = function.vars.push(VarData { ty: Type::I64, name: "hidden".into(), def: None });
+        let hide =
+            Stm { results: [size].into_iter().collect(), op: Op::Opaque(7.into()), ..function[allocations[0]].clone() };
+        arm.stms.insert(0, function.stms.push(hide));
+        function.vars[size].def = Some(arm.stms[0]);
+        allocations.into_iter().for_each(|id| function.stms[id].op.replace_operands(|_| size.into()));
+    });
+    let (after, remarks) = simplify_memory(&before);
+    assert!(remarks.iter().any(|remark| remark.fact == MemoryFact::VersionLost(Version::Block)));
+    let Op::Branch(branch) = &after.functions[after.entry][versions].op else { panic!("the versions are gone") };
+    assert_eq!(branch.arms.len(), 2);
+    assert_eq!(lens_ir::check(&after), Ok(()));
+}
+
+#[test]
+fn the_checker_finds_an_array_that_is_out_of_place() {
+    let source = "entry main (c: bool) (a: []i32) = head (opaque (if c then a[1:] else a[2:]))";
+    let valid = program(source, Stage::Memory);
+    let function = &valid.functions[valid.entry];
+    let mut views = Vec::new();
+    function.walk(&function.body, &mut |_, stm| {
+        views.extend(stm.results.iter().filter(|&&var| stm.op.viewed().is_some() && function.ty(var).is_array()));
+    });
+    let complaint = |change: fn(&mut Lmad)| {
+        let (mut program, mut placement) = (valid.clone(), function.placement(views[0]).clone());
+        change(&mut placement.lmad);
+        program.functions[valid.entry].memory.set(views[0], placement);
+        lens_ir::check(&program).unwrap_err().complaint
+    };
+    assert!(complaint(|lmad| lmad.offset = 5.into()).contains("does not have the LMAD that belongs to it"));
+    assert!(complaint(|lmad| lmad.dims[0].stride = 2.into()).contains("does not have the LMAD that belongs to it"));
+    assert!(complaint(|lmad| lmad.dims[0].size = 2.into()).contains("has another shape's LMAD"));
 }
