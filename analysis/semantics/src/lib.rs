@@ -31,7 +31,7 @@ pub use modules::{
     concrete_body, implementation, lookup, members, module_member, names_in_scope, type_def, value_scheme,
 };
 pub use prelude::prelude_files;
-pub use program::{file_diagnostics, has_errors, referent_at};
+pub use program::{faulty_declaration, file_diagnostics, has_errors, referent_at};
 pub use typed::{Member, Origin, Referent, Target, TypedBody, Use, VarInfo};
 pub use types::*;
 

@@ -4,7 +4,7 @@ use lens_syntax::{ItemKind, Node, TextRange};
 
 use crate::infer::check_entry_point;
 use crate::modules::{duplicates, module_findings, outline};
-use crate::{Db, Diagnostic, File, Location, Referent, Severity, Span, typed_body};
+use crate::{Db, Diagnostic, File, ItemRef, Location, Referent, Severity, Span, typed_body};
 
 /// Every error and warning in `file`, syntax errors too, in order of position. Those in the files that it imports are
 /// not among them: see [`program_files`](crate::program_files).
@@ -34,6 +34,21 @@ fn is_due_to_repair(db: &dyn Db, node: Location) -> bool {
 pub fn has_errors(db: &dyn Db, file: File) -> bool {
     file.parsed(db).errors.iter().any(|error| !error.is_warning)
         || semantic_diagnostics(db, file).iter().any(Diagnostic::is_error)
+}
+
+/// A faulty type, spec, module or import among `root` and its imports. While there is one, a body may check and yet be
+/// ill-typed: it has trusted a module type that the module does not have, or a type that agrees with every other.
+#[salsa::tracked(returns(copy))]
+pub fn faulty_declaration(db: &dyn Db, root: File) -> Option<ItemRef> {
+    crate::program_files(db, root).iter().filter(|file| !file.is_prelude(db)).find_map(|&file| {
+        let is_declaration = |item: &ItemRef| {
+            item.file.items(db).items.get(&item.item).is_some_and(|it| !matches!(it.kind, ItemKind::Value { .. }))
+        };
+        let items = outline(db, file).items.iter().map(|&item| file.item(item));
+        let broken = items.filter(is_declaration).filter(|item| item.body(db).is_some_and(|body| body.is_broken));
+        let reported = semantic_diagnostics(db, file).iter().filter(|it| it.is_error()).map(|it| it.at.item());
+        reported.filter(is_declaration).chain(broken).next()
+    })
 }
 
 /// Items are checked in the order of the text, so each finds what it names already checked.

@@ -28,7 +28,7 @@ impl<'db> Lowerer<'_, 'db> {
             lens_semantics::Value::Intrinsic(name) => {
                 Intrinsic::named(name).unwrap_or_else(|| self.bug("an unknown intrinsic"))
             }
-            _ => self.bug("a module's member without a definition"),
+            lens_semantics::Value::Member(..) => self.unresolved(),
         };
         let mut closure = Closure { unchecked: self.unchecked, ..Closure::new(Code::Intrinsic(intrinsic), Vec::new()) };
         let needed = instance.iter().enumerate().skip(instance.len() - intrinsic.result_types());

@@ -7,7 +7,6 @@ use lens_syntax::{Attr, Binding, Expr, ExprId, NameId, Pat, PatId};
 use super::frame::Slot;
 use super::value::{Closure, Code, TAG, Value};
 use super::{Lowerer, message};
-use crate::FailureKind;
 
 impl<'db> Lowerer<'_, 'db> {
     pub(super) fn expr(&self, id: ExprId) -> Value<'db> {
@@ -52,11 +51,11 @@ impl<'db> Lowerer<'_, 'db> {
                 let string = lens_ir::Value { prim: Prim::U8, shape: vec![bytes.len() as u64], bytes: bytes.to_vec() };
                 Value::array((bytes.len() as i64).into(), b.constant(string))
             }
-            Expr::Var(name) => match unit.typed.uses.get(&id) {
+            Expr::Var(_) => match unit.typed.uses.get(&id) {
                 Some(used) => self.used(id, used),
-                // It stands for something whose own error is reported elsewhere, such as a missing import.
                 None => {
-                    self.session.fail(FailureKind::Invalid, b.origin(), format!("`{}` is unknown", unit.body[*name]))
+                    self.locate(id);
+                    self.unresolved()
                 }
             },
             Expr::Project(base, field) => match unit.typed.uses.get(&id) {
@@ -145,7 +144,7 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     fn literal(&self, literal: lens_syntax::Literal, ty: &Type) -> Atom {
-        let Type::Prim(prim) = ty else { self.bug("a literal without a primitive type") };
+        let Type::Prim(prim) = ty else { self.unresolved() };
         super::scalars::literal(literal, *prim)
     }
 
@@ -224,7 +223,7 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     fn construct(&self, ty: &'db Type, constructor: &str, payload: Vec<Value<'db>>) -> Value<'db> {
-        let Type::Sum(variants) = ty else { self.bug("a constructor without a sum type") };
+        let Type::Sum(variants) = ty else { self.unresolved() };
         // The payload may be all that knows a size which the other constructors share.
         let sized = self.nested();
         for (ty, value) in ty.payload(constructor).unwrap_or_default().iter().zip(&payload) {

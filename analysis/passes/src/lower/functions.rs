@@ -14,8 +14,9 @@ use super::{Lowerer, Unit};
 pub(super) struct Constant<'db> {
     /// Sealed. Its variables are those of the function.
     value: Value<'db>,
-    /// With its results. A constant that folds entirely has none.
-    function: Option<(FunctionId, Rc<[(Var, Type)]>)>,
+    /// A constant that folds entirely has none.
+    function: Option<FunctionId>,
+    results: Rc<[(Var, Type)]>,
 }
 
 /// What two calls must share to use one instance: the code, the types, and which sizes they know to be equal.
@@ -31,12 +32,12 @@ impl<'db> Lowerer<'_, 'db> {
     /// The value of a definition without parameters, which is computed once, before the program is timed.
     pub(super) fn constant(&self, unit: Unit<'db>) -> Value<'db> {
         let known = self.session.constants.borrow().get(&unit.id).cloned();
-        let Constant { value, function } = known.unwrap_or_else(|| {
+        let Constant { value, function, results } = known.unwrap_or_else(|| {
             let constant = self.lower_constant(unit);
             self.session.constants.borrow_mut().insert(unit.id, constant.clone());
             constant
         });
-        let Some((function, results)) = function else { return value };
+        let Some(function) = function else { return value };
         let positions: FxHashMap<Atom, usize> = results.iter().enumerate().map(|(at, it)| (it.0.into(), at)).collect();
         let atoms = self.b.global(function, || {
             let mut vars: Vec<Var> = Vec::new();
@@ -63,9 +64,9 @@ impl<'db> Lowerer<'_, 'db> {
         let function = (!results.is_empty()).then(|| {
             let name = unit.body[unit.function.name].clone();
             let function = b.finish(name, results.iter().map(|result| result.0.into()).collect());
-            (self.session.functions.borrow_mut().push(function), results.into())
+            self.session.functions.borrow_mut().push(function)
         });
-        Constant { value, function }
+        Constant { value, function, results: results.into() }
     }
 
     /// Emits a call of this unit's function, whose frame [`Lowerer::enter`] has just made from `closure`. Gives nothing

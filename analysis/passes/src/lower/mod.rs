@@ -33,7 +33,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
 use lens_ir::{Atom, Builder, Function, FunctionId, Message, Origin, Program, SourceNode, Tables};
-use lens_semantics::{Db, Def, Target, TypedBody, concrete_body};
+use lens_semantics::{Db, Def, Target, TypedBody, concrete_body, faulty_declaration};
 use lens_syntax::{Body, NodeId, Root};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -47,6 +47,10 @@ use crate::{Failure, FailureKind, Sources};
 const STEP_LIMIT: u32 = 4_000_000;
 
 pub(crate) fn lower(db: &dyn Db, entry: Def) -> Result<(Program, Sources), Failure> {
+    if let Some(item) = faulty_declaration(db, entry.item.file) {
+        let message = "a type, a module or an import has errors".to_owned();
+        return Err(Failure { kind: FailureKind::Invalid, message, trace: vec![item.at(NodeId::ITEM_NAME)] });
+    }
     let sharing = Cell::new(Sharing::Unseen);
     let (program, sources) = attempt(db, entry, &sharing)?;
     if sharing.get() == Sharing::Seen && lens_ir::check(&program).is_err() {
@@ -199,6 +203,11 @@ impl<'db> Lowerer<'_, 'db> {
 
     fn refuse(&self, message: impl Into<String>) -> ! {
         self.session.fail(FailureKind::Unsupported, self.b.origin(), message.into())
+    }
+
+    /// For a name or a type that an error elsewhere has taken, which checking does not report twice.
+    fn unresolved(&self) -> ! {
+        self.session.fail(FailureKind::Invalid, self.b.origin(), "this depends on code that has errors".to_owned())
     }
 
     /// For what checking should have ruled out.

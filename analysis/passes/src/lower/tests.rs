@@ -3,11 +3,13 @@
 use expect_test::{Expect, expect};
 use itertools::Itertools;
 use lens_ir::Op;
-use lens_semantics::{Db, Location};
+use lens_semantics::{Db, Location, Value, entry_points, prelude_files, value_scheme};
+use lens_syntax::ItemKind;
 
+use super::intrinsics::Intrinsic;
 use crate::fixture::{Fixture, run};
 use crate::pipeline::lowered;
-use crate::{FailureKind, Stage};
+use crate::{FailureKind, Stage, Target};
 
 fn check(source: &str, expected: Expect) {
     let db = Fixture::new(source);
@@ -305,6 +307,60 @@ fn a_broken_definition_costs_only_the_entry_points_that_use_it() {
     let source = "def bad (x: i32) : i32 = x + true\nentry main (x: i32) = bad x\nentry other (x: i32) = x";
     check_failure(source, FailureKind::Invalid, expect!["bad: `bad` has errors"]);
     assert!(Fixture::new(source).compile("other", Stage::Soacs).is_ok());
+}
+
+#[test]
+fn a_faulty_declaration_is_the_programs_fault_and_not_ours() {
+    let sources = [
+        "module m : {val f : i32 -> i32} = {def f (xs: []i32) = xs[0]}\nentry main (x: i32) = m.f x",
+        "module m : {val f : i32 -> i32} = {}\nentry main (x: i32) = m.f x",
+        "module m = import \"missing\"\nentry main (x: i32) = m.f x",
+        "module m =\nentry main (x: i32) = m.f x",
+        "type t = missing\ndef f (x: t) : i32 = x\nentry main (xs: []i32) = f xs + 1",
+        "type t = (i32,\ndef f (x: t) : i32 = x.0\nentry main (xs: []i32) = f xs + 1",
+    ];
+    for source in sources {
+        let db = Fixture::new(source);
+        assert_eq!(db.compile("main", Stage::Soacs).unwrap_err().kind, FailureKind::Invalid, "{source}");
+    }
+}
+
+#[test]
+fn every_intrinsic_takes_as_many_arguments_as_its_type_says() {
+    let db = Fixture::new("");
+    let file = prelude_files(&db).find(|file| file.path(&db).ends_with("intrinsics.fut")).unwrap();
+    for spec in file.items(&db).items.values().filter(|item| item.kind == ItemKind::ValueSpec) {
+        let arrows = value_scheme(&db, &Value::Intrinsic(spec.name.clone())).generic.ty.arrows().count();
+        assert_eq!(Intrinsic::named(&spec.name).map(Intrinsic::arity), Some(arrows), "{}", spec.name);
+    }
+}
+
+/// An editor asks for code whatever state the text is in.
+#[test]
+fn a_damaged_program_is_lowered_or_blamed() {
+    let programs = [
+        "module type sized = {type t val make : i64 -> t val size : t -> i64}
+         module row : sized = {type t = [2]i64 def make (x: i64) = [x, x] def size (r: t) = length r}
+         module twice (S: sized) = {def of (n: i64) = S.size (S.make n) * 2}
+         module both = twice row
+         entry main (n: i64) = both.of n",
+        "type shape = #dot | #line {from: f32, to: f32}
+         def span (s: shape) = match s case #dot -> 0 case #line {from, to} -> to - from
+         def shapes (xs: []f32) : []shape = map (\\x -> if x < 0 then #dot else #line {from = 0, to = x}) xs
+         entry main (xs: []f32) = loop sum = 0 for s in shapes (filter (!= 1) xs) do sum + span s",
+    ];
+    for program in programs {
+        let (words, mut db) = (program.split_inclusive([' ', '\n']).collect_vec(), Fixture::new(program));
+        assert!(db.compile("main", Stage::Soacs).is_ok());
+        for lost in (0..words.len()).filter(|&at| !words[at].trim().is_empty()) {
+            let source = [&words[..lost], &words[lost + 1..]].concat().concat();
+            db.edit(&source);
+            for &(_, entry) in entry_points(&db, db.file()).iter() {
+                let failure = crate::compile(&db, entry, Target::Gpu, Stage::Soacs).err();
+                assert!(failure.is_none_or(|it| it.kind == FailureKind::Invalid), "{failure:?} in\n{source}");
+            }
+        }
+    }
 }
 
 #[test]

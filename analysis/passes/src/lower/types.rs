@@ -103,7 +103,7 @@ impl<'db> Lowerer<'_, 'db> {
             },
             // An accumulator, which is one token.
             Type::Abstract(_) => Atom::FALSE.into(),
-            Type::Error => self.bug("an unknown type"),
+            Type::Error => self.unresolved(),
         }
     }
 
