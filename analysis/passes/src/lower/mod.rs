@@ -210,8 +210,15 @@ impl<'db> Lowerer<'_, 'db> {
         self.session.fail(FailureKind::Invalid, self.b.origin(), "this depends on code that has errors".to_owned())
     }
 
-    /// For what checking should have ruled out.
+    /// For what checking should have ruled out. It cannot where a broken definition is used, so one that we have yet to
+    /// reach is blamed first.
     fn bug(&self, message: &str) -> ! {
+        let units: Vec<Unit<'db>> = self.session.units.borrow().values().copied().collect();
+        for used in units.iter().flat_map(|unit| unit.body.exprs.keys().filter_map(|expr| unit.typed.uses.get(&expr))) {
+            if let Target::Global(lens_semantics::Value::Def(def)) = used.target {
+                self.session.load(def, self.b.origin());
+            }
+        }
         self.session.fail(FailureKind::Internal, self.b.origin(), format!("lowering met {message}"))
     }
 

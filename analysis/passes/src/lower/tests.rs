@@ -315,6 +315,7 @@ fn a_faulty_declaration_is_the_programs_fault_and_not_ours() {
         "module m : {val f : i32 -> i32} = {def f (xs: []i32) = xs[0]}\nentry main (x: i32) = m.f x",
         "module m : {val f : i32 -> i32} = {}\nentry main (x: i32) = m.f x",
         "module m = import \"missing\"\nentry main (x: i32) = m.f x",
+        "def evens = filter missing (iota 7)\nentry main (x: i64) = map2 (+) evens (rep x)",
         "module m =\nentry main (x: i32) = m.f x",
         "type t = missing\ndef f (x: t) : i32 = x\nentry main (xs: []i32) = f xs + 1",
         "type t = (i32,\ndef f (x: t) : i32 = x.0\nentry main (xs: []i32) = f xs + 1",
