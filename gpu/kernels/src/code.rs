@@ -1,7 +1,7 @@
 //! The language of host functions, kernels and the maths that kernels call.
 //!
-//! Code is a tree of instructions over typed *registers*. A register is a result of one instruction, and is in scope to the
-//! end of the enclosing body. A *cell* is a register that is only ever set and got, from anywhere in its function.
+//! Code is a tree of instructions over typed *registers*. A register is a result of one instruction, and is in scope to
+//! the end of the enclosing body. A *cell* is a register that is only ever set and got, from anywhere in its function.
 //! A *block* is a stretch of device memory: an address in a kernel, and a counted reference on the host.
 
 use std::sync::Arc;
@@ -65,7 +65,8 @@ pub enum Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RegData {
     pub ty: Type,
-    /// A cell that has not been set holds anything; on the host, a cell of blocks then holds none, and may still be got.
+    /// A cell that has not been set holds anything; on the host, a cell of blocks then holds none, and may still be
+    /// got.
     pub is_cell: bool,
 }
 
@@ -146,8 +147,8 @@ pub enum Op {
     Host(Box<HostOp>),
 }
 
-/// The instruction's result is the index, in scope in the body: it starts at `from`, and grows by `step` while below `to`.
-/// All four have one integer type, the step is positive, and adding it never overflows.
+/// The instruction's result is the index, in scope in the body: it starts at `from`, and grows by `step` while below
+/// `to`. All four have one integer type, the step is positive, and adding it never overflows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct For {
     pub from: Operand,
@@ -176,15 +177,16 @@ pub enum DeviceOp {
     Constant(u32),
     /// Waits for the whole thread block, whose earlier writes to this memory each of its threads then sees.
     Barrier(Fence),
-    /// On a 32- or 64-bit integer in a block or a shared array; `Add` also on an `f32`. All but `Store` give the old value.
+    /// On a 32- or 64-bit integer in a block or a shared array; `Add` also on an `f32`. All but `Store` give the old
+    /// value.
     Atomic { op: Atomic, place: Place, args: Operands, order: Order },
     /// The value, of any type, that the thread at the `i32` position `from` of this subgroup has. Every thread of the
     /// subgroup takes part, and `from` names one of them.
     Shuffle { value: Operand, from: Operand },
 }
 
-/// A block's threads form subgroups in order, so a thread's position in its subgroup is its lane modulo the subgroup size.
-/// Only the last subgroup may be short.
+/// A block's threads form subgroups in order, so a thread's position in its subgroup is its lane modulo the subgroup
+/// size. Only the last subgroup may be short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Id {

@@ -1,10 +1,11 @@
 //! The host program: what a runtime executes.
 //!
-//! The device does its work in the order that the host asks for it, and the host waits only to load from a block or to end.
+//! The device does its work in the order that the host asks for it, and the host waits only to load from a block or to
+//! end.
 //!
 //! A kernel reports a failed check in the run's *status* block, of [`Program::status_words`] 64-bit words that start as
-//! zero. Once that is set, every kernel returns at once. So whenever the runtime has waited, and before it reports an error
-//! of the host's, it asks [`Program::failure`] about that block.
+//! zero. Once that is set, every kernel returns at once. So whenever the runtime has waited, and before it reports an
+//! error of the host's, it asks [`Program::failure`] about that block.
 
 use std::sync::Arc;
 
@@ -30,7 +31,8 @@ pub struct Program {
     pub consumes: Vec<bool>,
     pub params: PrimaryMap<ParamId, Param>,
     pub functions: PrimaryMap<FunctionId, HostFunction>,
-    /// Takes and returns the signature's values. An array is its `i64` sizes, then a block that holds it in row-major order.
+    /// Takes and returns the signature's values. An array is its `i64` sizes, then a block that holds it in row-major
+    /// order.
     pub entry: FunctionId,
     /// The functions that [`HostOp::Global`] names, each after those that it needs. They run once, before any timing.
     pub globals: Vec<FunctionId>,
@@ -74,8 +76,8 @@ pub enum HostOp {
     /// The status block.
     Status,
 
-    /// A block of arbitrary contents. Its bytes are the product of the factors, of which a negative one counts as 0; it is
-    /// an error if that overflows or the device lacks the room.
+    /// A block of arbitrary contents. Its bytes are the product of the factors, of which a negative one counts as 0; it
+    /// is an error if that overflows or the device lacks the room.
     Alloc {
         factors: Vec<Operand>,
         origin: Origin,
@@ -89,8 +91,8 @@ pub enum HostOp {
     Copy(Copy),
     Launch(Launch),
 
-    /// Gives the `i64` position of the version to run: the preferred one if it fits, else the first that fits and reaches
-    /// its threshold, else the last that fits. It is an error if none fits.
+    /// Gives the `i64` position of the version to run: the preferred one if it fits, else the first that fits and
+    /// reaches its threshold, else the last that fits. It is an error if none fits.
     Choose {
         guards: Vec<Guard>,
         origin: Origin,

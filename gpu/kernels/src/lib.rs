@@ -1,7 +1,7 @@
 //! The imperative form of a program: a host program, and the kernels that it launches.
 //!
-//! Both are written in one small language, [`code`], with one [`Builder`]. [`generate`] makes them from the `expand` stage.
-//! Nothing here knows a particular device.
+//! Both are written in one small language, [`code`], with one [`Builder`]. [`generate`] makes them from the `expand`
+//! stage. Nothing here knows a particular device.
 
 mod build;
 pub mod code;

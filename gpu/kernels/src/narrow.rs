@@ -1,7 +1,7 @@
 //! 32-bit index arithmetic, which costs a GPU a fraction of what 64-bit arithmetic does.
 //!
-//! The low half of a sum or a product depends only on the low halves of its operands. So where the final index is known to be
-//! below 2^32, all of its arithmetic can be done in `u32`, however large the values on the way.
+//! The low half of a sum or a product depends only on the low halves of its operands. So where the final index is known
+//! to be below 2^32, all of its arithmetic can be done in `u32`, however large the values on the way.
 
 use lens_ir::{Prim, PrimOp};
 use rustc_hash::FxHashMap;

@@ -251,7 +251,7 @@ fn a_narrowed_kernel_multiplies_no_64_bit_index() {
     let products = |function: &Function| {
         count(function, |op| matches!(op, Op::Prim(PrimOp::Mul, args) if function.ty(args[0]) == Prim::I64.into()))
     };
-    let kernel = &program.kernels.values().exactly_one().ok().expect("one kernel").code;
+    let kernel = &program.kernels.values().exactly_one().expect("one kernel").code;
     assert_eq!((products(&kernel.function), products(&kernel.with_narrow_indices().function)), (2, 0));
 }
 

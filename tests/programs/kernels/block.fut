@@ -31,4 +31,5 @@ entry iterated (rows: i64) (n: i64) =
 entry counted (rows: i64) (n: i64) =
   let bucket row i = i64.u32 (noise (row * n + i) & 1)
   let counts = by_blocks rows (\row -> hist (+) 0 2 (tabulate n (bucket row)) (replicate n 1i16) |> scan (+) 0)
-  in every rows (\row -> counts[row, 0] == fold (+) 0 n (\i -> i16.i64 (1 - bucket row i)) && counts[row, 1] == i16.i64 n)
+  let zeros row = fold (+) 0 n (\i -> i16.i64 (1 - bucket row i))
+  in every rows (\row -> counts[row, 0] == zeros row && counts[row, 1] == i16.i64 n)

@@ -24,9 +24,8 @@ entry in_histogram table n bad =
   in hist larger (0, 0i32) 2 (tabulate n (% 2)) (tabulate n (\i -> (i, i32.i64 i))) |> map (.1)
 
 entry in_block table (n: i64) bad =
-  #[flattening(only_intra)]
-  map (\row -> loop xs = iota 50 for _step < 3 do scan (+) 0 (map (\i -> xs[i] + look_up table bad (row * 50 + i)) (iota 50)))
-      (iota (n / 50))
+  let step row (xs: [50]i64) = scan (+) 0 (map (\i -> xs[i] + look_up table bad (row * 50 + i)) (iota 50))
+  in #[flattening(only_intra)] map (\row -> loop xs = iota 50 for _step < 3 do step row xs) (iota (n / 50))
 
 entry before_gather table n bad =
   let positions = opaque (tabulate n (look_up table bad))

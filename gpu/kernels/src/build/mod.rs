@@ -1,8 +1,8 @@
 //! Builds code so that the Rust which generates it reads like the result.
 //!
-//! A [`Val`] is a `Copy` handle whose operators emit instructions, and a closure builds a nested body. Constants are folded
-//! and repeated arithmetic is shared on the way. A kernel is built in the middle of the host function that launches it, and
-//! simply uses that function's values: closing it turns them into parameters.
+//! A [`Val`] is a `Copy` handle whose operators emit instructions, and a closure builds a nested body. Constants are
+//! folded and repeated arithmetic is shared on the way. A kernel is built in the middle of the host function that
+//! launches it, and simply uses that function's values: closing it turns them into parameters.
 
 mod close;
 mod value;

@@ -1,7 +1,9 @@
 //! Code that a thread block runs as one.
 //!
-//! Every thread computes every scalar and reads every element for itself. Writes are shared out among the threads and end in a
-//! barrier. They also begin with one if some thread may still be reading what they overwrite.
+//! Every thread computes every scalar and reads every element for itself. Writes are shared out among the threads and
+//! end in a barrier. They also begin with one if some thread may still be reading what they overwrite.
+
+use std::cell::Cell;
 
 use lens_ir::{Op, Prim, Soac, Space};
 
@@ -31,7 +33,8 @@ impl<'b> Cx<'b> {
         self.kernel().shared_pools.replace(pools.collect());
     }
 
-    /// Builds code that writes memory, in which the runner's threads go their own ways. They then all see what was written.
+    /// Builds code that writes memory, in which the runner's threads go their own ways. They then all see what was
+    /// written.
     pub fn apart(&self, fence: Fence, build: impl FnOnce(&Cx<'b>)) {
         if self.runner != Runner::Block {
             return build(self);
@@ -52,28 +55,18 @@ impl<'b> Cx<'b> {
 
     /// As [`Builder::either`](crate::Builder::either), with each arm starting from the reads that precede both.
     pub fn either(&self, condition: Val<'b>, then: impl FnOnce(), otherwise: impl FnOnce()) {
-        let before = self.replace_reads(false);
-        let after = std::cell::Cell::new(false);
-        let leave_arm = || after.set(after.get() | self.replace_reads(before));
-        self.replace_reads(before);
-        self.b.either(
-            condition,
-            || {
-                then();
-                leave_arm();
-            },
-            || {
-                otherwise();
-                leave_arm();
-            },
-        );
+        let (before, after) = (self.has_reads(), Cell::new(false));
+        let arm = |build: Box<dyn FnOnce() + '_>| {
+            build();
+            after.set(after.get() | self.replace_reads(before));
+        };
+        self.b.either(condition, || arm(Box::new(then)), || arm(Box::new(otherwise)));
         self.replace_reads(after.get());
     }
 
     /// Builds the body of a loop, so that it ends with no more reads in flight than it started with.
     pub fn iteration(&self, build: impl FnOnce()) {
-        let before = self.replace_reads(false);
-        self.replace_reads(before);
+        let before = self.has_reads();
         build();
         if !before {
             self.finish_reading();
@@ -85,6 +78,10 @@ impl<'b> Cx<'b> {
         if self.replace_reads(false) {
             self.b.barrier(Fence::Shared);
         }
+    }
+
+    fn has_reads(&self) -> bool {
+        self.runner == Runner::Block && self.kernel().has_unsynchronised_reads.get()
     }
 
     fn replace_reads(&self, unsynchronised: bool) -> bool {

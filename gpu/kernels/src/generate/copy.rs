@@ -15,8 +15,8 @@ use crate::Val;
 use crate::code::{Fence, Type};
 use crate::host::{self, HostOp};
 
-/// At most this many elements are stored one by one: a constant's, where a driver can then see them, or the host's, which
-/// saves a kernel.
+/// At most this many elements are stored one by one: a constant's, where a driver can then see them, or the host's,
+/// which saves a kernel.
 const INLINE_ELEMENTS: usize = 16;
 
 /// An LMAD, and the start of its block.

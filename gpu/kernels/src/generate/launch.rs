@@ -1,9 +1,9 @@
 //! The frame around every kernel: its launch, and what happens when one of its checks fails.
 //!
-//! The program's own code runs in *attempts*. A failed check notes its number and its message's values, and leaves the attempt;
-//! the thread then skips every later attempt, but still runs the algorithm around them, barriers included. As the kernel ends,
-//! the first thread to claim the status block writes its note there. On the CPU nobody waits for a thread that holds no lock,
-//! so it does that at once and returns.
+//! The program's own code runs in *attempts*. A failed check notes its number and its message's values, and leaves the
+//! attempt; the thread then skips every later attempt, but still runs the algorithm around them, barriers included. As
+//! the kernel ends, the first thread to claim the status block writes its note there. On the CPU nobody waits for a
+//! thread that holds no lock, so it does that at once and returns.
 
 use std::cell::{Cell as Flag, RefCell};
 use std::rc::Rc;

@@ -1,8 +1,9 @@
 //! Generates the imperative program from the `expand` stage.
 //!
-//! A statement is carried out by a *runner*: the host, one thread, or a whole thread block acting as one. Sequential code is
-//! the same for all three ([`statement`]). They differ in how they spread out work over many *points* ([`points`]): the host
-//! launches a kernel ([`launch`]), a block shares the points among its threads ([`block`]), and a thread loops.
+//! A statement is carried out by a *runner*: the host, one thread, or a whole thread block acting as one. Sequential
+//! code is the same for all three ([`statement`]). They differ in how they spread out work over many *points*
+//! ([`points`]): the host launches a kernel ([`launch`]), a block shares the points among its threads ([`block`]), and
+//! a thread loops.
 
 mod block;
 mod context;

@@ -4,8 +4,8 @@ use lens_ir::{FunctionId, Level, Op, Program, StmId};
 use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
-/// A name such as `main.map#1` for each statement of the host's that may launch kernels. The SOACs are counted together, in
-/// program order from the entry point on, and so are the statements that only fill or copy arrays.
+/// A name such as `main.map#1` for each statement of the host's that may launch kernels. The SOACs are counted
+/// together, in program order from the entry point on, and so are the statements that only fill or copy arrays.
 pub fn kernel_names(program: &Program) -> FxHashMap<(FunctionId, StmId), SmolStr> {
     let (mut names, mut soacs, mut others) = (FxHashMap::default(), 0, 0);
     let callees = program.functions.keys().filter(|&id| id != program.entry);

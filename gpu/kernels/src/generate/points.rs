@@ -53,7 +53,8 @@ impl<'b> Points<'b> {
 
 /// The quotient and the remainder of an `i64` from 0 to `bound`, in a kernel.
 ///
-/// GPUs divide slowly, and in 64 bits very slowly. Below 2^31, multiplying by a reciprocal from the host gives the same.
+/// GPUs divide slowly, and in 64 bits very slowly. Below 2^31, multiplying by a reciprocal from the host gives the
+/// same.
 pub fn divide<'b>(number: Val<'b>, divisor: Val<'b>, bound: Val<'b>) -> (Val<'b>, Val<'b>) {
     let b = number.b;
     let slowly = || (number.to(Prim::U64) / divisor.to(Prim::U64)).to(Prim::I64);
@@ -74,8 +75,8 @@ pub fn divide<'b>(number: Val<'b>, divisor: Val<'b>, bound: Val<'b>) -> (Val<'b>
 }
 
 impl<'b> Cx<'b> {
-    /// Runs `visit`, as a single thread, at each point. A block's threads share the points and do not wait for each other.
-    /// The host launches a kernel, which moves this many bytes at each.
+    /// Runs `visit`, as a single thread, at each point. A block's threads share the points and do not wait for each
+    /// other. The host launches a kernel, which moves this many bytes at each.
     pub fn for_each(&self, widths: &[Val<'b>], bytes: usize, visit: impl FnOnce(&Cx<'b>, &[Val<'b>])) {
         match self.runner {
             Runner::Thread => self.nest(widths, Vec::new(), Box::new(visit)),
@@ -92,7 +93,8 @@ impl<'b> Cx<'b> {
         }
     }
 
-    /// Launches a kernel on as much of the grid as the work needs. Each thread runs `start`, then `visit` at its points.
+    /// Launches a kernel on as much of the grid as the work needs. Each thread runs `start`, then `visit` at its
+    /// points.
     pub fn spread(
         &self,
         launch: Launch<'b>,

@@ -1,7 +1,7 @@
 //! Keeps scalars on the device, which saves the host a wait.
 //!
-//! Where the host loads a scalar only to pass it to kernels, perhaps after some arithmetic, each of those kernels does the load
-//! and the arithmetic itself. That is right as long as nothing may have written to the block in between.
+//! Where the host loads a scalar only to pass it to kernels, perhaps after some arithmetic, each of those kernels does
+//! the load and the arithmetic itself. That is right as long as nothing may have written to the block in between.
 
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 //! How the CPU shares out a kernel's points.
 //!
 //! A thread there is a *task*: a stretch of consecutive points, which whichever core is free goes through row by row.
-//! There are several tasks for each core, so that uneven work evens out, but none so small that handing it over costs more
-//! than doing it.
+//! There are several tasks for each core, so that uneven work evens out, but none so small that handing it over costs
+//! more than doing it.
 
 use super::context::Cx;
 use super::launch::Grid;

@@ -1,7 +1,7 @@
 //! Work that reads along one axis and writes along another.
 //!
-//! A block takes a tile of points. It reads their values into shared memory, with neighbouring threads along the one axis, and
-//! then writes with neighbouring threads along the other. Tiles are square unless an axis is short.
+//! A block takes a tile of points. It reads their values into shared memory, with neighbouring threads along the one
+//! axis, and then writes with neighbouring threads along the other. Tiles are square unless an axis is short.
 
 use itertools::Itertools;
 use lens_ir::Prim;
@@ -29,7 +29,8 @@ pub struct Transposition<'a, 'b> {
 }
 
 impl<'b> Cx<'b> {
-    /// Runs `write` at each point on what `read` gives there. Where tiles would not pay, `untiled` does all of that instead.
+    /// Runs `write` at each point on what `read` gives there. Where tiles would not pay, `untiled` does all of that
+    /// instead.
     pub fn transpose(
         &self,
         work: Transposition<'_, 'b>,

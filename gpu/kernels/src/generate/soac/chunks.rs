@@ -1,7 +1,8 @@
 //! Reductions and scans in which each thread works alone, on one *chunk* of a segment. These handle every operator.
 //!
-//! The first kernel finds each chunk's total, and the second runs through each segment's totals. A scan has a third, which goes
-//! over the chunks again, starting from what precedes them; it runs alone if there are segments enough for all threads.
+//! The first kernel finds each chunk's total, and the second runs through each segment's totals. A scan has a third,
+//! which goes over the chunks again, starting from what precedes them; it runs alone if there are segments enough for
+//! all threads.
 
 use super::Job;
 use super::operator::Partial;

@@ -1,7 +1,7 @@
 //! Histograms on the CPU, where atomics are so slow that it is worth much to do without them.
 //!
-//! If each segment has buckets of its own, a core takes whole segments. Otherwise each core fills a *sub-histogram* of its
-//! own, and a second kernel folds those into the destination; unless that is more work than the inputs are.
+//! If each segment has buckets of its own, a core takes whole segments. Otherwise each core fills a *sub-histogram* of
+//! its own, and a second kernel folds those into the destination; unless that is more work than the inputs are.
 
 use std::rc::Rc;
 

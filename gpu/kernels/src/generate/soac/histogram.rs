@@ -1,7 +1,7 @@
 //! Histograms whose buckets fit shared memory.
 //!
-//! Each block fills buckets of its own, and adds them to the destination at the end. A small histogram has several interleaved
-//! *copies* in a block, so that neighbouring threads rarely meet.
+//! Each block fills buckets of its own, and adds them to the destination at the end. A small histogram has several
+//! interleaved *copies* in a block, so that neighbouring threads rarely meet.
 
 use std::rc::Rc;
 

@@ -94,7 +94,8 @@ impl<'b> Cx<'b> {
         most
     }
 
-    /// The bytes that a subgroup publishes for all of the kernel's reductions and scans, and how many of its histograms may take locks.
+    /// The bytes that a subgroup publishes for all of the kernel's reductions and scans, and how many of its histograms
+    /// may take locks.
     fn scratch_needs(&self, kernel: &'b Soac) -> (usize, usize) {
         let (mut operand_bytes, mut lock_tables) = (0, 0);
         self.f.walk(&kernel.body, &mut |_, stm| {

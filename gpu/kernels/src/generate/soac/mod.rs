@@ -1,7 +1,7 @@
 //! The parallel operation: what all of its algorithms share, and the choice between them.
 //!
-//! A *job* is one SOAC being generated. An algorithm decides which thread takes which point, and how the *operands* of the
-//! reductions and scans are combined; all of those count as one operator on a longer tuple. The job does the rest:
+//! A *job* is one SOAC being generated. An algorithm decides which thread takes which point, and how the *operands* of
+//! the reductions and scans are combined; all of those count as one operator on a longer tuple. The job does the rest:
 //! [`Job::visit`] runs the body at a point, and [`Job::finish`] takes the prefixes there.
 
 mod accumulate;

@@ -1,9 +1,10 @@
 //! Reductions of scalars, by teams of threads.
 //!
-//! A *team* is a power of two of neighbouring threads, from one for short segments up to a block for long ones. Segments too
-//! few to keep the device busy are cut into *parts*, whose results a second kernel reduces. A team takes a part in *rounds*:
-//! each member combines some operands, and the team then combines its members. If the operator commutes, one round is enough,
-//! and the members interleave. Otherwise each takes a few consecutive operands per round.
+//! A *team* is a power of two of neighbouring threads, from one for short segments up to a block for long ones.
+//! Segments too few to keep the device busy are cut into *parts*, whose results a second kernel reduces. A team takes a
+//! part in *rounds*: each member combines some operands, and the team then combines its members. If the operator
+//! commutes, one round is enough, and the members interleave. Otherwise each takes a few consecutive operands per
+//! round.
 
 use lens_ir::Prim;
 
@@ -90,7 +91,8 @@ impl<'b> Job<'b> {
         deliver: impl FnOnce(&Cx<'b>, &Part<'_, 'b>, &[Item<'b>]),
     ) {
         let (b, grid, each) = (cx.b, self.grid(cx), operands_per_thread(cx));
-        // Members cost combining, so there are only as many as coalesce their loads and fill the device several times over.
+        // Members cost combining, so there are only as many as coalesce their loads and fill the device several times
+        // over.
         let wanted = grid.block_size * b.limit(Limit::BlockCount) * WAVES / (self.segments.count * stage.parts);
         let members = stage.length.div_ceil(each).min(wanted.max(b.limit(Limit::SubgroupSize)));
         let team_bits = members.max(1).log2_ceil().min(grid.block_size.log2());

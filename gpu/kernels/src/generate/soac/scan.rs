@@ -1,13 +1,15 @@
 //! The single-pass scan.
 //!
-//! The points are cut, in row-major order, into *tiles*, which blocks claim from a counter. A block stages a tile's operands in
-//! shared memory, where each thread scans a *run* of consecutive ones. It then announces the tile's *aggregate*, looks back over
-//! earlier tiles until it meets a full *prefix* or the start of the segment, and announces its own prefix.
+//! The points are cut, in row-major order, into *tiles*, which blocks claim from a counter. A block stages a tile's
+//! operands in shared memory, where each thread scans a *run* of consecutive ones. It then announces the tile's
+//! *aggregate*, looks back over earlier tiles until it meets a full *prefix* or the start of the segment, and announces
+//! its own prefix.
 //!
-//! Vulkan does not promise that other blocks make progress. So a thread polls a tile only so often, and then computes that
-//! tile's aggregate itself.
+//! Vulkan does not promise that other blocks make progress. So a thread polls a tile only so often, and then computes
+//! that tile's aggregate itself.
 //!
-//! Where tiles can hold whole segments, they do. Then no block needs another, and the kernel is specialised to leave all that out.
+//! Where tiles can hold whole segments, they do. Then no block needs another, and the kernel is specialised to leave
+//! all that out.
 
 use itertools::Itertools;
 use lens_ir::{Prim, PrimOp};
@@ -46,8 +48,8 @@ struct Tiles<'a, 'b> {
     staged: Buffer<'b>,
     /// The thread's run.
     own: Buffer<'b>,
-    /// After the counter, each tile's announcement in 32-bit pieces. Each piece shares its word with the state that it is for,
-    /// so a reader can tell a whole announcement from a torn one, and neither side needs a fence.
+    /// After the counter, each tile's announcement in 32-bit pieces. Each piece shares its word with the state that it
+    /// is for, so a reader can tell a whole announcement from a torn one, and neither side needs a fence.
     board: Array<'b>,
 }
 
@@ -198,8 +200,8 @@ impl<'b> Tiles<'_, 'b> {
         });
     }
 
-    /// Run by the block's last subgroup, whose threads each look at one tile of a window. The last thread gets the combination
-    /// of the operands that precede the tile in its segment.
+    /// Run by the block's last subgroup, whose threads each look at one tile of a window. The last thread gets the
+    /// combination of the operands that precede the tile in its segment.
     fn look_back(&self, tile: Val<'b>, start: Val<'b>) -> Partial<'_, 'b> {
         let (b, subgroup) = (self.cx.b, &self.subgroup);
         let last = (self.cx.kernel().lanes - 1) & (subgroup.size - 1);

@@ -1,8 +1,9 @@
 //! The segmented scan across the threads of a block, on which reductions and scans of scalars are built.
 //!
-//! Segments are regular, so a thread can compute its *reach*: how many of the threads before it belong to its segment. Each
-//! subgroup scans by shuffling and publishes its total; a thread then prepends the totals of the subgroups in its reach. Where
-//! every thread needs that, the first subgroup scans the totals beforehand, and a thread prepends just one.
+//! Segments are regular, so a thread can compute its *reach*: how many of the threads before it belong to its segment.
+//! Each subgroup scans by shuffling and publishes its total; a thread then prepends the totals of the subgroups in its
+//! reach. Where every thread needs that, the first subgroup scans the totals beforehand, and a thread prepends just
+//! one.
 
 use lens_ir::{Prim, Type};
 

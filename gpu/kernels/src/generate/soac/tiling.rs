@@ -1,9 +1,9 @@
 //! Tiling of a map whose points run the same loop over the same data, as in a matrix product or an n-body simulation.
 //!
-//! The innermost one or two axes are *tiled*. A block takes a rectangle of points, and each of its threads a few along each
-//! axis, whose variables it keeps in registers. An *operand* is an element that the loop reads and that is the same all along a
-//! tiled axis. The block stages the operands of several iterations in shared memory, and a thread fetches each once for all
-//! the points that share it.
+//! The innermost one or two axes are *tiled*. A block takes a rectangle of points, and each of its threads a few along
+//! each axis, whose variables it keeps in registers. An *operand* is an element that the loop reads and that is the
+//! same all along a tiled axis. The block stages the operands of several iterations in shared memory, and a thread
+//! fetches each once for all the points that share it.
 
 use itertools::Itertools;
 use lens_ir::{Atom, Level, Loop, LoopForm, MathFn, Op, Prim, PrimOp, Size, Stm, StmId, Symbol, Type, Var};
@@ -356,7 +356,8 @@ impl<'b> TiledAxis<'b> {
     }
 }
 
-/// Generates the statements, with each sum of a product among them as one operation: a GPU does that at the cost of either.
+/// Generates the statements, with each sum of a product among them as one operation: a GPU does that at the cost of
+/// either.
 fn contracted(cx: &Cx, stms: &[StmId]) {
     let mut products = FxHashMap::default();
     for id in stms {
