@@ -112,7 +112,7 @@ impl VersionChoice {
         texts
     }
 
-    /// For each variant, a title that says what it changes, if it compiles and changes anything. `scratch` is overwritten.
+    /// For each variant that compiles and changes something, a title that says what. `scratch` is overwritten.
     pub fn titles(&self, scratch: &mut Database) -> Vec<Option<String>> {
         let before = self.predict(scratch, &[]);
         let title = |variant: &Variant| {

@@ -43,6 +43,15 @@ impl Paragraph {
         let table = (!self.rows.is_empty()).then(|| code_block("text", &format::columns(&self.rows).join("\n")));
         std::iter::once(markdown_text(&self.text)).chain(table).join("\n")
     }
+
+    /// With a real table, for a document. Few editors draw one in a hover.
+    pub fn page_markdown(&self) -> String {
+        let Some(columns) = self.rows.iter().map(Vec::len).max() else { return self.markdown() };
+        let rows =
+            self.rows.iter().map(|row| format!("| {} |", row.iter().map(|cell| markdown_text(cell)).join(" | ")));
+        let (text, header, rule) = (markdown_text(&self.text), " |".repeat(columns), "-|".repeat(columns));
+        format!("{text}\n\n|{header}\n|{rule}\n{}", rows.format("\n"))
+    }
 }
 
 /// Markdown that shows the text as it is, apart from setting what is between backticks as code.
@@ -80,6 +89,7 @@ mod tests {
     #[test]
     fn markup_stays_text() {
         assert_eq!(markdown_text("# [a](b) <i>\n\n*x* `*x*` `"), r"\# \[a\](b) \<i\> \*x\* `*x*` \`");
+        assert_eq!(Paragraph::new("t").row([&"a|b", &"<i>"]).page_markdown(), "t\n\n| | |\n|-|-|\n| a\\|b | \\<i\\> |");
         assert_eq!(code_block("text", "```\n<i>"), "````text\n```\n<i>\n````");
     }
 }

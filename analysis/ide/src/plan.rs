@@ -1,4 +1,4 @@
-//! The host's side of an entry point after expansion: its kernels and allocations, and which of them a scenario reaches.
+//! The host's side of an expanded entry point: its kernels and allocations, and which of them a scenario reaches.
 
 use lens_ir::{Body, FunctionId, Op, Origin, Program, Selector, StmId, Version};
 use lens_syntax::SmolStr;

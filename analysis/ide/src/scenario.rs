@@ -1,7 +1,7 @@
 //! The numbers that an entry point would see, worked out before anything runs.
 //!
-//! A *scenario* is the scalars and shapes of the selected input, with a device's limits. Whatever the host computes from
-//! those alone has a value in it. What depends on an array's elements or on a loop has none.
+//! A *scenario* is the scalars and shapes of the selected input, with a device's limits. Whatever the host computes
+//! from those alone has a value in it. What depends on an array's elements or on a loop has none.
 
 use std::cell::RefCell;
 

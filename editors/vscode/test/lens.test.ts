@@ -79,25 +79,25 @@ test("a code version is chosen", async (t) => {
     await vscode.line(/block\sversion/).waitFor();
     await vscode.lens("Input:").click();
     await page.locator(".quick-input-list").getByText("Type the arguments").click();
-    await page.getByPlaceholder("2000i64").fill("[40000][8]f32");
+    await page.getByPlaceholder("2000i64").fill("[33000][2]f32");
     await page.keyboard.press("Enter");
     await vscode.line(/outer\sversion/).waitFor();
   });
 
   await t.test("an action says what its attribute changes, and writes it", async () => {
-    await pickAction(3, /only_intra.*kernels?\s→/, "actions");
-    await vscode.line(/#\[flattening\(only_intra\)\]\smap/).waitFor();
+    await pickAction(3, /#\[sequential\].*kernels?\s→\s0/, "actions");
+    await vscode.line(/#\[sequential\]\smap/).waitFor();
   });
 
-  // A block of 8 threads for each of 40 000 rows is by far the slowest version.
+  // The host interprets sequential code, so any version with a kernel wins by a wide margin.
   await t.test("comparing versions shows the table, and offers to write the winner", async () => {
-    await pickAction(29, /Compare versions/);
+    await pickAction(17, /Compare versions/);
     await page.frameLocator("iframe.webview").frameLocator("#active-frame").getByText("as written").waitFor();
     const offer = page.locator(".notification-toast .monaco-button", { hasText: "Write #[" });
     await offer.waitFor();
     await vscode.screenshot("comparison");
     await offer.click();
-    await vscode.line(/#\[(sequential|flattening\(only_inner).*\smap/).waitFor();
+    await vscode.line(/#\[(sequential_inner|flattening).*\smap/).waitFor();
   });
 });
 

@@ -1,8 +1,8 @@
 //! Publishes diagnostics, in a *round* after every change.
 //!
 //! A round first checks each open document, the edited one ahead of the rest, and publishes each as soon as it is done.
-//! The errors of files that they import follow, and last the findings of the passes. A report goes out only if it or its
-//! version differs from the one before.
+//! The errors of files that they import follow, and last the findings of the passes. A report goes out only if it or
+//! its version differs from the one before.
 
 use std::collections::HashMap;
 

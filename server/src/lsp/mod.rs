@@ -1,8 +1,8 @@
 //! The language server.
 //!
 //! One thread reads messages and applies edits, in order. Everything else works on a [`Snapshot`] in another thread,
-//! and the next edit cancels it. A request has a file under `requests` and a line in `routes`; a command, which may run a
-//! program or ask the user, has a file under `commands`.
+//! and the next edit cancels it. A request has a file under `requests` and a line in `routes`; a command, which may run
+//! a program or ask the user, has a file under `commands`.
 
 mod commands;
 mod convert;

@@ -1,8 +1,8 @@
 //! The process in which programs run, so that a driver's crash or an endless loop costs only that run.
 //!
-//! A [`Worker`] starts the process when it is first needed, and keeps it, with its device, pipelines and inputs, until a
-//! run is cancelled or crashes. The process has a database of its own, which each [`Job`] brings up to date. It ends as
-//! soon as its input does, so it cannot outlive its parent.
+//! A [`Worker`] starts the process when it is first needed, and keeps it, with its device, pipelines and inputs, until
+//! a run is cancelled or crashes. The process has a database of its own, which each [`Job`] brings up to date. It ends
+//! as soon as its input does, so it cannot outlive its parent.
 
 mod messages;
 mod process;

@@ -118,7 +118,8 @@ impl Editor {
     pub fn diagnostics_of(&mut self, name: &str, version: Value) -> Value {
         let uri = json!(self.uri_of(name));
         let is_wanted = |params: &Value| params["uri"] == uri && params["version"] == version;
-        self.wait(|it| it["method"] == "textDocument/publishDiagnostics" && is_wanted(&it["params"]))["params"]["diagnostics"].clone()
+        let report = self.wait(|it| it["method"] == "textDocument/publishDiagnostics" && is_wanted(&it["params"]));
+        report["params"]["diagnostics"].clone()
     }
 
     /// Each change is a line, the columns from and to, and the new text.

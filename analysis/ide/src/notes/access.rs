@@ -1,13 +1,18 @@
 //! Whether neighbouring threads touch neighbouring elements.
 
 use lens_passes::layout::{Access, LayoutRemark};
+use lens_semantics::Location;
+use lens_syntax::{Expr, Node};
 
 use super::{Narrator, Topic, Weight, array_name, formula};
 use crate::{Paragraph, format};
 
 impl Narrator<'_> {
     pub(super) fn access(&self, remark: &LayoutRemark) {
-        self.say(self.site(remark.origin), Topic::Access, || {
+        // Flattening reads many arrays on an operation's behalf, and only what the user could improve is of interest.
+        let is_notable = remark.transposed.is_some() || matches!(remark.access, Access::Strided(_));
+        let at = self.site(remark.origin).filter(|&at| is_notable || self.is_indexing(at));
+        self.say(at, Topic::Access, || {
             let kernel = self.plan.kernel(remark.function, remark.kernel);
             let array = array_name(&self.program.functions[remark.function][remark.array].name);
             let mut text = format!(
@@ -28,6 +33,11 @@ impl Narrator<'_> {
             };
             (Paragraph::new(text), weight)
         });
+    }
+
+    fn is_indexing(&self, at: Location) -> bool {
+        let Node::Expr(expr) = at.site.node.unpack() else { return false };
+        at.item().body(self.db).is_some_and(|body| matches!(body[expr], Expr::Index(..) | Expr::Update { .. }))
     }
 
     fn describe_access(&self, remark: &LayoutRemark, access: &Access) -> String {

@@ -64,6 +64,10 @@ impl Narrator<'_> {
         let Some(subject) = self.subject() else { return };
         let at = subject.item.at(lens_syntax::NodeId::ITEM);
         let arrays = self.arrays_of(subject);
+        // An operation that makes more is being flattened, and they are its bookkeeping.
+        if subject.variable.is_none() && arrays.len() > MAX_ARRAYS {
+            return;
+        }
         // The note on an expansion says all this of the operation that allocates.
         let is_told = |&&(function, array): &&(FunctionId, Var)| {
             let block = self.program.functions[function].placement(array).block;

@@ -94,7 +94,9 @@ impl Narrator<'_> {
         let choice = |remark: &Remark| format!("{}, because {}", remark.algorithm, remark.reason);
         for text in remarks.iter().map(|remark| choice(remark)).unique() {
             let users = remarks.iter().filter(|remark| choice(remark) == text).map(|it| format!("`{}`", it.kernel));
-            let text = format!("Algorithm of {}: {text}.", format::list(users.unique()));
+            let users = users.unique().collect_vec();
+            let users = if users.len() > 3 { format!("{} of them", users.len()) } else { format::list(users) };
+            let text = format!("Algorithm of {users}: {text}.");
             self.add(at, Topic::Kernels, (Paragraph::new(text), Weight::Explain));
         }
     }

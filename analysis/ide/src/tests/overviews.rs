@@ -112,7 +112,8 @@ fn each_line_of_every_stage_has_a_link_or_none() {
 #[test]
 fn code_from_a_package_is_attributed_to_the_call() {
     let fixture = Fixture::new(
-        "import \"lib/host/tools\"\nentry main (x: f32) = cube x\n-- file: lib/host/tools.fut\ndef cube (x: f32) = x * x * x",
+        "import \"lib/host/tools\"\nentry main (x: f32) = cube x\n\
+         -- file: lib/host/tools.fut\ndef cube (x: f32) = x * x * x",
     );
     let ir = ir_text(&fixture.db, &[fixture.entry("main")], Stage::Soacs);
     assert_eq!(ir.sources.iter().map(|&span| fixture.text(span)).collect_vec(), ["cube x"]);

@@ -1,5 +1,7 @@
 //! Runs an operation under each attribute that chooses its version, shows the table, and offers to write the winner.
 
+use std::time::{Duration, Instant};
+
 use lens_ide::{Comparison, Failure, Fault, Subject, VersionChoice};
 use tower_lsp::lsp_types::request::ApplyWorkspaceEdit;
 use tower_lsp::lsp_types::{ApplyWorkspaceEditParams, WorkspaceEdit};
@@ -12,6 +14,10 @@ use crate::worker::Job;
 
 /// The fastest of these, and of the profiled run, counts.
 const TIMED_RUNS: usize = 2;
+/// A variant is stopped once it has taken this many times as long as what is written,
+const HOPELESS_SLOWDOWN: u32 = 10;
+/// but not before the driver has had this long to compile its kernels.
+const LEAST_PATIENCE: Duration = Duration::from_secs(20);
 
 pub(super) async fn versions(server: &Server, arguments: Arguments) -> Answer<()> {
     server.require_trust()?;
@@ -30,7 +36,7 @@ pub(super) async fn versions(server: &Server, arguments: Arguments) -> Answer<()
     if let Some(winner) = comparison.winner() {
         let label = format!("Write {}", choice.variants[winner].attribute);
         if let (Some(_), Some(edit)) =
-            (server.choose(comparison.summary(), vec![label.clone()]).await, edits.swap_remove(winner))
+            (server.choose(comparison.summary().replace('`', ""), vec![label.clone()]).await, edits.swap_remove(winner))
         {
             server.tell::<ApplyWorkspaceEdit>(ApplyWorkspaceEditParams { label: Some(label), edit });
         }
@@ -56,9 +62,12 @@ fn prepare(
 
 /// Gives nothing if it is cancelled.
 async fn measure(task: &Task, choice: &VersionChoice, job: Job) -> Option<Comparison> {
-    let mut comparison = Comparison { written: task.run(job.clone(), drop).await?, variants: Vec::new() };
+    let start = Instant::now();
+    let mut comparison =
+        Comparison { written: task.run(job.clone(), Duration::MAX, drop).await?, variants: Vec::new() };
+    let limit = (HOPELESS_SLOWDOWN * start.elapsed()).max(LEAST_PATIENCE);
     for variant in &choice.variants {
-        let trial = task.run(Job { texts: choice.texts(&variant.edits), ..job.clone() }, drop).await?;
+        let trial = task.run(Job { texts: choice.texts(&variant.edits), ..job.clone() }, limit, drop).await?;
         comparison.variants.push((variant.attribute.clone(), trial));
     }
     Some(comparison)

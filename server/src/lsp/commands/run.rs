@@ -102,7 +102,8 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
             false => workbench.bench_mut(entry).record(trial),
         });
     };
-    let Some(trial) = task.run(Job { consults_interpreter: cause == Cause::Asked, ..job }, &mut record).await else {
+    let job = Job { consults_interpreter: cause == Cause::Asked, ..job };
+    let Some(trial) = task.run(job, Duration::MAX, &mut record).await else {
         return Ok(());
     };
     record(trial);

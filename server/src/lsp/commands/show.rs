@@ -37,7 +37,7 @@ pub(super) async fn profile(server: &Server, arguments: Arguments) -> Answer<()>
 
 impl Snapshot {
     pub(super) fn write_report(&self, entry: &Entry, kind: &str, report: &[Paragraph]) -> Result<Page, Failure> {
-        let markdown = report.iter().map(Paragraph::markdown).join("\n\n") + "\n";
+        let markdown = report.iter().map(Paragraph::page_markdown).join("\n\n") + "\n";
         Ok(Page(self.write_page(entry, &format!("{kind}.md"), &markdown)?, None))
     }
 

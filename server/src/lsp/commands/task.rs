@@ -93,14 +93,16 @@ impl Task {
     }
 
     /// Gives nothing if it is cancelled before it is measured. `measured` hears of it first if checking it takes long.
-    pub async fn run(&self, job: Job, mut measured: impl FnMut(Trial)) -> Option<Trial> {
+    /// The user's time limit holds as well as this one.
+    pub async fn run(&self, job: Job, limit: Duration, mut measured: impl FnMut(Trial)) -> Option<Trial> {
         self.show("waiting").await;
         self.server.find_device().await;
         let mut worker = self.server.worker.clone().lock_owned().await;
-        let (is_cancelled, limit) = (self.running.is_cancelled.clone(), self.server.options().time_limit);
+        let is_cancelled = self.running.is_cancelled.clone();
+        let limit = limit.min(Duration::from_secs(self.server.options().time_limit));
         let (sender, mut progress) = mpsc::unbounded_channel();
         let trial = tokio::task::spawn_blocking(move || {
-            let patience = Patience { limit: Duration::from_secs(limit), is_cancelled: &is_cancelled };
+            let patience = Patience { limit, is_cancelled: &is_cancelled };
             (!is_cancelled.load(Ordering::Relaxed)).then(|| worker.run(job, patience, |step| _ = sender.send(step)))
         });
         while let Some(step) = progress.recv().await {
