@@ -80,7 +80,7 @@ pub trait Device {
     /// Waits for all work, and then fills each slice with what lies at its position.
     fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError>;
 
-    /// Turns timing on or off, while no work is unfinished. Gives the start and the end of each launch, copy and clear that
-    /// was timed since the last call, in order and on one clock.
+    /// Turns timing on or off, while no work is unfinished. Gives the start and the end of each launch, copy and clear
+    /// that was timed since the last call, in order and on one clock.
     fn set_timing(&mut self, is_on: bool) -> Vec<Range<Duration>>;
 }

@@ -1,7 +1,8 @@
 //! Runs host programs on a device, and reads and writes their values.
 //!
-//! [`run`] interprets a host program, which asks a [`Device`] for memory, copies and kernel launches. A device queues that
-//! work, so the host runs ahead of it until it needs a value back. [`data`] holds the formats of arguments and results.
+//! [`run`] interprets a host program, which asks a [`Device`] for memory, copies and kernel launches. A device queues
+//! that work, so the host runs ahead of it until it needs a value back. [`data`] holds the formats of arguments and
+//! results.
 
 pub mod data;
 mod device;

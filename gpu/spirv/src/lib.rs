@@ -1,7 +1,8 @@
 //! Kernels as SPIR-V 1.5 modules for Vulkan.
 //!
-//! A module binds nothing. Its parameters are 64-bit words in the push constants, where a block is a device address; those
-//! that do not fit *spill* into a buffer, whose address takes the last word. Specialisation constants keep their numbers.
+//! A module binds nothing. Its parameters are 64-bit words in the push constants, where a block is a device address;
+//! those that do not fit *spill* into a buffer, whose address takes the last word. Specialisation constants keep their
+//! numbers.
 
 mod function;
 mod listing;
@@ -31,8 +32,8 @@ pub struct Target {
     pub has_float_atomics: bool,
     /// Vulkan lets `f32` quotients and square roots be a few units off, so they are corrected unless this is set.
     pub rounds_correctly: bool,
-    /// Lavapipe runs a load from an address that a whole subgroup shares even when no thread reaches it, and so crashes on
-    /// a guarded index. With this set, every address seems to depend on the thread.
+    /// Lavapipe runs a load from an address that a whole subgroup shares even when no thread reaches it, and so crashes
+    /// on a guarded index. With this set, every address seems to depend on the thread.
     pub speculates_uniform_loads: bool,
 }
 

@@ -210,6 +210,7 @@ mod tests {
             2 OpStore %38 %34 Aligned 2
             2 OpReturn
             2 OpFunctionEnd
-        "#]].assert_eq(&lines.collect::<String>());
+        "#]]
+        .assert_eq(&lines.collect::<String>());
     }
 }

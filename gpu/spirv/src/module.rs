@@ -1,7 +1,7 @@
 //! A module under construction: its instructions, and the types, constants, globals and functions that they share.
 //!
-//! Each shared thing is declared when it is first used, together with the capability that it needs. All integer types are
-//! unsigned, since SPIR-V takes signedness from the instruction.
+//! Each shared thing is declared when it is first used, together with the capability that it needs. All integer types
+//! are unsigned, since SPIR-V takes signedness from the instruction.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

@@ -1,7 +1,7 @@
 //! The primitive operations, with the meaning that [`PrimOp::eval`] gives them.
 //!
-//! SPIR-V leaves much undefined that the IR does not: a zero divisor, an overflowing quotient, the sign of a remainder, a
-//! long shift. No such operand reaches an instruction here.
+//! SPIR-V leaves much undefined that the IR does not: a zero divisor, an overflowing quotient, the sign of a remainder,
+//! a long shift. No such operand reaches an instruction here.
 
 use lens_ir::{MathFn, PrimOp, Scalar};
 use lens_syntax::Prim;

@@ -1,10 +1,11 @@
 //! The Vulkan device.
 //!
-//! An *adapter* is a physical device with its driver. [`Vulkan::open`] takes the best one that has the features we need and
-//! passes a probe. Blocks are device-local buffers that kernels reach by address, and the host through a staging buffer.
+//! An *adapter* is a physical device with its driver. [`Vulkan::open`] takes the best one that has the features we need
+//! and passes a probe. Blocks are device-local buffers that kernels reach by address, and the host through a staging
+//! buffer.
 //!
-//! vulkano owns the objects. Pipelines and commands go through ash: vulkano cannot see which buffers a kernel uses, so it
-//! has nothing to check or synchronise there, and it would parse every module a second time.
+//! vulkano owns the objects. Pipelines and commands go through ash: vulkano cannot see which buffers a kernel uses, so
+//! it has nothing to check or synchronise there, and it would parse every module a second time.
 
 mod adapter;
 mod buffer;

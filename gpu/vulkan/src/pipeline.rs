@@ -1,7 +1,7 @@
 //! Compute pipelines, one for each kernel and set of specialisation constants.
 //!
-//! Asking for a pipeline only generates its SPIR-V. The driver compiles it when commands are next submitted, so all the new
-//! kernels of a submission compile side by side.
+//! Asking for a pipeline only generates its SPIR-V. The driver compiles it when commands are next submitted, so all the
+//! new kernels of a submission compile side by side.
 
 use std::ptr;
 use std::sync::Arc;
@@ -113,7 +113,8 @@ impl Pipeline {
             .name(ENTRY_POINT)
             .specialization_info(&specialisation);
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.handle());
-        // SAFETY: The runtime has checked the constants against the device's limits, and a pipeline outlives its module.
+        // SAFETY: The runtime has checked the constants against the device's limits, and a pipeline outlives its
+        // module.
         unsafe {
             let cache = vk::PipelineCache::null();
             let created = (fns.create_compute_pipelines)(device.handle(), cache, 1, &info, ptr::null(), &mut handle);

@@ -1,6 +1,7 @@
 //! A kernel that a driver must get right before it runs anyone's program.
 //!
-//! Older versions of lavapipe silently end every loop after 65535 rounds. No property gives that away, so we count further.
+//! Older versions of lavapipe silently end every loop after 65535 rounds. No property gives that away, so we count
+//! further.
 
 use std::sync::Arc;
 

@@ -1,7 +1,8 @@
 //! Commands on their way to the device.
 //!
-//! Commands gather in a *batch*, which is submitted when the host needs a result, or when it is full. There are two, so the
-//! host fills one while the device runs the other. A barrier follows every command, since each may use what the last wrote.
+//! Commands gather in a *batch*, which is submitted when the host needs a result, or when it is full. There are two, so
+//! the host fills one while the device runs the other. A barrier follows every command, since each may use what the
+//! last wrote.
 
 use std::ops::Range;
 use std::ptr;

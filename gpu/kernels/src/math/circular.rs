@@ -67,8 +67,8 @@ impl<'b> Angle<'b> {
     }
 }
 
-/// Words of [`TWO_OVER_PI`] from a bit that is at most `last_start`. A table in memory would cost every thread its set-up,
-/// so each bit of the position shifts the words by a selection.
+/// Words of [`TWO_OVER_PI`] from a bit that is at most `last_start`. A table in memory would cost every thread its
+/// set-up, so each bit of the position shifts the words by a selection.
 fn bits_of_two_over_pi(start: Val, last_start: i32, count: usize) -> Vec<Val> {
     let last_word = last_start as usize / 64;
     let mut words: Vec<Val> =

@@ -16,8 +16,8 @@ pub(super) fn modulo<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
     x.b.choose(is_defined & x.abs().ge(y.abs()), divided, undivided).except(!is_defined, f64::NAN)
 }
 
-/// The distance from `x` down to a multiple of the smaller `y`, or up to one. This is long division of the significands, by
-/// as many bits at a time as a `u64` has to spare.
+/// The distance from `x` down to a multiple of the smaller `y`, or up to one. This is long division of the
+/// significands, by as many bits at a time as a `u64` has to spare.
 fn remainder<'b>(x: Val<'b>, y: Val<'b>, is_upwards: Val<'b>) -> Val<'b> {
     let (b, (dividend, x_exponent), (divisor, y_exponent)) = (x.b, x.as_integer(), y.as_integer());
     let (rest, bits_left) = (b.cell(dividend), b.cell(x_exponent - y_exponent));

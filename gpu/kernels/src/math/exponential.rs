@@ -112,7 +112,8 @@ pub(super) fn wide_log(x: Val) -> Wide {
 
 pub(super) fn pow<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
     let base = x.abs();
-    // An exponent this large makes zero or infinity of every base but 1, and its product with a logarithm is still finite.
+    // An exponent this large makes zero or infinity of every base but 1, and its product with a logarithm is still
+    // finite.
     let limit = 2f64.powi(x.precision() + 12);
     let magnitude = exp_of_wide(wide_log(base) * y.max(-limit).min(limit));
     let extreme = base.eq(0.0).eq(y.lt(0.0)).select(x.lit(f64::INFINITY), 0.0);
@@ -129,7 +130,8 @@ pub(super) fn cbrt(x: Val) -> Val {
     let (significand, exponent) = x.abs().factored(1.0);
     let third = exponent.binary(PrimOp::Div, 3);
     let cube = significand * x.two_to(exponent - third * 3);
-    // The line is within an eighth of the root from 1 to 8. Each of Halley's steps cubes the error, and Newton's squares it.
+    // The line is within an eighth of the root from 1 to 8. Each of Halley's steps cubes the error, and Newton's
+    // squares it.
     let mut root = cube.mul_add(0.15, 0.92);
     for _ in 0..2 {
         let guess = root * root * root;

@@ -100,7 +100,8 @@ pub(super) fn polynomial<'b>(x: Val<'b>, coefficients: &[f64]) -> Val<'b> {
     lower.iter().rfold(x.lit(highest), |sum, &coefficient| sum.mul_add(x, coefficient))
 }
 
-/// The power series with these coefficients, for `|x| <= radius`, without the terms that are negligible beside the first.
+/// The power series with these coefficients, for `|x| <= radius`, without the terms that are negligible beside the
+/// first.
 pub(super) fn series<'b>(x: Val<'b>, radius: f64, coefficient: impl Fn(i32) -> f64) -> Val<'b> {
     let negligible = coefficient(0).abs() * 2f64.powi(-x.precision());
     let powers = (0..).take_while(|&power| coefficient(power).abs() * radius.powi(power) > negligible);

@@ -1,7 +1,8 @@
 //! The interpreter of host functions.
 //!
-//! A value is a 64-bit word: the bits of a scalar, or a [`BlockId`]. Every slot that holds a block owns a reference to it,
-//! and so does every result of a call. Frames lie in one vector, so recursion is bounded only by [`MAX_STACK_BYTES`].
+//! A value is a 64-bit word: the bits of a scalar, or a [`BlockId`]. Every slot that holds a block owns a reference to
+//! it, and so does every result of a call. Frames lie in one vector, so recursion is bounded only by
+//! [`MAX_STACK_BYTES`].
 
 mod arithmetic;
 mod launch;

@@ -1,7 +1,7 @@
 //! Device memory as a host program sees it: counted references to pooled blocks, which both sides read and write.
 //!
-//! Everything that the device is asked to do passes through here, so this is also where the host learns that a kernel has
-//! failed, and where a profile is recorded.
+//! Everything that the device is asked to do passes through here, so this is also where the host learns that a kernel
+//! has failed, and where a profile is recorded.
 
 mod mirror;
 mod pool;

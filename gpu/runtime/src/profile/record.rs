@@ -1,7 +1,7 @@
 //! Gathers a profile while the host runs.
 //!
-//! The host is ahead of the device, so it dates what it sees by how much work it has queued. Those counts become times at
-//! the end, when the device says when each piece of work ran.
+//! The host is ahead of the device, so it dates what it sees by how much work it has queued. Those counts become times
+//! at the end, when the device says when each piece of work ran.
 
 use std::ops::Range;
 use std::time::Duration;
