@@ -4,9 +4,9 @@ use std::error::Error;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use vulkano::VulkanLibrary;
 use vulkano::device::physical::{PhysicalDevice, PhysicalDeviceType};
 use vulkano::instance::{Instance, InstanceCreateFlags, InstanceCreateInfo};
+use vulkano::{Validated, VulkanError, VulkanLibrary};
 
 use crate::Vulkan;
 use crate::probe::probe;
@@ -73,7 +73,11 @@ pub(crate) fn physical_devices() -> Result<Vec<Arc<PhysicalDevice>>, Box<dyn Err
         flags: InstanceCreateFlags::ENUMERATE_PORTABILITY,
         ..InstanceCreateInfo::application_from_cargo_toml()
     };
-    let mut devices: Vec<_> = Instance::new(VulkanLibrary::new()?, info)?.enumerate_physical_devices()?.collect();
+    let mut devices: Vec<_> = match Instance::new(VulkanLibrary::new()?, info).map_err(Validated::unwrap) {
+        // This is how the loader says that it found no driver.
+        Err(VulkanError::IncompatibleDriver) => Vec::new(),
+        instance => instance?.enumerate_physical_devices()?.collect(),
+    };
     devices.sort_by_key(|physical| match physical.properties().device_type {
         PhysicalDeviceType::DiscreteGpu => 0,
         PhysicalDeviceType::IntegratedGpu => 1,
