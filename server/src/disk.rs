@@ -21,4 +21,10 @@ impl Disk for FileSystem {
         let metadata = fs::metadata(path)?;
         Ok(Stamp { bytes: metadata.len(), modified: metadata.modified()? })
     }
+
+    fn list(&self, folder: &Path) -> Vec<String> {
+        let name =
+            |it: fs::DirEntry| format!("{}{}", it.file_name().display(), if it.path().is_dir() { "/" } else { "" });
+        fs::read_dir(folder).into_iter().flatten().flatten().map(name).collect()
+    }
 }

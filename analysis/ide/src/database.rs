@@ -17,6 +17,9 @@ pub trait Disk: Send + Sync {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
 
     fn stamp(&self, path: &Path) -> io::Result<Stamp>;
+
+    /// The names in a folder, in any order. Those of folders end in `/`.
+    fn list(&self, folder: &Path) -> Vec<String>;
 }
 
 /// Changes whenever a file's contents do.
@@ -47,6 +50,11 @@ pub(crate) trait DiskDb: lens_semantics::Db {
 impl Database {
     pub fn new(disk: Arc<dyn Disk>) -> Database {
         Database { storage: salsa::Storage::default(), files: Files::default(), disk }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn observed(disk: Arc<dyn Disk>, observer: impl Fn(salsa::Event) + Send + Sync + 'static) -> Database {
+        Database { storage: salsa::Storage::new(Some(Box::new(observer))), ..Database::new(disk) }
     }
 
     pub fn file(&self, path: &Path) -> File {

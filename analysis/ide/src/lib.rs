@@ -18,6 +18,7 @@ pub mod format;
 mod hints;
 mod hover;
 mod input;
+pub mod language;
 mod lenses;
 mod listing;
 mod notes;

@@ -26,12 +26,12 @@ pub use db::{Db, File, Files, ItemRef, Location};
 pub use diagnostic::{Diagnostic, Fix, Severity, Span};
 pub use imports::{direct_imports, imported_file, program_files};
 pub use infer::{entry_points, locals_at, signature, typed_body};
-pub use modules::{Def, Entity, Env, Module, Namespace, Sig, TypeName, Value};
+pub use modules::{Counterparts, Def, Entity, Env, Module, Namespace, Sig, TypeName, Value};
 pub use modules::{
     concrete_body, implementation, lookup, members, module_member, names_in_scope, type_def, value_scheme,
 };
 pub use prelude::prelude_files;
-pub use program::{faulty_declaration, file_diagnostics, has_errors, referent_at};
+pub use program::{counterparts, faulty_declaration, file_diagnostics, has_errors, referent_at};
 pub use typed::{Member, Origin, Referent, Target, TypedBody, Use, VarInfo};
 pub use types::*;
 

@@ -4,7 +4,7 @@ use lens_syntax::{ItemKind, Node, TextRange};
 
 use crate::infer::check_entry_point;
 use crate::modules::{duplicates, module_findings, outline};
-use crate::{Db, Diagnostic, File, ItemRef, Location, Referent, Severity, Span, typed_body};
+use crate::{Counterparts, Db, Diagnostic, File, ItemRef, Location, Referent, Severity, Span, typed_body};
 
 /// Every error and warning in `file`, syntax errors too, in order of position. Those in the files that it imports are
 /// not among them: see [`program_files`](crate::program_files).
@@ -64,6 +64,15 @@ fn semantic_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     }
     diagnostics.extend(modules.into_iter().flat_map(|item| &module_findings(db, file, item).diagnostics).cloned());
     diagnostics
+}
+
+/// The specs and declarations that the ascriptions and module applications of `file` match with each other.
+#[salsa::tracked(returns(deref))]
+pub fn counterparts(db: &dyn Db, file: File) -> Vec<Counterparts> {
+    let tree = file.items(db);
+    let has_module = |item: &&_| matches!(tree[**item].kind, ItemKind::Module(_) | ItemKind::Open(_));
+    let modules = outline(db, file).items.iter().filter(has_module);
+    modules.flat_map(|&item| &module_findings(db, file, item).counterparts).copied().collect()
 }
 
 /// What the use of a name refers to, whether it is in a body, a module expression or a module type.

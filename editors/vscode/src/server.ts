@@ -17,6 +17,8 @@ export function createClient(context: vscode.ExtensionContext, middleware: Middl
       initializationOptions: {
         device: settings.get("device"),
         timeLimit: settings.get("timeLimit"),
+        futhark: settings.get("futharkPath"),
+        typeHints: settings.get("typeHints"),
         trusted: vscode.workspace.isTrusted,
         commandLinks: true,
       },

@@ -15,7 +15,8 @@ use super::Snapshot;
 impl Snapshot {
     /// A buffer that has no path gets its URI for one.
     pub fn file(&self, uri: &Url) -> File {
-        self.db.file(&uri.to_file_path().unwrap_or_else(|()| PathBuf::from(uri.as_str())))
+        let path = uri.to_file_path().unwrap_or_else(|()| PathBuf::from(uri.as_str()));
+        self.original(&path).unwrap_or_else(|| self.db.file(&path))
     }
 
     /// The prelude has none.
@@ -56,16 +57,29 @@ impl Snapshot {
         Some(Location::new(self.uri(span.file)?, self.range(span)))
     }
 
-    /// The editor refuses it if the document has changed since this snapshot.
     pub fn workspace_edit(&self, file: File, edits: &[lens_ide::TextEdit]) -> Option<WorkspaceEdit> {
-        let version = self.documents.get(&file).map(|document| document.version);
-        let edit = |edit: &lens_ide::TextEdit| {
-            OneOf::Left(lsp::TextEdit::new(self.range(Span { file, range: edit.range }), edit.text.clone()))
-        };
-        let text_document = OptionalVersionedTextDocumentIdentifier { uri: self.uri(file)?, version };
-        let changes = vec![TextDocumentEdit { text_document, edits: edits.iter().map(edit).collect() }];
-        Some(WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(changes)), ..Default::default() })
+        let changes = DocumentChanges::Edits(vec![self.document_edit(file, edits)?]);
+        Some(WorkspaceEdit { document_changes: Some(changes), ..Default::default() })
     }
+
+    /// The editor refuses it if the document has changed since this snapshot.
+    pub fn document_edit(&self, file: File, edits: &[lens_ide::TextEdit]) -> Option<TextDocumentEdit> {
+        let version = self.documents.get(&file).map(|document| document.version);
+        let text_document = OptionalVersionedTextDocumentIdentifier { uri: self.uri(file)?, version };
+        Some(TextDocumentEdit {
+            text_document,
+            edits: self.text_edits(file, edits).into_iter().map(OneOf::Left).collect(),
+        })
+    }
+
+    pub fn text_edits(&self, file: File, edits: &[lens_ide::TextEdit]) -> Vec<lsp::TextEdit> {
+        let range = |range| self.range(Span { file, range });
+        edits.iter().map(|edit| lsp::TextEdit::new(range(edit.range), edit.text.clone())).collect()
+    }
+}
+
+pub fn documentation(markdown: String) -> lsp::Documentation {
+    lsp::Documentation::MarkupContent(lsp::MarkupContent { kind: lsp::MarkupKind::Markdown, value: markdown })
 }
 
 /// A position past the end of its line or of the text means that end, and one inside a character means its start.

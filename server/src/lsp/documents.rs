@@ -78,6 +78,7 @@ impl Server {
 
 /// Reads every file again that no editor holds, and gives those that differ.
 fn reload(current: &mut Snapshot) -> Vec<File> {
+    current.programs = Arc::default();
     let mut files = current.db.files().all();
     files.retain(|&file| !current.documents.contains_key(&file) && current.db.reload(file));
     files

@@ -9,6 +9,7 @@ mod convert;
 mod diagnostics;
 mod documents;
 mod options;
+mod project;
 mod requests;
 mod routes;
 mod scratch;

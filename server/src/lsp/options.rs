@@ -1,5 +1,7 @@
 //! What the editor says at the start: its capabilities, and our `initializationOptions`.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 use tower_lsp::jsonrpc::{Error, Result};
 use tower_lsp::lsp_types::{ClientCapabilities, InitializeParams, PositionEncodingKind};
@@ -16,6 +18,13 @@ pub struct Options {
     pub time_limit: u64,
     /// Whether a hover may link to a `command:` URI, as in VS Code.
     pub command_links: bool,
+    /// Whether inlay hints show inferred types and sizes.
+    pub type_hints: bool,
+    /// The reference compiler, which formats.
+    pub futhark: String,
+    /// Those of the workspace.
+    #[serde(skip)]
+    pub folders: Vec<PathBuf>,
     #[serde(skip)]
     pub client: ClientCapabilities,
     /// Whether positions count bytes, and not UTF-16 code units.
@@ -30,6 +39,9 @@ impl Default for Options {
             trusted: true,
             time_limit: 600,
             command_links: false,
+            type_hints: true,
+            futhark: "futhark".to_owned(),
+            folders: Vec::new(),
             client: ClientCapabilities::default(),
             counts_bytes: false,
         }
@@ -42,7 +54,10 @@ impl Options {
         let given = given.map_err(|error| Error::invalid_params(format!("initializationOptions: {error}")))?;
         let mut encodings = params.capabilities.general.iter().flat_map(|it| &it.position_encodings).flatten();
         let counts_bytes = encodings.any(|encoding| *encoding == PositionEncodingKind::UTF8);
-        Ok(Options { client: params.capabilities, counts_bytes, ..given.unwrap_or_default() })
+        let named = params.workspace_folders.map(|folders| folders.into_iter().map(|folder| folder.uri).collect());
+        let uris: Vec<_> = named.unwrap_or_else(|| Vec::from_iter(params.root_uri));
+        let folders = uris.iter().filter_map(|uri| uri.to_file_path().ok()).collect();
+        Ok(Options { client: params.capabilities, counts_bytes, folders, ..given.unwrap_or_default() })
     }
 
     pub fn position_encoding(&self) -> PositionEncodingKind {

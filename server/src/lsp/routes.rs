@@ -7,6 +7,7 @@ use tower_lsp::{ClientSocket, LanguageServer, LspService};
 
 use super::options::Options;
 use super::requests::{code_action, code_lens, hover, inlay_hint, inputs, ir};
+use super::requests::{completion, formatting, navigation, ranges, rename, semantic_tokens, signature_help, symbols};
 use super::{Server, commands};
 
 pub(super) fn service() -> (LspService<Server>, ClientSocket) {
@@ -30,6 +31,22 @@ fn capabilities(options: &Options) -> ServerCapabilities {
         code_lens_provider: Some(CodeLensOptions { resolve_provider: None }),
         code_action_provider: Some(true.into()),
         inlay_hint_provider: Some(OneOf::Left(true)),
+        completion_provider: Some(completion::options()),
+        signature_help_provider: Some(signature_help::options()),
+        definition_provider: Some(OneOf::Left(true)),
+        implementation_provider: Some(true.into()),
+        references_provider: Some(OneOf::Left(true)),
+        document_highlight_provider: Some(OneOf::Left(true)),
+        rename_provider: Some(OneOf::Right(RenameOptions {
+            prepare_provider: Some(true),
+            work_done_progress_options: Default::default(),
+        })),
+        document_symbol_provider: Some(OneOf::Left(true)),
+        workspace_symbol_provider: Some(OneOf::Left(true)),
+        semantic_tokens_provider: Some(semantic_tokens::options().into()),
+        folding_range_provider: Some(true.into()),
+        selection_range_provider: Some(true.into()),
+        document_formatting_provider: Some(OneOf::Left(true)),
         execute_command_provider: Some(ExecuteCommandOptions { commands: commands::names(), ..Default::default() }),
         ..Default::default()
     }
@@ -97,6 +114,64 @@ impl LanguageServer for Server {
 
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
         Ok(code_action::answer(self, params).await?)
+    }
+
+    async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
+        Ok(self.read(params, completion::answer).await?)
+    }
+
+    async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
+        Ok(self.read(params, signature_help::answer).await?)
+    }
+
+    async fn goto_definition(&self, params: GotoDefinitionParams) -> Result<Option<GotoDefinitionResponse>> {
+        Ok(self.read(params, navigation::definition).await?)
+    }
+
+    async fn goto_implementation(&self, params: GotoDefinitionParams) -> Result<Option<GotoDefinitionResponse>> {
+        Ok(self.read(params, navigation::implementation).await?)
+    }
+
+    async fn references(&self, params: ReferenceParams) -> Result<Option<Vec<Location>>> {
+        Ok(self.read(params, navigation::references).await?)
+    }
+
+    async fn document_highlight(&self, params: DocumentHighlightParams) -> Result<Option<Vec<DocumentHighlight>>> {
+        Ok(self.read(params, navigation::highlights).await?)
+    }
+
+    async fn prepare_rename(&self, params: TextDocumentPositionParams) -> Result<Option<PrepareRenameResponse>> {
+        Ok(self.read(params, rename::prepare).await?)
+    }
+
+    async fn rename(&self, params: RenameParams) -> Result<Option<WorkspaceEdit>> {
+        // Edits made from an old text would wreck a file, and not every editor watches the disk.
+        self.reload();
+        Ok(self.read(params, rename::answer).await?)
+    }
+
+    async fn document_symbol(&self, params: DocumentSymbolParams) -> Result<Option<DocumentSymbolResponse>> {
+        Ok(self.read_newest(params, symbols::of_document).await?)
+    }
+
+    async fn symbol(&self, params: WorkspaceSymbolParams) -> Result<Option<Vec<SymbolInformation>>> {
+        Ok(self.read_newest(params, symbols::of_workspace).await?)
+    }
+
+    async fn semantic_tokens_full(&self, params: SemanticTokensParams) -> Result<Option<SemanticTokensResult>> {
+        Ok(self.read_newest(params, semantic_tokens::answer).await?)
+    }
+
+    async fn folding_range(&self, params: FoldingRangeParams) -> Result<Option<Vec<FoldingRange>>> {
+        Ok(self.read_newest(params, ranges::folding).await?)
+    }
+
+    async fn selection_range(&self, params: SelectionRangeParams) -> Result<Option<Vec<SelectionRange>>> {
+        Ok(self.read(params, ranges::selection).await?)
+    }
+
+    async fn formatting(&self, params: DocumentFormattingParams) -> Result<Option<Vec<TextEdit>>> {
+        Ok(formatting::answer(self, params).await?)
     }
 
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {

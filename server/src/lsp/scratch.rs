@@ -25,6 +25,11 @@ impl Scratch {
         Ok(path)
     }
 
+    /// Nothing, until it is made.
+    pub fn folder(&self) -> Option<PathBuf> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|folder| folder.path().to_owned())
+    }
+
     pub fn remove(&self) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
     }

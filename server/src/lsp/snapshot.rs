@@ -12,6 +12,7 @@ use tower_lsp::lsp_types::Url;
 
 use super::Server;
 use super::options::Options;
+use super::project::Programs;
 use super::scratch::Scratch;
 use crate::disk;
 
@@ -27,6 +28,7 @@ pub struct Snapshot {
     pub documents: Arc<IndexMap<File, Document>>,
     pub options: Arc<Options>,
     pub scratch: Arc<Scratch>,
+    pub programs: Arc<Programs>,
 }
 
 #[derive(Clone)]
@@ -47,8 +49,8 @@ pub type Answer<T> = Result<T, Unanswered>;
 
 impl Snapshot {
     pub fn new() -> Snapshot {
-        let (workbench, documents, options, scratch) = Default::default();
-        Snapshot { db: disk::database(), workbench, documents, options, scratch }
+        let (workbench, documents, options, scratch, programs) = Default::default();
+        Snapshot { db: disk::database(), workbench, documents, options, scratch, programs }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
+use lens_ide::language::Evaluation;
 use lens_ide::{Database, DeviceInfo, Entry, Failure, Input, Texts, Trial};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,7 @@ pub enum Progress {
 pub(super) enum Request {
     Open(DeviceChoice),
     Run(Box<Job>),
+    Evaluate(Evaluation),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +42,7 @@ pub(super) enum Reply {
     Opened(Result<DeviceInfo, Failure>),
     Progress(Progress),
     Done(Box<Trial>),
+    Evaluated(Result<String, Failure>),
 }
 
 impl Job {

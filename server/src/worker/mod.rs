@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use lens_ide::language::Evaluation;
 use lens_ide::{DeviceInfo, Failure, Fault, Trial, Verdict};
 
 pub use self::messages::{Job, Progress};
@@ -46,7 +47,14 @@ impl Worker {
         let patience = Patience { limit: OPENING_LIMIT, is_cancelled: &AtomicBool::new(false) };
         self.ask(&Request::Open(device), patience, |reply| match reply {
             Reply::Opened(device) => Some(device),
-            Reply::Progress(_) | Reply::Done(_) => None,
+            _ => None,
+        })?
+    }
+
+    pub fn evaluate(&mut self, evaluation: Evaluation, patience: Patience) -> Result<String, Failure> {
+        self.ask(&Request::Evaluate(evaluation), patience, |reply| match reply {
+            Reply::Evaluated(outcome) => Some(outcome),
+            _ => None,
         })?
     }
 
@@ -61,7 +69,7 @@ impl Worker {
                     report(Progress::Checking(Box::new(trial.clone())));
                 }
                 Reply::Progress(progress) => report(progress),
-                Reply::Opened(_) => {}
+                Reply::Opened(_) | Reply::Evaluated(_) => {}
             }
             None
         });

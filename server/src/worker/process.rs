@@ -37,6 +37,7 @@ pub fn serve() {
             Request::Open(device) => {
                 Reply::Opened(warm.engine.get(device, || Engine::open(device)).map(|engine| engine.info.clone()))
             }
+            Request::Evaluate(evaluation) => Reply::Evaluated(contain_panic(|| evaluation.run(&mut disk::database()))),
             Request::Run(job) => {
                 let trial = contain_panic(|| warm.run(&job)).unwrap_or_else(|error| unchecked(&job, Err(error)));
                 // Whatever went wrong outside the program may have left the device unusable.

@@ -40,7 +40,10 @@ impl Editor {
 
         capabilities["textDocument"]["codeLens"] = json!({});
         capabilities["workspace"]["codeLens"] = json!({ "refreshSupport": true });
-        editor.request("initialize", json!({ "capabilities": capabilities, "initializationOptions": options }));
+        editor.request(
+            "initialize",
+            json!({ "rootUri": editor.uri_of("."), "capabilities": capabilities, "initializationOptions": options }),
+        );
         editor.notify("initialized", json!({}));
         editor.open_file("main.fut", &editor.project.read("main.fut"));
         editor

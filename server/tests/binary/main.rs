@@ -2,8 +2,10 @@
 
 mod client;
 mod commands;
+mod language;
 mod on_vulkan;
 mod protocol;
+mod random_edits;
 mod runs;
 
 use std::io::Write;

@@ -65,6 +65,11 @@ impl Disk for Files {
     fn stamp(&self, path: &Path) -> io::Result<Stamp> {
         Ok(Stamp { bytes: self.read(path)?.len() as u64, modified: SystemTime::UNIX_EPOCH })
     }
+
+    fn list(&self, folder: &Path) -> Vec<String> {
+        let inside = self.0.keys().filter_map(|path| path.strip_prefix(folder).ok()?.to_str());
+        inside.filter_map(|path| path.split_inclusive('/').next()).map(str::to_owned).collect()
+    }
 }
 
 /// Each thread fills a table of `m` prefix sums.

@@ -5,7 +5,7 @@ use lens_syntax::{Ident, ItemId, ItemKind, ModExpr, ModExprKind, NodeId, SigExpr
 use rustc_hash::FxHashMap;
 
 use super::eval::{eval_module, parameter_sig};
-use super::matching::{mismatches, takes_same_arguments};
+use super::matching::{Counterparts, compare, takes_same_arguments};
 use super::names::{no_such_member, resolve_path, scope_names};
 use super::scopes::{Part, generic_env, namespace_of};
 use super::signature::{Sig, Spec, eval_sig};
@@ -20,6 +20,7 @@ use crate::{Db, Diagnostic, File, ItemRef, Location, Member, Printer, Type};
 pub(crate) struct ModuleFindings {
     pub diagnostics: Vec<Diagnostic>,
     pub referents: Vec<(Site, Member)>,
+    pub counterparts: Vec<Counterparts>,
 }
 
 #[salsa::tracked]
@@ -109,7 +110,9 @@ impl Checker<'_> {
     fn matches(&mut self, expr: &ModExpr, sig: &Sig, blame: Site) {
         let (db, at) = (self.db, self.file.location(blame));
         let site = Application { at, env: generic_env(db, at) };
-        self.findings.diagnostics.extend(mismatches(db, eval_module(db, self.file, expr.site), sig, site));
+        let (mismatches, counterparts) = compare(db, eval_module(db, self.file, expr.site), sig, site);
+        self.findings.diagnostics.extend(mismatches);
+        self.findings.counterparts.extend(counterparts);
     }
 
     fn import(&mut self, site: Site, path: &str) {

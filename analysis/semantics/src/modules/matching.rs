@@ -10,16 +10,24 @@ use super::signature::{Sig, Spec};
 use super::specialize::{def_scheme, spec_definition};
 use super::{Application, Def, Entity, Module, ModuleKind, Namespace, module_member, type_def, value_scheme};
 use crate::infer::{signature, subsumes, type_signature};
-use crate::{Db, Diagnostic, Generic, Member, Param, Printer, Scheme, Severity, Type, TypeDef, Value};
+use crate::{Db, Diagnostic, Generic, ItemRef, Member, Param, Printer, Scheme, Severity, Type, TypeDef, Value};
 
 /// How deeply modules and parameters may nest in a module type before the comparison gives up.
 const MAX_DEPTH: usize = 64;
 
-/// The ways in which `module` fails to have the type `sig`, reported at `site`.
-pub(super) fn mismatches(db: &dyn Db, module: Module, sig: &Sig, site: Application) -> Vec<Diagnostic> {
-    let mut matcher = Matcher { db, site, path: Vec::new(), errors: Vec::new() };
+/// A spec, and the declaration that a module offers for it. The two must have one name.
+pub type Counterparts = [ItemRef; 2];
+
+/// The ways in which `module` fails to have the type `sig`, reported at `site`, and what was compared with what.
+pub(super) fn compare(
+    db: &dyn Db,
+    module: Module,
+    sig: &Sig,
+    site: Application,
+) -> (Vec<Diagnostic>, Vec<Counterparts>) {
+    let mut matcher = Matcher { db, site, path: Vec::new(), errors: Vec::new(), compared: Vec::new() };
     matcher.module(module, sig);
-    matcher.errors
+    (matcher.errors, matcher.compared)
 }
 
 struct Matcher<'db> {
@@ -28,6 +36,7 @@ struct Matcher<'db> {
     /// The submodule that is being compared.
     path: Vec<SmolStr>,
     errors: Vec<Diagnostic>,
+    compared: Vec<Counterparts>,
 }
 
 impl Matcher<'_> {
@@ -79,6 +88,9 @@ impl Matcher<'_> {
         let (db, full_name) = (self.db, self.qualified(name));
         let Some(found) = sig.find(db, module, false, namespace, name) else { return };
         let member = module_member(db, module, namespace, name.clone());
+        if let Spec::Value(spec) | Spec::Type(spec, _) | Spec::Module(spec, _) = found {
+            self.compared.extend(member.and_then(|member| Some([spec.item, member.declaration?])));
+        }
         let mut severity = Severity::Error;
         let (spec, problem) = match (found, member.map(|member| &member.entity)) {
             (Spec::Unknown, _) | (_, Some(Entity::Error)) => return,

@@ -35,6 +35,7 @@ use lens_syntax::{Prim, Site, SmolStr};
 
 pub(crate) use self::check::{duplicates, module_findings};
 pub use self::concrete::{concrete_body, implementation};
+pub use self::matching::Counterparts;
 pub use self::names::{lookup, members, module_member, names_in_scope};
 pub(crate) use self::names::{member_names, no_such_member, scope_names};
 pub(crate) use self::scopes::{generic_def, is_refinement, outline};

@@ -59,7 +59,11 @@ impl<'a> Printer<'a> {
     }
 
     pub fn ty(&mut self, ty: &Type) -> String {
-        self.write_type(ty, &Stars::None, Tightness::Function);
+        self.starred(ty, &Stars::None)
+    }
+
+    pub fn starred(&mut self, ty: &Type, stars: &Stars) -> String {
+        self.write_type(ty, stars, Tightness::Function);
         std::mem::take(&mut self.out)
     }
 
@@ -90,7 +94,7 @@ impl<'a> Printer<'a> {
     }
 
     /// ` [n] 'a`
-    pub(crate) fn params(&mut self, params: &[Param]) -> String {
+    pub fn params(&mut self, params: &[Param]) -> String {
         self.write_params(params);
         std::mem::take(&mut self.out)
     }
@@ -353,7 +357,7 @@ fn value_name(name: &str) -> String {
 }
 
 /// How tightly an operator binds, which its first characters decide; `None` for any other name.
-fn precedence(name: &str) -> Option<u8> {
+pub fn precedence(name: &str) -> Option<u8> {
     const PREFIXES: [(&[&str], u8); 9] = [
         (&["||"], 1),
         (&["&&"], 2),

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use cranelift_entity::{EntityRef, entity_impl};
 use lens_syntax::{Lifted, NameId, Prim, SmolStr};
 
-pub use self::display::{Printer, VarNames};
+pub use self::display::{Printer, VarNames, precedence};
 pub use self::size::{Builtin, IndexKind, Size, SizeExpr, SizeOp};
 pub(crate) use self::visit::{Erase, Floating, Fold, FoldFloating, MapSizes, Position, Substitution};
 use crate::Module;

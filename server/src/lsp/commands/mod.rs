@@ -2,13 +2,16 @@
 //! gets a message.
 
 mod compare;
+mod evaluate;
 mod input;
 mod run;
 mod show;
 mod task;
 
 use lens_ide::{Entry, Failure, Input, Stage, Verb};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use strum::VariantNames;
 use tower_lsp::jsonrpc::{Error, Result};
 use tower_lsp::lsp_types::{Command, ExecuteCommandParams, Location, MessageType, Url};
@@ -36,18 +39,31 @@ pub struct Arguments {
 }
 
 pub fn names() -> Vec<String> {
-    Verb::VARIANTS.iter().map(|verb| format!("{PREFIX}{verb}")).collect()
+    Verb::VARIANTS.iter().map(|verb| format!("{PREFIX}{verb}")).chain([evaluate::NAME.to_owned()]).collect()
 }
 
 pub(super) fn execute(server: &Server, params: ExecuteCommandParams) -> Result<()> {
-    let verb = params.command.strip_prefix(PREFIX).and_then(|verb| verb.parse().ok());
-    let verb = verb.ok_or_else(|| Error::invalid_params(format!("there is no command {}", params.command)))?;
-    let (arguments,) =
-        serde_json::from_value(params.arguments.into()).map_err(|it| Error::invalid_params(it.to_string()))?;
-    let server = server.clone();
+    let ExecuteCommandParams { command, arguments, .. } = params;
+    match command.strip_prefix(PREFIX).and_then(|verb| verb.parse().ok()) {
+        Some(verb) => start(server, arguments, move |server, it| async move { perform(&server, verb, it).await }),
+        None if command == evaluate::NAME => start(server, arguments, evaluate::evaluate),
+        None => Err(Error::invalid_params(format!("there is no command {command}"))),
+    }
+}
+
+fn start<A: DeserializeOwned, F>(
+    server: &Server,
+    arguments: Vec<Value>,
+    work: impl FnOnce(Server, A) -> F,
+) -> Result<()>
+where
+    F: Future<Output = Answer<()>> + Send + 'static,
+{
+    let (arguments,) = serde_json::from_value(arguments.into()).map_err(|it| Error::invalid_params(it.to_string()))?;
+    let (client, work) = (server.client.clone(), work(server.clone(), arguments));
     tokio::spawn(async move {
-        if let Err(Unanswered::Failed(failure)) = perform(&server, verb, arguments).await {
-            server.client.show_message(MessageType::ERROR, failure.message).await;
+        if let Err(Unanswered::Failed(failure)) = work.await {
+            client.show_message(MessageType::ERROR, failure.message).await;
         }
     });
     Ok(())

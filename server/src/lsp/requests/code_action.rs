@@ -6,6 +6,7 @@ use tower_lsp::lsp_types::{
     CodeAction, CodeActionKind, CodeActionOrCommand, CodeActionParams, CodeActionResponse, WorkspaceEdit,
 };
 
+use super::quick_fix;
 use crate::disk;
 use crate::lsp::snapshot::{Answer, in_background};
 use crate::lsp::{Server, Snapshot};
@@ -51,7 +52,12 @@ fn at_cursor(
         commands.extend(choice.iter().zip(&subject).map(|(choice, subject)| choice.compare_command(subject)));
         commands.extend(subject.iter().flat_map(|subject| stage_actions(db, workbench, subject)));
     }
-    let actions = commands.iter().filter_map(|command| snapshot.command(command)).map(CodeActionOrCommand::Command);
+    let evaluations = snapshot.evaluation_lenses(&params.text_document.uri).into_iter();
+    let evaluations =
+        evaluations.filter(|lens| wants(&CodeActionKind::EMPTY) && lens.range.start.line == params.range.start.line);
+    let commands = commands.iter().map(|command| snapshot.command(command)).chain(evaluations.map(|lens| lens.command));
+    let actions = quick_fix::actions(snapshot, selection, wants).into_iter();
+    let actions = actions.chain(commands.flatten().map(CodeActionOrCommand::Command));
     let unweighed = choice.map(|choice| Unweighed {
         edits: choice.variants.iter().map(|variant| snapshot.workspace_edit(file, &variant.edits)).collect(),
         choice,

@@ -10,11 +10,12 @@ use crate::lsp::{Server, Snapshot};
 /// A lens names the device, so the first entry point is the occasion to look for one.
 pub(in crate::lsp) async fn answer(server: &Server, params: CodeLensParams) -> Answer<Option<Vec<CodeLens>>> {
     let uri = params.text_document.uri;
-    let lenses = server.read_newest(uri.clone(), of_document).await?;
-    if lenses.is_empty() || !server.find_device().await {
-        return Ok(Some(lenses));
+    let mut lenses = server.read_newest(uri.clone(), of_document).await?;
+    if !lenses.is_empty() && server.find_device().await {
+        lenses = server.read_newest(uri.clone(), of_document).await?;
     }
-    server.read_newest(uri, of_document).await.map(Some)
+    lenses.extend(server.read_newest(uri, |snapshot, uri| Ok(snapshot.evaluation_lenses(&uri))).await?);
+    Ok(Some(lenses))
 }
 
 fn of_document(snapshot: &Snapshot, uri: Url) -> Result<Vec<CodeLens>, Failure> {

@@ -1,22 +1,28 @@
 //! `textDocument/inlayHint`.
 
-use lens_ide::{Failure, Hint, compiler_hints};
-use tower_lsp::lsp_types::{InlayHint, InlayHintParams};
+use lens_ide::language::type_hints;
+use lens_ide::{Failure, compiler_hints};
+use lens_semantics::Span;
+use tower_lsp::lsp_types::{InlayHint, InlayHintKind, InlayHintParams};
 
 use crate::lsp::Snapshot;
 
 pub fn answer(snapshot: &Snapshot, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>, Failure> {
-    let visible = snapshot.span(&params.text_document.uri, params.range);
-    let hints = compiler_hints(&snapshot.db, &snapshot.workbench, visible.file).into_iter();
-    let convert = |hint: Hint| InlayHint {
-        position: snapshot.position(visible.file, hint.offset),
-        label: hint.label.into(),
-        kind: None,
+    let Snapshot { db, workbench, .. } = snapshot;
+    let Span { file, range: visible } = snapshot.span(&params.text_document.uri, params.range);
+    let convert = |offset, label: String, kind: Option<InlayHintKind>| InlayHint {
+        position: snapshot.position(file, offset),
+        label: label.into(),
+        kind,
         text_edits: None,
         tooltip: None,
-        padding_left: Some(true),
+        padding_left: Some(kind.is_none()),
         padding_right: None,
         data: None,
     };
-    Ok(Some(hints.filter(|hint| visible.range.contains_inclusive(hint.offset)).map(convert).collect()))
+    let types = if snapshot.options.type_hints { type_hints(db, file, visible) } else { Vec::new() };
+    let types = types.into_iter().map(|hint| convert(hint.offset, hint.label, Some(InlayHintKind::TYPE)));
+    let compiled =
+        compiler_hints(db, workbench, file).into_iter().filter(|hint| visible.contains_inclusive(hint.offset));
+    Ok(Some(types.chain(compiled.map(|hint| convert(hint.offset, hint.label, None))).collect()))
 }

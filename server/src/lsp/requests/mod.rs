@@ -2,7 +2,16 @@
 
 pub mod code_action;
 pub mod code_lens;
+pub mod completion;
+pub mod formatting;
 pub mod hover;
 pub mod inlay_hint;
 pub mod inputs;
 pub mod ir;
+pub mod navigation;
+mod quick_fix;
+pub mod ranges;
+pub mod rename;
+pub mod semantic_tokens;
+pub mod signature_help;
+pub mod symbols;

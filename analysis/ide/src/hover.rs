@@ -1,11 +1,10 @@
 //! The hover: what a name is, then what each entry point makes of the code there.
 
-mod types;
-
 use itertools::Itertools;
 use lens_semantics::{File, Span};
 use lens_syntax::{TextRange, TextSize};
 
+use crate::language::describe_at;
 use crate::paragraph::markdown_text;
 use crate::{Command, Database, Entry, Paragraph, Stage, Subject, Wanted, Workbench, notes, profile};
 
@@ -25,7 +24,7 @@ pub struct Section {
 }
 
 pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize) -> Option<Hover> {
-    let described = types::describe(db, file, offset);
+    let described = describe_at(db, file, offset);
     let subject = Subject::at(db, file, offset);
     let compiled = subject.as_ref().map(|subject| compiled(db, workbench, subject)).unwrap_or_default();
     let range = described.as_ref().map(|(range, _)| *range).or(subject.map(|subject| subject.span.range))?;

@@ -1,0 +1,212 @@
+//! The types and sizes that a program leaves to inference: shown as hints, and written out on request.
+
+use itertools::Itertools;
+use lens_semantics::{File, ItemRef, Origin, Param, Printer, Size, Stars, Type, TypedBody, Var, VarNames, typed_body};
+use lens_syntax::{Binding, Body, Function, NodeId, Pat, PatId, SmolStr, TextRange, TextSize, TypeExpr, TypeExprId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::name::items;
+use super::role::{chains, functions};
+use super::text::{after, before, is_operator, skip_back};
+use crate::format::abridge;
+use crate::place::source_text;
+use crate::{Database, TextEdit};
+
+/// A longer hint would crowd out the code. The hover has the whole type.
+const HINT_WIDTH: usize = 40;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TypeHint {
+    pub offset: TextSize,
+    pub label: String,
+}
+
+/// A variable or a function's result whose type is not written.
+struct Gap<'db> {
+    /// That of the variable or the function.
+    name: TextRange,
+    /// Where `: type` belongs.
+    offset: TextSize,
+    ty: &'db Type,
+    stars: &'db Stars,
+    needs_parentheses: bool,
+}
+
+struct Inferred<'db> {
+    db: &'db Database,
+    item: ItemRef,
+    text: &'db str,
+    body: &'db Body,
+    typed: &'db TypedBody,
+}
+
+/// In order of position.
+pub fn type_hints(db: &Database, file: File, visible: TextRange) -> Vec<TypeHint> {
+    let definitions = items(db, file).filter_map(|item| {
+        item.at(NodeId::ITEM).span(db)?.range.intersect(visible)?;
+        Inferred::of(db, item)
+    });
+    let hints = definitions.flat_map(|inferred| inferred.hints());
+    hints.filter(|hint| visible.contains_inclusive(hint.offset)).sorted_by_key(|hint| hint.offset).collect()
+}
+
+/// The type of the variable or function that is bound at the cursor, and the edits that write it there.
+pub(super) fn ascription_at(db: &Database, file: File, offset: TextSize) -> Option<(String, Vec<TextEdit>)> {
+    let inferred = Inferred::of(db, file.item(file.parsed(db).source_map.item_at(offset)?))?;
+    inferred.write(&inferred.gaps().into_iter().find(|gap| gap.name.contains_inclusive(offset))?)
+}
+
+impl<'db> Inferred<'db> {
+    fn of(db: &'db Database, item: ItemRef) -> Option<Self> {
+        let body = item.body(db).filter(|body| body.function().is_some())?;
+        Some(Inferred { db, item, text: source_text(db, item.file), body, typed: typed_body(db, item) })
+    }
+
+    fn range(&self, node: impl Into<NodeId>) -> Option<TextRange> {
+        Some(self.item.at(node).span(self.db)?.range)
+    }
+
+    /// One printer serves them all, so that an invented size has the same name in each.
+    fn hints(&self) -> Vec<TypeHint> {
+        let mut printer = Printer::new(self.db, self.typed);
+        let sizes = self.anonymous_sizes().into_iter().map(|(offset, size)| (offset, Err(size)));
+        let gaps = self.gaps().into_iter().map(|gap| (gap.offset, Ok(gap)));
+        let hints = sizes.chain(gaps).sorted_by_key(|(offset, _)| *offset).map(|(offset, missing)| {
+            let label = match missing {
+                Ok(gap) => format!(": {}", printer.starred(gap.ty, gap.stars)),
+                Err(size) => printer.size(size),
+            };
+            TypeHint { offset, label: abridge(&label, HINT_WIDTH) }
+        });
+        hints.filter(|hint| !hint.label.is_empty()).collect()
+    }
+
+    fn gaps(&self) -> Vec<Gap<'db>> {
+        let body = self.body;
+        let ascribed =
+            body.pats.values().filter_map(|pat| if let Pat::Ascribe(inner, _) = pat { Some(*inner) } else { None });
+        let ascribed: FxHashSet<_> = ascribed.flat_map(|pat| body.binders(pat)).map(|(pat, _)| pat).collect();
+        let whole_patterns = chains(body).flatten().filter_map(|binding| match binding {
+            Binding::Value { pat, .. } => Some(*pat),
+            Binding::Function(_) => None,
+        });
+        let fields = body.pats.values().flat_map(|pat| if let Pat::Record(fields) = pat { &**fields } else { &[] });
+        let stands_free: FxHashSet<_> = whole_patterns.chain(fields.map(|field| field.1)).collect();
+        let variables = body.pats.keys().filter(|pat| !ascribed.contains(pat));
+        let variables = variables.filter_map(|pat| self.variable(pat, !stands_free.contains(&pat)));
+        let gaps = variables.chain(functions(body).filter_map(|function| self.result(function)));
+        gaps.filter(|gap| !gap.ty.contains(|part| *part == Type::Error)).collect()
+    }
+
+    fn variable(&self, pat: PatId, needs_parentheses: bool) -> Option<Gap<'db>> {
+        let Pat::Name(name) = self.body[pat] else { return None };
+        let range = self.range(name).filter(|range| self.body[name] == self.text[*range] && !range.is_empty())?;
+        let rest = after(self.text, range.end());
+        // The grammar has no room for a type in `let a[i] = v`, `for i < n` or `let (+) = f`.
+        let is_counter = rest.trim_start().starts_with('<');
+        let is_open = !(rest.starts_with(['[', '.']) || is_counter || is_operator(&self.body[name]));
+        let ty = &self.typed.pats[pat];
+        is_open.then_some(Gap { name: range, offset: range.end(), ty, stars: &Stars::None, needs_parentheses })
+    }
+
+    fn result(&self, function: &Function) -> Option<Gap<'db>> {
+        let (ty, stars) = self.result_type(function).filter(|_| function.result.is_none())?;
+        let name = self.range(function.name).filter(|_| !self.body[function.name].is_empty())?;
+        let header_end = function.params.last().and_then(|&last| self.range(last)).unwrap_or(name).end();
+        let up_to_body = before(self.text, self.range(function.body)?.start());
+        let equals = TextSize::of(up_to_body.get(header_end.into()..)?.split_once('=')?.0) + header_end;
+        Some(Gap { name, offset: skip_back(self.text, equals), ty, stars, needs_parentheses: false })
+    }
+
+    fn result_type(&self, function: &Function) -> Option<(&'db Type, &'db Stars)> {
+        let ty = &self.typed.functions.get(&function.name)?.ty;
+        match function.params.len().checked_sub(1) {
+            Some(last) => ty.arrows().nth(last).map(|arrow| (&arrow.result, &arrow.fresh)),
+            None => Some((ty, &Stars::None)),
+        }
+    }
+
+    /// The inside of each `[]` in the annotation of a pattern or a result, and the size that it turned out to be.
+    fn anonymous_sizes(&self) -> Vec<(TextSize, &'db Size)> {
+        let patterns = self.body.pats.iter().filter_map(|(id, pat)| match *pat {
+            Pat::Ascribe(_, written) => Some((written, &self.typed.pats[id])),
+            _ => None,
+        });
+        let results = functions(self.body).filter_map(|it| Some((it.result?, self.result_type(it)?.0)));
+        let (mut pending, mut sizes): (Vec<(TypeExprId, &Type)>, _) = (patterns.chain(results).collect(), Vec::new());
+        while let Some((written, ty)) = pending.pop() {
+            match (&self.body[written], ty) {
+                (&TypeExpr::Array(given, rows), Type::Array(size, element)) => {
+                    let start = self.range(written).filter(|_| given.is_none()).map(TextRange::start);
+                    sizes.extend(start.map(|start| (start + TextSize::of('['), size)));
+                    pending.push((rows, element));
+                }
+                (&TypeExpr::Unique(inner), _) => pending.push((inner, ty)),
+                (TypeExpr::Tuple(parts), _) => pending.extend(parts.iter().copied().zip(ty.parts())),
+                (TypeExpr::Record(fields), _) => {
+                    pending.extend(fields.iter().filter_map(|&(name, it)| Some((it, ty.field(&self.body[name])?))));
+                }
+                _ => {}
+            }
+        }
+        sizes
+    }
+
+    /// Inferred type parameters are declared, and sizes that have no name are left anonymous.
+    fn write(&self, gap: &Gap) -> Option<(String, Vec<TextEdit>)> {
+        let function = self.body.function()?;
+        let is_inferred_type = |param: &Param| {
+            let var = param.var();
+            self.typed.vars[var].origin != Origin::Written && gap.ty.contains(|part| *part == Type::Var(var))
+        };
+        let params =
+            self.typed.functions.get(&function.name)?.params.iter().copied().filter(is_inferred_type).collect_vec();
+        let letters = ('a'..='z').map(|letter| SmolStr::from(letter.to_string()));
+        let unused = letters.filter(|letter| !self.body.names.values().contains(letter));
+        let names = Writable { typed: self.typed, declared: params.iter().map(|it| it.var()).zip(unused).collect() };
+        let mut printer = Printer::new(self.db, &names);
+        let ty = without_invented_sizes(&printer.starred(gap.ty, gap.stars))?;
+
+        let mut edits = Vec::new();
+        if !params.is_empty() {
+            let name = self.range(function.name).filter(|_| !is_operator(&self.body[function.name]))?;
+            edits.push(TextEdit::insert(name.end(), printer.params(&params)));
+        }
+        edits.push(match (gap.needs_parentheses, gap.offset == gap.name.end()) {
+            (true, _) => TextEdit::replace(gap.name, format!("({}: {ty})", &self.text[gap.name])),
+            (false, true) => TextEdit::insert(gap.offset, format!(": {ty}")),
+            (false, false) => TextEdit::insert(gap.offset, format!(" : {ty}")),
+        });
+        Some((ty, edits))
+    }
+}
+
+/// Names only the variables that the program can name, so that the printer gives every other a subscript.
+struct Writable<'db> {
+    typed: &'db TypedBody,
+    declared: FxHashMap<Var, SmolStr>,
+}
+
+impl VarNames for Writable<'_> {
+    fn var_name(&self, var: Var) -> SmolStr {
+        let written = self.typed.vars.get(var).filter(|info| info.origin == Origin::Written).map(|info| &info.name);
+        self.declared.get(&var).or(written).cloned().unwrap_or_default()
+    }
+}
+
+/// Empties the brackets that have a name with a subscript. Nothing, if there is one outside any brackets.
+fn without_invented_sizes(ty: &str) -> Option<String> {
+    let is_subscript = |character| ('₀'..='₉').contains(&character);
+    let (mut result, mut starts) = (String::new(), Vec::new());
+    for character in ty.chars() {
+        if character == ']'
+            && let Some(start) =
+                starts.pop().filter(|&start| starts.is_empty() && result[start..].contains(is_subscript))
+        {
+            result.truncate(start);
+        }
+        result.push(character);
+        starts.extend((character == '[').then_some(result.len()));
+    }
+    (!result.contains(is_subscript) && !result.contains("?[]")).then_some(result)
+}

@@ -1,0 +1,72 @@
+//! Evaluates a `-- >>>` comment, and writes the answer below it.
+
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use lens_ide::Fault;
+use lens_ide::language::{Prompt, prompts};
+use lens_semantics::Span;
+use serde::{Deserialize, Serialize};
+use tower_lsp::lsp_types::request::ApplyWorkspaceEdit;
+use tower_lsp::lsp_types::{ApplyWorkspaceEditParams, CodeLens, Command, MessageType, Url};
+
+use crate::lsp::snapshot::Answer;
+use crate::lsp::{Server, Snapshot};
+use crate::worker::{Patience, Worker};
+
+pub(super) const NAME: &str = "futharkLens.evaluate";
+
+/// In seconds. It is short because an evaluation cannot be cancelled.
+const TIME_LIMIT: u64 = 15;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Arguments {
+    uri: Url,
+    expression: String,
+    /// Tells comments with the same expression apart.
+    line: u32,
+}
+
+impl Snapshot {
+    pub fn evaluation_lenses(&self, uri: &Url) -> Vec<CodeLens> {
+        let file = self.file(uri);
+        let lens = |prompt: Prompt| {
+            let range = self.range(Span { file, range: prompt.range });
+            let arguments = Arguments { uri: uri.clone(), expression: prompt.expression, line: range.start.line };
+            let arguments = serde_json::to_value(arguments).ok().map(|it| vec![it]);
+            CodeLens { range, command: Some(Command::new("Evaluate".into(), NAME.into(), arguments)), data: None }
+        };
+        prompts(&self.db, file).into_iter().map(lens).collect()
+    }
+
+    /// The text may have moved since the lens was made.
+    fn prompt(&self, arguments: &Arguments) -> Result<Prompt, lens_ide::Failure> {
+        let file = self.file(&arguments.uri);
+        let alike = prompts(&self.db, file).into_iter().filter(|prompt| prompt.expression == arguments.expression);
+        let nearest =
+            alike.min_by_key(|prompt| self.position(file, prompt.range.start()).line.abs_diff(arguments.line));
+        nearest.ok_or_else(|| Fault::Environment.because("The comment to evaluate has changed."))
+    }
+}
+
+/// It gets a worker of its own, so it neither waits for a run nor costs that worker its device.
+pub(super) async fn evaluate(server: Server, arguments: Arguments) -> Answer<()> {
+    server.require_trust()?;
+    let evaluation = server.read_newest(arguments.clone(), |snapshot, arguments| {
+        Ok(snapshot.prompt(&arguments)?.evaluation(&snapshot.db, snapshot.file(&arguments.uri)))
+    });
+    let (evaluation, limit) = (evaluation.await?, Duration::from_secs(server.options().time_limit.min(TIME_LIMIT)));
+    let outcome = tokio::task::spawn_blocking(move || {
+        Worker::default().evaluate(evaluation, Patience { limit, is_cancelled: &AtomicBool::new(false) })
+    });
+    let outcome = outcome.await.map_err(|error| Fault::Compiler.because(error))?;
+    let edit = server.read_newest((arguments, outcome.clone()), |snapshot, (arguments, outcome)| {
+        let file = snapshot.file(&arguments.uri);
+        Ok(snapshot.workspace_edit(file, &[snapshot.prompt(&arguments)?.answer(&snapshot.db, file, &outcome)]))
+    });
+    let params = ApplyWorkspaceEditParams { label: Some("Evaluate".into()), edit: edit.await?.unwrap_or_default() };
+    if !server.ask::<ApplyWorkspaceEdit>(params).await.is_some_and(|reply| reply.applied) {
+        server.client.show_message(MessageType::INFO, outcome?).await;
+    }
+    Ok(())
+}
