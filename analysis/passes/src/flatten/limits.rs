@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::Lifter;
 use super::distribute::handle_of;
 use super::remark::Hindrance;
-use super::variance::control;
+use super::variance::{Variance, control};
 use crate::edit::mentions_any;
 use crate::expand::{growing_array, may_copy_to_reshape};
 
@@ -151,6 +151,13 @@ impl Lifter<'_, '_> {
     fn maps_its_input(&self, soac: &Soac) -> bool {
         soac.epilogue.is_some() || self.old.stms_of(&soac.body).any(|stm| stm.op.viewed().is_none())
     }
+}
+
+/// Whether the body allocates by a size that is variant, or that is bound at `depth` or deeper. Memory for an operator
+/// or an epilogue is set aside without running any of it.
+pub(super) fn allocates_unevenly(function: &Function, variance: &Variance, body: &Body, depth: u32) -> bool {
+    let is_late = |size: Atom| variance.exceeds(size, 0) || size.as_var().is_some_and(|it| variance.depth(it) >= depth);
+    function.any_stm(body, &mut |stm| allocated_sizes(function, stm).any(is_late))
 }
 
 /// The sizes of the arrays that the statement itself needs memory for.

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use super::Shared;
 use super::calls::Instance;
 use super::elementwise::{Elementwise, filler};
-use super::limits::is_flatmap;
+use super::limits::{allocates_unevenly, is_flatmap};
 use super::remark::{Decision, Hindrance, Sequentialised};
 use super::variance::Variance;
 
@@ -58,11 +58,15 @@ fn needs_loop(function: &Function, variance: &Variance, output: &Output) -> Opti
     if function.any_stm(&operator.body, &mut |stm| matches!(stm.op, Op::Call(_))) {
         return Some(Sequentialised::RecursiveOperator);
     }
+    let elementwise = Elementwise::of(function, operator);
+    let depth = variance.depth(*operator.params.first()?);
+    if elementwise.is_none() && allocates_unevenly(function, variance, &operator.body, depth) {
+        return Some(Sequentialised::AllocatingOperator);
+    }
     let Output::Accumulate(Accumulator { dests, .. }) = output else {
         let operands = operator.params.iter().map(|&param| param.into()).chain(operator.neutral.iter().copied());
         return operands.into_iter().any(is_irregular).then_some(Sequentialised::IrregularOperands);
     };
-    let elementwise = Elementwise::of(function, operator);
     let has_rows = operator.neutral.iter().any(|&neutral| function.ty(neutral).is_array());
     let is_whole_row = has_rows && elementwise.is_none();
     if is_whole_row && dests.iter().chain(&operator.params).any(|&array| is_irregular(array.into())) {

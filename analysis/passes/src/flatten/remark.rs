@@ -122,6 +122,8 @@ pub enum Sequentialised {
     VariantOperator,
     #[strum(to_string = "its operator calls a recursive function")]
     RecursiveOperator,
+    #[strum(to_string = "its operator makes an array whose size is not known before the kernel starts")]
+    AllocatingOperator,
 }
 
 impl fmt::Display for Decision {

@@ -12,7 +12,7 @@ use super::distribute::{Sink, Work};
 use super::elementwise::Elementwise;
 use super::fold::Fold;
 use super::lifted::Binding;
-use super::limits::is_fold;
+use super::limits::{allocates_unevenly, is_fold};
 use super::nest::Nest;
 use super::plan::{Plan, Wanted};
 use super::remark::Rule;
@@ -145,6 +145,7 @@ impl<'c> Lifter<'c, '_> {
     fn run_stages(&mut self, nest: &Rc<Nest>, soac: &'c Soac, stages: &[Stage<'c>]) -> Vec<Atom> {
         soac.accumulators().for_each(|accumulator| self.open_accumulation(nest.parent(), accumulator));
         if let [scan, epilogue] = stages
+            && !allocates_unevenly(self.old, self.variance, epilogue.body, self.variance.depth(soac.space[0].index))
             && let (Some(first), Some(second)) = (self.as_one_kernel(scan), self.as_one_kernel(epilogue))
         {
             return self.launch(nest, &[], &first, Some((epilogue.params, &second))).concat();
