@@ -104,6 +104,10 @@ impl Simplifier<'_> {
         }
         let slice: Vec<Subscript> = slice.iter().map(|&subscript| copier.subscript(subscript)).collect();
         let repeats: Shape = slice[..outer].iter().filter_map(|subscript| subscript.count()).collect();
+        // A view may have been hoisted past the test that keeps it in bounds, so it must not turn into a read.
+        if !repeats.is_empty() && slice[outer..].iter().all(|subscript| subscript.count().is_none()) {
+            return None;
+        }
         Some(b.checked(&copier.atoms(&def.checks), || {
             let inner = b.index(copier.atom(row), slice[outer..].iter().copied());
             if repeats.is_empty() { inner } else { b.replicate(&repeats, inner) }
