@@ -18,6 +18,7 @@ mod val;
 use std::cell::{Ref, RefCell, RefMut};
 use std::sync::OnceLock;
 
+use itertools::Itertools;
 use lens_syntax::Prim;
 use smol_str::SmolStr;
 
@@ -206,7 +207,7 @@ impl<'t> Builder<'t> {
 
     pub fn checked_all<R: AsMut<[Atom]>>(&self, checks: &[Atom], build: impl FnOnce() -> R) -> R {
         // A check that has become a constant has passed.
-        let wanted: Vars = checks.iter().filter_map(|check| check.as_var()).collect();
+        let wanted: Vars = checks.iter().filter_map(|check| check.as_var()).sorted().dedup().collect();
         if wanted.is_empty() {
             return build();
         }

@@ -9,8 +9,6 @@ pub(super) struct Graph<'a> {
     pub body: &'a Body,
     /// For each node, what it needs of earlier ones.
     pub edges: Vec<Vec<Edge>>,
-    /// For each SOAC, the outer arrays that it reads at its own index.
-    pub inputs: Vec<Vec<Var>>,
     /// The last node to consume each alias class.
     pub consumers: FxHashMap<Var, usize>,
 }
@@ -36,17 +34,16 @@ pub(super) enum EdgeKind {
 
 impl<'a> Graph<'a> {
     pub fn new(function: &'a Function, aliases: &'a Aliases, body: &'a Body) -> Graph<'a> {
-        let (edges, inputs, consumers) = Default::default();
-        let mut graph = Graph { function, aliases, body, edges, inputs, consumers };
+        let (edges, consumers) = Default::default();
+        let mut graph = Graph { function, aliases, body, edges, consumers };
         let mut makers: FxHashMap<Var, (usize, EdgeKind)> = FxHashMap::default();
         let mut readers: FxHashMap<Var, Vec<usize>> = FxHashMap::default();
         for (node, &id) in body.stms.iter().enumerate() {
-            let (mut edges, mut inputs) = (Vec::new(), Vec::new());
+            let mut edges = Vec::new();
             for (var, only_own_element) in mentions(function, id) {
                 if let Some(&(to, kind)) = makers.get(&var) {
                     edges.push(Edge { to, var, kind: if only_own_element { kind } else { EdgeKind::Whole } });
                 }
-                inputs.extend(only_own_element.then_some(var));
                 if aliases.is_ever_consumed(var) {
                     let class = aliases.class(var);
                     readers.entry(class).or_default().push(node);
@@ -59,7 +56,6 @@ impl<'a> Graph<'a> {
                 graph.consumers.insert(aliases.class(var), node);
             });
             graph.edges.push(edges);
-            graph.inputs.push(inputs);
             makers.extend(elementwise(&function[id]).map(|(var, kind)| (var, (node, kind))));
         }
         graph
@@ -71,6 +67,18 @@ impl<'a> Graph<'a> {
 
     pub fn stm(&self, node: usize) -> &'a Stm {
         &self.function[self.body.stms[node]]
+    }
+
+    /// The arrays that a SOAC runs along, in any dimension.
+    pub fn inputs(&self, soac: &Soac) -> Vec<Var> {
+        let (own, mut inputs) = (Subscript::Fix(soac.space[0].index.into()), Vec::new());
+        self.function.walk(&soac.body, &mut |_, stm| match &stm.op {
+            Op::Index { array, slice } if slice.contains(&own) => inputs.push(*array),
+            _ => {}
+        });
+        inputs.sort_unstable();
+        inputs.dedup();
+        inputs
     }
 
     pub fn soac(&self, node: usize) -> Option<&'a Soac> {

@@ -4,7 +4,7 @@
 //! needs a scanned element is *late*: it runs in the epilogue.
 
 use cranelift_entity::{EntityRef, EntitySet};
-use lens_ir::{Attrs, Op, Output, StmId, Subscript, Var};
+use lens_ir::{Atom, Attrs, Op, Output, Stm, StmId, Subscript, Var};
 use rustc_hash::FxHashMap;
 
 use super::graph::{Edge, EdgeKind, Graph};
@@ -60,7 +60,7 @@ impl<'a> Merger<'a> {
     pub fn merge_vertically(&mut self, remarks: &mut Vec<FusionRemark>) {
         for node in 0..self.graph.len() {
             for edge in self.graph.edges[node].iter().filter(|edge| edge.kind.is_elementwise()) {
-                self.try_join(edge.to, node, edge.var, FusionKind::Vertical, remarks);
+                self.try_join(edge.to, node, Some(edge.var), FusionKind::Vertical, remarks);
             }
         }
     }
@@ -68,10 +68,13 @@ impl<'a> Merger<'a> {
     /// A group that has only just formed waits a round, as it may then be pulled, which is better.
     pub fn merge_horizontally(&mut self, is_pulled: impl Fn(StmId) -> bool, remarks: &mut Vec<FusionRemark>) {
         let free = |&node: &usize| self.is_alone(node) && !is_pulled(self.graph.body.stms[node]);
-        let mut readers: FxHashMap<Var, Vec<usize>> = FxHashMap::default();
+        // By the array that they read or, for those that are only worth saving a launch, by none.
+        let mut readers: FxHashMap<(Atom, Option<Var>), Vec<usize>> = FxHashMap::default();
         for node in (0..self.graph.len()).filter(free).collect::<Vec<_>>() {
-            for &input in &self.graph.inputs[node] {
-                let siblings = readers.entry(input).or_default();
+            let Some(soac) = self.graph.soac(node) else { continue };
+            let inputs = self.graph.inputs(soac).into_iter().map(Some);
+            for input in inputs.chain(self.is_light(node).then_some(None)) {
+                let siblings = readers.entry((soac.space[0].width, input)).or_default();
                 for &sibling in siblings.iter().rev().take(MAX_SIBLINGS) {
                     self.try_join(sibling, node, input, FusionKind::Horizontal, remarks);
                 }
@@ -93,7 +96,7 @@ impl<'a> Merger<'a> {
         }
         let Ok(members) = self.joined(earlier, later) else { return };
         let (producer, consumer) = (self.graph.stm(earlier).origin, self.graph.stm(later).origin);
-        remarks.push(FusionRemark::Fused { producer, consumer, array: self.graph.function[array].name.clone(), kind });
+        remarks.push(FusionRemark::Fused { producer, consumer, array: array.map(|array| self.graph.function[array].name.clone()).unwrap_or_default(), kind });
         let (leader, mut node) = (members[0], members[members.len() - 1]);
         while node > leader {
             node = std::mem::replace(&mut self.floors[node], leader).min(node - 1);
@@ -132,6 +135,16 @@ impl<'a> Merger<'a> {
         let inner =
             |soac: &lens_ir::Soac| self.graph.function.any_stm(&soac.body, &mut |stm| matches!(stm.op, Op::Soac(_)));
         !self.graph.soac(node).is_some_and(inner)
+    }
+
+    /// Whether the SOAC only computes scalars, in a straight line, and maps or reduces them.
+    fn is_light(&self, node: usize) -> bool {
+        let function = self.graph.function;
+        let is_heavy = |stm: &Stm| stm.op.has_regions() || !stm.results.iter().all(|&it| function.ty(it).is_scalar());
+        self.graph.soac(node).is_some_and(|soac| {
+            soac.all_outputs().all(|output| matches!(output, Output::Map | Output::Reduce(_)))
+                && !function.stms_of(&soac.body).any(is_heavy)
+        })
     }
 
     /// A dependency of one member on another that is not just for its own element, direct or through other statements.

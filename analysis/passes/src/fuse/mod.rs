@@ -1,7 +1,7 @@
 //! Fusion: computing an array's elements where they are used, so that it need never be stored.
 //!
 //! There are two ways. SOACs of one width are *merged* into one, whose body is theirs in a row: vertically if one reads the
-//! other's result at its own index, horizontally if they read the same array. A map or a concatenation that is read at some
+//! other's result at its own index, horizontally if they read the same array or are light. A map or a concatenation that is read at some
 //! other index is *pulled*: its element is computed at the read, provided that this repeats no real work. That is what fuses
 //! through transposes, reshapes and slices.
 //!

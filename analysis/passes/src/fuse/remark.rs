@@ -15,7 +15,7 @@ pub enum FusionRemark {
 pub enum FusionKind {
     /// The consumer takes each element as the producer makes it.
     Vertical,
-    /// Both read the same array in one pass.
+    /// They run side by side, in one pass over an array if both read it.
     Horizontal,
     /// The element is computed where the consumer reads it.
     Pulled,
