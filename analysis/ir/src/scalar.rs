@@ -42,8 +42,11 @@ impl Scalar {
             Prim::F16 => Scalar { prim, bits: f16::from_f64(value).to_bits().into() },
             Prim::F32 => (value as f32).into(),
             Prim::F64 => value.into(),
-            _ if value.is_finite() => Scalar::from_int(prim, value as i128),
-            _ => Scalar::zero(prim),
+            _ if !value.is_finite() => Scalar::zero(prim),
+            // Programs count on these two stopping at their extremes, as they do on a GPU.
+            Prim::I32 => Scalar::from_int(prim, (value as i32).into()),
+            Prim::I64 => (value as i64).into(),
+            _ => Scalar::from_int(prim, value as i128),
         }
     }
 

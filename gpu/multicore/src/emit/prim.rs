@@ -148,10 +148,11 @@ impl Emitter<'_, '_> {
                 self.b.ins().fcvt_from_sint(target, wide)
             }
             (true, false) => {
+                let wide = if to == Prim::I32 { I32 } else { I64 };
                 let ins = self.b.ins();
-                let whole = if to == Prim::U64 { ins.fcvt_to_uint_sat(I64, x) } else { ins.fcvt_to_sint_sat(I64, x) };
+                let whole = if to == Prim::U64 { ins.fcvt_to_uint_sat(wide, x) } else { ins.fcvt_to_sint_sat(wide, x) };
                 let is_infinite = self.scalar_only(PrimOp::IsInf, from, &[x]).expect("a test of floats");
-                let zero = self.b.ins().iconst(I64, 0);
+                let zero = self.b.ins().iconst(wide, 0);
                 let whole = self.b.ins().select(is_infinite, zero, whole);
                 self.resize(whole, true, target)
             }
