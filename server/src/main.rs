@@ -5,6 +5,7 @@
 mod cli;
 mod disk;
 mod engine;
+mod explorer;
 mod lsp;
 mod worker;
 

@@ -13,6 +13,7 @@ mod database;
 mod diagnostics;
 mod entry;
 mod explain;
+mod explorer;
 mod failure;
 pub mod format;
 mod hints;
@@ -38,6 +39,7 @@ pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, line_index, test_s
 pub use diagnostics::{findings, program_diagnostics, test_block_diagnostics};
 pub use entry::{Code, Entry};
 pub use explain::{AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, RunFigures, explain};
+pub use explorer::{Exploration, ForeignStage, explore};
 pub use failure::{Failure, Fault, contain_panic};
 pub use hints::{Hint, compiler_hints};
 pub use hover::{Hover, Section, hover};

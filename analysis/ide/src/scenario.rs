@@ -169,7 +169,7 @@ impl<'a> Scenario<'a> {
         threads.chain(bytes).try_fold(true, |fits, (size, limit)| Some(fits && self.int(function, size)? <= limit))
     }
 
-    fn param(&self, id: ParamId) -> Option<i64> {
+    pub fn param(&self, id: ParamId) -> Option<i64> {
         let param = &self.program.tables.params[id];
         let given = self.params.iter().rfind(|(name, _)| *name == param.name).map(|&(_, value)| value);
         given.or(match param.kind {

@@ -5,7 +5,8 @@ import type { LanguageClient } from "vscode-languageclient/node";
 
 import { showBeside } from "./documents";
 import { withInput } from "./inputs";
-import type { EntryPoint } from "./protocol";
+import { ExplorerPanel } from "./panel";
+import { commands, type EntryPoint } from "./protocol";
 import { createClient } from "./server";
 
 let running: LanguageClient | undefined;
@@ -17,6 +18,10 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   };
   context.subscriptions.push(
     vscode.commands.registerCommand("futharkLens.restart", restart),
+    vscode.commands.registerTextEditorCommand("futharkLens.explore", ({ document, selection }) => {
+      const uri = document.uri.toString();
+      if (running) void ExplorerPanel.show(running, { uri, at: { uri, range: selection } });
+    }),
     vscode.workspace.onDidGrantWorkspaceTrust(restart),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       if (change.affectsConfiguration("futharkLens")) await restart();
@@ -26,13 +31,20 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
 }
 
 export async function deactivate(): Promise<void> {
+  ExplorerPanel.close();
   if (running?.isRunning()) await running.dispose();
 }
 
 async function start(context: vscode.ExtensionContext): Promise<void> {
   const client: LanguageClient = createClient(context, {
     window: { showDocument: (params) => showBeside(client, params) },
+    // The server renews the lenses whenever a run ends or an input is chosen, which the explorer shows too.
+    provideCodeLenses(document, token, next) {
+      ExplorerPanel.refresh();
+      return next(document, token);
+    },
     async executeCommand(command, args, next): Promise<unknown> {
+      if (command === commands.showIr) return ExplorerPanel.show(client, args[0] as EntryPoint);
       const completed = await withInput(client, command, args[0] as EntryPoint);
       return completed && next(command, [completed]);
     },

@@ -2,6 +2,8 @@
 
 import { RequestType } from "vscode-languageclient/node";
 
+import type { Page, Wish } from "../explorer/model";
+
 /** Commands of the server for which the extension has a better interface than plain LSP offers. */
 export const commands = {
   run: "futharkLens.run",
@@ -25,3 +27,5 @@ export interface Inputs {
 }
 
 export const inputsRequest = new RequestType<EntryPoint, Inputs, void>("futharkLens/inputs");
+export const exploreRequest = new RequestType<Wish & { uri: string }, Page, void>("futharkLens/explore");
+export const explorerPageRequest = new RequestType<object, string, void>("futharkLens/explorerPage");

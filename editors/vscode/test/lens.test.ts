@@ -19,7 +19,8 @@ test("a memory blow-up is seen, resized and run", async (t) => {
 
   await t.test("its link opens the kernel beside the source", async () => {
     await vscode.page.locator(".monaco-hover:visible a", { hasText: "Show kernel" }).first().click();
-    await vscode.page.locator(".editor-group-container").nth(1).locator(".selected-text").first().waitFor();
+    await vscode.explorer().getByRole("tab", { name: "kernels", selected: true }).waitFor();
+    await vscode.explorer().locator(".row.marked").first().waitFor();
     await vscode.page.keyboard.press("Escape");
     await vscode.screenshot("kernel-beside-source");
     await vscode.command("View: Close Editors in Other Groups");

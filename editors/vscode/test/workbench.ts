@@ -6,7 +6,7 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } fro
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { type Browser, chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
 
 /** Only a test that would otherwise hang waits this many milliseconds. */
 const patience = 90_000;
@@ -92,6 +92,10 @@ export class Workbench {
 
   lens(title: string | RegExp): Locator {
     return this.page.locator(".codelens-decoration a", { hasText: title }).first();
+  }
+
+  explorer(): FrameLocator {
+    return this.page.frameLocator("iframe.webview").frameLocator("#active-frame");
   }
 
   /** A line of the editor, with its hints. */

@@ -1,15 +1,11 @@
 //! `explain`: the source, annotated with kernels, versions and allocations, and perhaps with a run's profile.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use lens_ide::{AnnotatedLine, Database, Entry, Explanation, Failure, Fault, Input, Stage, Trial, Verdict, Workbench};
+use lens_ide::{AnnotatedLine, Database, Explanation, Failure};
 
-use crate::engine::{DeviceChoice, Settings};
-use crate::worker::{Job, Patience, Worker};
+use super::study::Study;
 
 const HEADING: Style = Style::new().bold();
 const GUTTER: Style = AnsiColor::BrightBlue.on_default().bold();
@@ -22,22 +18,8 @@ const WIDTH: usize = 112;
 
 #[derive(clap::Args)]
 pub struct Explain {
-    file: PathBuf,
-    /// Explain only this entry point
-    #[arg(short, long, value_name = "NAME")]
-    entry: Option<String>,
-    /// Run it, and add the profile
-    #[arg(long)]
-    run: bool,
-    /// The test case to give numbers for, counted from 1 [default: the first]
-    #[arg(long, value_name = "N", conflicts_with = "arguments")]
-    case: Option<std::num::NonZeroUsize>,
-    /// Arguments in place of a test case: values, and types such as [100]f32 to fill at random
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    arguments: Option<String>,
-    /// The device to give numbers for, and to run on
-    #[arg(long, value_enum, default_value_t)]
-    device: DeviceChoice,
+    #[command(flatten)]
+    study: Study,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -45,12 +27,7 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self, db: &Database) -> Result<(), Failure> {
-        let entries = super::entries(db, &self.file, self.entry.as_deref())?;
-        let (mut workbench, mut worker, mut failures) = (Workbench::default(), Worker::default(), Vec::new());
-        workbench.device = Some(worker.open(self.device)?);
-        for entry in &entries {
-            failures.extend(self.prepare(db, entry, &mut workbench, &mut worker).err());
-        }
+        let (entries, workbench, failures) = self.study.prepare(db)?;
         let explanations = db.map_in_parallel(&entries, |db, entry| lens_ide::explain(db, &workbench, entry));
         super::print(|out| match self.json {
             true => writeln!(out, "{}", serde_json::to_string_pretty(&explanations)?),
@@ -61,39 +38,6 @@ impl Explain {
             }
         })?;
         super::report_all(db, failures)
-    }
-
-    /// Selects the entry point's input, and runs it if that is asked for.
-    fn prepare(
-        &self,
-        db: &Database,
-        entry: &Entry,
-        workbench: &mut Workbench,
-        worker: &mut Worker,
-    ) -> Result<(), Failure> {
-        let chosen = self.arguments.clone().map(Input::Arguments).or(self.case.map(|case| Input::Case(case.get() - 1)));
-        workbench.bench_mut(entry).input.clone_from(&chosen);
-        entry.code(db, Stage::Expand.of_passes())?;
-        chosen.map(|input| input.validate(db, entry)).transpose()?;
-        if !self.run {
-            return Ok(());
-        }
-        let no_input =
-            || Fault::Environment.because(format_args!("`{}` has no test case: give `--arguments`", entry.name));
-        let job =
-            Job::new(db, entry, workbench.input(db, entry).ok_or_else(no_input)?, Settings::profiling(self.device));
-        let trial = worker.run(job, Patience { limit: Duration::MAX, is_cancelled: &AtomicBool::new(false) }, |_| {});
-        let status = status(&trial);
-        workbench.bench_mut(entry).record(trial);
-        status
-    }
-}
-
-fn status(trial: &Trial) -> Result<(), Failure> {
-    match (&trial.verdict, &trial.outcome) {
-        (Verdict::Unexpected(why), _) => Err(Fault::Program.because(why)),
-        (Verdict::Unchecked, Err(failure)) => Err(failure.clone()),
-        _ => Ok(()),
     }
 }
 

@@ -4,9 +4,11 @@ mod check;
 mod devices;
 mod excerpt;
 mod explain;
+mod explore;
 mod ir;
 mod options;
 mod run;
+mod study;
 mod test;
 
 use std::io::{self, Write};
@@ -24,6 +26,8 @@ use crate::{disk, lsp, worker};
 pub enum Command {
     /// Annotate the source with its kernels, versions and allocations
     Explain(explain::Explain),
+    /// Write the IR explorer as one self-contained page
+    Explore(explore::Explore),
     /// Report every error and warning
     Check(check::Check),
     /// Print a stage of the compiler
@@ -65,6 +69,7 @@ impl Command {
     fn execute(self, db: &Database) -> Result<(), Failure> {
         match self {
             Command::Explain(explain) => explain.execute(db),
+            Command::Explore(explore) => explore.execute(db),
             Command::Check(check) => check.execute(db),
             Command::Ir(ir) => ir.execute(db),
             Command::Run(run) => run.execute(db),

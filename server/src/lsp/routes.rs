@@ -6,7 +6,7 @@ use tower_lsp::lsp_types::*;
 use tower_lsp::{ClientSocket, LanguageServer, LspService};
 
 use super::options::Options;
-use super::requests::{code_action, code_lens, hover, inlay_hint, inputs, ir};
+use super::requests::{code_action, code_lens, explorer, hover, inlay_hint, inputs, ir};
 use super::requests::{completion, formatting, navigation, ranges, rename, semantic_tokens, signature_help, symbols};
 use super::{Server, commands};
 
@@ -14,6 +14,8 @@ pub(super) fn service() -> (LspService<Server>, ClientSocket) {
     LspService::build(Server::new)
         .custom_method("futharkLens/ir", Server::ir)
         .custom_method("futharkLens/inputs", Server::inputs)
+        .custom_method("futharkLens/explore", Server::explore)
+        .custom_method("futharkLens/explorerPage", Server::explorer_page)
         .custom_method("window/workDoneProgress/cancel", Server::cancel_progress)
         .finish()
 }
@@ -55,6 +57,14 @@ fn capabilities(options: &Options) -> ServerCapabilities {
 impl Server {
     async fn ir(&self, params: ir::Params) -> Result<ir::Answer> {
         Ok(self.read_newest(params, ir::answer).await?)
+    }
+
+    async fn explore(&self, params: explorer::Params) -> Result<explorer::Page> {
+        Ok(explorer::answer(self, params).await?)
+    }
+
+    async fn explorer_page(&self, _: Value) -> Result<String> {
+        Ok(crate::explorer::page(&[]))
     }
 
     async fn inputs(&self, params: commands::Arguments) -> Result<inputs::Answer> {

@@ -139,7 +139,7 @@ impl Narrator<'_> {
 }
 
 /// The letter for the number of users, what they are called, and what their number is.
-fn terms(user: User) -> (char, &'static str, &'static str) {
+pub(crate) fn terms(user: User) -> (char, &'static str, &'static str) {
     match user {
         User::Thread => ('T', "threads", "blocks × block size"),
         User::Block => ('B', "blocks", "thread blocks"),

@@ -22,6 +22,7 @@ use lens_semantics::{File, Location, Span};
 use serde::Serialize;
 use strum::VariantArray;
 
+pub(crate) use self::expansion::terms;
 use crate::place::{line_number, operation_span, source_text};
 use crate::plan::Plan;
 use crate::scenario::Scenario;
@@ -199,7 +200,7 @@ fn warning(hint: &str, message: String) -> (Paragraph, Weight) {
 }
 
 /// A size in the user's names, as in `4·m·(n / 2)`.
-fn formula(function: &Function, size: &Size) -> String {
+pub(crate) fn formula(function: &Function, size: &Size) -> String {
     let size = function.unfold(size);
     let is_alone = size.as_symbol().is_some();
     let name = |var: Var| match lens_passes::flatten::formula(function, &[var.into()]) {
@@ -215,12 +216,12 @@ fn factor(function: &Function, size: &Size) -> String {
     if text.contains(' ') { format!("({text})") } else { text }
 }
 
-fn bytes_of(element: Prim, extents: &[Atom]) -> Size {
+pub(crate) fn bytes_of(element: Prim, extents: &[Atom]) -> Size {
     extents.iter().copied().product::<Size>() * &Size::from(element.bytes() as i64)
 }
 
 /// As in `[n][m]f32`.
-fn array_type(function: &Function, array: Var) -> String {
+pub(crate) fn array_type(function: &Function, array: Var) -> String {
     let sizes = function.shape(array).iter().map(|&size| format!("[{}]", formula(function, &size.into())));
     format!("{}{}", sizes.format(""), function.ty(array).prim())
 }

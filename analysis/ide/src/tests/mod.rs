@@ -1,6 +1,7 @@
 //! Answers about small programs. In a fixture, `$0` is the cursor and a line `-- file: NAME` starts another file.
 
 mod actions;
+mod explorer;
 mod hovers;
 mod overviews;
 mod profiles;

@@ -87,7 +87,7 @@ impl<'a> Merger<'a> {
         &mut self,
         earlier: usize,
         later: usize,
-        array: Var,
+        array: Option<Var>,
         kind: FusionKind,
         remarks: &mut Vec<FusionRemark>,
     ) {
@@ -96,7 +96,12 @@ impl<'a> Merger<'a> {
         }
         let Ok(members) = self.joined(earlier, later) else { return };
         let (producer, consumer) = (self.graph.stm(earlier).origin, self.graph.stm(later).origin);
-        remarks.push(FusionRemark::Fused { producer, consumer, array: array.map(|array| self.graph.function[array].name.clone()).unwrap_or_default(), kind });
+        remarks.push(FusionRemark::Fused {
+            producer,
+            consumer,
+            array: array.map(|array| self.graph.function[array].name.clone()).unwrap_or_default(),
+            kind,
+        });
         let (leader, mut node) = (members[0], members[members.len() - 1]);
         while node > leader {
             node = std::mem::replace(&mut self.floors[node], leader).min(node - 1);

@@ -3,6 +3,7 @@
 pub mod code_action;
 pub mod code_lens;
 pub mod completion;
+pub mod explorer;
 pub mod formatting;
 pub mod hover;
 pub mod inlay_hint;

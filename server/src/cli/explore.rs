@@ -1,0 +1,36 @@
+//! `explore`: the explorer as one page that needs nothing else.
+
+use std::path::{Path, PathBuf};
+
+use lens_ide::{Database, Failure, Fault, Stage};
+use strum::VariantArray;
+
+use super::study::Study;
+use crate::explorer;
+
+#[derive(clap::Args)]
+pub struct Explore {
+    #[command(flatten)]
+    study: Study,
+    /// Where to write the page [default: the file's name with .html, here]
+    #[arg(short, long, value_name = "PAGE")]
+    output: Option<PathBuf>,
+}
+
+impl Explore {
+    pub fn execute(self, db: &Database) -> Result<(), Failure> {
+        let (entries, workbench, failures) = self.study.prepare(db)?;
+        let no_entry = || Fault::Environment.because(format_args!("{} has no entry point", self.study.file.display()));
+        let file = entries.first().ok_or_else(no_entry)?.file;
+        let futhark = Path::new("futhark");
+        let reference = explorer::has_reference(futhark)
+            .then(|| explorer::reference_stage(explorer::reference_command(futhark, db, file)));
+        let explore =
+            |db: &Database, entry: &_| lens_ide::explore(db, &workbench, entry, Stage::VARIANTS, reference.as_ref());
+        let named_after_file = || PathBuf::from(self.study.file.file_name().unwrap_or_default()).with_extension("html");
+        let output = self.output.clone().unwrap_or_else(named_after_file);
+        super::write_file(&output, &explorer::page(&db.map_in_parallel(&entries, explore)))?;
+        super::print(|out| std::io::Write::write_fmt(out, format_args!("{}\n", output.display())))?;
+        super::report_all(db, failures)
+    }
+}

@@ -1,0 +1,58 @@
+//! `futharkLens/explore`: what the explorer page shows of the document's newest version.
+
+use std::sync::Arc;
+
+use lens_ide::{Entry, Exploration, Failure, Fault};
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+use tower_lsp::lsp_types::Url;
+
+use crate::explorer::{REFERENCE_STAGE, has_reference, reference_command, reference_stage};
+use crate::lsp::snapshot::Answer;
+use crate::lsp::{Server, Snapshot};
+
+#[derive(Clone, Deserialize)]
+pub struct Params {
+    uri: Url,
+    /// The first entry point stands in for one that is missing.
+    entry: Option<String>,
+    /// The names of those to give the text of.
+    stages: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Page {
+    entries: Vec<String>,
+    stages: Vec<&'static str>,
+    exploration: Exploration,
+}
+
+pub async fn answer(server: &Server, params: Params) -> Answer<Page> {
+    let offers_reference = server.options().trusted && has_reference(server.options().futhark.as_ref());
+    let mut reference = None;
+    if offers_reference && params.stages.iter().any(|stage| stage == REFERENCE_STAGE) {
+        let command = |snapshot: &Snapshot, uri: Url| {
+            Ok(reference_command(snapshot.options.futhark.as_ref(), &snapshot.db, snapshot.file(&uri)))
+        };
+        let command = server.read_newest(params.uri.clone(), command).await?;
+        reference = tokio::task::spawn_blocking(|| reference_stage(command)).await.ok().map(Arc::new);
+    }
+    let page = |snapshot: &Snapshot,
+                (params, reference, offers_reference): (Params, Option<Arc<_>>, bool)|
+     -> Result<_, Failure> {
+        let entries = Entry::all(&snapshot.db, snapshot.file(&params.uri));
+        let entry = entries.iter().find(|entry| params.entry.as_deref() == Some(&entry.name)).or(entries.first());
+        let entry = entry.ok_or_else(|| Fault::Environment.because("This file has no entry point."))?;
+        let stages: Vec<_> = params.stages.iter().filter_map(|stage| stage.parse().ok()).collect();
+        Ok(Page {
+            entries: entries.iter().map(|entry| entry.name.to_string()).collect(),
+            stages: lens_ide::Stage::VARIANTS
+                .iter()
+                .copied()
+                .chain(offers_reference.then_some(REFERENCE_STAGE))
+                .collect(),
+            exploration: lens_ide::explore(&snapshot.db, &snapshot.workbench, entry, &stages, reference.as_deref()),
+        })
+    };
+    server.read_newest((params, reference, offers_reference), page).await
+}
