@@ -1,6 +1,6 @@
 //! What is known of a whole file, gathered from its items.
 
-use lens_syntax::{ItemKind, Node, TextRange};
+use lens_syntax::{Item, ItemKind, Node, TextRange};
 
 use crate::infer::check_entry_point;
 use crate::modules::{duplicates, module_findings, outline};
@@ -56,8 +56,8 @@ pub fn faulty_declaration(db: &dyn Db, root: File) -> Option<ItemRef> {
 fn semantic_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     let tree = file.items(db);
     let mut diagnostics = duplicates(db, file, &tree.top);
-    let (bodies, modules): (Vec<_>, Vec<_>) = (outline(db, file).items.iter().copied())
-        .partition(|&item| matches!(tree[item].kind, ItemKind::Value { .. } | ItemKind::Type | ItemKind::ValueSpec));
+    let (bodies, modules): (Vec<_>, Vec<_>) =
+        (outline(db, file).items.iter().copied()).partition(|&item| has_body(&tree[item]));
     for item in bodies {
         diagnostics.extend_from_slice(&typed_body(db, file.item(item)).diagnostics);
         diagnostics.extend(check_entry_point(db, file.item(item), &tree[item]));
@@ -66,12 +66,15 @@ fn semantic_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     diagnostics
 }
 
-/// The specs and declarations that the ascriptions and module applications of `file` match with each other.
+fn has_body(item: &Item) -> bool {
+    matches!(item.kind, ItemKind::Value { .. } | ItemKind::Type | ItemKind::ValueSpec)
+}
+
+/// The pairs that the ascriptions, module applications and inclusions of `file` make.
 #[salsa::tracked(returns(deref))]
 pub fn counterparts(db: &dyn Db, file: File) -> Vec<Counterparts> {
     let tree = file.items(db);
-    let has_module = |item: &&_| matches!(tree[**item].kind, ItemKind::Module(_) | ItemKind::Open(_));
-    let modules = outline(db, file).items.iter().filter(has_module);
+    let modules = outline(db, file).items.iter().filter(|&&item| !has_body(&tree[item]));
     modules.flat_map(|&item| &module_findings(db, file, item).counterparts).copied().collect()
 }
 

@@ -2,12 +2,14 @@
 
 use itertools::Itertools;
 use lens_semantics::{File, ItemRef, Origin, Param, Printer, Size, Stars, Type, TypedBody, Var, VarNames, typed_body};
-use lens_syntax::{Binding, Body, Function, NodeId, Pat, PatId, SmolStr, TextRange, TextSize, TypeExpr, TypeExprId};
+use lens_syntax::{
+    Binding, Body, Expr, Function, NodeId, Pat, PatId, SmolStr, TextRange, TextSize, TypeExpr, TypeExprId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::name::items;
 use super::role::{chains, functions};
-use super::text::{after, before, is_operator, skip_back};
+use super::text::{after, before, is_operator, skip_back, with_parentheses};
 use crate::format::abridge;
 use crate::place::source_text;
 use crate::{Database, TextEdit};
@@ -53,7 +55,8 @@ pub fn type_hints(db: &Database, file: File, visible: TextRange) -> Vec<TypeHint
 /// The type of the variable or function that is bound at the cursor, and the edits that write it there.
 pub(super) fn ascription_at(db: &Database, file: File, offset: TextSize) -> Option<(String, Vec<TextEdit>)> {
     let inferred = Inferred::of(db, file.item(file.parsed(db).source_map.item_at(offset)?))?;
-    inferred.write(&inferred.gaps().into_iter().find(|gap| gap.name.contains_inclusive(offset))?)
+    let gap = inferred.gaps().into_iter().find(|gap| gap.name.contains_inclusive(offset))?;
+    inferred.write(&gap).filter(|_| !inferred.may_need_star(&gap))
 }
 
 impl<'db> Inferred<'db> {
@@ -93,19 +96,20 @@ impl<'db> Inferred<'db> {
         let fields = body.pats.values().flat_map(|pat| if let Pat::Record(fields) = pat { &**fields } else { &[] });
         let stands_free: FxHashSet<_> = whole_patterns.chain(fields.map(|field| field.1)).collect();
         let variables = body.pats.keys().filter(|pat| !ascribed.contains(pat));
-        let variables = variables.filter_map(|pat| self.variable(pat, !stands_free.contains(&pat)));
+        let variables = variables.filter_map(|pat| self.variable(pat, stands_free.contains(&pat)));
         let gaps = variables.chain(functions(body).filter_map(|function| self.result(function)));
         gaps.filter(|gap| !gap.ty.contains(|part| *part == Type::Error)).collect()
     }
 
-    fn variable(&self, pat: PatId, needs_parentheses: bool) -> Option<Gap<'db>> {
+    fn variable(&self, pat: PatId, stands_free: bool) -> Option<Gap<'db>> {
         let Pat::Name(name) = self.body[pat] else { return None };
         let range = self.range(name).filter(|range| self.body[name] == self.text[*range] && !range.is_empty())?;
         let rest = after(self.text, range.end());
         // The grammar has no room for a type in `let a[i] = v`, `for i < n` or `let (+) = f`.
         let is_counter = rest.trim_start().starts_with('<');
         let is_open = !(rest.starts_with(['[', '.']) || is_counter || is_operator(&self.body[name]));
-        let ty = &self.typed.pats[pat];
+        let (ty, needs_parentheses) =
+            (&self.typed.pats[pat], !stands_free && with_parentheses(self.text, range) == range);
         is_open.then_some(Gap { name: range, offset: range.end(), ty, stars: &Stars::None, needs_parentheses })
     }
 
@@ -150,6 +154,14 @@ impl<'db> Inferred<'db> {
             }
         }
         sizes
+    }
+
+    /// Inference finds out which parameters a loop consumes only if they have no type, and keeps no record of it.
+    fn may_need_star(&self, gap: &Gap) -> bool {
+        let binds_it = |pat| self.range(pat).is_some_and(|range| range.contains_range(gap.name));
+        !matches!(gap.ty, Type::Prim(_))
+            && !self.typed.consumed.is_empty()
+            && self.body.exprs.values().any(|expr| matches!(*expr, Expr::Loop { pat, .. } if binds_it(pat)))
     }
 
     /// Inferred type parameters are declared, and sizes that have no name are left anonymous.

@@ -141,6 +141,8 @@ impl Checker<'_> {
             SigExprKind::Specs(items) => {
                 self.findings.diagnostics.extend(duplicates(self.db, self.file, items));
                 self.includes(items);
+                self.shadowings(items, Namespace::Type);
+                self.shadowings(items, Namespace::Term);
             }
             SigExprKind::With { base, path, definition } => self.refinement(base, path, self.file.item(*definition)),
         }
@@ -174,6 +176,28 @@ impl Checker<'_> {
                     }
                 }
                 _ => {}
+            }
+        }
+    }
+
+    /// No module is compared with a spec that an `include` shadows, or is shadowed by, as long as both have one name.
+    fn shadowings(&mut self, specs: &[ItemId], namespace: Namespace) {
+        let (db, file, mut latest) = (self.db, self.file, FxHashMap::default());
+        let tree = file.items(db);
+        let included = |item: ItemId| match &tree[item].kind {
+            ItemKind::Include(included) => Some(eval_sig(db, file, included.site)),
+            _ => None,
+        };
+        let spec_of = |item: ItemId, name| match included(item) {
+            Some(sig) => sig.find(db, Module::error(db), false, namespace, &name)?.item(),
+            None => Some(file.item(item)),
+        };
+        for &item in specs {
+            let own = (namespace_of(&tree[item].kind) == Some(namespace)).then(|| tree[item].name.clone());
+            for name in included(item).into_iter().flat_map(|sig| sig.names(db, namespace)).chain(own) {
+                let Some(earlier) = latest.insert(name.clone(), item) else { continue };
+                let pair = spec_of(earlier, name.clone()).zip(spec_of(item, name));
+                self.findings.counterparts.extend(pair.map(Counterparts::from));
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::{Db, Diagnostic, Generic, ItemRef, Member, Param, Printer, Scheme, Se
 /// How deeply modules and parameters may nest in a module type before the comparison gives up.
 const MAX_DEPTH: usize = 64;
 
-/// A spec, and the declaration that a module offers for it. The two must have one name.
+/// A spec, and the declaration that a module offers for it or the spec that shadows it. The two must have one name.
 pub type Counterparts = [ItemRef; 2];
 
 /// The ways in which `module` fails to have the type `sig`, reported at `site`, and what was compared with what.
@@ -88,9 +88,7 @@ impl Matcher<'_> {
         let (db, full_name) = (self.db, self.qualified(name));
         let Some(found) = sig.find(db, module, false, namespace, name) else { return };
         let member = module_member(db, module, namespace, name.clone());
-        if let Spec::Value(spec) | Spec::Type(spec, _) | Spec::Module(spec, _) = found {
-            self.compared.extend(member.and_then(|member| Some([spec.item, member.declaration?])));
-        }
+        self.compared.extend(member.and_then(|member| Some([found.item()?, member.declaration?])));
         let mut severity = Severity::Error;
         let (spec, problem) = match (found, member.map(|member| &member.entity)) {
             (Spec::Unknown, _) | (_, Some(Entity::Error)) => return,

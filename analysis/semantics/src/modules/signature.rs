@@ -11,7 +11,7 @@ use super::eval::{substitute_env, substitute_module};
 use super::names::{prelude_member, resolve_path};
 use super::scopes::{Part, generic_env, namespace_of, outline};
 use super::{Application, Binding, Def, Entity, Env, Module, ModuleKind, Namespace, TypeName, Value, generic_def};
-use crate::{Db, File, Location, Member, prelude};
+use crate::{Db, File, ItemRef, Location, Member, prelude};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sig {
@@ -53,6 +53,15 @@ pub(super) enum Spec {
     /// A type spec, and the refinement that defines it, if there is one.
     Type(Def, Option<Def>),
     Module(Def, Sig),
+}
+
+impl Spec {
+    pub(super) fn item(&self) -> Option<ItemRef> {
+        match self {
+            Spec::Unknown => None,
+            Spec::Value(spec) | Spec::Type(spec, _) | Spec::Module(spec, _) => Some(spec.item),
+        }
+    }
 }
 
 /// The generic value of the module type at a site.

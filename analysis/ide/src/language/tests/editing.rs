@@ -46,6 +46,7 @@ fn a_rename_reaches_every_name_that_must_change() {
             ("def f {x: i32, y: i32} = let z = $0x in {x, y, z}", "w"),
             ("def f ($0a: *[]i32) = let a[0] = 1 in loop a for i < 2 do a with [i] = 2", "b"),
             ("module type s = { type $0t val x : t }\nmodule m : s with t = i32 = { type t = i32 def x : t = 1 }", "u"),
+            ("module type a = { type t }\nmodule type b = { type $0t include a with t = t }", "u"),
             ("def (a: i32) $0+^ b = a + b\ndef f = 1 +^ 2", "+*"),
             ("def f ($0x: i32) = x\ndef g = length [1]", "length"),
         ],
@@ -60,6 +61,9 @@ fn a_rename_reaches_every_name_that_must_change() {
             --
             module type s = { type u val x : u }
             module m : s with u = i32 = { type u = i32 def x : u = 1 }
+            --
+            module type a = { type u }
+            module type b = { type u include a with u = u }
             --
             def (a: i32) +* b = a + b
             def f = 1 +* 2
@@ -202,6 +206,7 @@ fn an_inferred_type_is_written_out() {
             "def f (xs: []i32) = let $0ys = filter (> 0) xs in ys",
             "def f (xs: []i32) = map (\\$0x -> x + 1) xs",
             "def $0f [n] (xs: [n]i32) = map (+ 1) xs",
+            "def f (n: i32) = loop ($0x) = n for _ < n do x + 1",
             "def first $0pair = let (x, _) = pair in x",
         ],
         expect![[r#"
@@ -213,10 +218,18 @@ fn an_inferred_type_is_written_out() {
             def f (xs: []i32) = map (\(x: i32) -> x + 1) xs
             -- Add the type `*[n]i32`
             def f [n] (xs: [n]i32) : *[n]i32 = map (+ 1) xs
+            -- Add the type `i32`
+            def f (n: i32) = loop (x: i32) = n for _ < n do x + 1
             -- Add the type `(a, b)`
             def first '^a '^b (pair: (a, b)) = let (x, _) = pair in x
         "#]],
     );
+}
+
+#[test]
+fn no_type_is_offered_that_would_stop_a_loop_from_consuming() {
+    let fixture = Fixture::new("def f (xs: *[]i32) = loop $0a = xs for i < 2 do a with [i] = 0");
+    assert_eq!(quick_fixes(&fixture.db, fixture.cursor()), []);
 }
 
 #[test]
