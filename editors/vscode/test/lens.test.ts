@@ -60,16 +60,6 @@ test("a code version is chosen", async (t) => {
   const vscode = await Workbench.start("softmax.fut", { settings: { "futharkLens.device": "vulkan" } });
   t.after(() => vscode.stop());
   const { page } = vscode;
-  const pickAction = async (column: number, title: RegExp, screenshot?: string) => {
-    await vscode.goTo(17, column);
-    await page.keyboard.press("Control+.");
-    const action = page.locator(".action-widget .monaco-list-row", { hasText: title });
-    await action.waitFor();
-    if (screenshot) await vscode.screenshot(screenshot);
-    // The menu ignores the pointer until it has moved.
-    await action.hover({ force: true });
-    await action.click();
-  };
 
   await t.test("a blocked fusion explains itself", async () => {
     await vscode.hover(14, 7, /needs total finished/);
@@ -86,13 +76,13 @@ test("a code version is chosen", async (t) => {
   });
 
   await t.test("an action says what its attribute changes, and writes it", async () => {
-    await pickAction(3, /#\[sequential\].*kernels?\s→\s0/, "actions");
+    await vscode.act(17, 3, /#\[sequential\].*kernels?\s→\s0/, "actions");
     await vscode.line(/#\[sequential\]\smap/).waitFor();
   });
 
   // The host interprets sequential code, so any version with a kernel wins by a wide margin.
   await t.test("comparing versions shows the table, and offers to write the winner", async () => {
-    await pickAction(17, /Compare versions/);
+    await vscode.act(17, 17, /Compare versions/);
     await page.frameLocator("iframe.webview").frameLocator("#active-frame").getByText("as written").waitFor();
     const offer = page.locator(".notification-toast .monaco-button", { hasText: "Write #[" });
     await offer.waitFor();

@@ -10,6 +10,8 @@ import { type Browser, chromium, type FrameLocator, type Locator, type Page } fr
 
 /** Only a test that would otherwise hang waits this many milliseconds. */
 const patience = 90_000;
+/** How long a pop-up may take before it is asked for again. */
+const attempt = 15_000;
 
 const quietSettings = {
   "workbench.startupEditor": "none",
@@ -118,12 +120,36 @@ export class Workbench {
 
   /** The hover at a line and column, once it holds the text. */
   async hover(line: number, column: number, text: string | RegExp): Promise<Locator> {
-    await this.goTo(line, column);
-    await this.page.keyboard.press("Control+K");
-    await this.page.keyboard.press("Control+I");
     const hover = this.page.locator(".monaco-hover:visible", { hasText: text });
-    await hover.waitFor();
+    await this.popUp(line, column, ["Control+K", "Control+I"], () => hover.waitFor({ timeout: attempt }));
     return hover;
+  }
+
+  /** Takes a code action at a line and column, perhaps after a screenshot of the menu. */
+  async act(line: number, column: number, title: RegExp, screenshot?: string): Promise<void> {
+    const action = this.page.locator(".action-widget .monaco-list-row", { hasText: title });
+    await this.popUp(line, column, ["Control+."], async () => {
+      await action.waitFor({ timeout: attempt });
+      if (screenshot) await this.screenshot(screenshot);
+      // The menu ignores the pointer until it has moved.
+      await action.hover({ force: true, timeout: attempt });
+      await action.click({ timeout: attempt });
+    });
+  }
+
+  /** Opens a pop-up until it can be used: VS Code closes one when lenses or diagnostics change under it. */
+  private async popUp(line: number, column: number, keys: string[], use: () => Promise<void>): Promise<void> {
+    for (let waited = attempt; ; waited += attempt) {
+      await this.page.keyboard.press("Escape");
+      await this.goTo(line, column);
+      for (const key of keys) await this.page.keyboard.press(key);
+      try {
+        await use();
+        return;
+      } catch (error) {
+        if (waited >= patience) throw error;
+      }
+    }
   }
 
   async command(title: string): Promise<void> {

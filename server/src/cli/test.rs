@@ -172,7 +172,8 @@ impl Session<'_> {
         match (trial.verdict, trial.outcome, &case.expected) {
             (Verdict::Unexpected(why), ..) => Outcome::Failed(Fault::Program, why),
             (Verdict::AsExpected, Err(failure), Expected::Error(pattern)) => {
-                self.matches([pattern], &excerpt::failure(db, &failure))
+                let mut trace = failure.trace.iter().map(|place| lens_ide::position_text(db, place.span(db)));
+                self.matches([pattern], &format!("{}\n{}", excerpt::failure(db, &failure), trace.join("\n")))
             }
             (_, Err(failure), _) => failed(db, &failure),
             (_, Ok(_), _) => Outcome::Passed,
