@@ -10,8 +10,9 @@ test("a memory blow-up is seen, resized and run", async (t) => {
   t.after(() => vscode.stop());
 
   await t.test("the hover gives the expanded allocation before anything runs", async () => {
-    const hover = await vscode.hover(12, 17, "7.8 MiB");
-    assert.match(await hover.innerText(), /one per thread[^]*\(4·m \+ 4\)·T bytes/);
+    // The warning there has the total too, and fills the hover before the server has answered.
+    const hover = await vscode.hover(12, 17, "one per thread");
+    assert.match(await hover.innerText(), /total\s+\(4·m \+ 4\)·T bytes\s+7\.8 MiB/);
     await vscode.line(/expanded:\s7\.8\sMiB/).waitFor();
     await vscode.page.locator(".squiggly-warning").waitFor();
     await vscode.screenshot("expansion-hover");
@@ -28,7 +29,8 @@ test("a memory blow-up is seen, resized and run", async (t) => {
 
   await t.test("an edit to the size changes the hover", async () => {
     await vscode.replace(12, 35, 1, "2 * m");
-    assert.match(await (await vscode.hover(12, 17, "15.6 MiB")).innerText(), /8·m \+ 4 bytes/);
+    const hover = await vscode.hover(12, 17, "one per thread");
+    assert.match(await hover.innerText(), /total\s+\(8·m \+ 4\)·T bytes\s+15\.6 MiB/);
     await vscode.replace(12, 35, 5, "m");
   });
 
