@@ -78,6 +78,10 @@ impl Device for Cpu {
         }
     }
 
+    fn prefers_narrow_indices(&self) -> bool {
+        false
+    }
+
     fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError> {
         if self.blocks.is_empty() && self.jit.len() > MAX_CACHED_KERNELS {
             self.jit = Jit::new()?;

@@ -57,6 +57,11 @@ pub trait Device {
 
     fn limits(&self) -> Limits;
 
+    /// Whether computing addresses in 32 bits, where they fit, is faster than in 64.
+    fn prefers_narrow_indices(&self) -> bool {
+        true
+    }
+
     /// A block of arbitrary contents. The size is a positive multiple of 16.
     fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError>;
 

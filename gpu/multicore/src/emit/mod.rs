@@ -76,6 +76,13 @@ pub fn kernel(b: &mut FunctionBuilder, kernel: &Kernel, constants: &[i32]) -> At
     e.attachments
 }
 
+/// Whether an arm is a few stores, and the arithmetic for them.
+fn only_stores(arm: &[Inst]) -> bool {
+    let is_light =
+        |inst: &Inst| matches!(inst.op, Op::Store(..)) || matches!(inst.op, Op::Prim(op, _) if op.is_cheap());
+    arm.len() <= 6 && arm.iter().all(is_light)
+}
+
 impl Emitter<'_, '_> {
     fn declare_array(&mut self, array: &code::ArrayData) {
         let address = match &array.storage {
@@ -198,10 +205,28 @@ impl Emitter<'_, '_> {
             Op::For(range) if let Some(plan) = vector::plan(self, inst.results[0], range) => {
                 return vector::emit(self, &plan, inst.results[0], range);
             }
+            Op::If(condition, then, otherwise) if otherwise.is_empty() && only_stores(then) => {
+                return self.store_if(*condition, then);
+            }
             Op::Call(..) | Op::Host(_) => unreachable!("a kernel calls nothing until a back end makes it"),
             _ => return self.control(inst, &mut Emitter::body),
         };
         self.bind(inst.results[0], value);
+    }
+
+    /// Whether a scatter writes is hard to predict, so it always does: to a scrap of stack if the condition is false.
+    fn store_if(&mut self, condition: Operand, arm: &[Inst]) {
+        let scrap = self.b.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3));
+        let (condition, scrap) = (self.value(condition), self.b.ins().stack_addr(I64, scrap, 0));
+        for inst in arm {
+            let Op::Store(place, value, _) = inst.op else {
+                self.inst(inst);
+                continue;
+            };
+            let (address, value) = (self.own_address(place), self.value(value));
+            let address = self.b.ins().select(condition, address, scrap);
+            self.b.ins().store(flags(), value, address, 0);
+        }
     }
 
     /// An instruction that steers, with its bodies emitted by `body`.

@@ -268,7 +268,7 @@ impl Planner<'_> {
         if is_contiguous(self.plan.shape(place.index), place.prim, context.is_masked) {
             self.spend(context, 1, registers(place.prim, LANES as usize) as u64);
         } else {
-            self.spend(context, 1, LANES * if context.is_masked { 4 } else { 2 } - 1);
+            self.spend(context, 1, LANES * if context.is_masked { 4 } else { 2 } + 1);
             self.cost.lane_instructions += 1;
             self.cost.gathers_in_loops += u64::from(context.weight > 1);
         }

@@ -46,9 +46,10 @@ impl Launcher {
         }
         let constants = launch.constants.iter().map(|&constant| frame.size(constant)).collect();
         let function = &kernel.code.function;
-        let is_narrow = function.params.iter().zip(&launch.args).all(|(&param, &arg)| {
-            function.regs[param].ty != Type::Block || memory.bytes(BlockId(frame.bits(arg))) <= Kernel::NARROW_BYTES
-        });
+        let is_narrow = memory.device.prefers_narrow_indices()
+            && function.params.iter().zip(&launch.args).all(|(&param, &arg)| {
+                function.regs[param].ty != Type::Block || memory.bytes(BlockId(frame.bits(arg))) <= Kernel::NARROW_BYTES
+            });
         let prepared = match self.prepared.entry((launch.kernel, constants, is_narrow)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {

@@ -230,7 +230,7 @@ fn choose_form(cx: &Cx, operator: &Operator, has_words: bool) -> (Form, Algorith
 }
 
 /// The operation, if this result is just that of the same component of the two operands.
-fn component_op(f: &Function, operator: &Operator, component: usize) -> Option<PrimOp> {
+pub fn component_op(f: &Function, operator: &Operator, component: usize) -> Option<PrimOp> {
     let stm = f.def(operator.body.results[component]).filter(|stm| stm.checks.is_empty())?;
     let (left, right) = (Atom::from(operator.left()[component]), Atom::from(operator.right()[component]));
     match &stm.op {

@@ -5,6 +5,7 @@
 //! all threads.
 
 use super::Job;
+use super::accumulate::component_op;
 use super::operator::Partial;
 use crate::Val;
 use crate::generate::context::Cx;
@@ -29,7 +30,7 @@ pub struct Chunk<'a, 'b> {
 
 impl<'b> Job<'b> {
     pub(super) fn reduce_chunks(&self, cx: &Cx<'b>) {
-        let (b, chunks) = (cx.b, self.chunks(cx));
+        let (b, chunks) = (cx.b, self.chunks(cx, self.threads(cx)));
         let is_split = chunks.per_segment.gt(1);
         let totals = Buffer::on_device(cx, &self.operand_types, is_split.select(chunks.all.count, 0));
         self.for_each_chunk(cx, "", &chunks, |cx, number, chunk, partial| {
@@ -41,21 +42,54 @@ impl<'b> Job<'b> {
     }
 
     pub(super) fn scan_chunks(&self, cx: &Cx<'b>) {
-        let (b, chunks) = (cx.b, self.chunks(cx));
+        // Where a total costs as much as the scan itself, one more chunk than cores keeps each busy in both passes, if the
+        // first is finished at once. Elsewhere totals are nearly free, and more chunks balance better.
+        let starts_early = cx.options().on_cpu && !self.has_simple_operators(cx);
+        let threads = match cx.options().on_cpu {
+            true => cx.cores().eq(1).select(cx.int(1), if starts_early { cx.cores() + 1 } else { self.threads(cx) }),
+            false => self.threads(cx),
+        };
+        let (b, chunks) = (cx.b, self.chunks(cx, threads));
         let is_split = chunks.per_segment.gt(1);
         let count = is_split.select(chunks.all.count, 0);
         let [totals, carries] = [(); 2].map(|()| Buffer::on_device(cx, &self.operand_types, count));
+        let is_early = |chunk: &Chunk<'_, 'b>| is_split & chunk.start.eq(0) & starts_early;
         b.when(is_split, || {
-            self.find_totals(&cx.with(|cx| cx.is_rehearsal = true), "totals", &chunks, &totals);
+            self.for_each_chunk(cx, "totals", &chunks, |cx, number, chunk, partial| {
+                let rehearsal = cx.with(|cx| cx.is_rehearsal = true);
+                // Nothing follows the last chunk, so its total stays neutral.
+                let rehearse = || b.when(chunk.end.lt(self.length), || self.sweep(&rehearsal, chunk, partial));
+                if starts_early {
+                    b.either(is_early(chunk), || self.sweep(cx, chunk, partial), rehearse)
+                } else {
+                    rehearse()
+                }
+                totals.set(cx, number, &partial.get());
+            });
             self.combine_totals(cx, &chunks, &totals, Some(&carries));
         });
         b.when(self.points.count.gt(0) | self.has_reduction(), || {
             self.for_each_chunk(cx, "", &chunks, |cx, number, chunk, partial| {
-                b.when(is_split, || partial.set(&carries.get(number)));
-                self.sweep(cx, chunk, partial);
-                b.when(chunk.end.eq(self.length), || self.store_totals(cx, chunk.segment, &partial.get()));
+                b.when(!is_early(chunk), || {
+                    b.when(is_split, || partial.set(&carries.get(number)));
+                    self.sweep(cx, chunk, partial);
+                    b.when(chunk.end.eq(self.length), || self.store_totals(cx, chunk.segment, &partial.get()));
+                });
             });
         });
+    }
+
+    /// Whether each component is one primitive operation, which a core applies to several operands at once.
+    fn has_simple_operators(&self, cx: &Cx<'b>) -> bool {
+        self.operators
+            .iter()
+            .all(|it| (0..it.neutral.len()).all(|component| component_op(cx.f, it, component).is_some()))
+    }
+
+    /// As many as keep the device busy.
+    fn threads(&self, cx: &Cx<'b>) -> Val<'b> {
+        let grid = self.resident_grid(cx);
+        grid.blocks * grid.block_size
     }
 
     /// Appends a chunk to the partial of what precedes it, and finishes each point.
@@ -72,23 +106,15 @@ impl<'b> Job<'b> {
     }
 
     /// One thread runs through a segment's totals, so there are no more of those than operands in a chunk.
-    fn chunks(&self, cx: &Cx<'b>) -> Chunks<'b> {
-        let grid = self.resident_grid(cx);
+    fn chunks(&self, cx: &Cx<'b>, threads: Val<'b>) -> Chunks<'b> {
         let most = match self.work(cx, &self.points, self.length).effort {
             Some(effort) if cx.options().on_cpu => effort / SMALLEST_TASK,
             _ => (self.length.max(1).log2() / 2).exp2(),
         };
-        let wanted = (grid.blocks * grid.block_size / self.segments.count).min(most).max(1);
+        let wanted = (threads / self.segments.count).min(most).max(1);
         let length = self.length.div_ceil(wanted).named("chunk_length");
         let per_segment = self.length.div_ceil(length).max(1).named("chunks");
         Chunks { per_segment, length, all: Points::new(cx, &[&[per_segment], &self.segments.widths[..]].concat()) }
-    }
-
-    fn find_totals(&self, cx: &Cx<'b>, phase: &'static str, chunks: &Chunks<'b>, totals: &Buffer<'b>) {
-        self.for_each_chunk(cx, phase, chunks, |cx, number, chunk, partial| {
-            self.sweep(cx, chunk, partial);
-            totals.set(cx, number, &partial.get());
-        });
     }
 
     /// Stores what precedes each chunk or, with nowhere to put that, the segments' totals.

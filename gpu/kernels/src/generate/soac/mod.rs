@@ -155,7 +155,7 @@ impl<'b> Job<'b> {
     fn is_independent(&self, cx: &Cx<'b>) -> bool {
         let allocates = |body| cx.f.any_stm(body, &mut |stm| matches!(stm.op, Op::Alloc { .. }));
         self.soac.level == Level::Thread(None)
-            && self.soac.accumulators().next().is_none()
+            && (cx.is_rehearsal || self.soac.accumulators().next().is_none())
             && self.array_operator().is_none()
             && !self.soac.regions().iter().any(|region| allocates(region.body))
     }

@@ -1,0 +1,46 @@
+-- Loops that the CPU device vectorises, at lengths that leave a remainder.
+
+-- ==
+-- entry: clamped guarded edges
+-- random input { [67]f32 } auto output
+-- random input { [3]f32 } auto output
+entry clamped [n] (xs: [n]f32) =
+  tabulate n (\i -> xs[i64.max 0 (i - 2)] - xs[i64.min (n - 1) (i + 1)])
+
+entry guarded [n] (xs: [n]f32) =
+  tabulate n (\i -> if xs[i] < 0.5 && i + 9 < n then f32.sqrt xs[i + 9] * 3 else f32.max xs[i] 0.7)
+
+entry edges [n] (xs: [n]f32) =
+  tabulate n (\i -> if i == 0 || i == 21 || i == n - 1 then 0 else xs[i - 1] + xs[i + 1])
+
+-- The lanes leave the loop at different times.
+-- ==
+-- entry: escape_times
+-- random input { [203]f64 } auto output
+entry escape_times (cs: []f64) =
+  map (\c -> (loop (z, steps) = (0, 0i32) while z < 2 && steps < 40 do (z * z + c, steps + 1)).1) cs
+
+-- ==
+-- entry: totals widths
+-- random input { [100003]i32 } auto output
+-- random input { [17]i32 } auto output
+entry totals (xs: []i32) =
+  (i32.sum xs, i32.minimum xs, i64.sum (map i64.i32 xs), all (!= 7) xs, reduce (^) 0 xs)
+
+entry widths (xs: []i32) =
+  map (\x -> i32.i64 (i64.i32 x * 5 >> 3) + i32.f32 (f32.f64 (f64.i32 (x & 1023) / 4)) + i32.bool (x < 0)) xs
+
+-- ==
+-- entry: product
+-- random input { [19][21]i32 [21][37]i32 } auto output
+entry product [n] [m] [p] (a: [n][m]i32) (b: [m][p]i32) =
+  map (\row -> map (\column -> i32.sum (map2 (*) row column)) (transpose b)) a
+
+-- A check fails in the middle of a strip.
+-- ==
+-- entry: shifted
+-- input { 0i64 40i64 } output { 1560i64 }
+-- input { 27i64 40i64 } error: out of bounds
+entry shifted (by: i64) (n: i64) =
+  let xs = opaque (map (* 2) (iota n))
+  in i64.sum (tabulate n (\i -> xs[i + by]))
