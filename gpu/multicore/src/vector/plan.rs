@@ -122,7 +122,7 @@ pub fn plan(e: &Emitter, index: Reg, range: &For) -> Option<Plan> {
     }
     // More lanes hide the latency of what is carried around a loop, for as long as there are registers to hold them.
     let lanes = match cost.packed_instructions {
-        _ if cost.lane_instructions > 2 => 4,
+        _ if cost.lane_instructions > 0 => 4,
         0..=8 if has_loop && !plan.diverges_anywhere(&range.body) || !plan.reductions.is_empty() => 16,
         0..=40 => 8,
         _ => 4,
@@ -256,7 +256,7 @@ impl Planner<'_> {
             is_masked: outer.is_masked || diverges,
             can_leave: true,
         };
-        self.spend(context, 2, 2);
+        self.spend(context, 1, 1);
         body.iter()
             .filter(|inst| !(may_diverge && leaves_if(inst).is_some()))
             .try_for_each(|inst| deep(|| self.inst(inst, context)))?;
@@ -284,7 +284,7 @@ impl Planner<'_> {
             _ => 20,
         };
         if let Some(shape) = self.regular(op, prim, args, &shapes) {
-            self.spend(context, weight, weight);
+            // Scalar code, too, hoists these or folds them into its addresses.
             return shape;
         }
         let is_address = |reg: Reg| {
