@@ -6,7 +6,7 @@ use lens_syntax::{TextRange, TextSize};
 
 use crate::language::describe_at;
 use crate::paragraph::markdown_text;
-use crate::{Command, Database, Entry, Paragraph, Stage, Subject, Wanted, Workbench, notes, profile};
+use crate::{Command, Database, Entry, Paragraph, Stage, Subject, Wanted, Weight, Workbench, notes, profile};
 
 /// A helper that many entry points call is described for the first few.
 const MAX_ENTRIES: usize = 4;
@@ -21,6 +21,8 @@ pub struct Hover {
 pub struct Section {
     pub markdown: String,
     pub links: Vec<Command>,
+    /// It explains a warning, so it comes first: an editor shows only the top of a long hover.
+    is_urgent: bool,
 }
 
 pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize) -> Option<Hover> {
@@ -28,15 +30,17 @@ pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize)
     let subject = Subject::at(db, file, offset);
     let compiled = subject.as_ref().map(|subject| compiled(db, workbench, subject)).unwrap_or_default();
     let range = described.as_ref().map(|(range, _)| *range).or(subject.map(|subject| subject.span.range))?;
-    let typed = described.map(|(_, markdown)| Section { markdown, links: Vec::new() });
-    let sections = typed.into_iter().chain(last_run(db, workbench, Span { file, range })).chain(compiled).collect_vec();
+    let typed = described.map(|(_, markdown)| Section { markdown, ..Section::default() });
+    let mut sections =
+        typed.into_iter().chain(last_run(db, workbench, Span { file, range })).chain(compiled).collect_vec();
+    sections.sort_by_key(|section| !section.is_urgent);
     (!sections.is_empty()).then_some(Hover { range, sections })
 }
 
 fn last_run(db: &Database, workbench: &Workbench, name: Span) -> Option<Section> {
     let entry = Entry::all(db, name.file).into_iter().find(|entry| entry.span(db) == Some(name))?;
     let report = profile::report(db, &entry, workbench.bench(&entry).last.as_ref()?);
-    Some(Section { markdown: report.iter().map(Paragraph::markdown).join("\n\n"), links: Vec::new() })
+    Some(Section { markdown: report.iter().map(Paragraph::markdown).join("\n\n"), ..Section::default() })
 }
 
 fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Section> {
@@ -48,7 +52,12 @@ fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Sect
         let at = subject.code_span(db);
         let links = [("Show IR", Stage::Flatten), ("Show memory", Stage::Expand), ("Show kernel", Stage::Kernels)];
         let links = links.map(|(title, stage)| entry.show_ir(title, stage, at)).into();
-        (!notes.is_empty()).then(|| Section { markdown: heading.into_iter().chain(paragraphs).join("\n\n"), links })
+        let is_urgent = notes.iter().any(|note| matches!(note.weight, Weight::Warning { .. }));
+        (!notes.is_empty()).then(|| Section {
+            markdown: heading.into_iter().chain(paragraphs).join("\n\n"),
+            links,
+            is_urgent,
+        })
     };
     let entries = workbench.entries_over(db, subject.span.file);
     let users = entries.iter().filter(|entry| entry.uses(db, subject.item));

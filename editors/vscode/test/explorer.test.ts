@@ -37,8 +37,8 @@ test("the page", async (t) => {
 
   await t.test("source and IR select each other", async () => {
     await explore("../../examples/edit_distance.fut", "--run", "--device", "vulkan");
-    await source.getByText("i32.min").first().click();
-    assert.match(await ir.locator(".marked").last().innerText(), /min\(/);
+    await source.locator(".row", { hasText: "i32.min" }).locator(".number").last().click();
+    assert.match(await ir.locator(".marked", { hasText: "above" }).innerText(), /min\(/);
     await tab("soacs");
     await ir.locator(".row", { hasText: "= loop" }).first().click();
     assert.match(await source.locator("mark").first().innerText(), /^loop/);
