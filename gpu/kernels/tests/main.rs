@@ -15,6 +15,10 @@ use lens_passes::{Stage, Target, compile};
 struct NoDisk;
 
 impl Disk for NoDisk {
+    fn list(&self, _: &Path) -> Vec<String> {
+        Vec::new()
+    }
+
     fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
         Err(io::ErrorKind::NotFound.into())
     }

@@ -30,14 +30,19 @@ fn lines_link_into_imported_files_by_utf16_columns() {
 fn the_version_tree_predicts_the_inputs_path() {
     let page = page(ROWS, None);
     let arms = page.versions.iter().flat_map(|node| &node.children);
-    expect![].assert_eq(&arms.map(|arm| format!("{} {:?} {}\n", arm.label, arm.state, arm.detail)).join(""));
+    expect![[r#"
+        outer Avoided if m = 2 reaches main.outer_threshold#1 = 32 768
+        block Avoided if n = 2 reaches main.block_threshold#1 = 32, and max n 1 = 2 threads fit a block, and 0 bytes fit shared memory
+        flat Predicted otherwise
+    "#]].assert_eq(&arms.map(|arm| format!("{} {:?} {}\n", arm.label, arm.state, arm.detail)).join(""));
 }
 
 #[test]
 fn an_expanded_array_comes_first_with_its_users_as_one_letter() {
     let page = page(TABLES, None);
     let layout = &page.layouts[0];
-    expect![].assert_eq(&format!("{} {:?} {:?} {:?}", layout.title, layout.users, layout.offset, layout.dims));
+    expect![[r#"t : [m]f32 Some(["thread", "T"]) Name("thread") [[Name("m"), Name("T")]]"#]]
+        .assert_eq(&format!("{} {:?} {:?} {:?}", layout.title, layout.users, layout.offset, layout.dims));
     assert_eq!(linked(&page, page.memory.blocks[0].link), "replicate m x");
 }
 
