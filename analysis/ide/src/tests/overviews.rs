@@ -55,7 +55,7 @@ fn lost_parallelism_is_a_warning() {
                   def turns (n: i64) = reduce compose (iota n) (tabulate 9 (\\i -> rotate i (iota n)))
                   entry main (ns: []i64) = map (\\n -> i64.sum (turns n)) ns";
     expect![[r#"
-        Warning on `reduce compose (iota n) (tabulate 9 (\i -> rotate i (iota n)))`: Runs as a loop, because its operator combines arrays whose size differs between segments
+        Warning on `reduce compose (iota n) (tabulate 9 (\i -> rotate i (iota n)))`: Runs as a loop, because its operator makes an array whose size is not known before the kernel starts
     "#]].assert_eq(&Fixture::new(source).findings());
 }
 
