@@ -33,7 +33,7 @@ mod value;
 mod visit;
 
 pub use aliases::Aliases;
-pub use build::{Builder, Val, set_poll};
+pub use build::{Builder, set_poll};
 pub use check::{Invalid, check};
 pub use crosswise::Crosswise;
 pub use function::{Attrs, Body, Function, Stm, StmId, VarData, Vars};

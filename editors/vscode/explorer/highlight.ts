@@ -6,7 +6,7 @@ const keywords =
   "def|entry|let|in|if|then|else|loop|for|while|do|with|match|case|module|type|open|import|local|val|assert|" +
   "yield|return|version|from|into|after|break|fun";
 const parallel =
-  "map\\d?|reduce\\w*|scan|scatter|hist|flatmap|filter|tabulate\\w*|threads|blocks|lanes|kernel|launch|seg(?:map|red|scan|hist)";
+  "map\\d?|reduce\\w*|scan|scatter|hist|flatmap|filter|tabulate\\w*|(?:threads|blocks|lanes)(?= ?\\(| [a-z]+ \\()|kernel|launch|seg(?:map|red|scan|hist)";
 const token = new RegExp(
   [
     "(?<comment>--.*|^\\s*;.*)",

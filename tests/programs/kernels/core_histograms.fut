@@ -3,7 +3,7 @@
 -- entry: few_buckets many_buckets by_rows
 -- random input { [70000]u16 } auto output
 
-def keys (buckets: i64) = map (\x -> i64.u16 x * 7 % (buckets + 3) - 1)
+def keys (buckets: i32) = map (\x -> i64.i32 (i32.u16 x * 7 % (buckets + 3) - 1))
 
 entry few_buckets (xs: []u16) = hist (+) 0 11 (keys 11 xs) (map i32.u16 xs)
 

@@ -83,12 +83,6 @@ impl Builder<'_> {
         self.repeat(params, inits, LoopForm::For { index, count }, || body(index.into(), &values))
     }
 
-    /// A loop that runs while its first parameter is true.
-    pub fn while_loop(&self, inits: &[Atom], body: impl FnOnce(&[Atom]) -> Vec<Atom>) -> Vec<Atom> {
-        let (params, values) = self.declare_like(inits);
-        self.repeat(params, inits, LoopForm::While(0), || body(&values))
-    }
-
     pub(super) fn declare_like(&self, values: &[Atom]) -> (Vec<Var>, Vec<Atom>) {
         values.iter().map(|&value| self.declare("", self.ty(value))).map(|var| (var, Atom::from(var))).unzip()
     }

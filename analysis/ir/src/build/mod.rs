@@ -13,7 +13,6 @@ mod control;
 mod parallel;
 mod scalars;
 mod scope;
-mod val;
 
 use std::cell::{Ref, RefCell, RefMut};
 use std::sync::OnceLock;
@@ -23,7 +22,6 @@ use lens_syntax::Prim;
 use smol_str::SmolStr;
 
 use self::scope::Scopes;
-pub use self::val::Val;
 use crate::{
     Atom, Attrs, Body, Function, Op, Origin, Param, ParamId, ParamKind, Shape, Stm, Tables, Type, Var, VarData, Vars,
 };

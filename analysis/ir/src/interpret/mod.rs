@@ -71,7 +71,7 @@ impl From<Fault> for Stop {
     fn from(fault: Fault) -> Stop {
         stop(match fault {
             Fault::OutOfBounds => "An unchecked access is out of bounds.".to_owned(),
-            Fault::TooLarge(shape) => format!("Out of memory: an array of shape {shape:?} does not fit."),
+            Fault::TooLarge(shape) => format!("out of memory: an array of shape {shape:?} does not fit"),
         })
     }
 }

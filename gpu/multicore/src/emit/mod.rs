@@ -17,6 +17,11 @@ use lens_kernels::code::{
 
 use crate::vector;
 
+/// A loop of at most this many instructions is unrolled,
+const TIGHT_BODY: usize = 20;
+/// this many times.
+const UNROLLED: i64 = 4;
+
 /// Data that compiled code points to, and that must live as long as it does.
 #[derive(Default)]
 pub struct Attachments {
@@ -74,6 +79,16 @@ pub fn kernel(b: &mut FunctionBuilder, kernel: &Kernel, constants: &[i32]) -> At
     e.b.ins().return_(&[]);
     e.b.seal_all_blocks();
     e.attachments
+}
+
+/// Whether a loop's own branch is a good part of its cost.
+fn is_tight(range: &For) -> bool {
+    let (mut size, mut is_straight) = (0, true);
+    code::walk(&range.body, &mut |inst| {
+        size += 1;
+        is_straight &= !matches!(inst.op, Op::For(_) | Op::Loop(_) | Op::Break | Op::Return(_) | Op::Device(_));
+    });
+    is_straight && size <= TIGHT_BODY && range.step == Operand::Const(1i64.into())
 }
 
 /// Whether an arm is a few stores, and the arithmetic for them.
@@ -205,6 +220,7 @@ impl Emitter<'_, '_> {
             Op::For(range) if let Some(plan) = vector::plan(self, inst.results[0], range) => {
                 return vector::emit(self, &plan, inst.results[0], range);
             }
+            Op::For(range) if is_tight(range) => return self.unrolled(inst.results[0], range),
             Op::If(condition, then, otherwise) if otherwise.is_empty() && only_stores(then) => {
                 return self.store_if(*condition, then);
             }
@@ -262,6 +278,30 @@ impl Emitter<'_, '_> {
             Op::Break => _ = self.b.ins().jump(self.exits[self.exits.len() - 1], &[]),
             _ => _ = self.b.ins().return_(&[]),
         }
+        self.b.switch_to_block(after);
+    }
+
+    /// Besides saving branches, this lets an iteration take from a register what the one before has stored.
+    fn unrolled(&mut self, index: Reg, range: &For) {
+        let (from, to, counter) = (self.value(range.from), self.value(range.to), self.b.declare_var(I64));
+        let [head, rest, after] = [(); 3].map(|()| self.b.create_block());
+        let proceed = |e: &mut Self, i: Value| {
+            e.b.def_var(counter, i);
+            let end = e.b.ins().iadd_imm_s(i, UNROLLED);
+            let fits = e.b.ins().icmp(IntCC::SignedLessThanOrEqual, end, to);
+            e.b.ins().brif(fits, head, &[], rest, &[]);
+        };
+        proceed(self, from);
+        self.b.switch_to_block(head);
+        let mut i = self.b.use_var(counter);
+        for _ in 0..UNROLLED {
+            self.bind(index, i);
+            self.body(&range.body);
+            i = self.b.ins().iadd_imm_s(i, 1);
+        }
+        proceed(self, i);
+        self.b.switch_to_block(rest);
+        self.count(index, range, (counter, to), after, &mut Emitter::body);
         self.b.switch_to_block(after);
     }
 
