@@ -6,7 +6,8 @@ mod prim;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{
-    AbiParam, AtomicRmwOp, Block, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Type, Value,
+    AbiParam, AtomicRmwOp, Block, InstBuilder, InstructionData, MemFlagsData, Opcode, StackSlotData, StackSlotKind,
+    Type, Value,
 };
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, Variable};
@@ -21,6 +22,8 @@ use crate::vector;
 const TIGHT_BODY: usize = 20;
 /// this many times.
 const UNROLLED: i64 = 4;
+/// How many levels of additions in an index are taken apart.
+const SPLIT_DEPTH: u32 = 3;
 
 /// Data that compiled code points to, and that must live as long as it does.
 #[derive(Default)]
@@ -158,8 +161,27 @@ impl Emitter<'_, '_> {
             Base::Array(array) => self.arrays[array],
         };
         let index = self.resize(index, self.prim_of(place.index).is_signed(), I64);
-        let offset = self.b.ins().imul_imm_s(index, place.prim.bytes() as i64);
-        self.b.ins().iadd(base, offset)
+        // Older terms first: those that a loop does not change then join the base outside it, and a constant comes last.
+        let mut terms = Vec::new();
+        self.split_sum(index, SPLIT_DEPTH, &mut terms);
+        terms.sort_by_key(|&term| (self.instruction_of(term).is_some_and(|it| it.opcode() == Opcode::Iconst), term));
+        terms.into_iter().fold(base, |address, term| {
+            let offset = self.b.ins().imul_imm_s(term, place.prim.bytes() as i64);
+            self.b.ins().iadd(address, offset)
+        })
+    }
+
+    fn split_sum(&self, value: Value, depth: u32, terms: &mut Vec<Value>) {
+        match self.instruction_of(value) {
+            Some(InstructionData::Binary { opcode: Opcode::Iadd, args }) if depth > 0 => {
+                args.into_iter().for_each(|arg| self.split_sum(arg, depth - 1, terms));
+            }
+            _ => terms.push(value),
+        }
+    }
+
+    fn instruction_of(&self, value: Value) -> Option<InstructionData> {
+        self.b.func.dfg.value_def(value).inst().map(|inst| self.b.func.dfg.insts[inst])
     }
 
     fn own_address(&mut self, place: Place) -> Value {
@@ -293,13 +315,14 @@ impl Emitter<'_, '_> {
         };
         proceed(self, from);
         self.b.switch_to_block(head);
-        let mut i = self.b.use_var(counter);
-        for _ in 0..UNROLLED {
+        let first = self.b.use_var(counter);
+        for offset in 0..UNROLLED {
+            let i = self.b.ins().iadd_imm_s(first, offset);
             self.bind(index, i);
             self.body(&range.body);
-            i = self.b.ins().iadd_imm_s(i, 1);
         }
-        proceed(self, i);
+        let next = self.b.ins().iadd_imm_s(first, UNROLLED);
+        proceed(self, next);
         self.b.switch_to_block(rest);
         self.count(index, range, (counter, to), after, &mut Emitter::body);
         self.b.switch_to_block(after);
