@@ -45,6 +45,9 @@ trait Converter: Sized {
     }
 
     fn unquote(&mut self, literal: Syntax) -> Option<String> {
+        if literal.text().contains(char::REPLACEMENT_CHARACTER) {
+            self.error(literal.range(), "this literal is not valid UTF-8, so its value is unknown");
+        }
         let contents = quoted::unquote(literal.text());
         contents.map_err(|escape| self.error(literal.range(), format!("`{escape}` is not a valid escape"))).ok()
     }

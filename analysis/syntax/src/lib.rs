@@ -3,6 +3,9 @@
 //! Nothing after the parser holds a position. A [`ParsedFile`] is an [`ItemTree`] that says what is declared where, a
 //! [`Body`] for each definition, and a [`SourceMap`] from their ids to text ranges. An edit to a comment changes only
 //! the map, and an edit inside a definition changes only the map and that body.
+//!
+//! [`Parse`] is the way in: it runs tree-sitter, patches the text around any syntax errors, and converts the tree.
+//! [`test_blocks`] reads the `-- ==` comments of the same text, and [`Number`] the literals of programs and of data.
 
 mod body;
 mod convert;

@@ -4,6 +4,7 @@
 //! none, so the conversion to items and bodies only ever sees whole trees. Definitions whose text is unchanged keep
 //! their bodies. The result never depends on the versions that came before.
 
+mod encoding;
 mod repair;
 mod tokens;
 mod tree;
@@ -11,7 +12,7 @@ mod tree;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use text_size::{TextRange, TextSize};
+use text_size::TextRange;
 
 pub(crate) use self::repair::Patches;
 use self::tree::TextTree;
@@ -23,8 +24,6 @@ pub const MAX_FILE_SIZE: usize = 8 << 20;
 
 /// How deeply expressions, patterns, types and modules may nest. A chain of `let`s counts as one level.
 pub const MAX_NESTING: usize = 2000;
-
-const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// All that parsing a file gives, in parts that change independently.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -84,19 +83,12 @@ impl Parse {
     /// Parses another version of the file. Equal to `Parse::new(text)`, but sooner if the texts are alike.
     #[must_use]
     pub fn reparse(&self, text: &str) -> Parse {
-        if text.len() > MAX_FILE_SIZE {
-            let message = format!("the file is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20);
-            let errors = vec![SyntaxError::new(TextRange::default(), message)];
-            return Parse { file: ParsedFile { errors, ..ParsedFile::default() }, ..Parse::default() };
+        if let Some(error) = encoding::refusal(text) {
+            return Parse { file: ParsedFile { errors: vec![error], ..ParsedFile::default() }, ..Parse::default() };
         }
         let repair::Repaired { tree, patches, errors } = repair::parse(text, self.tree.as_ref());
         let (mut file, definitions) = convert::file(&tree.tree, &tree.text, &patches, &self.definitions);
-        file.errors.extend(errors);
-        if text.starts_with(BYTE_ORDER_MARK) {
-            let range = TextRange::up_to(TextSize::of(BYTE_ORDER_MARK));
-            let message = "the file starts with a byte-order mark, which the reference compiler rejects";
-            file.errors.push(SyntaxError { is_warning: true, ..SyntaxError::new(range, message) });
-        }
+        file.errors.extend(encoding::faults(text).chain(errors));
         file.errors.sort_by_key(|error| error.range.start());
         Parse { file, tree: Some(tree), definitions }
     }

@@ -63,7 +63,7 @@ pub enum Expected {
 pub enum Values {
     /// What is between the braces.
     Inline(Snippet),
-    /// A path, relative to the program's folder.
+    /// A path, relative to the program's folder. One with spaces is written in double quotes.
     File(Snippet),
 }
 
@@ -132,10 +132,7 @@ impl<'a> Reader<'a> {
 
     fn case(&mut self) -> Result<TestCase, SyntaxError> {
         let start = self.at;
-        let name = self.eat("\"").then(|| self.take_while(|c| c != '"' && c != '\n').text);
-        if name.is_some() && !self.eat("\"") {
-            return Err(self.expected("`\"`"));
-        }
+        let name = self.quoted()?.map(|name| name.text);
         let mut tags = Vec::new();
         while !self.eat("input") {
             tags.push(self.word().ok_or_else(|| self.expected("`input`"))?);
@@ -171,7 +168,13 @@ impl<'a> Reader<'a> {
         if self.rest().is_empty() {
             return Err(self.expected("the name of a file"));
         }
-        Ok(Values::File(self.take_while(|c| !c.is_whitespace())))
+        Ok(Values::File(self.quoted()?.unwrap_or_else(|| self.take_while(|c| !c.is_whitespace()))))
+    }
+
+    /// What is between double quotes, if those come next.
+    fn quoted(&mut self) -> Result<Option<Snippet>, SyntaxError> {
+        let inside = self.eat("\"").then(|| self.take_while(|c| c != '"' && c != '\n'));
+        if inside.is_some() && !self.eat("\"") { Err(self.expected("`\"`")) } else { Ok(inside) }
     }
 
     /// What is inside the next pair of braces, which may hold further braces and strings.

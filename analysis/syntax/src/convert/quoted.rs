@@ -1,5 +1,12 @@
 //! The contents of string and character literals.
 
+/// The names of the characters from 0 to 32.
+#[rustfmt::skip]
+const CONTROL_NAMES: [&str; 33] = [
+    "NUL", "SOH", "STX", "ETX", "EOT", "ENQ", "ACK", "BEL", "BS", "HT", "LF", "VT", "FF", "CR", "SO", "SI", "DLE",
+    "DC1", "DC2", "DC3", "DC4", "NAK", "SYN", "ETB", "CAN", "EM", "SUB", "ESC", "FS", "GS", "RS", "US", "SP",
+];
+
 /// The characters between a literal's quotes, or the escape that is not understood.
 pub(super) fn unquote(literal: &str) -> Result<String, &str> {
     let (mut contents, mut rest) = (String::new(), &literal[1..literal.len() - 1]);
@@ -13,7 +20,7 @@ pub(super) fn unquote(literal: &str) -> Result<String, &str> {
     Ok(contents + rest)
 }
 
-/// The character that follows a backslash, of which `\&` has none, and the rest of the text.
+/// The character that follows a backslash, of which `\&` and the gap `\ \` have none, and the rest of the text.
 fn unescape(text: &str) -> Option<(Option<char>, &str)> {
     let first = text.chars().next()?;
     let rest = &text[first.len_utf8()..];
@@ -22,6 +29,14 @@ fn unescape(text: &str) -> Option<(Option<char>, &str)> {
         'x' => return code_point(rest, 16),
         'o' => return code_point(rest, 8),
         '&' => return Some((None, rest)),
+        ' ' | '\t' => return Some((None, rest.trim_start().strip_prefix('\\')?)),
+        '^' => {
+            return rest
+                .bytes()
+                .next()
+                .filter(|key| (b'@'..=b'_').contains(key))
+                .map(|key| (Some((key - b'@').into()), &rest[1..]));
+        }
         '\\' | '"' | '\'' => first,
         'a' => '\x07',
         'b' => '\x08',
@@ -30,7 +45,10 @@ fn unescape(text: &str) -> Option<(Option<char>, &str)> {
         'v' => '\x0b',
         'f' => '\x0c',
         'r' => '\r',
-        _ => return None,
+        _ => {
+            let mut named = CONTROL_NAMES.into_iter().zip('\0'..).chain([("DEL", '\x7f')]);
+            return named.find_map(|(name, character)| Some((Some(character), text.strip_prefix(name)?)));
+        }
     };
     Some((Some(character), rest))
 }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::BYTE_ORDER_MARK;
+use super::encoding::BYTE_ORDER_MARK;
 
 pub(super) type Token = Range<usize>;
 

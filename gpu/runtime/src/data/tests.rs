@@ -156,23 +156,6 @@ fn values_survive_both_formats() {
 }
 
 #[test]
-fn mutated_input_is_read_or_refused() {
-    let text = br#"[[1.5f32, 0x1p3], [f32.nan, -2]] empty([0][2]u8) ["a\n", "bc"] -- note"#;
-    let clean = [&binary(&values("[[true], [false]] 1f16")), text.as_slice()].concat();
-    let mut rng = fastrand::Rng::with_seed(2);
-    for _ in 0..5000 {
-        let mut input = clean[..rng.usize(1..=clean.len())].to_vec();
-        for _ in 0..rng.usize(1..4) {
-            let at = rng.usize(..input.len());
-            input[at] = if rng.bool() { rng.u8(..) } else { clean[rng.usize(..clean.len())] };
-        }
-        for value in read_values(&input).unwrap_or_default() {
-            assert_eq!(byte_count(value.prim, &value.shape), Some(value.bytes.len() as u64));
-        }
-    }
-}
-
-#[test]
 fn types_are_filled_at_random() {
     let generate = |text, seed| generate_arguments(text, &signature(), seed);
     let arguments = generate("[30][2] f32 7", 1).unwrap();

@@ -70,7 +70,7 @@ impl<'a> Cursor<'a> {
             if !rest.starts_with(b"--") {
                 return rest;
             }
-            self.at += rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len());
+            self.at += rest.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(rest.len());
         }
     }
 
@@ -195,6 +195,9 @@ impl<'a> Cursor<'a> {
     fn unexpected(&mut self, wanted: &str) -> Fault {
         let rest = self.rest();
         let found = match String::from_utf8_lossy(&rest[..rest.len().min(4)]).chars().next() {
+            Some('\0' | char::REPLACEMENT_CHARACTER) => {
+                "a byte that is not text; if the input is UTF-16 or Latin-1, save it as UTF-8".into()
+            }
             Some(character) => format!("`{}`", character.escape_debug()),
             None => "the end of the input".into(),
         };
