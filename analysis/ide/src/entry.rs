@@ -126,7 +126,8 @@ impl Code<'_> {
 }
 
 /// Whether a file is of the prelude or of a package. Packages live in a folder `lib`, which `root` is not in.
-pub(crate) fn is_library(db: &Database, root: File, file: File) -> bool {
+#[salsa::tracked(returns(copy))]
+pub(crate) fn is_library(db: &dyn lens_semantics::Db, root: File, file: File) -> bool {
     let is_package = |folder: &Path| folder.ends_with("lib") && !root.path(db).starts_with(folder);
     file != root && (file.is_prelude(db) || file.path(db).ancestors().any(is_package))
 }

@@ -83,6 +83,30 @@ impl Origins {
         })
     }
 
+    /// Forgets all that the `used` origins do not need, and renumbers those.
+    pub fn retain(&mut self, used: Vec<&mut Origin>) {
+        let mut needed = EntitySet::new();
+        needed.extend(used.iter().map(|origin| **origin));
+        // An entry comes after those that it names.
+        for (index, &entry) in self.0.iter().enumerate().rev() {
+            match entry {
+                Entry::Node { caller, .. } if needed.contains(Origin::new(index)) => needed.extend([caller]),
+                Entry::Both(first, second) if needed.contains(Origin::new(index)) => needed.extend([first, second]),
+                _ => {}
+            }
+        }
+        let old = std::mem::take(self);
+        let mut new = vec![Origin::NONE; old.0.len()];
+        for origin in needed.iter() {
+            new[origin.index()] = match old.0[origin.index()] {
+                Entry::Nowhere => Origin::NONE,
+                Entry::Node { node, caller } => self.node(node, new[caller.index()]),
+                Entry::Both(first, second) => self.intern(Entry::Both(new[first.index()], new[second.index()])),
+            };
+        }
+        used.into_iter().for_each(|origin| *origin = new[origin.index()]);
+    }
+
     fn intern(&mut self, entry: Entry) -> Origin {
         Origin::new(self.0.insert_full(entry).0)
     }

@@ -1,83 +1,21 @@
 //! For the tests of every pass: from source text to the program at a stage, and to its results.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex};
-
 use itertools::Itertools;
 use lens_ir::{Op, Program, Settings, Value};
-use lens_semantics::{Db, Def, File, Files, entry_points, file_diagnostics};
+pub use lens_semantics::Fixture;
 
 use crate::{Compiled, Failure, Stage, Target};
 
-/// A database of one file, which logs the queries that it executes.
-#[salsa::db]
-#[derive(Clone)]
-pub struct Fixture {
-    storage: salsa::Storage<Self>,
-    files: Files,
-    executed: Arc<Mutex<Vec<salsa::DatabaseKeyIndex>>>,
-}
-
-#[salsa::db]
-impl salsa::Database for Fixture {}
-
-#[salsa::db]
-impl Db for Fixture {
-    fn files(&self) -> &Files {
-        &self.files
-    }
-
-    fn read_file(&self, _: &Path) -> Option<String> {
-        None
-    }
-}
-
-impl Fixture {
-    pub fn new(source: &str) -> Fixture {
-        let executed = Arc::new(Mutex::new(Vec::new()));
-        let log = executed.clone();
-        let storage = salsa::Storage::new(Some(Box::new(move |event: salsa::Event| {
-            if let salsa::EventKind::WillExecute { database_key } = event.kind {
-                log.lock().unwrap().push(database_key);
-            }
-        })));
-        let mut fixture = Fixture { storage, files: Files::default(), executed };
-        fixture.edit(source);
-        fixture
-    }
-
-    pub fn file(&self) -> File {
-        File::at(self, Path::new("/test.fut"))
-    }
-
-    pub fn edit(&mut self, source: &str) {
-        self.file().set_text(self, Some(source));
-    }
-
-    pub fn entry(&self, name: &str) -> Def {
-        entry_points(self, self.file()).iter().find(|entry| entry.0 == name).expect("an entry point of that name").1
-    }
-
-    pub fn compile(&self, entry: &str, stage: Stage) -> Result<&Compiled, &Failure> {
-        crate::compile(self, self.entry(entry), Target::Gpu, stage)
-    }
-
-    /// The names of the queries that have run since the last call.
-    pub fn executed(&self) -> Vec<String> {
-        let keys = std::mem::take(&mut *self.executed.lock().unwrap());
-        keys.iter()
-            .map(|key| salsa::Database::ingredient_debug_name(self, key.ingredient_index()).into_owned())
-            .collect()
-    }
+pub fn compile<'db>(db: &'db Fixture, entry: &str, stage: Stage) -> Result<&'db Compiled, &'db Failure> {
+    crate::compile(db, db.entry(entry), Target::Gpu, stage)
 }
 
 /// The entry point `main` of a program that must be valid.
 pub fn compiled(source: &str, stage: Stage) -> Compiled {
     let db = Fixture::new(source);
-    let errors =
-        file_diagnostics(&db, db.file()).into_iter().filter(|it| it.is_error()).map(|it| it.message).collect_vec();
+    let errors = db.diagnostics().into_iter().filter(|it| it.is_error()).map(|it| it.message).collect_vec();
     assert!(errors.is_empty(), "{errors:#?}");
-    db.compile("main", stage).unwrap_or_else(|failure| panic!("{}", failure.message)).clone()
+    compile(&db, "main", stage).unwrap_or_else(|failure| panic!("{}", failure.message)).clone()
 }
 
 pub fn program(source: &str, stage: Stage) -> Program {

@@ -144,7 +144,7 @@ fn verify(pass: &str, program: &Program) -> Result<(), Failure> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixture::Fixture;
+    use crate::fixture::{self, Fixture};
 
     const SOURCE: &str = "def scale (x: f32) = x * 2
                           entry main (xs: []f32) = map scale xs
@@ -153,14 +153,14 @@ mod tests {
     /// How often lowering and a stage run when `entry` is compiled again after the edit. The result must be a cold one's.
     fn reruns(entry: &str, from: &str, to: &str) -> (usize, usize) {
         let mut db = Fixture::new(SOURCE);
-        db.compile(entry, Stage::Expand).unwrap();
+        fixture::compile(&db, entry, Stage::Expand).unwrap();
         let edited = SOURCE.replace(from, to);
-        db.edit(&edited);
+        db.write("main.fut", Some(&edited));
         db.executed();
         let cold = Fixture::new(&edited);
         assert_eq!(
-            db.compile(entry, Stage::Expand).unwrap().program,
-            cold.compile(entry, Stage::Expand).unwrap().program
+            fixture::compile(&db, entry, Stage::Expand).unwrap().program,
+            fixture::compile(&cold, entry, Stage::Expand).unwrap().program
         );
         let executed = db.executed();
         let count = |query: &str| executed.iter().filter(|name| *name == query).count();
@@ -187,7 +187,7 @@ mod tests {
     #[test]
     fn a_stage_runs_nothing_beyond_itself() {
         let db = Fixture::new(SOURCE);
-        db.compile("main", Stage::Fuse).unwrap();
+        fixture::compile(&db, "main", Stage::Fuse).unwrap();
         assert_eq!(db.executed().iter().filter(|name| *name == "run_stage").count(), 2);
     }
 }

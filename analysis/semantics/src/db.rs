@@ -34,6 +34,8 @@ struct Table {
 pub struct File {
     #[returns(deref)]
     pub path: PathBuf,
+    #[returns(copy)]
+    pub is_prelude: bool,
     source: Option<Source>,
 }
 
@@ -78,10 +80,13 @@ impl File {
     /// The file at `path`, which is read and parsed when it is first asked for.
     pub fn at(db: &dyn Db, path: &Path) -> File {
         *db.files().table().by_path.entry(normalize(path)).or_insert_with_key(|path| match prelude::text(path) {
-            Some(text) => File::builder(path.clone(), Some(Source::new(text))).durability(Durability::HIGH).new(db),
+            Some(text) => {
+                File::builder(path.clone(), true, Some(Source::new(text))).durability(Durability::HIGH).new(db)
+            }
             None => {
                 let source = db.read_file(path).map(|text| Source::new(&text));
-                File::builder(path.clone(), source).path_durability(Durability::HIGH).new(db)
+                let file = File::builder(path.clone(), false, source);
+                file.path_durability(Durability::HIGH).is_prelude_durability(Durability::HIGH).new(db)
             }
         })
     }
@@ -89,7 +94,7 @@ impl File {
     pub(crate) fn of_declaration(db: &dyn Db, &Declaration { path, text, range, .. }: &Declaration) -> File {
         *db.files().table().declarations.entry((path, range)).or_insert_with(|| {
             let source = Source::Declaration(text, parse_range(text, range));
-            File::builder(path.into(), Some(source)).durability(Durability::HIGH).new(db)
+            File::builder(path.into(), true, Some(source)).durability(Durability::HIGH).new(db)
         })
     }
 
@@ -127,10 +132,6 @@ impl File {
 
     pub fn exists(self, db: &dyn Db) -> bool {
         file_exists(db, self)
-    }
-
-    pub fn is_prelude(self, db: &dyn Db) -> bool {
-        prelude::text(self.path(db)).is_some()
     }
 
     pub fn item(self, item: ItemId) -> ItemRef {

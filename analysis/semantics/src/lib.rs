@@ -9,10 +9,14 @@
 //! | the types in a definition | [`typed_body`], or for compiling it, [`concrete_body`] |
 //! | what a name means | [`referent_at`], then [`value_scheme`] or [`type_def`] |
 //! | what could be written | [`locals_at`], [`names_in_scope`] and [`members`] |
+//!
+//! `db` cuts a parsed file into queries. `modules` says what the names outside a body mean, `infer` finds the types in
+//! one body, and `checks` applies the rules that need them, such as uniqueness. Tests use a [`Fixture`] for a database.
 
 mod checks;
 mod db;
 mod diagnostic;
+mod fixture;
 mod imports;
 mod infer;
 mod modules;
@@ -24,8 +28,9 @@ mod types;
 
 pub use db::{Db, File, Files, ItemRef, Location};
 pub use diagnostic::{Diagnostic, Fix, Severity, Span};
+pub use fixture::Fixture;
 pub use imports::{direct_imports, imported_file, program_files};
-pub use infer::{entry_points, locals_at, signature, typed_body};
+pub use infer::{entry_points, locals_at, signature, trial_body, typed_body};
 pub use modules::{Counterparts, Def, Entity, Env, Module, Namespace, Sig, TypeName, Value};
 pub use modules::{
     concrete_body, implementation, lookup, members, module_member, names_in_scope, type_def, value_scheme,

@@ -1,10 +1,14 @@
 //! What is known of a whole file, gathered from its items.
 
+use itertools::Itertools;
 use lens_syntax::{Item, ItemKind, Node, TextRange};
 
 use crate::infer::check_entry_point;
 use crate::modules::{duplicates, module_findings, outline};
 use crate::{Counterparts, Db, Diagnostic, File, ItemRef, Location, Referent, Severity, Span, typed_body};
+
+/// One mistake can cause any number of errors, and nobody reads more than this of them in a file.
+pub(crate) const MAX_ERRORS: usize = 100;
 
 /// Every error and warning in `file`, syntax errors too, in order of position. Those in the files that it imports are
 /// not among them: see [`program_files`](crate::program_files).
@@ -16,17 +20,29 @@ pub fn file_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic<Span>> {
     let semantic = semantic_diagnostics(db, file).iter().filter(|found| !is_due_to_repair(db, found.at));
     let mut all: Vec<_> = syntax.chain(semantic.map(|found| found.positioned(db))).collect();
     all.sort_by_key(|diagnostic| diagnostic.at.range.start());
+    let excess = all.iter().positions(Diagnostic::is_error).nth(MAX_ERRORS);
+    if let Some(excess) = excess {
+        let message = format!("more than {MAX_ERRORS} errors: those from here on are not shown");
+        all[excess] = Diagnostic::error("too-many-errors", all[excess].at, message);
+        all.truncate(excess + 1);
+    }
     all
 }
 
 /// Whether a node of a broken body reaches a line with a syntax error, where the parser had to guess what was meant.
 fn is_due_to_repair(db: &dyn Db, node: Location) -> bool {
-    let is_broken = node.item().body(db).is_some_and(|body| body.is_broken);
-    let Some((span, text)) = is_broken.then(|| node.span(db).zip(node.file.text(db))).flatten() else { return false };
+    let Some((span, text)) = is_in_broken_body(db, node).then(|| node.span(db).zip(node.file.text(db))).flatten()
+    else {
+        return false;
+    };
     node.file.parsed(db).errors.iter().filter(|error| !error.is_warning).any(|error| {
         let (a, b) = (span.range, error.range);
         a.intersect(b).is_some() || !text[TextRange::new(a.end().min(b.end()), a.start().max(b.start()))].contains('\n')
     })
+}
+
+fn is_in_broken_body(db: &dyn Db, node: Location) -> bool {
+    node.item().body(db).is_some_and(|body| body.is_broken)
 }
 
 /// Whether `file` has an error of its own.
@@ -58,8 +74,15 @@ fn semantic_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     let mut diagnostics = duplicates(db, file, &tree.top);
     let (bodies, modules): (Vec<_>, Vec<_>) =
         (outline(db, file).items.iter().copied()).partition(|&item| has_body(&tree[item]));
+    let mut errors = 0;
+    // A type or a spec is always checked, for the sake of `faulty_declaration`.
     for item in bodies {
-        diagnostics.extend_from_slice(&typed_body(db, file.item(item)).diagnostics);
+        if errors > MAX_ERRORS && matches!(tree[item].kind, ItemKind::Value { .. }) {
+            continue;
+        }
+        let found = &typed_body(db, file.item(item)).diagnostics;
+        errors += found.iter().filter(|it| it.is_error() && !is_in_broken_body(db, it.at)).count();
+        diagnostics.extend_from_slice(found);
         diagnostics.extend(check_entry_point(db, file.item(item), &tree[item]));
     }
     diagnostics.extend(modules.into_iter().flat_map(|item| &module_findings(db, file, item).diagnostics).cloned());

@@ -31,7 +31,8 @@ pub(crate) fn with_suggestion<'a>(
     let allowed = name.chars().count() / 3;
     let lowercase = name.to_lowercase();
     let letters = |name: &str| name.chars().sorted().collect_vec();
-    let distances = known.into_iter().map(|known| (strsim::osa_distance(&lowercase, &known.to_lowercase()), known));
+    let alike = known.into_iter().filter(|known| known.len().abs_diff(name.len()) <= allowed);
+    let distances = alike.map(|known| (strsim::osa_distance(&lowercase, &known.to_lowercase()), known));
     let near = distances.filter(|&(distance, _)| distance <= allowed);
     // Of two that are as near, the one with the same letters is the likelier.
     if let Some((_, nearest)) = near.min_by_key(|&(distance, known)| (distance, letters(known) != letters(name))) {

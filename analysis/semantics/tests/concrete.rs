@@ -4,7 +4,7 @@ use expect_test::{Expect, expect};
 use itertools::Itertools;
 use lens_semantics::{Arg, Def, Printer, Target, Value, concrete_body, entry_points};
 
-use crate::fixture::Fixture;
+use lens_semantics::Fixture;
 
 /// Lists the global names in `main` and in the user's definitions that it reaches, with their instances and types.
 #[track_caller]

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lens_semantics::{concrete_body, entry_points};
 
-use crate::fixture::Fixture;
+use lens_semantics::Fixture;
 
 const PROGRAM: &str = "\
 import \"lib\"

@@ -7,7 +7,7 @@ use std::path::Path;
 use fastrand::Rng;
 use lens_syntax::{ItemId, ItemKind, NodeId};
 
-use crate::fixture::Fixture;
+use lens_semantics::Fixture;
 
 const MUTATIONS_PER_PROGRAM: usize = 6;
 

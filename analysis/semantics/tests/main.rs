@@ -1,7 +1,6 @@
 //! The tests of name resolution, modules and type checking, through the crate's public queries.
 
 mod concrete;
-mod fixture;
 mod incremental;
 mod isolation;
 mod messages;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use expect_test::{Expect, expect};
 
-use crate::fixture::Fixture;
+use lens_semantics::Fixture;
 
 #[track_caller]
 fn check(source: &str, expected: Expect) {

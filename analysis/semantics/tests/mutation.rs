@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lens_semantics::{Diagnostic, Span, concrete_body, entry_points};
 
-use crate::fixture::Fixture;
+use lens_semantics::Fixture;
 
 /// Cuts the text short, or drops, repeats or swaps some of its words.
 fn mutate(text: &str, random: &mut fastrand::Rng) -> String {

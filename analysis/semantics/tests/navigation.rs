@@ -4,7 +4,7 @@ use itertools::Itertools;
 use lens_semantics::{Entity, Location, Namespace, Referent, implementation, locals_at, names_in_scope, referent_at};
 use lens_syntax::{NodeId, TextSize};
 
-use crate::fixture::Fixture;
+use lens_semantics::Fixture;
 
 /// The program, and the name that starts at its `$0`.
 fn at_cursor(source: &str) -> (Fixture, Location) {

@@ -9,7 +9,7 @@ use lens_semantics::{ItemRef, Member, Module, Namespace, Printer, Severity};
 use lens_semantics::{file_diagnostics, lookup, members, prelude_files, program_files, typed_body};
 use lens_syntax::NodeId;
 
-use crate::fixture::Fixture;
+use lens_semantics::Fixture;
 
 /// Each program in `rules/`, with the file and the line where it starts.
 pub fn programs() -> Vec<(String, String)> {

@@ -2,7 +2,9 @@
 
 mod client;
 mod commands;
+mod encodings;
 mod language;
+mod large;
 mod on_vulkan;
 mod protocol;
 mod random_edits;

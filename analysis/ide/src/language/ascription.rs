@@ -1,15 +1,16 @@
 //! The types and sizes that a program leaves to inference: shown as hints, and written out on request.
 
 use itertools::Itertools;
-use lens_semantics::{File, ItemRef, Origin, Param, Printer, Size, Stars, Type, TypedBody, Var, VarNames, typed_body};
+use lens_semantics::{File, ItemRef, Origin, Param, Printer, Size, Stars, Type, TypedBody, Var, VarNames};
+use lens_semantics::{trial_body, typed_body};
 use lens_syntax::{
-    Binding, Body, Expr, Function, NodeId, Pat, PatId, SmolStr, TextRange, TextSize, TypeExpr, TypeExprId,
+    Binding, Body, Function, NodeId, Pat, PatId, SmolStr, TextRange, TextSize, TypeExpr, TypeExprId, parse,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::name::items;
 use super::role::{chains, functions};
-use super::text::{after, before, is_operator, skip_back, with_parentheses};
+use super::text::{after, before, edited, is_operator, skip_back, with_parentheses};
 use crate::format::abridge;
 use crate::place::source_text;
 use crate::{Database, TextEdit};
@@ -56,7 +57,9 @@ pub fn type_hints(db: &Database, file: File, visible: TextRange) -> Vec<TypeHint
 pub(super) fn ascription_at(db: &Database, file: File, offset: TextSize) -> Option<(String, Vec<TextEdit>)> {
     let inferred = Inferred::of(db, file.item(file.parsed(db).source_map.item_at(offset)?))?;
     let gap = inferred.gaps().into_iter().find(|gap| gap.name.contains_inclusive(offset))?;
-    inferred.write(&gap).filter(|_| !inferred.may_need_star(&gap))
+    // A size may be printed in a form that means another one here, or none.
+    let mut writings = [true, false].into_iter().filter_map(|with_sizes| inferred.write(&gap, with_sizes));
+    writings.find(|(_, edits)| inferred.is_sound_after(edits))
 }
 
 impl<'db> Inferred<'db> {
@@ -156,16 +159,18 @@ impl<'db> Inferred<'db> {
         sizes
     }
 
-    /// Inference finds out which parameters a loop consumes only if they have no type, and keeps no record of it.
-    fn may_need_star(&self, gap: &Gap) -> bool {
-        let binds_it = |pat| self.range(pat).is_some_and(|range| range.contains_range(gap.name));
-        !matches!(gap.ty, Type::Prim(_))
-            && !self.typed.consumed.is_empty()
-            && self.body.exprs.values().any(|expr| matches!(*expr, Expr::Loop { pat, .. } if binds_it(pat)))
+    /// Whether the edits, which are inside the definition, give it no further error.
+    fn is_sound_after(&self, edits: &[TextEdit]) -> bool {
+        let Some(range) = self.range(NodeId::ITEM) else { return false };
+        let parsed = parse(&edited(&self.text[TextRange::up_to(range.end())], edits)[range.start().into()..]);
+        let errors = |typed: &TypedBody| typed.diagnostics.iter().filter(|it| it.is_error()).count();
+        parsed.items.top.first().and_then(|item| parsed.bodies.get(item)).is_some_and(|body| {
+            body.is_broken == self.body.is_broken && errors(&trial_body(self.db, self.item, body)) <= errors(self.typed)
+        })
     }
 
     /// Inferred type parameters are declared, and sizes that have no name are left anonymous.
-    fn write(&self, gap: &Gap) -> Option<(String, Vec<TextEdit>)> {
+    fn write(&self, gap: &Gap, with_sizes: bool) -> Option<(String, Vec<TextEdit>)> {
         let function = self.body.function()?;
         let is_inferred_type = |param: &Param| {
             let var = param.var();
@@ -177,7 +182,7 @@ impl<'db> Inferred<'db> {
         let unused = letters.filter(|letter| !self.body.names.values().contains(letter));
         let names = Writable { typed: self.typed, declared: params.iter().map(|it| it.var()).zip(unused).collect() };
         let mut printer = Printer::new(self.db, &names);
-        let ty = without_invented_sizes(&printer.starred(gap.ty, gap.stars))?;
+        let ty = without_invented_sizes(&printer.starred(gap.ty, gap.stars), with_sizes)?;
 
         let mut edits = Vec::new();
         if !params.is_empty() {
@@ -206,14 +211,15 @@ impl VarNames for Writable<'_> {
     }
 }
 
-/// Empties the brackets that have a name with a subscript. Nothing, if there is one outside any brackets.
-fn without_invented_sizes(ty: &str) -> Option<String> {
+/// Empties the brackets that have a name with a subscript, or all of them. Nothing, if there is one outside any brackets.
+fn without_invented_sizes(ty: &str, keeps_others: bool) -> Option<String> {
     let is_subscript = |character| ('₀'..='₉').contains(&character);
     let (mut result, mut starts) = (String::new(), Vec::new());
     for character in ty.chars() {
         if character == ']'
-            && let Some(start) =
-                starts.pop().filter(|&start| starts.is_empty() && result[start..].contains(is_subscript))
+            && let Some(start) = starts
+                .pop()
+                .filter(|&start| starts.is_empty() && (!keeps_others || result[start..].contains(is_subscript)))
         {
             result.truncate(start);
         }

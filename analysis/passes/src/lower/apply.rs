@@ -7,8 +7,9 @@ use lens_syntax::{Expr, ExprId, Lifted, PatId, Step};
 
 use super::frame::Slot;
 use super::intrinsics::Intrinsic;
+use super::sizes::parameter;
 use super::value::{Closure, Code, Value};
-use super::{Lowerer, Unit, UnitId};
+use super::{Lowerer, Unit, UnitId, Work};
 
 impl<'db> Unit<'db> {
     pub fn generic(&self) -> &'db Generic {
@@ -21,6 +22,9 @@ impl<'db> Lowerer<'_, 'db> {
     pub(super) fn global(&self, value: &lens_semantics::Value, instance: &'db [Arg]) -> Value<'db> {
         let intrinsic = match value {
             lens_semantics::Value::Def(def) => {
+                if !self.session.units.borrow().contains_key(def) {
+                    self.count(Work::Unit);
+                }
                 let unit = self.session.load(*def, self.b.origin());
                 return self.definition(unit, self.instantiate(&unit.generic().params, instance).collect());
             }
@@ -79,7 +83,7 @@ impl<'db> Lowerer<'_, 'db> {
         match code {
             Code::Global(_) | Code::Local(..) | Code::Lambda(..) => self.source_of(code).1.len(),
             Code::Path(unit, section) => self.path_of(*unit, *section).iter().flat_map(Step::exprs).count() + 1,
-            Code::Field(_) | Code::Blank(_) => 1,
+            Code::InSize(..) | Code::Blank(_) => 1,
             Code::RightSection | Code::Checked => 3,
             Code::Intrinsic(intrinsic) => intrinsic.arity(),
         }
@@ -122,19 +126,22 @@ impl<'db> Lowerer<'_, 'db> {
                 written.locate(*section);
                 written.follow(operand, &written.steps(self.path_of(*unit, *section), indices))
             }
-            Code::Field(name) => args[0].part(name).clone(),
             Code::RightSection => here.apply(&args[0], [args[2].clone(), args[1].clone()]),
             Code::Checked => self.under(args[0].atom(), || here.apply(&args[1], [args[2].clone()])),
-            Code::Blank(arrow) => {
-                let callee = Lowerer { frame: self.session.frames.open(closure.scope), ..here };
-                let argument = arrow.name.map(|name| (name, Slot::Value(args[0].clone())));
-                for (var, slot) in closure.bindings.iter().cloned().chain(argument) {
-                    self.session.frames.set(callee.frame, var, slot);
-                }
-                callee.hole(&arrow.result)
-            }
+            Code::InSize(level, body) => here.inside(closure, Some(parameter(*level))).size(body),
+            Code::Blank(arrow) => here.inside(closure, arrow.name).hole(&arrow.result),
             Code::Intrinsic(intrinsic) => here.intrinsic(*intrinsic, &closure.bindings, args),
         })
+    }
+
+    /// A new frame for code that is in a type, with the closure's variables and its one argument.
+    fn inside(&self, closure: &Closure<'db>, param: Option<Var>) -> Self {
+        let frame = self.session.frames.open(closure.scope);
+        let argument = param.map(|param| (param, Slot::Value(closure.args[0].clone())));
+        for (var, slot) in closure.bindings.iter().cloned().chain(argument) {
+            self.session.frames.set(frame, var, slot);
+        }
+        Lowerer { frame, ..*self }
     }
 
     /// Binds the closure's variables and parameters in a new frame, and gives its body.

@@ -36,13 +36,7 @@ pub(super) fn selectors(
 }
 
 pub(super) fn written(indices: &[Index], operands: &mut dyn Iterator<Item = Atom>) -> Vec<Selector> {
-    let kind = |index: &Index| match index {
-        Index::At(_) => IndexKind::At,
-        Index::Slice { start, end, stride } => {
-            IndexKind::Slice { start: start.is_some(), end: end.is_some(), stride: stride.is_some() }
-        }
-    };
-    selectors(indices.iter().map(kind), operands)
+    selectors(indices.iter().map(Into::into), operands)
 }
 
 impl<'db> Lowerer<'_, 'db> {

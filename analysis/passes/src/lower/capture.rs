@@ -10,9 +10,10 @@ use lens_ir::Shape;
 use lens_semantics::{Arg, Arrow, Size, SizeOp, Target, Type, Var};
 use lens_syntax::Node;
 
-use super::Lowerer;
 use super::frame::Slot;
+use super::sizes::parameter;
 use super::value::{Closure, Code, Mapper, Role, Value};
+use super::{Lowerer, Work};
 
 impl<'db> Lowerer<'_, 'db> {
     pub(super) fn seal(&self, value: &Value<'db>) -> Value<'db> {
@@ -20,6 +21,7 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     fn seal_closure(&self, closure: &Closure<'db>) -> Closure<'db> {
+        self.count(Work::Closure);
         let captured = closure.scope.into_iter().flat_map(|scope| {
             let mentioned = self.mentions(&closure.code).0.into_iter();
             mentioned.filter_map(move |var| Some((var, self.session.frames.get(scope, var)?)))
@@ -45,10 +47,15 @@ impl<'db> Lowerer<'_, 'db> {
     /// Every variable in the code and in its types, free or not.
     fn mentions(&self, code: &Code<'db>) -> Mentions {
         let mut mentions = Mentions(BTreeSet::new());
-        if let Code::Blank(arrow) = code {
-            mentions.arrow(arrow);
-            return mentions;
+        match code {
+            Code::Blank(arrow) => mentions.arrow(arrow),
+            Code::InSize(_, body) => mentions.size(body),
+            _ => self.mentions_in_source(code, &mut mentions),
         }
+        mentions
+    }
+
+    fn mentions_in_source(&self, code: &Code<'db>, mentions: &mut Mentions) {
         let (unit, params, body) = self.source_of(code);
         let roots = params.iter().map(|&param| Node::Pat(param)).chain([Node::Expr(body)]);
         for node in roots.flat_map(|root| unit.body.descendants(root)) {
@@ -65,7 +72,6 @@ impl<'db> Lowerer<'_, 'db> {
                 _ => {}
             }
         }
-        mentions
     }
 }
 
@@ -124,8 +130,11 @@ impl Mentions {
         match size {
             Size::Var(var) => _ = self.0.insert(*var),
             Size::Expr(expr) => {
-                if let SizeOp::Call(_, instance) = &expr.op {
-                    self.instance(instance);
+                match &expr.op {
+                    SizeOp::Call(_, instance) => self.instance(instance),
+                    SizeOp::Constructor(_, ty) => self.ty(ty),
+                    SizeOp::Bound(level) => _ = self.0.insert(parameter(*level)),
+                    _ => {}
                 }
                 expr.args.iter().for_each(|arg| lens_ir::deep(|| self.size(arg)));
             }

@@ -1,16 +1,16 @@
 //! Expressions and patterns.
 
 use lens_ir::{Atom, Attrs, Param, ParamKind, Prim, Scalar};
-use lens_semantics::{Builtin, Target, Type, Use, Var};
+use lens_semantics::{Builtin, MAX_TYPE_PARTS, Target, Type, Use, Var};
 use lens_syntax::{Attr, Binding, Expr, ExprId, NameId, Pat, PatId};
 
 use super::frame::Slot;
 use super::value::{Closure, Code, TAG, Value};
-use super::{Lowerer, message};
+use super::{Lowerer, Work, message};
 
 impl<'db> Lowerer<'_, 'db> {
     pub(super) fn expr(&self, id: ExprId) -> Value<'db> {
-        self.count_step();
+        self.count(Work::Expression);
         let value = lens_ir::deep(|| self.evaluate(id));
         if self.unit.typed.found_sizes.contains_key(&id) {
             self.witness(self.type_of(id), &value);
@@ -222,7 +222,7 @@ impl<'db> Lowerer<'_, 'db> {
         }
     }
 
-    fn construct(&self, ty: &'db Type, constructor: &str, payload: Vec<Value<'db>>) -> Value<'db> {
+    pub(super) fn construct(&self, ty: &'db Type, constructor: &str, payload: Vec<Value<'db>>) -> Value<'db> {
         let Type::Sum(variants) = ty else { self.unresolved() };
         // The payload may be all that knows a size which the other constructors share.
         let sized = self.nested();
@@ -261,6 +261,10 @@ impl<'db> Lowerer<'_, 'db> {
 
     /// Binds the names of a pattern that matches, and the sizes of its type.
     pub(super) fn bind(&self, pat: PatId, value: &Value<'db>) {
+        // Each type is within the limit, but polymorphic functions can pass on ever larger values.
+        if !matches!(value, Value::Leaf(_)) && value.nodes().nth(MAX_TYPE_PARTS).is_some() {
+            self.refuse(format!("a value with more than {MAX_TYPE_PARTS} parts is not supported"));
+        }
         self.witness(&self.unit.typed.pats[pat], value);
         self.destructure(pat, value, &mut |pat, value| {
             if let Pat::Name(name) = self.unit.body[pat] {

@@ -18,6 +18,7 @@ mod expr;
 mod frame;
 mod functions;
 mod intrinsics;
+mod limits;
 mod scalars;
 mod sharing;
 mod sizes;
@@ -33,18 +34,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
 use lens_ir::{Atom, Builder, Function, FunctionId, Message, Origin, Program, SourceNode, Tables};
-use lens_semantics::{Db, Def, Target, TypedBody, concrete_body, faulty_declaration};
+use lens_semantics::{Db, Def, TYPE_TOO_LARGE, Target, TypedBody, concrete_body, faulty_declaration};
 use lens_syntax::{Body, NodeId, Root};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::frame::{Frame, Frames};
 use self::functions::{Constant, InstanceKey};
+use self::limits::{Tally, Work};
 use self::sharing::Sharing;
 use self::value::Value;
 use crate::{Failure, FailureKind, Sources};
-
-/// The most expressions that we evaluate for one entry point. Inlining can double the count with each definition.
-const STEP_LIMIT: u32 = 4_000_000;
 
 pub(crate) fn lower(db: &dyn Db, entry: Def) -> Result<(Program, Sources), Failure> {
     if let Some(item) = faulty_declaration(db, entry.item.file) {
@@ -68,7 +67,7 @@ fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<(Program,
         frames: Frames::default(),
         constants: RefCell::default(),
         instances: RefCell::default(),
-        steps: Cell::new(0),
+        tally: Tally::default(),
         sharing,
     };
     // A refusal unwinds, as a cancellation does, because it comes from deep inside the builder's closures.
@@ -91,7 +90,7 @@ struct Session<'db> {
     frames: Frames<'db>,
     constants: RefCell<FxHashMap<UnitId, Constant<'db>>>,
     instances: RefCell<FxHashMap<InstanceKey<'db>, FunctionId>>,
-    steps: Cell<u32>,
+    tally: Tally,
     sharing: &'db Cell<Sharing>,
 }
 
@@ -122,6 +121,10 @@ impl<'db> Session<'db> {
             return *unit;
         }
         let (body, typed) = (def.item.body(self.db).expect("a value has a body"), concrete_body(self.db, def));
+        if let Some(error) = typed.diagnostics.iter().find(|it| it.code == TYPE_TOO_LARGE) {
+            let (message, trace) = (error.message.clone(), vec![error.at]);
+            resume_unwind(Box::new(Failure { kind: FailureKind::Unsupported, message, trace }));
+        }
         let (Root::Value { attrs, function }, false) = (&body.root, body.is_broken || typed.has_errors()) else {
             self.fail(FailureKind::Invalid, user, format!("`{}` has errors", def.item.name(self.db)))
         };
@@ -185,20 +188,6 @@ impl<'db> Lowerer<'_, 'db> {
         let node = SourceNode { definition: self.unit.id.0, node: node.into().0 };
         let origin = self.b.tables().origins.node(node, self.caller);
         self.b.set_origin(origin);
-    }
-
-    fn count_step(&self) {
-        let steps = self.session.steps.get() + 1;
-        self.session.steps.set(steps);
-        if steps > STEP_LIMIT {
-            self.refuse(format!(
-                "inlining this entry point takes more than {STEP_LIMIT} expressions; \
-                 mark a function that is called from many places `#[noinline]`"
-            ));
-        }
-        if steps.is_multiple_of(1024) {
-            self.session.db.unwind_if_revision_cancelled();
-        }
     }
 
     fn refuse(&self, message: impl Into<String>) -> ! {

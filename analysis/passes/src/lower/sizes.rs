@@ -3,9 +3,9 @@
 use lens_ir::Atom;
 use lens_semantics::{Size, SizeExpr, SizeOp, Type, Var};
 
-use super::Lowerer;
 use super::arrays::selectors;
-use super::value::{Closure, Code, Value};
+use super::value::{Closure, Code, TAG, Value};
+use super::{Lowerer, Work};
 
 /// Whether `test` holds for each variable of the size, and no part of it is unknown.
 pub(super) fn all_vars(size: &Size, test: &mut dyn FnMut(Var) -> bool) -> bool {
@@ -15,6 +15,11 @@ pub(super) fn all_vars(size: &Size, test: &mut dyn FnMut(Var) -> bool) -> bool {
         Size::Var(var) => test(*var),
         Size::Expr(expr) => lens_ir::deep(|| expr.args.iter().all(|arg| all_vars(arg, test))),
     }
+}
+
+/// The variable for a [`SizeOp::Bound`]. It is far above those of any body.
+pub(super) fn parameter(level: u32) -> Var {
+    Var::from_u32(u32::MAX / 2 + level)
 }
 
 impl<'db> Lowerer<'_, 'db> {
@@ -36,19 +41,22 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     fn size_expr(&self, expr: &'db SizeExpr) -> Value<'db> {
-        self.count_step();
-        if let (SizeOp::If, [condition, then, otherwise]) = (&expr.op, &*expr.args) {
-            return self.branch(self.size(condition).atom(), None, |arm| arm.size(then), |arm| arm.size(otherwise));
-        }
-        let mut args: Vec<Value<'db>> = expr.args.iter().map(|arg| self.size(arg)).collect();
+        self.count(Work::Expression);
+        let is_lazy = matches!(expr.op, SizeOp::If | SizeOp::Lambda(_));
+        let mut args: Vec<Value<'db>> = expr.args.iter().filter(|_| !is_lazy).map(|arg| self.size(arg)).collect();
         match &expr.op {
             SizeOp::Call(function, instance) => self.apply(&self.global(function, instance), args),
             SizeOp::Apply => self.apply(&args.remove(0), args),
-            SizeOp::RightSection => Closure::new(Code::RightSection, args).into(),
+            SizeOp::Lambda(level) => {
+                Closure { scope: Some(self.frame), ..Closure::new(Code::InSize(*level, &expr.args[0]), args) }.into()
+            }
+            SizeOp::Bound(level) => self.variable(parameter(*level)),
             SizeOp::Literal(literal, prim) => super::scalars::literal(*literal, *prim).into(),
             SizeOp::Negate => self.negate(args[0].atom()).into(),
             SizeOp::Not => self.b.not(args[0].atom()).into(),
-            SizeOp::Field(name) => self.apply(&Closure::new(Code::Field(name.clone()), Vec::new()).into(), args),
+            SizeOp::Field(name) => args[0].part(name).clone(),
+            SizeOp::Constructor(name, ty) => self.construct(ty, name, args),
+            SizeOp::Is(name) => self.b.eq(args[0].part(TAG).atom(), args[0].tag_of(name)).into(),
             SizeOp::Record(names) => Value::Parts(names.iter().cloned().zip(args).collect()),
             SizeOp::Array => self.array_literal(&args),
             SizeOp::Range(kind) => {
@@ -59,7 +67,10 @@ impl<'db> Lowerer<'_, 'db> {
                 self.index(&args[0], &selectors(kinds.iter().copied(), &mut args[1..].iter().map(Value::atom)))
             }
             SizeOp::Extent(ty) => stated_size(ty, &args[0]).unwrap_or_else(|| self.bug("an unwitnessed size")).into(),
-            SizeOp::If => self.bug("a conditional size without three operands"),
+            SizeOp::If => {
+                let [condition, then, otherwise] = [0, 1, 2].map(|position| &expr.args[position]);
+                self.branch(self.size(condition).atom(), None, |arm| arm.size(then), |arm| arm.size(otherwise))
+            }
         }
     }
 }

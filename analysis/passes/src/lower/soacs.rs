@@ -5,7 +5,7 @@ use lens_ir::{Atom, Axis, Body, Level, Op, Operator, Output, Soac};
 use super::frame::Slot;
 use super::types::Extent;
 use super::value::Value;
-use super::{Lowerer, keeping};
+use super::{Lowerer, Work, keeping};
 
 /// The operator of a reduction, a scan or a histogram, and its neutral element.
 pub(super) type Monoid<'a, 'db> = (&'a Value<'db>, &'a Value<'db>);
@@ -29,6 +29,7 @@ impl<'db> Lowerer<'_, 'db> {
 
     /// Builds something that runs over the arrays, whose lengths mean nothing until their own checks have passed.
     pub(super) fn after_checks_of(&self, arrays: &[Value<'db>], build: impl FnOnce() -> Vec<Atom>) -> Vec<Atom> {
+        self.count(Work::Repetition);
         let leaves = arrays.iter().filter(|it| matches!(it, Value::Array(..))).flat_map(Value::leaves);
         let checks: Vec<Atom> = {
             let function = self.b.function();

@@ -7,7 +7,7 @@ use lens_semantics::{Db, Location, Value, entry_points, prelude_files, value_sch
 use lens_syntax::ItemKind;
 
 use super::intrinsics::Intrinsic;
-use crate::fixture::{Fixture, run};
+use crate::fixture::{Fixture, compile, run};
 use crate::pipeline::lowered;
 use crate::{FailureKind, Stage, Target};
 
@@ -25,8 +25,8 @@ fn text_at(db: &dyn Db, location: Location) -> &str {
 /// The failure's message, and the innermost place in the user's file.
 fn check_failure(source: &str, kind: FailureKind, expected: Expect) {
     let db = Fixture::new(source);
-    let failure = db.compile("main", Stage::Soacs).unwrap_err();
-    let place = failure.trace.iter().find(|at| at.file == db.file()).unwrap();
+    let failure = compile(&db, "main", Stage::Soacs).unwrap_err();
+    let place = failure.trace.iter().find(|at| at.file == db.main()).unwrap();
     assert_eq!(failure.kind, kind);
     expected.assert_eq(&format!("{}: {}", text_at(&db, *place), failure.message));
 }
@@ -237,11 +237,11 @@ fn attributes_reach_the_statements_of_the_prelude() {
 #[test]
 fn prelude_code_is_attributed_to_the_call_that_brought_it_in() {
     let db = Fixture::new("def total (xs: []i32) = i32.sum xs\nentry main (xs: []i32) = 1 + total xs");
-    let compiled = db.compile("main", Stage::Soacs).unwrap();
+    let compiled = compile(&db, "main", Stage::Soacs).unwrap();
     let (function, origins) = (&compiled.program.functions[compiled.program.entry], &compiled.program.tables.origins);
     let origin = function.stms_of(&function.body).find(|stm| matches!(stm.op, Op::Soac(_))).unwrap().origin;
     let texts = |places: Vec<Location>| places.into_iter().map(|at| text_at(&db, at)).collect_vec();
-    assert_eq!(texts(compiled.sources.sites_in(db.file(), origins, origin)), ["i32.sum xs"]);
+    assert_eq!(texts(compiled.sources.sites_in(db.main(), origins, origin)), ["i32.sum xs"]);
     assert_eq!(
         texts(compiled.sources.trace(origins, origin)),
         ["reduce_comm (+) (i32 0) xs", "i32.sum xs", "total xs"]
@@ -306,7 +306,7 @@ fn an_intrinsic_on_the_wrong_type_is_refused() {
 fn a_broken_definition_costs_only_the_entry_points_that_use_it() {
     let source = "def bad (x: i32) : i32 = x + true\nentry main (x: i32) = bad x\nentry other (x: i32) = x";
     check_failure(source, FailureKind::Invalid, expect!["bad: `bad` has errors"]);
-    assert!(Fixture::new(source).compile("other", Stage::Soacs).is_ok());
+    assert!(compile(&Fixture::new(source), "other", Stage::Soacs).is_ok());
 }
 
 #[test]
@@ -322,7 +322,7 @@ fn a_faulty_declaration_is_the_programs_fault_and_not_ours() {
     ];
     for source in sources {
         let db = Fixture::new(source);
-        assert_eq!(db.compile("main", Stage::Soacs).unwrap_err().kind, FailureKind::Invalid, "{source}");
+        assert_eq!(compile(&db, "main", Stage::Soacs).unwrap_err().kind, FailureKind::Invalid, "{source}");
     }
 }
 
@@ -352,11 +352,11 @@ fn a_damaged_program_is_lowered_or_blamed() {
     ];
     for program in programs {
         let (words, mut db) = (program.split_inclusive([' ', '\n']).collect_vec(), Fixture::new(program));
-        assert!(db.compile("main", Stage::Soacs).is_ok());
+        assert!(compile(&db, "main", Stage::Soacs).is_ok());
         for lost in (0..words.len()).filter(|&at| !words[at].trim().is_empty()) {
             let source = [&words[..lost], &words[lost + 1..]].concat().concat();
-            db.edit(&source);
-            for &(_, entry) in entry_points(&db, db.file()).iter() {
+            db.write("main.fut", Some(&source));
+            for &(_, entry) in entry_points(&db, db.main()).iter() {
                 let failure = crate::compile(&db, entry, Target::Gpu, Stage::Soacs).err();
                 assert!(failure.is_none_or(|it| it.kind == FailureKind::Invalid), "{failure:?} in\n{source}");
             }
@@ -371,8 +371,8 @@ fn exponential_inlining_is_refused_and_noinline_is_the_cure() {
         format!("def f0 (x: i32) = x\n{doubled}entry main (x: i32) = f39 x")
     };
     let db = Fixture::new(&source(""));
-    assert_eq!(db.compile("main", Stage::Soacs).unwrap_err().kind, FailureKind::Unsupported);
-    assert!(Fixture::new(&source("#[noinline]")).compile("main", Stage::Soacs).is_ok());
+    assert_eq!(compile(&db, "main", Stage::Soacs).unwrap_err().kind, FailureKind::Unsupported);
+    assert!(compile(&Fixture::new(&source("#[noinline]")), "main", Stage::Soacs).is_ok());
 }
 
 #[test]

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use lens_ir::{Atom, Prim, Scalar, Shape};
-use lens_semantics::{Arrow, Stars, Var, compare_fields, tuple_field};
+use lens_semantics::{Arrow, Size, Stars, Var, compare_fields, tuple_field};
 use lens_syntax::{ExprId, Function};
 use smol_str::SmolStr;
 
@@ -49,8 +49,8 @@ pub(super) enum Code<'db> {
     Lambda(UnitId, ExprId),
     /// `(.f[i])`. Takes the indices, then the operand.
     Path(UnitId, ExprId),
-    /// `(.f)` in a size.
-    Field(SmolStr),
+    /// A function in a size, by the number of its parameter, and its body.
+    InSize(u32, &'db Size),
     /// `(op right)`. Takes `op`, `right` and the left operand.
     RightSection,
     /// Takes a check, a function, and the argument to apply it to under that check.

@@ -4,7 +4,7 @@ use lens_ir::{Atom, Attrs, Loop, LoopForm, Rewrite, Scalar, Stm};
 
 use super::{Simplifier, uncoerced};
 
-/// The most statements that `#[unroll]` may make of one loop.
+/// The most statements that `#[unroll]` may make in one round, however the loops nest.
 const UNROLL_LIMIT: i64 = 200_000;
 
 impl<'c> Simplifier<'c> {
@@ -50,13 +50,15 @@ impl<'c> Simplifier<'c> {
         inits.iter().zip(&varies).map(result).collect()
     }
 
-    fn unrolled_count(&self, stm: &Stm, old: &Loop) -> Option<i64> {
+    fn unrolled_count(&mut self, stm: &Stm, old: &Loop) -> Option<i64> {
         let LoopForm::For { count, .. } = old.form else { return None };
         let count = self.copier.atom(count).as_int().filter(|&count| count > 0)?;
-        let fits = || {
+        let mut fits = || {
             let mut size = 1;
             self.copier.old.walk(&old.body, &mut |_, _| size += 1);
-            count <= UNROLL_LIMIT / size
+            let fits = count <= (UNROLL_LIMIT - self.unrolled) / size;
+            self.unrolled += if fits { count * size } else { 0 };
+            fits
         };
         (count == 1 || stm.attrs.contains(Attrs::UNROLL) && fits()).then_some(count)
     }

@@ -24,7 +24,11 @@ const MAX_ROUNDS: usize = 6;
 pub fn simplify(program: &Program) -> Program {
     let simplified =
         program.update_functions(|id, function, tables| simplify_function(function, id == program.entry, tables));
-    functions::remove_unreachable(simplified)
+    let mut program = functions::remove_unreachable(simplified);
+    // Lowering made an origin for every expression that it evaluated, and each later stage copies the table.
+    let stms = program.functions.values_mut().flat_map(|function| function.stms.values_mut());
+    program.tables.origins.retain(stms.map(|stm| &mut stm.origin).collect());
+    program
 }
 
 pub(crate) fn simplify_function(function: &Function, is_entry: bool, tables: &RefCell<Tables>) -> Function {
@@ -42,7 +46,7 @@ fn round(old: &Function, is_entry: bool, tables: &RefCell<Tables>) -> (Function,
     let builder = Builder::new(tables);
     let copier = Copier::new(old, &builder);
     let ownership = Ownership::new(old, is_entry);
-    let mut pass = Simplifier { copier: &copier, ownership, hoisted: EntitySet::new(), changed: false };
+    let mut pass = Simplifier { copier: &copier, ownership, hoisted: EntitySet::new(), unrolled: 0, changed: false };
     let (results, changed) = (pass.function(), pass.changed);
     (builder.finish(old.name.clone(), results), changed)
 }
@@ -52,6 +56,8 @@ struct Simplifier<'c> {
     ownership: Ownership,
     /// Statements whose results are bound already, outside their body.
     hoisted: EntitySet<StmId>,
+    /// The statements that unrolling has made.
+    unrolled: i64,
     changed: bool,
 }
 

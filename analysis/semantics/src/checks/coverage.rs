@@ -10,7 +10,8 @@ use itertools::Itertools;
 use lens_syntax::{Binding, Expr, ExprId, Literal, LoopForm, Pat, PatId};
 
 use super::Checked;
-use crate::{Diagnostic, Fix, Type, tuple_field};
+use crate::types::is_tuple;
+use crate::{Diagnostic, Fix, Type};
 
 /// The most witnesses that are collected.
 const MAX_WITNESSES: usize = 256;
@@ -203,9 +204,12 @@ impl<'a> Coverage<'a> {
 fn show(ty: &Type, head: Head, parts: &[String]) -> Option<String> {
     Some(match (head, ty) {
         (Head::Record, Type::Record(fields)) => {
-            let is_tuple = fields.len() != 1 && fields.iter().enumerate().all(|(at, field)| field.0 == tuple_field(at));
             let mut labelled = fields.iter().zip(parts).map(|(field, part)| format!("{} = {part}", field.0));
-            if is_tuple { format!("({})", parts.join(", ")) } else { format!("{{{}}}", labelled.join(", ")) }
+            if is_tuple(fields.iter().map(|field| &field.0)) {
+                format!("({})", parts.join(", "))
+            } else {
+                format!("{{{}}}", labelled.join(", "))
+            }
         }
         (Head::Constructor(name), _) => {
             let is_compound = |part: &str| part.starts_with('#') && part.contains(' ');

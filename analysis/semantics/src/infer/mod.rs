@@ -17,15 +17,11 @@ use lens_syntax::{Body, Expr, ExprId, ItemId, NodeId, Root};
 pub(crate) use self::entry::check_entry_point;
 pub use self::entry::entry_points;
 pub use self::resolve::locals_at;
+pub(crate) use self::role::tail;
 use self::sizes::Inferred;
 pub(crate) use self::sizes::subsumes;
+use crate::types::too_large;
 use crate::{Db, Diagnostic, File, ItemRef, Namespace, Scheme, Type, TypeDef, TypedBody, lookup};
-
-#[derive(PartialEq)]
-struct Checked {
-    typed: TypedBody,
-    declared: TypeDef,
-}
 
 /// What a type item says on its own, before any module is applied.
 #[derive(PartialEq)]
@@ -73,14 +69,23 @@ pub(crate) fn type_signature(db: &dyn Db, item: ItemRef) -> &TypeSignature {
 }
 
 #[salsa::tracked]
-fn check(db: &dyn Db, file: File, item: ItemId) -> Checked {
+fn check(db: &dyn Db, file: File, item: ItemId) -> Inferred {
     let item = file.item(item);
     let Some(body) = item.body(db) else {
-        return Checked { typed: TypedBody::default(), declared: TypeDef::of(Type::Error) };
+        return Inferred { typed: TypedBody::default(), declared: TypeDef::of(Type::Error) };
     };
-    let Inferred { mut typed, mut declared } = crate::with_stack(|| infer_either_way(db, item, body));
-    crate::checks::check_body(item, body, &mut typed, &mut declared.scheme);
-    Checked { typed, declared }
+    check_with(db, item, body)
+}
+
+/// What [`typed_body`] would be if `item` had this body, for trying out an edit.
+pub fn trial_body(db: &dyn Db, item: ItemRef, body: &Body) -> TypedBody {
+    check_with(db, item, body).typed
+}
+
+fn check_with(db: &dyn Db, item: ItemRef, body: &Body) -> Inferred {
+    let mut inferred = crate::with_stack(|| infer_either_way(db, item, body));
+    crate::checks::check_body(item, body, &mut inferred.typed, &mut inferred.declared.scheme);
+    inferred
 }
 
 /// Before Futhark had recursion, a function that used its own name meant an earlier one, and many libraries wrap a
@@ -141,8 +146,13 @@ fn always_evaluates(body: &Body, expr: ExprId, sought: &[ExprId]) -> bool {
 /// Also returns the expressions by which the definition names itself.
 fn infer(db: &dyn Db, item: ItemRef, body: &Body, is_recursive: bool) -> (Inferred, Vec<ExprId>) {
     let resolution = resolve::resolve(db, item, body, is_recursive);
-    let skeletons = skeleton::infer(db, item, body, &resolution);
-    let mut inferred = sizes::infer(db, item, body, &resolution, &skeletons);
+    let mut inferred = match skeleton::infer(db, item, body, &resolution) {
+        Some(skeletons) => sizes::infer(db, item, body, &resolution, &skeletons),
+        None => {
+            let diagnostics = vec![too_large(item.at(NodeId::ITEM_NAME))];
+            Inferred { typed: TypedBody { diagnostics, ..TypedBody::default() }, declared: TypeDef::of(Type::Error) }
+        }
+    };
     inferred.typed.referents = resolution.referents;
     (inferred, resolution.recursive_uses)
 }

@@ -7,6 +7,7 @@ use lens_syntax::{TypeExpr, TypeExprId, TypeParam};
 use rustc_hash::FxHashMap;
 
 use crate::modules::{generic_def, member_names, no_such_member, scope_names};
+use crate::program::MAX_ERRORS;
 use crate::suggest::unknown_name;
 use crate::{Db, Diagnostic, Entity, ItemRef, Member, Module, Namespace, Referent, Target, Value};
 use crate::{lookup, members, module_member};
@@ -357,7 +358,8 @@ impl<'db> Resolver<'db> {
         let referent =
             if text.is_empty() { Some(Referent::ERROR) } else { self.local(name, namespace).or_else(global) };
         let referent = referent.unwrap_or_else(|| {
-            let known = self.known_names(namespace);
+            let is_shown = self.resolution.diagnostics.len() < MAX_ERRORS;
+            let known = if is_shown { self.known_names(namespace) } else { Vec::new() };
             self.resolution.diagnostics.push(unknown_name(self.item.at(name), namespace, None, text, &known));
             Referent::ERROR
         });

@@ -57,7 +57,7 @@ impl Role {
 }
 
 /// The expression that gives `expr` its value, past any `let`s: the place to blame for its type.
-pub(super) fn tail(body: &Body, mut expr: ExprId) -> ExprId {
+pub(crate) fn tail(body: &Body, mut expr: ExprId) -> ExprId {
     while let Expr::Let(_, inner) | Expr::Attributed(_, inner) = body[expr] {
         expr = inner;
     }

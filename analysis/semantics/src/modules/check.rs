@@ -5,6 +5,7 @@ use lens_syntax::{Ident, ItemId, ItemKind, ModExpr, ModExprKind, NodeId, SigExpr
 use rustc_hash::FxHashMap;
 
 use super::eval::{eval_module, parameter_sig};
+use super::growth::excess;
 use super::matching::{Counterparts, compare, takes_same_arguments};
 use super::names::{no_such_member, resolve_path, scope_names};
 use super::scopes::{Part, generic_env, namespace_of};
@@ -91,6 +92,9 @@ impl Checker<'_> {
             ModExprKind::Decs(items) => self.findings.diagnostics.extend(duplicates(db, file, items)),
             ModExprKind::Apply(functor, argument) => {
                 let applied = eval_module(db, file, functor.site);
+                if let Some(message) = excess(db, applied) {
+                    return self.report("module-too-large", expr.site, message);
+                }
                 match parameter_sig(db, applied) {
                     Some(sig) => self.matches(argument, &sig, argument.site),
                     None if applied.is_error(db) => {}
@@ -164,9 +168,9 @@ impl Checker<'_> {
                             "the type of a parametric module cannot be included".into(),
                         );
                     }
-                    for name in sig.names(db, Namespace::Type).into_iter().filter(|name| !types.insert(name.clone())) {
+                    for name in sig.names(db, Namespace::Type).filter(|&name| !types.insert(name.clone())) {
                         if let Some(Spec::Type(spec, None)) =
-                            sig.find(db, Module::error(db), false, Namespace::Type, &name)
+                            sig.find(db, Module::error(db), false, Namespace::Type, name)
                             && type_signature(db, spec.item).is_abstract
                         {
                             let message =
@@ -194,7 +198,7 @@ impl Checker<'_> {
         };
         for &item in specs {
             let own = (namespace_of(&tree[item].kind) == Some(namespace)).then(|| tree[item].name.clone());
-            for name in included(item).into_iter().flat_map(|sig| sig.names(db, namespace)).chain(own) {
+            for name in included(item).into_iter().flat_map(|sig| sig.names(db, namespace)).cloned().chain(own) {
                 let Some(earlier) = latest.insert(name.clone(), item) else { continue };
                 let pair = spec_of(earlier, name.clone()).zip(spec_of(item, name));
                 self.findings.counterparts.extend(pair.map(Counterparts::from));
@@ -222,7 +226,7 @@ impl Checker<'_> {
                     return self.findings.diagnostics.push(with_suggestion(
                         error,
                         &segment.text,
-                        &sig.names(db, namespace),
+                        sig.names(db, namespace),
                     ));
                 }
             };

@@ -5,18 +5,19 @@
 
 use std::sync::Arc;
 
-use lens_syntax::ItemId;
+use lens_syntax::{ItemId, NodeId};
 
 use super::eval::{apply, eval_module, substitute_entity, substitute_module};
 use super::names::submodule;
 use super::signature::ascription_parts;
 use super::{Def, Entity, Env, Module, ModuleKind, Namespace, TypeName, Value, module_member, value_scheme};
 use crate::infer::{signature, type_signature, typed_body};
-use crate::types::{Erase, Fold, Substitution};
+use crate::types::{Erase, Fold, Substitution, too_large};
 use crate::{Abstract, Arg, Db, File, Generic, ItemRef, Param, Scheme, Size, SizeOp, Target, Type, TypedBody, Use};
 
 /// The body of `def` with no [`Value::Member`], and no abstract type but those of `intrinsics`. Every instance is for
 /// the parameters of the definition that is named, and has [`Size::Any`] for a size that an abstract type hid.
+/// If the types turn out too large, it has only the error that says so.
 pub fn concrete_body(db: &dyn Db, def: Def) -> &TypedBody {
     revealed_body(db, def.item.file, def.item.item, def.env).as_ref().unwrap_or_else(|| typed_body(db, def.item))
 }
@@ -36,7 +37,12 @@ fn revealed_body(db: &dyn Db, file: File, item: ItemId, env: Env) -> Option<Type
     let (mut reveal, mut typed) = (Reveal { db, env }, generic.clone());
     let functions = typed.functions.values_mut().map(|function| &mut function.ty);
     for ty in functions.chain(typed.exprs.values_mut()).chain(typed.pats.values_mut()) {
-        *ty = reveal.apply(ty);
+        let Some(revealed) = reveal.ty(ty) else { continue };
+        if revealed.is_too_large() {
+            let diagnostics = vec![too_large(file.item(item).at(NodeId::ITEM_NAME))];
+            return Some(TypedBody { diagnostics, ..TypedBody::default() });
+        }
+        *ty = revealed;
     }
     for Use { target, instance } in typed.uses.values_mut() {
         match target {
@@ -95,7 +101,7 @@ impl Reveal<'_> {
     }
 
     fn scheme(db: &dyn Db, scheme: &Scheme, env: Env) -> Scheme {
-        let ty = crate::with_stack(|| Reveal { db, env }.apply(&scheme.generic.ty));
+        let ty = crate::with_stack(|| Reveal { db, env }.apply(&scheme.generic.ty)).capped();
         Scheme { generic: Generic { ty, ..scheme.generic.clone() }, names: scheme.names.clone() }
     }
 

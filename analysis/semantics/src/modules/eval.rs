@@ -2,15 +2,13 @@
 
 use lens_syntax::{ModExpr, ModExprKind, NodeId};
 
+use super::growth::{MAX_APPLICATION_DEPTH, excess};
 use super::names::{module_member, resolve_path, submodule};
 use super::scopes::{Part, generic_env};
 use super::signature::{Sig, declared_sig, describe};
 use super::{Application, Binding, Def, Entity, Env, Frame, Module, ModuleKind, Namespace, TypeName, Value};
 use crate::imports::{Import, resolve_import};
 use crate::{Db, Location};
-
-/// How deeply applications may nest. Only an ill-typed program, applying a module to itself, goes on for ever.
-const MAX_APPLICATION_DEPTH: usize = 256;
 
 /// The generic value of the module expression at `at`.
 #[salsa::tracked(returns(copy))]
@@ -33,6 +31,7 @@ pub(super) fn eval_module(db: &dyn Db, file: crate::File, site: lens_syntax::Sit
             Import::Missing(_) | Import::Cycle(_) => ModuleKind::Error,
         },
         ModExprKind::Decs(_) => ModuleKind::Structure { file, block: Some(site), env },
+        ModExprKind::Apply(functor, _) if excess(db, eval(functor)).is_some() => ModuleKind::Error,
         ModExprKind::Apply(functor, argument) => {
             return apply(db, eval(functor), eval(argument), Application { at, env });
         }
@@ -44,6 +43,7 @@ pub(super) fn eval_module(db: &dyn Db, file: crate::File, site: lens_syntax::Sit
 
 pub(super) fn apply(db: &dyn Db, functor: Module, argument: Module, site: Application) -> Module {
     match *functor.kind(db) {
+        // An ill-typed program that applies a module to itself would go on for ever.
         _ if site.depth(db) > MAX_APPLICATION_DEPTH => Module::error(db),
         ModuleKind::Narrowed { module, .. } => apply(db, module, argument, site),
         ModuleKind::Functor { lambda, env } => {

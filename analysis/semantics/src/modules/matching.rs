@@ -6,14 +6,15 @@
 use lens_syntax::{NodeId, SmolStr};
 
 use super::eval::{apply, parameter_sig};
-use super::signature::{Sig, Spec};
+use super::signature::{Sig, Spec, describe};
 use super::specialize::{def_scheme, spec_definition};
 use super::{Application, Def, Entity, Module, ModuleKind, Namespace, module_member, type_def, value_scheme};
 use crate::infer::{signature, subsumes, type_signature};
 use crate::{Db, Diagnostic, Generic, ItemRef, Member, Param, Printer, Scheme, Severity, Type, TypeDef, Value};
 
-/// How deeply modules and parameters may nest in a module type before the comparison gives up.
+/// How deeply modules and parameters may nest in a module type, and how many members they may have in all.
 const MAX_DEPTH: usize = 64;
+const MAX_MEMBERS: usize = 100_000;
 
 /// A spec, and the declaration that a module offers for it or the spec that shadows it. The two must have one name.
 pub type Counterparts = [ItemRef; 2];
@@ -25,8 +26,13 @@ pub(super) fn compare(
     sig: &Sig,
     site: Application,
 ) -> (Vec<Diagnostic>, Vec<Counterparts>) {
-    let mut matcher = Matcher { db, site, path: Vec::new(), errors: Vec::new(), compared: Vec::new() };
+    let mut matcher = Matcher { db, site, path: Vec::new(), members: 0, errors: Vec::new(), compared: Vec::new() };
     matcher.module(module, sig);
+    if matcher.members > MAX_MEMBERS {
+        let message =
+            format!("the module type has more than the limit of {MAX_MEMBERS} members, or of {MAX_DEPTH} levels");
+        return (vec![Diagnostic::error("module-too-large", site.at, message)], Vec::new());
+    }
     (matcher.errors, matcher.compared)
 }
 
@@ -35,6 +41,8 @@ struct Matcher<'db> {
     site: Application,
     /// The submodule that is being compared.
     path: Vec<SmolStr>,
+    /// How many have been compared.
+    members: usize,
     errors: Vec<Diagnostic>,
     compared: Vec<Counterparts>,
 }
@@ -42,7 +50,10 @@ struct Matcher<'db> {
 impl Matcher<'_> {
     fn module(&mut self, module: Module, sig: &Sig) {
         let db = self.db;
-        if module.is_error(db) || sig.is_error() || self.path.len() > MAX_DEPTH {
+        if self.path.len() > MAX_DEPTH {
+            self.members += MAX_MEMBERS;
+        }
+        if module.is_error(db) || sig.is_error() || self.members > MAX_MEMBERS {
             return;
         }
         match (parameter_sig(db, module), sig.arrow(db)) {
@@ -55,12 +66,10 @@ impl Matcher<'_> {
             }
             (None, None) => {
                 let before = self.errors.len();
-                sig.names(db, Namespace::Type).iter().for_each(|name| self.member(module, sig, Namespace::Type, name));
+                sig.names(db, Namespace::Type).for_each(|name| self.member(module, sig, Namespace::Type, name));
                 // With a wrong type, every value that mentions it would be wrong too.
-                if self.errors.len() == before {
-                    sig.names(db, Namespace::Term)
-                        .iter()
-                        .for_each(|name| self.member(module, sig, Namespace::Term, name));
+                if self.errors.len() == before && !shown_by(db, module).has_values_of(db, sig) {
+                    sig.names(db, Namespace::Term).for_each(|name| self.member(module, sig, Namespace::Term, name));
                 }
             }
             (given, _) => {
@@ -85,6 +94,7 @@ impl Matcher<'_> {
     }
 
     fn member(&mut self, module: Module, sig: &Sig, namespace: Namespace, name: &SmolStr) {
+        self.members += 1;
         let (db, full_name) = (self.db, self.qualified(name));
         let Some(found) = sig.find(db, module, false, namespace, name) else { return };
         let member = module_member(db, module, namespace, name.clone());
@@ -162,6 +172,11 @@ impl Matcher<'_> {
         };
         Some(format!("the type `{name}` {problem}\nfound `{}`", printer.definition(name, given)))
     }
+}
+
+/// The module type that is all that can be seen of an opaque module. That of any other has no contents.
+fn shown_by(db: &dyn Db, module: Module) -> &Sig {
+    describe(db, if let ModuleKind::Narrowed { like, .. } = *module.kind(db) { like } else { module })
 }
 
 /// Whether `given` takes every list of arguments that `required` does.

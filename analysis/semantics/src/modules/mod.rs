@@ -16,7 +16,9 @@
 //! | `scopes` | the scopes of one file |
 //! | `names` | names in scopes and in modules |
 //! | `eval` | module expressions, application, and substitution in modules |
+//! | `growth` | the limits on application |
 //! | `signature` | module types, and the specs that describe an opaque module |
+//! | `contents` | the names in a module type, with those that it includes |
 //! | `specialize` | substitution in types; the types of members |
 //! | `matching` | whether a module has a module type |
 //! | `check` | the diagnostics of module expressions and module types |
@@ -24,7 +26,9 @@
 
 mod check;
 mod concrete;
+mod contents;
 mod eval;
+mod growth;
 mod matching;
 mod names;
 mod scopes;
@@ -37,7 +41,7 @@ pub(crate) use self::check::{duplicates, module_findings};
 pub use self::concrete::{concrete_body, implementation};
 pub use self::matching::Counterparts;
 pub use self::names::{lookup, members, module_member, names_in_scope};
-pub(crate) use self::names::{member_names, no_such_member, scope_names};
+pub(crate) use self::names::{member_names, no_such_member, prelude_value, scope_names};
 pub(crate) use self::scopes::{generic_def, is_refinement, outline};
 pub use self::signature::Sig;
 pub use self::specialize::{type_def, value_scheme};

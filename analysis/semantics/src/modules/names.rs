@@ -1,7 +1,10 @@
 //! Finding a name in a scope or in a module, and listing the names there.
 
+use std::ops::Range;
+
 use indexmap::IndexSet;
 use lens_syntax::{Ident, ItemId, ItemKind, NodeId, Prim, Site, SmolStr};
+use rustc_hash::FxHashSet;
 
 use super::eval::{eval_module, substitute_entity};
 use super::scopes::{Rib, generic_env, namespace_of, outline};
@@ -92,7 +95,10 @@ fn find_in_block(
     name: &SmolStr,
 ) -> Option<Member> {
     let tree = file.items(db);
-    let candidates = outline(db, file).block(block)?.candidates(namespace, name, position.unwrap_or(usize::MAX));
+    let lacks_it =
+        |run: Range<usize>| opened_names(db, file, block, run, namespace).is_some_and(|names| !names.contains(name));
+    let candidates =
+        outline(db, file).block(block)?.candidates(namespace, name, position.unwrap_or(usize::MAX), lacks_it);
     first_sound(candidates.filter(|&item| position.is_some() || !tree[item].local).filter_map(|item| {
         match &tree[item].kind {
             ItemKind::Open(opened) => {
@@ -101,6 +107,25 @@ fn find_in_block(
             _ => Some(declared(db, file, item)),
         }
     }))
+}
+
+/// All the names that a run of the block's `open`s brings in, unless a broken module among them claims every name.
+#[salsa::tracked(returns(as_ref))]
+fn opened_names(
+    db: &dyn Db,
+    file: File,
+    block: Option<Site>,
+    run: Range<usize>,
+    namespace: Namespace,
+) -> Option<FxHashSet<SmolStr>> {
+    let (tree, mut names) = (file.items(db), FxHashSet::default());
+    for item in outline(db, file).block(block)?.opens(run) {
+        let ItemKind::Open(opened) = &tree[item].kind else { continue };
+        let module = eval_module(db, file, opened.site);
+        module_member(db, module, namespace, SmolStr::default()).is_none().then_some(())?;
+        names.extend(member_names(db, module, namespace).iter().cloned());
+    }
+    Some(names)
 }
 
 /// What a declaration or a module parameter binds.
@@ -135,6 +160,14 @@ pub(super) fn prelude_member(db: &dyn Db, user: Option<File>, namespace: Namespa
     let is_visible = |found: &&Declaration| !found.is_local || user.is_some_and(|user| user.is_prelude(db));
     let file = File::of_declaration(db, prelude::declaration(namespace, name).filter(is_visible)?);
     file.items(db).top.first().filter(|_| user != Some(file)).map(|&item| declared(db, file, item))
+}
+
+pub(crate) fn prelude_value(db: &dyn Db, name: &str) -> Option<Value> {
+    if let Entity::Value(value) = prelude_member(db, None, Namespace::Term, &name.into())?.entity {
+        Some(value)
+    } else {
+        None
+    }
 }
 
 /// What each segment of a path in a module expression or module type means, as far as they can be found. The last
@@ -214,7 +247,7 @@ pub(crate) fn member_names(db: &dyn Db, module: Module, namespace: Namespace) ->
             block_names(db, file, block, None, namespace).into_iter().collect()
         }
         ModuleKind::Narrowed { like, .. } => member_names(db, like, namespace).iter().cloned().collect(),
-        _ => describe(db, module).names(db, namespace),
+        _ => describe(db, module).names(db, namespace).cloned().collect(),
     });
     names.into_iter().collect()
 }

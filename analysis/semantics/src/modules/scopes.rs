@@ -3,12 +3,17 @@
 //! A scope is a chain of *ribs*, one for each enclosing block or parameter. A rib holds a position in a block and not
 //! a copy of what precedes it, so a file's scopes take room in proportion to its length.
 
+use std::ops::Range;
+
 use lens_syntax::{ItemId, ItemKind, ItemTree, ModExpr, ModExprKind, NodeId, SigExpr, SigExprKind, Site, SmolStr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Def, Env, Frame, Namespace};
 use crate::{Db, File, ItemRef, Location};
+
+/// Fewer `open`s than this are asked one by one, which spares an ordinary file the listing of their names.
+const SHORTEST_RUN: usize = 16;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Outline {
@@ -187,12 +192,37 @@ impl Outline {
 
 impl Block {
     /// The items before `end` that bind `name` or may bring it in, latest first.
-    pub fn candidates(&self, namespace: Namespace, name: &str, end: usize) -> impl Iterator<Item = ItemId> {
+    ///
+    /// Many [`Block::opens`] are passed over at once if their run `lacks_it`. Runs are aligned powers of two, so there
+    /// are few different ones, and a search asks about a logarithmic number of them.
+    pub fn candidates(
+        &self,
+        namespace: Namespace,
+        name: &str,
+        end: usize,
+        lacks_it: impl Fn(Range<usize>) -> bool,
+    ) -> impl Iterator<Item = ItemId> {
         let before = |positions: &'_ [usize]| positions.partition_point(|&position| position < end);
         let named = self.names[namespace as usize].get(name).map_or(&[][..], |positions| positions);
-        let (named, opens) = (&named[..before(named)], &self.opens[..before(&self.opens)]);
-        let latest_first = itertools::merge_join_by(named.iter().rev(), opens.iter().rev(), |a, b| a > b);
+        let mut left = before(&self.opens);
+        let opens = std::iter::from_fn(move || {
+            while left > 0 {
+                let mut lengths = (SHORTEST_RUN.ilog2()..=left.trailing_zeros()).rev().map(|power| 1 << power);
+                let skipped = lengths.find(|length| lacks_it(left - length..left));
+                left -= skipped.unwrap_or(1);
+                if skipped.is_none() {
+                    return Some(&self.opens[left]);
+                }
+            }
+            None
+        });
+        let latest_first = itertools::merge_join_by(named[..before(named)].iter().rev(), opens, |a, b| a > b);
         latest_first.map(|position| self.items[*position.into_inner()])
+    }
+
+    /// Some of its `open`s or `include`s, by their number among those.
+    pub fn opens(&self, run: Range<usize>) -> impl Iterator<Item = ItemId> {
+        self.opens.get(run).into_iter().flatten().map(|&position| self.items[position])
     }
 
     pub fn position(&self, item: ItemId) -> usize {
@@ -201,7 +231,7 @@ impl Block {
 }
 
 impl<'a> Part<'a> {
-    fn root(tree: &'a ItemTree, item: ItemId) -> Option<Part<'a>> {
+    pub fn root(tree: &'a ItemTree, item: ItemId) -> Option<Part<'a>> {
         match &tree.items.get(&item)?.kind {
             ItemKind::Module(expr) | ItemKind::Open(expr) => Some(Part::Module(expr)),
             ItemKind::ModuleSpec(sig) | ItemKind::ModuleType(sig) | ItemKind::Include(sig) => Some(Part::Sig(sig)),
@@ -230,7 +260,7 @@ impl<'a> Part<'a> {
         }
     }
 
-    fn children(self) -> impl DoubleEndedIterator<Item = Part<'a>> {
+    pub fn children(self) -> impl DoubleEndedIterator<Item = Part<'a>> {
         let (first, second) = match self {
             Part::Module(expr) => match &expr.kind {
                 ModExprKind::Apply(functor, argument) => (Some(Part::Module(functor)), Some(Part::Module(argument))),

@@ -4,12 +4,12 @@
 //! bound to that module in the environment. A refinement, `with t = …`, rewrites nothing: it travels with that
 //! binding, and takes effect when the type is looked up.
 
-use indexmap::IndexSet;
 use lens_syntax::{ItemId, ItemKind, ModExpr, ModExprKind, NodeId, SigExpr, SigExprKind, Site, SmolStr};
 
+use super::contents::{Contents, contents};
 use super::eval::{substitute_env, substitute_module};
 use super::names::{prelude_member, resolve_path};
-use super::scopes::{Part, generic_env, namespace_of, outline};
+use super::scopes::{Part, generic_env, outline};
 use super::{Application, Binding, Def, Entity, Env, Module, ModuleKind, Namespace, TypeName, Value, generic_def};
 use crate::{Db, File, ItemRef, Location, Member, prelude};
 
@@ -198,51 +198,55 @@ impl Sig {
             Shape::Specs(at, before) => (at, before),
         };
         let block = outline(db, at.file).block(Some(at.site))?;
-        let described = Described { module, defines_it, refinements: self.refinements.clone() };
-        let mut fallback = None;
-        for item in block.candidates(namespace, name, before.map_or(usize::MAX, |before| block.position(before))) {
-            let spec =
-                Def { item: at.file.item(item), env: self.env.with(db, at, Binding::Described(described.clone())) };
-            let found = match at.file.items(db)[item].kind {
-                ItemKind::Type => Some(Spec::Type(spec, described.refinement(std::slice::from_ref(name)))),
-                ItemKind::ModuleSpec(_) => {
-                    let mut sig = declared_sig(db, spec);
-                    sig.refinements.extend(self.refinements.iter().filter_map(|refinement| refinement.inside(name)));
-                    Some(Spec::Module(spec, sig))
-                }
-                ItemKind::Include(_) => {
-                    let mut sig = declared_sig(db, spec);
-                    sig.refinements.extend_from_slice(&self.refinements);
-                    crate::with_stack(|| sig.find(db, module, defines_it, namespace, name))
-                }
-                _ => Some(Spec::Value(spec)),
-            };
-            match found {
-                Some(Spec::Unknown) => fallback = found,
-                Some(_) => return found,
-                None => {}
+        let (tree, mut fallback) = (at.file.items(db), None);
+        let mut candidates =
+            block.candidates(namespace, name, before.map_or(usize::MAX, |before| block.position(before)), |_| false);
+        let item = candidates.find(|&item| {
+            let ItemKind::Include(included) = &tree[item].kind else { return true };
+            let included = eval_sig(db, at.file, included.site);
+            if included.is_error() || included.contents(db).is_some_and(|contents| contents.is_open) {
+                fallback = Some(Spec::Unknown);
             }
+            included.contents(db).is_some_and(|contents| contents.names[namespace as usize].contains(name))
+        });
+        let Some(item) = item else { return fallback };
+        let described = Described { module, defines_it, refinements: self.refinements.clone() };
+        let refinement = described.refinement(std::slice::from_ref(name));
+        let spec = Def { item: at.file.item(item), env: self.env.with(db, at, Binding::Described(described)) };
+        match tree[item].kind {
+            ItemKind::Type => Some(Spec::Type(spec, refinement)),
+            ItemKind::ModuleSpec(_) => {
+                let mut sig = declared_sig(db, spec);
+                sig.refinements.extend(self.refinements.iter().filter_map(|refinement| refinement.inside(name)));
+                Some(Spec::Module(spec, sig))
+            }
+            ItemKind::Include(_) => {
+                let mut sig = declared_sig(db, spec);
+                sig.refinements.extend_from_slice(&self.refinements);
+                crate::with_stack(|| sig.find(db, module, defines_it, namespace, name))
+            }
+            _ => Some(Spec::Value(spec)),
         }
-        fallback
+    }
+
+    pub(super) fn contents<'db>(&self, db: &'db dyn Db) -> Option<&'db Contents> {
+        if let Shape::Specs(block, before) = self.shape { Some(contents(db, block, before)) } else { None }
     }
 
     /// The names that have a spec, in order.
-    pub(super) fn names(&self, db: &dyn Db, namespace: Namespace) -> IndexSet<SmolStr> {
-        let mut names = IndexSet::new();
-        let Shape::Specs(at, before) = self.shape else { return names };
-        let items = outline(db, at.file).block(Some(at.site)).map_or(&[][..], |block| &block.items);
-        for item in items.iter().take_while(|&&item| Some(item) != before).map(|&item| &at.file.items(db)[item]) {
-            match &item.kind {
-                ItemKind::Include(included) => {
-                    names.extend(crate::with_stack(|| eval_sig(db, at.file, included.site).names(db, namespace)));
-                }
-                kind if namespace_of(kind) == Some(namespace) && !item.name.is_empty() => {
-                    names.extend([item.name.clone()])
-                }
-                _ => {}
-            }
-        }
-        names
+    pub(super) fn names<'db>(
+        &self,
+        db: &'db dyn Db,
+        namespace: Namespace,
+    ) -> impl Iterator<Item = &'db SmolStr> + use<'db> {
+        self.contents(db).into_iter().flat_map(move |contents| &contents.names[namespace as usize])
+    }
+
+    /// Whether the value specs of `other` are among those of this module type, and mean the same wherever the types do.
+    pub(super) fn has_values_of(&self, db: &dyn Db, other: &Sig) -> bool {
+        let Shape::Specs(block, None) = other.shape else { return false };
+        other.env.frames(db).is_empty()
+            && self.contents(db).is_some_and(|own| !own.is_intricate && own.blocks.contains(&block))
     }
 }
 

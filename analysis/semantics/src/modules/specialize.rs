@@ -109,7 +109,7 @@ impl<'db> Specialize<'db> {
         let mut specialize = Specialize { db, env, names: scheme.names.to_vec(), floating: Floating::default() };
         let mut generic = scheme.generic.clone();
         if !env.is_generic(db) {
-            generic.ty = crate::with_stack(|| specialize.apply(&generic.ty));
+            generic.ty = crate::with_stack(|| specialize.apply(&generic.ty)).capped();
             generic.exists = generic.exists.iter().chain(&specialize.floating.sizes).copied().collect();
         }
         (generic, specialize)

@@ -6,7 +6,7 @@ use lens_syntax::{Lifted, Literal, Prim, RangeKind, SmolStr};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::format_smolstr;
 
-use super::{Arg, Generic, IndexKind, Param, Scheme, Size, SizeOp, Stars, Type, TypeDef, Var, tuple_field};
+use super::{Arg, Generic, IndexKind, Param, Scheme, Size, SizeOp, Stars, Type, TypeDef, Var, is_tuple};
 use crate::{Db, TypedBody, Value};
 
 /// Where the variables of a type get their names.
@@ -251,7 +251,13 @@ impl<'a> Printer<'a> {
                 self.write_sizes(["", " ", ""], args, ATOM);
                 return APPLICATION;
             }
-            (SizeOp::RightSection, _) => self.write_sizes(["(flip ", " ", ")"], args, ATOM),
+            (SizeOp::Lambda(level), _) => {
+                self.write_sizes([&format!("(\\{} -> ", parameter(*level)), "", ")"], args, LOOSEST)
+            }
+            (SizeOp::Bound(level), _) => self.out += &parameter(*level),
+            (SizeOp::Constructor(name, _), []) => self.out += &format!("#{name}"),
+            (SizeOp::Constructor(name, _), _) => self.write_sizes([&format!("(#{name} "), " ", ")"], args, ATOM),
+            (SizeOp::Is(name), _) => self.write_sizes(["(", "", &format!(" is #{name})")], args, ATOM),
             (SizeOp::Literal(Literal::Bool(value), _), _) => self.out += &value.to_string(),
             (SizeOp::Literal(Literal::Number(number), prim), _) => {
                 let digits =
@@ -269,7 +275,6 @@ impl<'a> Printer<'a> {
                 }
                 return LOOSEST;
             }
-            (SizeOp::Field(name), []) => self.out += &format!("(.{name})"),
             (SizeOp::Field(name), _) => self.write_sizes(["", "", &format!(".{name}")], args, ATOM),
             (SizeOp::Record(names), _) if is_tuple(names.iter()) => self.write_sizes(["(", ", ", ")"], args, LOOSEST),
             (SizeOp::Record(names), _) => {
@@ -339,12 +344,13 @@ impl<'a> Printer<'a> {
     }
 }
 
-fn is_tuple<'a>(fields: impl ExactSizeIterator<Item = &'a SmolStr>) -> bool {
-    fields.len() != 1 && fields.enumerate().all(|(position, name)| *name == tuple_field(position))
-}
-
 fn lifted_mark(lifted: Lifted) -> &'static str {
     ["", "~", "^"][lifted as usize]
+}
+
+/// The name of a [`SizeOp::Bound`].
+fn parameter(level: u32) -> String {
+    format!("x{}", subscript(level as usize + 1))
 }
 
 fn subscript(number: usize) -> String {

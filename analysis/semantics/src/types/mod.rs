@@ -5,6 +5,7 @@
 //! the type: it is, on its own, the length of an array that is not inside a function.
 
 mod display;
+mod limits;
 mod size;
 mod visit;
 
@@ -15,6 +16,8 @@ use cranelift_entity::{EntityRef, entity_impl};
 use lens_syntax::{Lifted, NameId, Prim, SmolStr};
 
 pub use self::display::{Printer, VarNames, precedence};
+pub(crate) use self::limits::too_large;
+pub use self::limits::{MAX_TYPE_PARTS, TYPE_TOO_LARGE};
 pub use self::size::{Builtin, IndexKind, Size, SizeExpr, SizeOp};
 pub(crate) use self::visit::{Erase, Floating, Fold, FoldFloating, MapSizes, Position, Substitution};
 use crate::Module;
@@ -131,6 +134,10 @@ pub fn compare_fields(a: &str, b: &str) -> Ordering {
 /// The name of a tuple's component.
 pub fn tuple_field(position: usize) -> SmolStr {
     smol_str::format_smolstr!("{position}")
+}
+
+pub(crate) fn is_tuple<'a>(fields: impl ExactSizeIterator<Item = &'a SmolStr>) -> bool {
+    fields.len() != 1 && fields.enumerate().all(|(position, name)| *name == tuple_field(position))
 }
 
 impl Type {

@@ -1,12 +1,13 @@
 //! Sizes: the expressions that types mention.
 //!
-//! A size outlives the body that it was written in, so it is a small tree of its own. It has no binding forms. An
+//! A size outlives the body that it was written in, so it is a small tree of its own. Its one binding form is a
+//! function of one parameter, which sections and loops come down to; other names give way to what they stand for. An
 //! expression that does not fit is given a fresh name, an *unknown size*, where it is evaluated. Two sizes are equal
 //! when they are written alike: `n + 1` is not `1 + n`.
 
 use std::sync::Arc;
 
-use lens_syntax::{Literal, Prim, RangeKind, SmolStr};
+use lens_syntax::{Index, Literal, Prim, RangeKind, SmolStr};
 
 use super::{Arg, Type, Var};
 use crate::Value;
@@ -34,15 +35,21 @@ pub enum SizeOp {
     Call(Value, Box<[Arg]>),
     /// The first operand applied to the others.
     Apply,
-    /// `(op right)`, from the operands `op` and `right`.
-    RightSection,
+    /// A function whose body is the operand. Its parameter is numbered by how many functions are around it.
+    Lambda(u32),
+    /// The parameter of the nearest [`SizeOp::Lambda`] that has this number.
+    Bound(u32),
     /// A literal that is not an `i64`.
     Literal(Literal, Prim),
     Negate,
     Not,
     If,
-    /// A field of the operand. Without an operand, the section `(.field)`.
+    /// A field of the operand, or as a tuple the payload of one of its constructors.
     Field(SmolStr),
+    /// The operands are the payload. The sum type has no sizes.
+    Constructor(SmolStr, Type),
+    /// Whether the operand has this constructor.
+    Is(SmolStr),
     /// The operands are these fields, in the order of [`Type::Record`].
     Record(Box<[SmolStr]>),
     /// A literal that is not empty.
@@ -60,6 +67,17 @@ pub enum SizeOp {
 pub enum IndexKind {
     At,
     Slice { start: bool, end: bool, stride: bool },
+}
+
+impl From<&Index> for IndexKind {
+    fn from(index: &Index) -> IndexKind {
+        match index {
+            Index::At(_) => IndexKind::At,
+            Index::Slice { start, end, stride } => {
+                IndexKind::Slice { start: start.is_some(), end: end.is_some(), stride: stride.is_some() }
+            }
+        }
+    }
 }
 
 /// The overloaded operators. The instance of each is the type of its operands.

@@ -90,6 +90,7 @@ pub(crate) trait Fold: Sized {
             SizeOp::Call(value, instance) => fold_slice(instance, |arg| self.arg(arg))
                 .map(|instance| SizeOp::Call(value.clone(), Erase.apply_to_args(&instance))),
             SizeOp::Extent(ty) => self.ty(ty).map(SizeOp::Extent),
+            SizeOp::Constructor(name, ty) => self.ty(ty).map(|ty| SizeOp::Constructor(name.clone(), Erase.apply(&ty))),
             _ => None,
         };
         match (op, fold_slice(&expr.args, |arg| self.size(arg))) {

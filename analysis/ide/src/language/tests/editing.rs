@@ -208,6 +208,8 @@ fn an_inferred_type_is_written_out() {
             "def $0f [n] (xs: [n]i32) = map (+ 1) xs",
             "def f (n: i32) = loop ($0x) = n for _ < n do x + 1",
             "def first $0pair = let (x, _) = pair in x",
+            "def unit (s: (i64, i64)) : [s.0]bool = ??? def $0both = unit (0, 1)",
+            "def f (n: i64) = let xs = iota n let n = 1i64 let $0ys = xs in ys[n]",
         ],
         expect![[r#"
             -- Add the type `[n]bool`
@@ -222,6 +224,10 @@ fn an_inferred_type_is_written_out() {
             def f (n: i32) = loop (x: i32) = n for _ < n do x + 1
             -- Add the type `(a, b)`
             def first '^a '^b (pair: (a, b)) = let (x, _) = pair in x
+            -- Add the type `[]bool`
+            def unit (s: (i64, i64)) : [s.0]bool = ??? def both: []bool = unit (0, 1)
+            -- Add the type `[]i64`
+            def f (n: i64) = let xs = iota n let n = 1i64 let ys: []i64 = xs in ys[n]
         "#]],
     );
 }

@@ -6,6 +6,7 @@ use lens_syntax::{Expr, ExprId, NameId, NodeId, PatId};
 
 use super::Walk;
 use super::aliases::{Kind, Owner};
+use crate::infer::tail;
 use crate::{Diagnostic, Fix};
 
 /// The most aliases that are shown between a use and the consumption.
@@ -80,7 +81,7 @@ impl Walk<'_> {
         let name = self.quote(global).unwrap_or_default();
         let message = format!("the result of this function may alias the top-level constant {name}");
         let error = self.error("returned-global", function, message).with_related(self.checked.at(global), "used here");
-        self.report(error, self.tail(body));
+        self.report(error, tail(self.body, body));
     }
 
     pub(super) fn report_returned_alias(&mut self, function: NodeId, body: ExprId, protected: Owner) {
@@ -123,7 +124,7 @@ impl Walk<'_> {
     }
 
     fn report_result(&mut self, error: Diagnostic, body: ExprId) {
-        let result = self.tail(body);
+        let result = tail(self.body, body);
         self.report(error.with_related(self.checked.at(result), "the result"), result);
     }
 
@@ -171,13 +172,5 @@ impl Walk<'_> {
     /// The text of an expression of the form `a.b.c`, in backticks.
     fn quote(&self, expr: ExprId) -> Option<String> {
         Some(format!("`{}`", self.body.path(expr)?.iter().map(|&segment| &self.body[segment]).join(".")))
-    }
-
-    /// The expression that gives a body's value, after any `let`s.
-    fn tail(&self, mut expr: ExprId) -> ExprId {
-        while let Expr::Let(_, body) | Expr::Attributed(_, body) = self.body[expr] {
-            expr = body;
-        }
-        expr
     }
 }

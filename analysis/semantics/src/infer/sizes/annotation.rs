@@ -158,9 +158,9 @@ impl Checker<'_> {
         if self.expr(size) != Type::I64 {
             return Size::Any;
         }
-        self.term(size).unwrap_or_else(|| {
-            let message =
-                "this expression cannot be a size, since it binds names or consumes a value; name it with `let`";
+        self.written_term(size).unwrap_or_else(|| {
+            let message = "this expression cannot be a size; name its value with `let`\n\
+                           a size is a short expression that updates no array and binds no size";
             self.report("invalid-size", size, message.into());
             Size::Any
         })

@@ -59,8 +59,8 @@ struct Checker<'a> {
     own_type: Generic,
 }
 
+#[derive(PartialEq)]
 pub(super) struct Inferred {
-    /// Without the referents.
     pub typed: TypedBody,
     /// For a value or a spec, only the scheme means anything.
     pub declared: TypeDef,

@@ -44,7 +44,13 @@ struct Checker<'a, 'db> {
     own_type: Type,
 }
 
-pub(super) fn infer<'db>(db: &'db dyn Db, item: ItemRef, body: &'db Body, resolution: &Resolution) -> Skeletons<'db> {
+/// Nothing, if the types are too large.
+pub(super) fn infer<'db>(
+    db: &'db dyn Db,
+    item: ItemRef,
+    body: &'db Body,
+    resolution: &Resolution,
+) -> Option<Skeletons<'db>> {
     let out = Skeletons {
         solver: Solver::new(body),
         exprs: SecondaryMap::with_capacity(body.exprs.len()),
@@ -60,7 +66,8 @@ pub(super) fn infer<'db>(db: &'db dyn Db, item: ItemRef, body: &'db Body, resolu
         Root::Spec { params, ty } => drop(checker.header(params, &[], Some(*ty))),
     }
     checker.settle();
-    checker.out
+    let out = checker.out;
+    out.solver.admit_finally(out.exprs.values().chain(out.pats.values())).then_some(out)
 }
 
 impl<'db> Checker<'_, 'db> {
@@ -210,7 +217,10 @@ impl<'db> Checker<'_, 'db> {
             Some(Referent::Local(_)) => String::new(),
             Some(Referent::Global(Member { entity: Entity::Type(type_name), .. })) => {
                 match type_def(self.db, type_name) {
-                    def if def.accepts(&args) => return def.scheme.instantiate_loosely(&args),
+                    def if def.accepts(&args) => {
+                        let ty = def.scheme.instantiate_loosely(&args);
+                        return if self.out.solver.admit(&ty) { ty } else { Type::Error };
+                    }
                     def => Printer::new(self.db, &def.scheme).params(&def.scheme.generic.params),
                 }
             }

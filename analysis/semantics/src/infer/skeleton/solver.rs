@@ -3,6 +3,8 @@
 //! An *open* variable stands for a type that is not known yet. It collects what has been demanded of that type: to be
 //! one of some primitive types, to have certain fields or constructors, to hide no function, to support `==`.
 
+use std::cell::Cell;
+
 use cranelift_entity::{EntityRef, PrimaryMap};
 use itertools::Itertools;
 use lens_syntax::{Body, Lifted, NodeId, Prim, SmolStr};
@@ -10,10 +12,15 @@ use lens_syntax::{Body, Lifted, NodeId, Prim, SmolStr};
 use crate::types::{Erase, Fold};
 use crate::{Arg, Type, Var, VarNames};
 
+/// The parts of types that inference may visit in one body.
+const FUEL: usize = 30_000_000;
+
 pub(in crate::infer) struct Solver<'a> {
     body: &'a Body,
     pub slots: PrimaryMap<Var, Slot>,
     clock: u32,
+    /// Once it is spent, the body is given up, and every traversal ends at once.
+    fuel: Cell<usize>,
     /// An erroneous type has met a sound one, so what is still open may be open for that reason.
     pub is_tainted: bool,
 }
@@ -110,7 +117,24 @@ impl Prims {
 impl<'a> Solver<'a> {
     pub fn new(body: &'a Body) -> Self {
         let slots = body.names.keys().map(|_| Slot::Solved(Type::Error)).collect();
-        Solver { body, slots, clock: 0, is_tainted: false }
+        Solver { body, slots, clock: 0, fuel: Cell::new(FUEL), is_tainted: false }
+    }
+
+    fn spend(&self, steps: usize) -> bool {
+        self.fuel.update(|fuel| fuel.saturating_sub(steps));
+        self.fuel.get() > 0
+    }
+
+    /// Pays for a traversal of `ty`, and tells whether the types are still within their limits.
+    pub fn admit(&self, ty: &Type) -> bool {
+        self.spend(0) && self.spend(ty.weight(|part| self.head(part)).unwrap_or(usize::MAX))
+    }
+
+    /// Whether the finished `types` are within their limits. If so, the second pass may traverse them freely.
+    pub fn admit_finally<'t>(&self, mut types: impl Iterator<Item = &'t Type>) -> bool {
+        let fits = self.spend(0) && types.all(|ty| self.admit(ty));
+        self.fuel.set(usize::MAX);
+        fits
     }
 
     pub fn declare(&mut self, param: Var, lifted: Lifted) {
@@ -154,16 +178,17 @@ impl<'a> Solver<'a> {
 
     /// The type with all that is known filled in, and no sizes.
     pub fn resolve(&self, ty: &Type) -> Type {
-        Resolve { solver: self, guess: false }.apply(ty)
+        if self.admit(ty) { Resolve { solver: self, guess: false }.apply(ty) } else { Type::Error }
     }
 
     /// As [`Solver::resolve`], but an open variable shows as much as is known of it.
     pub fn best_guess(&self, ty: &Type) -> Type {
-        Resolve { solver: self, guess: true }.apply(ty)
+        if self.admit(ty) { Resolve { solver: self, guess: true }.apply(ty) } else { Type::Error }
     }
 
     pub(super) fn unify(&mut self, expected: &Type, found: &Type) -> Unified {
         match (self.as_open(expected), self.as_open(found)) {
+            _ if !self.spend(1) => return Ok(()),
             (Some((a, _)), Some((b, _))) if a == b => return Ok(()),
             // The older one survives, which keeps chains short.
             (Some((a, _)), Some((b, _))) => return self.solve(a.max(b), &Type::Var(a.min(b))),
@@ -212,6 +237,9 @@ impl<'a> Solver<'a> {
     pub fn vars_in(&self, ty: &Type) -> Vec<Var> {
         let (mut vars, mut pending) = (Vec::new(), vec![ty]);
         let mut seen = rustc_hash::FxHashSet::default();
+        if !self.admit(ty) {
+            return vars;
+        }
         while let Some(ty) = pending.pop() {
             ty.walk(&mut |ty, _| {
                 let &Type::Var(var) = ty else { return };
@@ -303,7 +331,7 @@ impl<'a> Solver<'a> {
     }
 
     pub(super) fn restrict(&mut self, ty: &Type, limit: Limit) -> Unified {
-        if limit.0 == Lifted::Fully {
+        if limit.0 == Lifted::Fully || !self.spend(1) {
             return Ok(());
         }
         let ty = self.head(ty).clone();
@@ -371,7 +399,9 @@ impl Fold for Resolve<'_, '_> {
         match &self.solver.slots[var] {
             Slot::Solved(solution) => Some(self.apply(self.solver.head(solution))),
             Slot::Open(Open { shape: Shape::Among(prims), .. }) if self.guess => Some(Type::Prim(prims.default_type())),
-            Slot::Open(Open { shape: Shape::Includes(known), .. }) if self.guess => Some(self.apply(known)),
+            Slot::Open(Open { shape: Shape::Includes(known), .. }) if self.guess && self.solver.spend(1000) => {
+                Some(self.apply(known))
+            }
             _ => None,
         }
     }

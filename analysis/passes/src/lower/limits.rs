@@ -1,0 +1,50 @@
+//! How large one entry point may grow. Inlining can double it with each definition.
+
+use std::cell::Cell;
+
+use super::Lowerer;
+
+/// What lowering counts. Each has a limit of its own, since they differ widely in what they cost later.
+#[derive(Clone, Copy)]
+pub(super) enum Work {
+    Expression,
+    /// A loop or a SOAC.
+    Repetition,
+    /// A use of a top-level definition that is the first in its application of the modules around it.
+    Unit,
+    /// One that is taken from one function of the IR to another.
+    Closure,
+}
+
+#[derive(Default)]
+pub(super) struct Tally([Cell<u32>; 4]);
+
+impl Work {
+    fn limit(self) -> (u32, &'static str) {
+        match self {
+            Work::Expression => (4_000_000, "expressions"),
+            Work::Repetition => (20_000, "loops and parallel operations"),
+            Work::Unit => (50_000, "definitions"),
+            Work::Closure => (200_000, "closures in constants and calls"),
+        }
+    }
+}
+
+impl Lowerer<'_, '_> {
+    pub(super) fn count(&self, work: Work) {
+        let (count, (limit, things)) = (&self.session.tally.0[work as usize], work.limit());
+        count.update(|count| count + 1);
+        if count.get() > limit {
+            let advice = match work {
+                Work::Expression | Work::Repetition => {
+                    "; mark a function that is called from many places `#[noinline]`"
+                }
+                Work::Unit | Work::Closure => "",
+            };
+            self.refuse(format!("inlining this entry point takes more than {limit} {things}{advice}"));
+        }
+        if count.get().is_multiple_of(1024) {
+            self.session.db.unwind_if_revision_cancelled();
+        }
+    }
+}
