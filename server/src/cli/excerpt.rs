@@ -1,9 +1,10 @@
 //! Errors and warnings with the source that they point at. The text is coloured, so it is printed through `anstream`.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
-use lens_ide::{Database, Failure};
-use lens_semantics::{Diagnostic, Span};
+use lens_ide::{Database, Failure, line_index};
+use lens_semantics::{Diagnostic, File, Span};
+use lens_syntax::TextRange;
 
 /// A failure deep in a recursion has a long trace, whose start says enough.
 const MAX_LABELS: usize = 8;
@@ -15,18 +16,32 @@ pub fn diagnostic(db: &Database, diagnostic: &Diagnostic<Span>) -> String {
     let mut group = Group::with_title(if diagnostic.code.is_empty() { title } else { title.id(diagnostic.code) });
 
     let related = diagnostic.related.iter().take(MAX_LABELS);
-    let related = related.map(|(at, label)| (at.file, AnnotationKind::Context.span(at.range.into()).label(label)));
-    let primary = (diagnostic.at.file, AnnotationKind::Primary.span(diagnostic.at.range.into()));
-    let labels = std::iter::once(primary).chain(related).collect_vec();
-    for file in labels.iter().map(|&(file, _)| file).unique() {
-        let in_file = labels.iter().filter(|(labelled, _)| *labelled == file).map(|(_, label)| label.clone());
-        let snippet = Snippet::source(file.text(db).unwrap_or_default()).path(file.path(db).to_string_lossy());
-        group = group.element(snippet.annotations(in_file));
+    let related = related.map(|(at, label)| (*at, Some(label.as_str())));
+    let labels = std::iter::once((diagnostic.at, None)).chain(related).collect_vec();
+    for file in labels.iter().map(|(at, _)| at.file).unique() {
+        let in_file = labels.iter().filter(|(at, _)| at.file == file).map(|&(at, label)| (at.range, label));
+        group = group.element(snippet(db, file, &in_file.collect_vec()));
     }
     if !details.is_empty() {
         group = group.element(Level::NOTE.no_name().message(details));
     }
     Renderer::styled().render(&[group])
+}
+
+/// The place without a label is the primary one. The renderer reads all the text that it is given, so it gets only the
+/// lines concerned.
+fn snippet<'a>(db: &'a Database, file: File, labels: &[(TextRange, Option<&'a str>)]) -> Snippet<'a, Annotation<'a>> {
+    let (text, lines) = (file.text(db).unwrap_or_default(), line_index(db, file));
+    let all = labels.iter().map(|label| label.0).reduce(TextRange::cover).unwrap_or_default();
+    let [first, last] = [all.start(), all.end()].map(|offset| lines.line_col(offset).line);
+    let shown =
+        [first.saturating_sub(1), last].into_iter().filter_map(|line| lines.line(line)).fold(all, TextRange::cover);
+    let annotations = labels.iter().map(|&(range, label)| {
+        let kind = if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
+        kind.span((range - shown.start()).into()).label(label)
+    });
+    let snippet = Snippet::source(&text[shown]).line_start(first.max(1) as usize);
+    snippet.path(file.path(db).to_string_lossy()).annotations(annotations)
 }
 
 pub fn failure(db: &Database, failure: &Failure) -> String {

@@ -5,6 +5,7 @@
 //! its version differs from the one before.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use itertools::Itertools;
 use lens_ide::{contain_panic, findings, test_block_diagnostics};
@@ -17,6 +18,9 @@ use tower_lsp::lsp_types::{
 };
 
 use super::{Server, Snapshot};
+
+/// How long the passes wait after the checks. The threads that send a report would otherwise queue behind them for a core.
+const HEAD_START: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Published {
@@ -79,6 +83,7 @@ fn check(snapshot: &Snapshot, edited: Option<File>, mut send: impl FnMut(Step)) 
         send(Step::Checked(uri.clone(), None, convert_all(snapshot, file, errors)));
     }
     send(Step::Only(files.into_iter().map(|(_, uri)| uri).collect()));
+    std::thread::sleep(HEAD_START);
     for &(&file, document) in &documents {
         send(Step::Found(document.uri.clone(), convert_all(snapshot, file, || findings(db, workbench, file))));
     }
