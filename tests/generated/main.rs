@@ -3,6 +3,7 @@
 //! `GENERATED_PROGRAMS` says how many programs each test tries, and `GENERATED_FROM` gives the first seed. A failure
 //! prints its seed, and the program is left in Cargo's folder for temporary test files.
 
+mod fuzz;
 mod generator;
 
 use std::ops::Range;
@@ -13,7 +14,7 @@ use lens_ir::{Prim, Program, Scalar, Settings, Value, Version};
 use lens_multicore::Cpu;
 use lens_passes::{Stage, Target};
 use lens_runtime::Device;
-use lens_semantics::{File, Files, entry_points, file_diagnostics};
+use lens_semantics::Fixture;
 use lens_vulkan::{Vulkan, Wanted};
 
 const VERSIONS: [Version; 3] = [Version::Outer, Version::Block, Version::Flat];
@@ -54,19 +55,21 @@ fn check_device(device: &mut dyn Device, target: Target, seeds: Range<u64>) {
     });
 }
 
+fn number(variable: &str) -> Option<u64> {
+    std::env::var(variable).ok().map(|text| text.parse().expect("a number"))
+}
+
 fn seeds(default_count: u64) -> Range<u64> {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
     let first = number("GENERATED_FROM").unwrap_or(0);
     first..first + number("GENERATED_PROGRAMS").unwrap_or(default_count)
 }
 
 fn check_programs(seeds: Range<u64>, mut check: impl FnMut(&Subject) -> Result<(), String>) {
-    let (mut db, mut failed) = (Database::default(), Vec::new());
-    let file = File::at(&db, Path::new("/generated.fut"));
+    let (mut db, mut failed) = (Fixture::new(""), Vec::new());
     for seed in seeds {
         let source = generator::program(seed);
-        file.set_text(&mut db, Some(&source));
-        let outcome = catch_unwind(AssertUnwindSafe(|| check(&Subject { db: &db, file, seed })));
+        db.write("main.fut", Some(&source));
+        let outcome = catch_unwind(AssertUnwindSafe(|| check(&Subject { db: &db, seed })));
         if let Err(message) = outcome.unwrap_or_else(|_| Err("a panic".into())) {
             let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated{seed}.fut"));
             std::fs::write(&path, source).expect("a writable folder");
@@ -78,18 +81,16 @@ fn check_programs(seeds: Range<u64>, mut check: impl FnMut(&Subject) -> Result<(
 }
 
 struct Subject<'a> {
-    db: &'a Database,
-    file: File,
+    db: &'a Fixture,
     seed: u64,
 }
 
 impl Subject<'_> {
     fn at(&self, stage: Stage, target: Target) -> Result<&Program, String> {
-        if let Some(error) = file_diagnostics(self.db, self.file).into_iter().find(|it| it.is_error()) {
-            let text = self.file.text(self.db).unwrap_or_default();
-            return Err(format!("{}, at `{}`", error.message, &text[error.at.range]));
+        if let Some(error) = self.db.diagnostics().into_iter().find(|it| it.is_error()) {
+            return Err(format!("{}, at `{}`", error.message, self.db.text(error.at)));
         }
-        let compiled = lens_passes::compile(self.db, entry_points(self.db, self.file)[0].1, target, stage);
+        let compiled = lens_passes::compile(self.db, self.db.entry("main"), target, stage);
         compiled.map(|compiled| &compiled.program).map_err(|failure| failure.message.clone())
     }
 
@@ -111,27 +112,5 @@ impl Subject<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// Holds the one file.
-#[salsa::db]
-#[derive(Clone, Default)]
-struct Database {
-    storage: salsa::Storage<Self>,
-    files: Files,
-}
-
-#[salsa::db]
-impl salsa::Database for Database {}
-
-#[salsa::db]
-impl lens_semantics::Db for Database {
-    fn files(&self) -> &Files {
-        &self.files
-    }
-
-    fn read_file(&self, _: &Path) -> Option<String> {
-        None
     }
 }
