@@ -30,6 +30,9 @@ pub struct Target {
     pub float_modes: Vec<(ExecutionMode, u32)>,
     /// Without this, an atomic addition of `f32` is a loop of exchanges.
     pub has_float_atomics: bool,
+    /// Whether a kernel can ask that a subgroup's threads meet again after a branch or a loop that only this subgroup
+    /// reaches. Vulkan itself promises that only where the whole block does.
+    pub reconverges_subgroups: bool,
     /// Vulkan lets `f32` quotients and square roots be a few units off, so they are corrected unless this is set.
     pub rounds_correctly: bool,
     /// Lavapipe runs a load from an address that a whole subgroup shares even when no thread reaches it, and so crashes
@@ -48,6 +51,7 @@ impl Default for Target {
             push_words: 32,
             float_modes: [16, 32, 64].map(|width| (ExecutionMode::SignedZeroInfNanPreserve, width)).into(),
             has_float_atomics: true,
+            reconverges_subgroups: true,
             rounds_correctly: false,
             speculates_uniform_loads: false,
         }

@@ -62,6 +62,10 @@ impl<'t> Module<'t> {
                 _ => Capability::SignedZeroInfNanPreserve,
             });
         }
+        if self.target.reconverges_subgroups && capabilities.contains(&Capability::GroupNonUniformShuffle) {
+            builder.extension("SPV_KHR_subgroup_uniform_control_flow");
+            builder.execution_mode(entry, ExecutionMode::SubgroupUniformControlFlowKHR, []);
+        }
         if capabilities.contains(&Capability::AtomicFloat32AddEXT) {
             builder.extension("SPV_EXT_shader_atomic_float_add");
         }

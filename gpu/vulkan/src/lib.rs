@@ -9,6 +9,7 @@
 
 mod adapter;
 mod buffer;
+mod clock;
 mod device;
 mod error;
 mod pipeline;

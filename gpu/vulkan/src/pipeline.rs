@@ -105,9 +105,15 @@ impl Pipeline {
         let entries: Vec<_> = (0..constants.len() as u32).map(entry).collect();
         let specialisation =
             vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::cast_slice(constants));
+        // Without the first flag, a driver may report one subgroup size to the kernel and run it with a smaller one.
+        // Without the second, it may leave gaps in any subgroup.
+        let mut flags = vk::PipelineShaderStageCreateFlags::ALLOW_VARYING_SUBGROUP_SIZE;
+        let largest = device.physical_device().properties().max_subgroup_size;
+        if largest.is_some_and(|size| (constants[0] as u32).is_multiple_of(size)) {
+            flags |= vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+        }
         let stage = vk::PipelineShaderStageCreateInfo::default()
-            // Without this, a driver may report one subgroup size to the kernel and run it with a smaller one.
-            .flags(vk::PipelineShaderStageCreateFlags::ALLOW_VARYING_SUBGROUP_SIZE)
+            .flags(flags)
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(module)
             .name(ENTRY_POINT)

@@ -19,6 +19,7 @@ use vulkano::query::{QueryPool, QueryPoolCreateInfo, QueryResultFlags, QueryType
 use vulkano::sync::fence::Fence;
 
 use crate::buffer::{Allocator, Location, Staging};
+use crate::clock::Clock;
 use crate::error::Result;
 use crate::pipeline::Pipelines;
 
@@ -53,6 +54,7 @@ pub(crate) struct Queue {
     pub is_timing: bool,
     /// Of the timed commands that have finished.
     pub times: Vec<Range<Duration>>,
+    clock: Clock,
     queue: Arc<vulkano::device::Queue>,
     commands: Vec<Command>,
     /// Takes the commands, and is not running.
@@ -73,7 +75,10 @@ struct Batch {
 impl Queue {
     pub fn new(queue: Arc<vulkano::device::Queue>, allocator: &Allocator, pipelines: Pipelines) -> Result<Queue> {
         let (open, previous) = (Batch::new(&queue, allocator)?, Batch::new(&queue, allocator)?);
-        Ok(Queue { pipelines, is_timing: false, times: Vec::new(), queue, commands: Vec::new(), open, previous })
+        let physical = queue.device().physical_device();
+        let bits = physical.queue_family_properties()[queue.queue_family_index() as usize].timestamp_valid_bits;
+        let clock = Clock::new(physical.properties().timestamp_period, bits.expect("the queue has timestamps"));
+        Ok(Queue { pipelines, is_timing: false, times: Vec::new(), clock, queue, commands: Vec::new(), open, previous })
     }
 
     pub fn push(&mut self, command: Command) -> Result<()> {
@@ -114,7 +119,7 @@ impl Queue {
 
     fn drain(&mut self, staged: &mut Vec<(Location, &mut [u8])>) -> Result<()> {
         let submitted = if self.commands.is_empty() { Ok(()) } else { self.submit() };
-        self.previous.retire(&mut self.times).and(submitted)?;
+        self.previous.retire(&mut self.clock, &mut self.times).and(submitted)?;
         for (at, piece) in staged.drain(..) {
             // SAFETY: The batch has just finished.
             piece.copy_from_slice(unsafe { self.previous.staging.contents(at, piece.len()) });
@@ -135,14 +140,14 @@ impl Queue {
         self.queue.with(|_| unsafe { submit(self.queue.handle(), 1, &info, self.open.fence.handle()) }).result()?;
         self.open.running = Some(timestamps);
         std::mem::swap(&mut self.open, &mut self.previous);
-        self.open.retire(&mut self.times)
+        self.open.retire(&mut self.clock, &mut self.times)
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
         // A device that is lost runs nothing either.
-        _ = self.previous.retire(&mut self.times);
+        _ = self.previous.retire(&mut self.clock, &mut self.times);
     }
 }
 
@@ -168,7 +173,7 @@ impl Batch {
     }
 
     /// Waits for the batch, if it is running, and gathers its times.
-    fn retire(&mut self, times: &mut Vec<Range<Duration>>) -> Result<()> {
+    fn retire(&mut self, clock: &mut Clock, times: &mut Vec<Range<Duration>>) -> Result<()> {
         let Some(timestamps) = self.running.take() else { return Ok(()) };
         self.fence.wait(None)?;
         // SAFETY: The submission that signals the fence has finished.
@@ -176,11 +181,7 @@ impl Batch {
         if timestamps > 0 {
             let mut ticks = vec![0u64; timestamps as usize];
             self.timestamps.get_results(0..timestamps, &mut ticks, QueryResultFlags::WAIT)?;
-            // In integers, since a clock that counts from 1970 is beyond the precision of a float.
-            let period = self.pool.device().physical_device().properties().timestamp_period;
-            let femtoseconds = (f64::from(period) * 1e6) as u128;
-            let time = |tick: u64| Duration::from_nanos((u128::from(tick) * femtoseconds / 1_000_000) as u64);
-            times.extend(ticks.as_chunks().0.iter().map(|&[start, end]| time(start)..time(end)));
+            times.extend(ticks.as_chunks().0.iter().map(|&[start, end]| clock.read(start)..clock.read(end)));
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use crate::adapter::is_gpu;
 /// Vulkan 1.3 promises all but 64-bit integers.
 const REQUIRED: DeviceFeatures = DeviceFeatures {
     buffer_device_address: true,
+    compute_full_subgroups: true,
     shader_int64: true,
     subgroup_size_control: true,
     vulkan_memory_model: true,
@@ -69,18 +70,25 @@ impl Support {
             .ok_or("it has no compute queue with timestamps")?;
 
         let optional = OPTIONAL.into_iter().map(features_for).filter(|features| supported.contains(features));
-        let features = optional.fold(REQUIRED, |all, more| all | more);
+        let mut features = optional.fold(REQUIRED, |all, more| all | more);
+        let reconverges_subgroups = supported.shader_subgroup_uniform_control_flow;
+        features.shader_subgroup_uniform_control_flow = reconverges_subgroups;
         let has_float_atomics = features.shader_buffer_float32_atomic_add;
         let is_lavapipe = physical.properties().driver_id == Some(DriverId::MesaLLVMpipe);
         Ok(Support {
             features,
-            extensions: DeviceExtensions { ext_shader_atomic_float: has_float_atomics, ..DeviceExtensions::empty() },
+            extensions: DeviceExtensions {
+                ext_shader_atomic_float: has_float_atomics,
+                khr_shader_subgroup_uniform_control_flow: reconverges_subgroups,
+                ..DeviceExtensions::empty()
+            },
             queue_family: queue_family as u32,
             limits: limits(physical),
             target: Target {
                 push_words: physical.properties().max_push_constants_size.min(256) as usize / 8,
                 float_modes: float_modes(physical),
                 has_float_atomics,
+                reconverges_subgroups,
                 rounds_correctly: is_lavapipe,
                 speculates_uniform_loads: is_lavapipe,
             },
