@@ -39,7 +39,14 @@ impl<'b> Cx<'b> {
         if self.runner != Runner::Block {
             return build(self);
         }
-        self.finish_reading();
+        match fence {
+            Fence::Shared => self.finish_reading(),
+            // The barriers since the last read may have ordered only shared memory.
+            Fence::All => {
+                self.replace_reads(false);
+                self.b.barrier(fence);
+            }
+        }
         self.fail_together(fence, || build(&self.run_by(Runner::Thread)));
     }
 
