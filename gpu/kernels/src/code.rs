@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
-use lens_ir::{Origin, PrimOp, Scalar};
+use lens_ir::{Origin, PrimOp, Scalar, deep};
 use lens_syntax::Prim;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -362,18 +362,13 @@ impl Op {
 pub fn walk<'a>(body: &'a [Inst], visit: &mut impl FnMut(&'a Inst)) {
     for inst in body {
         visit(inst);
-        inst.op.bodies().for_each(|body| deeper(|| walk(body, visit)));
+        inst.op.bodies().for_each(|body| deep(|| walk(body, visit)));
     }
 }
 
 pub(crate) fn walk_mut(body: &mut [Inst], visit: &mut impl FnMut(&mut Inst)) {
     for inst in body {
         visit(inst);
-        inst.op.bodies_mut().for_each(|body| deeper(|| walk_mut(body, visit)));
+        inst.op.bodies_mut().for_each(|body| deep(|| walk_mut(body, visit)));
     }
-}
-
-/// Runs one level of a recursion over nested bodies, on a new piece of stack if need be.
-pub fn deeper<T>(step: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 4 << 20, step)
 }

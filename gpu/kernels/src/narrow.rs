@@ -3,7 +3,7 @@
 //! The low half of a sum or a product depends only on the low halves of its operands. So where the final index is known
 //! to be below 2^32, all of its arithmetic can be done in `u32`, however large the values on the way.
 
-use lens_ir::{Prim, PrimOp};
+use lens_ir::{Prim, PrimOp, deep};
 use rustc_hash::FxHashMap;
 
 use crate::build::remove_dead_code;
@@ -82,7 +82,7 @@ fn define_twins(body: &mut Body, bound: &[Reg], definitions: &mut FxHashMap<Reg,
     let mut extended: Body = bound.iter().filter_map(|reg| definitions.remove(reg)).collect();
     for mut inst in body.drain(..) {
         let results = inst.results.clone();
-        inst.op.bodies_mut().for_each(|body| deeper(|| define_twins(body, &results, definitions)));
+        inst.op.bodies_mut().for_each(|body| deep(|| define_twins(body, &results, definitions)));
         extended.push(inst);
         extended.extend(results.iter().filter_map(|reg| definitions.remove(reg)));
     }

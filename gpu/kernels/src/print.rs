@@ -7,7 +7,7 @@ use std::fmt::Display;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use itertools::Itertools;
-use lens_ir::{Listing, Message, Origin, Part, PrimOp};
+use lens_ir::{Listing, Message, Origin, Part, PrimOp, deep};
 use rustc_hash::FxHashMap;
 
 use crate::code::*;
@@ -85,7 +85,7 @@ impl<'a> Printer<'a> {
 
     fn body(&mut self, body: &[Inst]) {
         self.out.indent();
-        deeper(|| body.iter().for_each(|inst| self.inst(inst)));
+        deep(|| body.iter().for_each(|inst| self.inst(inst)));
         self.flush();
         self.out.dedent();
     }

@@ -1,10 +1,10 @@
 //! Functions and their control flow. A register becomes a result id, and a cell a local variable.
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
-use lens_ir::PrimOp;
+use lens_ir::{PrimOp, deep};
 use lens_kernels::code::{
     self, Access, ArrayId, Base, DeviceOp, Fence, For, Function, Id, Inst, Kernel, Length, Order, Place, Reg, Storage,
-    Type, deeper, walk,
+    Type, walk,
 };
 use lens_syntax::Prim;
 use rspirv::dr::Operand;
@@ -202,7 +202,7 @@ impl<'m, 'f> Translator<'m, 'f> {
     fn body(&mut self, body: &[Inst]) {
         for inst in body {
             self.module.take_computed();
-            if let Some(result) = deeper(|| self.inst(inst)) {
+            if let Some(result) = deep(|| self.inst(inst)) {
                 self.map.ids[inst.results[0]] = result;
                 self.map.registers.extend(self.module.take_computed().into_iter().map(|id| (id, inst.results[0])));
             }

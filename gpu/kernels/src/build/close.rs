@@ -1,11 +1,12 @@
 //! Cuts a body loose from its builder: drops what nothing needs, and numbers the rest afresh.
 
 use cranelift_entity::PrimaryMap;
+use lens_ir::deep;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::State;
-use crate::code::{Base, Body, Function, Inst, Notes, Op, Reg, deeper, walk_mut};
+use crate::code::{Base, Body, Function, Inst, Notes, Op, Reg, walk_mut};
 
 /// The body's free registers become further parameters, and are given back in that order.
 pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Function, Notes, Vec<Reg>) {
@@ -61,7 +62,7 @@ fn needed(body: &mut Body) -> FxHashSet<Reg> {
 
 fn prune(body: &mut Body, needed: &FxHashSet<Reg>) {
     body.retain_mut(|Inst { results, op }| {
-        op.bodies_mut().for_each(|body| deeper(|| prune(body, needed)));
+        op.bodies_mut().for_each(|body| deep(|| prune(body, needed)));
         match op {
             Op::Set(cell, _) => needed.contains(cell),
             Op::If(..) | Op::For(_) => op.bodies().any(|body| !body.is_empty()),

@@ -12,7 +12,7 @@ use std::mem::{replace, take};
 use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, PrimaryMap};
-use lens_ir::{Origin, PrimOp, Scalar};
+use lens_ir::{Origin, PrimOp, Scalar, deep};
 use lens_syntax::Prim;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -302,7 +302,7 @@ impl Builder {
             let scope = &mut self.0.borrow_mut().scope;
             (take(&mut scope.body), scope.learnt.len())
         };
-        deeper(build);
+        deep(build);
         let scope = &mut self.0.borrow_mut().scope;
         for key in scope.learnt.drain(known_outside..) {
             scope.known.remove(&key);

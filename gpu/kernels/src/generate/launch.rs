@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use lens_ir::{Body, Message, Op, Origin, Part, Prim, Stm};
+use lens_ir::{Body, Message, Op, Origin, Part, Prim, Stm, StmId};
 use smol_str::format_smolstr;
 
 use super::context::{Cx, Runner};
@@ -208,16 +208,16 @@ impl<'b> Cx<'b> {
         b.leave();
     }
 
-    /// Runs the body and then `finish`, unless the thread has failed before or fails in between.
-    pub fn attempt(&self, body: &'b Body, finish: impl FnOnce()) {
+    /// Runs the statements and then `finish`, unless the thread has failed before or fails in between.
+    pub fn attempt(&self, stms: &[StmId], finish: impl FnOnce()) {
         let b = self.b;
         let run = || {
-            self.body(body);
+            self.statements(stms);
             finish();
         };
         let Some(failure) = &self.kernel().failure else { return run() };
         b.when(failure.check.get().eq(0), || {
-            if !self.can_fail(body) {
+            if !stms.iter().any(|&id| self.can_fail_at(&self.f[id])) {
                 return run();
             }
             b.repeat(|| {

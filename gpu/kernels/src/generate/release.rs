@@ -1,8 +1,9 @@
 //! Makes the host let go of each block after its last use, so that the device's memory can be used again.
 
+use lens_ir::deep;
 use rustc_hash::FxHashSet;
 
-use crate::code::{Body, Function, Inst, Op, Reg, Type, deeper};
+use crate::code::{Body, Function, Inst, Op, Reg, Type};
 use crate::host::HostOp;
 
 pub fn release_blocks(function: &mut Function) {
@@ -18,7 +19,7 @@ fn release_in(body: &mut Body, params: &[Reg], blocks: &FxHashSet<Reg>) -> Vec<R
     for mut inst in body.drain(..).rev() {
         let mut mentioned = inst.results.to_vec();
         inst.op.visit_regs(&mut |reg| mentioned.push(*reg));
-        mentioned.extend(inst.op.bodies_mut().flat_map(|body| deeper(|| release_in(body, &[], blocks))));
+        mentioned.extend(inst.op.bodies_mut().flat_map(|body| deep(|| release_in(body, &[], blocks))));
         for block in mentioned.into_iter().filter(|reg| blocks.contains(reg) && used_later.insert(*reg)) {
             if !own.contains(&block) {
                 free.push(block);

@@ -3,13 +3,14 @@
 //! Where the host loads a scalar only to pass it to kernels, perhaps after some arithmetic, each of those kernels does
 //! the load and the arithmetic itself. That is right as long as nothing may have written to the block in between.
 
+use lens_ir::deep;
 use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, PrimaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::build::remove_dead_code;
-use crate::code::{Base, Body, Function, Inst, Notes, Op, Operand, Place, Reg, deeper, walk_mut};
+use crate::code::{Base, Body, Function, Inst, Notes, Op, Operand, Place, Reg, walk_mut};
 use crate::host::{HostOp, KernelId, Launch, NamedKernel};
 
 /// The most values that are tracked at once, which also bounds the code that a kernel gains.
@@ -63,7 +64,7 @@ impl Mover<'_> {
                 Op::Host(op) => self.host_op(op, &inst.results),
                 _ => {}
             }
-            inst.op.bodies_mut().for_each(|body| deeper(|| self.body(body)));
+            inst.op.bodies_mut().for_each(|body| deep(|| self.body(body)));
         }
     }
 

@@ -65,11 +65,16 @@ impl<'b> Cx<'b> {
         let tiles = Points::new(self, &counts);
         let grid = self.largest_grid().at_most(tiles.count);
         self.launch(Launch { phase: "tiled", grid, has_barriers: true, bytes }, |cx| {
-            let [row_bits, column_bits] = [row_bits, column_bits].map(|bits| bits.to(Prim::I32));
+            let [row_bits, column_bits] = [row_bits, column_bits].map(|bits| b.specialised(bits));
             let slots = cx.int((1 << TILE_BITS) + (1 << (TILE_BITS - BANK_BITS)));
             let staged = prims.iter().map(|&prim| b.shared(prim, slots)).collect_vec();
             cx.for_each_block(tiles.count, |tile| {
-                let corner = tiles.point(tile);
+                let mut corner = tiles.point(tile);
+                let [rows, columns] = [(axes[0], row_bits), (axes[1], column_bits)].map(|(axis, bits)| {
+                    let width = bits.exp2().to(Prim::I64);
+                    corner[axis] = corner[axis] * width;
+                    (shape[axis] - corner[axis]).min(width).to(Prim::I32)
+                });
                 let sweep = |rows_vary_fastest: bool, visit: &dyn Fn(&[Val<'b>], Val<'b>)| {
                     let (lane, lanes) = (cx.kernel().lane, cx.kernel().lanes);
                     b.unrolled(lanes.lit(1 << TILE_BITS).div_ceil(lanes), |round| {
@@ -77,13 +82,12 @@ impl<'b> Cx<'b> {
                         let fast_bits = if rows_vary_fastest { row_bits } else { column_bits };
                         let (fast, slow) = (number & (fast_bits.exp2() - 1), number >> fast_bits);
                         let [row, column] = if rows_vary_fastest { [fast, slow] } else { [slow, fast] };
-                        let (mut at, mut inside) = (corner.clone(), number.lt((row_bits + column_bits).exp2()));
-                        for (axis, (bits, within)) in axes.into_iter().zip([(row_bits, row), (column_bits, column)]) {
-                            at[axis] = (corner[axis] << bits.to(Prim::I64)) + within.to(Prim::I64);
-                            inside = inside & at[axis].lt(shape[axis]);
+                        let mut at = corner.clone();
+                        for (axis, within) in axes.into_iter().zip([row, column]) {
+                            at[axis] = corner[axis] + within.to(Prim::I64);
                         }
                         let slot = (row << column_bits) + column;
-                        b.when(inside, || visit(&at, slot + (slot >> BANK_BITS)));
+                        b.when(row.lt(rows) & column.lt(columns), || visit(&at, slot + (slot >> BANK_BITS)));
                     });
                     b.barrier(Fence::Shared);
                 };

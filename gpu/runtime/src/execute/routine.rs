@@ -5,8 +5,8 @@
 use std::cell::OnceCell;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use lens_ir::{FunctionId, Origin, PrimOp, Scalar};
-use lens_kernels::code::{Base, For, Inst, Op, Operand, Place, Reg, Type, deeper};
+use lens_ir::{FunctionId, Origin, PrimOp, Scalar, deep};
+use lens_kernels::code::{Base, For, Inst, Op, Operand, Place, Reg, Type};
 use lens_kernels::host::{HostFunction, HostOp, Program};
 use lens_syntax::Prim;
 use smallvec::SmallVec;
@@ -76,7 +76,7 @@ impl<'p> Routine<'p> {
 
     /// `exits` gathers the jumps that leave the innermost loop.
     fn body(&mut self, body: &'p [Inst], exits: &mut Vec<usize>) {
-        deeper(|| body.iter().for_each(|inst| self.inst(inst, exits)));
+        deep(|| body.iter().for_each(|inst| self.inst(inst, exits)));
     }
 
     fn inst(&mut self, Inst { results, op }: &'p Inst, exits: &mut Vec<usize>) {

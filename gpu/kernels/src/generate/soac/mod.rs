@@ -16,7 +16,7 @@ mod subgroup;
 mod tiling;
 
 use itertools::Itertools;
-use lens_ir::{Atom, Crosswise, Level, Op, Operator, Output, Soac, Type, Var, given, taken};
+use lens_ir::{Atom, Crosswise, Function, Level, Op, Operator, Output, Soac, StmId, Type, Var, given, taken};
 
 pub use accumulate::Writer;
 
@@ -213,9 +213,14 @@ impl<'b> Job<'b> {
 
     /// Runs the body, and stores what it gives to the `Map` outputs unless the epilogue takes that.
     fn visit(&self, cx: &Cx<'b>, point: &[Val<'b>], then: impl FnOnce(Visited<'b>)) {
+        self.visit_with(cx, &self.soac.body.stms, point, then);
+    }
+
+    /// The same, where only these statements of the body are left to run.
+    fn visit_with(&self, cx: &Cx<'b>, stms: &[StmId], point: &[Val<'b>], then: impl FnOnce(Visited<'b>)) {
         let soac = self.soac;
         self.bind_axes(cx, point);
-        cx.attempt(&soac.body, || {
+        cx.attempt(stms, || {
             let visited = |wanted: fn(&Output) -> bool| {
                 let shares = taken(&soac.outputs, &soac.body.results).filter(|(output, _)| wanted(output));
                 shares.flat_map(|(_, values)| cx.items(values)).collect()
@@ -241,7 +246,7 @@ impl<'b> Job<'b> {
         for (output, params) in taken(&self.soac.outputs, &epilogue.params) {
             cx.pass(params, if *output == Output::Map { &mut mapped } else { &mut prefixes });
         }
-        cx.attempt(&epilogue.body, || self.store_mapped(cx, point, &epilogue.body.results));
+        cx.attempt(&epilogue.body.stms, || self.store_mapped(cx, point, &epilogue.body.results));
     }
 
     /// All there is to do at a point of a job without operands.
@@ -333,12 +338,15 @@ impl<'b> Job<'b> {
     fn body_gives_arrays(&self, cx: &Cx<'b>) -> bool {
         self.soac.body.results.iter().any(|&result| cx.f.ty(result).is_array())
     }
+}
 
-    fn has_small_body(&self, cx: &Cx<'b>) -> bool {
-        let mut size = 0;
-        !cx.f.any_stm(&self.soac.body, &mut |stm| {
+fn is_worth_unrolling(f: &Function, stms: &[StmId]) -> bool {
+    let (mut size, mut loops) = (0, false);
+    for &id in stms {
+        f.walk_stm(id, &mut |_, stm| {
             size += 1;
-            size > SMALL_BODY || matches!(stm.op, Op::Loop(_) | Op::Call(_))
-        })
+            loops |= matches!(stm.op, Op::Loop(_) | Op::Call(_));
+        });
     }
+    size <= SMALL_BODY && !loops
 }

@@ -44,7 +44,7 @@ impl<'b> Cx<'b> {
         self.pass(&operator.params, left.iter().chain(right));
         let finish = || finish(self.items(&operator.body.results));
         if self.can_fail(&operator.body) {
-            return self.attempt(&operator.body, finish);
+            return self.attempt(&operator.body.stms, finish);
         }
         self.body(&operator.body);
         finish();

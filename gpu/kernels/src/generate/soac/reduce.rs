@@ -6,11 +6,12 @@
 //! commutes, one round is enough, and the members interleave. Otherwise each takes a few consecutive operands per
 //! round.
 
-use lens_ir::Prim;
+use lens_ir::{Op, Prim, Stm, StmId};
+use rustc_hash::FxHashSet;
 
-use super::Job;
 use super::operator::Partial;
 use super::subgroup::Subgroup;
+use super::{Job, is_worth_unrolling};
 use crate::Val;
 use crate::code::Fence;
 use crate::generate::context::Cx;
@@ -26,8 +27,10 @@ const OPERANDS_PER_THREAD: i64 = 8;
 const UNROLLING: i32 = 4;
 
 /// One kernel of a reduction.
-struct Stage<'b> {
+struct Stage<'a, 'b> {
     phase: &'static str,
+    /// The statements that a member runs once before the operands that it takes in a row.
+    prelude: &'a [StmId],
     /// The operands in each segment.
     length: Val<'b>,
     parts: Val<'b>,
@@ -56,12 +59,13 @@ impl<'b> Job<'b> {
         let is_split = parts.gt(1);
         let partials = Buffer::on_device(cx, &self.operand_types, is_split.select(segments * parts, 0));
 
-        let (bytes, unrolls) = (self.bytes(cx), self.has_small_body(cx));
+        let (prelude, rest) = self.split_body(cx);
+        let (bytes, unrolls) = (self.bytes(cx), is_worth_unrolling(cx.f, &rest));
         self.run_stage(
             cx,
-            Stage { phase: "", length: self.length, parts, bytes, unrolls },
+            Stage { phase: "", prelude: &prelude, length: self.length, parts, bytes, unrolls },
             |cx, part, i, partial| {
-                self.visit(cx, &[part.segment, &[i]].concat(), |visited| partial.append(&visited.operands));
+                self.visit_with(cx, &rest, &[part.segment, &[i]].concat(), |visited| partial.append(&visited.operands));
             },
             |cx, part, total| {
                 b.either(
@@ -75,7 +79,7 @@ impl<'b> Job<'b> {
             let bytes = segments * parts * self.operand_bytes();
             self.run_stage(
                 cx,
-                Stage { phase: "combine", length: parts, parts: cx.int(1), bytes, unrolls: false },
+                Stage { phase: "combine", prelude: &[], length: parts, parts: cx.int(1), bytes, unrolls: false },
                 |_, part, i, partial| partial.append(&partials.get(part.number * parts + i)),
                 |cx, part, total| self.store_totals(cx, part.segment, total),
             );
@@ -86,7 +90,7 @@ impl<'b> Job<'b> {
     fn run_stage(
         &self,
         cx: &Cx<'b>,
-        stage: Stage<'b>,
+        stage: Stage<'_, 'b>,
         take: impl Fn(&Cx<'b>, &Part<'_, 'b>, Val<'b>, &Partial<'_, 'b>),
         deliver: impl FnOnce(&Cx<'b>, &Part<'_, 'b>, &[Item<'b>]),
     ) {
@@ -129,18 +133,19 @@ impl<'b> Job<'b> {
                 self.bind_axes(cx, segment);
 
                 let total = Partial::new(cx, &self.operators);
+                let from = |first: Val<'b>, take: &dyn Fn()| b.when(first.lt(end), || cx.attempt(stage.prelude, take));
                 if self.commutes() {
-                    interleave(start + member, end, team, stage.unrolls, |i| take(cx, &part, i, &total));
+                    let first = start + member;
+                    from(first, &|| interleave(first, end, team, stage.unrolls, |i| take(cx, &part, i, &total)));
                     combine_members(&total);
                 } else {
                     b.times(part_rounds, |round| {
                         let (own, first) = (Partial::new(cx, &self.operators), start + (round * team + member) * each);
                         let operand = |k: Val<'b>| b.when((first + k).lt(end), || take(cx, &part, first + k, &own));
-                        if stage.unrolls {
-                            b.unrolled(cx.int(each), operand)
-                        } else {
-                            b.times(cx.int(each), operand)
-                        }
+                        from(first, &|| match stage.unrolls {
+                            true => b.unrolled(cx.int(each), operand),
+                            false => b.times(cx.int(each), operand),
+                        });
                         combine_members(&own);
                         b.when(is_last, || total.append(&own.get()));
                     });
@@ -148,6 +153,25 @@ impl<'b> Job<'b> {
                 b.when(has_part & is_last, || deliver(cx, &part, &total.get()));
             });
         });
+    }
+
+    /// The statements that are the same at all points of a segment, and the others. A driver moves no load out of a loop.
+    fn split_body(&self, cx: &Cx<'b>) -> (Vec<StmId>, Vec<StmId>) {
+        let f = cx.f;
+        let mut varying: FxHashSet<_> = self.soac.space.last().map(|axis| axis.index).into_iter().collect();
+        let only_reads = |stm: &Stm| match stm.op {
+            Op::Prim(..) | Op::Assert(..) | Op::Use(_) => true,
+            Op::Loop(_) | Op::Branch(_) => stm.results.iter().all(|&result| f.ty(result).is_scalar()),
+            _ => stm.op.viewed().is_some(),
+        };
+        self.soac.body.stms.iter().partition(|&&id| {
+            let mut is_invariant = !f.free_vars(&[id], &[]).iter().any(|var| varying.contains(var));
+            f.walk_stm(id, &mut |_, stm| is_invariant &= only_reads(stm));
+            if !is_invariant {
+                varying.extend(&f[id].results);
+            }
+            is_invariant
+        })
     }
 
     fn commutes(&self) -> bool {

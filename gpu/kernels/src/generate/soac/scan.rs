@@ -14,9 +14,10 @@
 use itertools::Itertools;
 use lens_ir::{Prim, PrimOp};
 
-use super::Job;
+use super::accumulate::word_for;
 use super::operator::Partial;
 use super::subgroup::Subgroup;
+use super::{Job, is_worth_unrolling};
 use crate::code::{Fence, Order};
 use crate::generate::context::Cx;
 use crate::generate::launch::Launch;
@@ -29,9 +30,12 @@ const LONGEST_RUN: i64 = 15;
 const POLLS: u16 = 4096;
 
 /// What is known of a tile. Both cover the operands since the last start of a segment.
-const NOTHING: u64 = 0;
-const AGGREGATE: u64 = 1;
-const PREFIX: u64 = 2;
+const NOTHING: u32 = 0;
+const AGGREGATE: u32 = 1;
+const PREFIX: u32 = 2;
+/// A word of the board has a state in its low bits. Not every device has atomics on words of more than 32.
+const STATE_BITS: u32 = 2;
+const PIECE_BITS: usize = (32 - STATE_BITS) as usize;
 
 struct Tiles<'a, 'b> {
     job: &'a Job<'b>,
@@ -48,7 +52,7 @@ struct Tiles<'a, 'b> {
     staged: Buffer<'b>,
     /// The thread's run.
     own: Buffer<'b>,
-    /// After the counter, each tile's announcement in 32-bit pieces. Each piece shares its word with the state that it
+    /// After the counter, each tile's announcement in pieces. Each piece shares its word with the state that it
     /// is for, so a reader can tell a whole announcement from a torn one, and neither side needs a fence.
     board: Array<'b>,
 }
@@ -84,7 +88,7 @@ impl<'b> Job<'b> {
                 subgroup: Subgroup::new(cx, &self.operand_types, true),
                 staged: Buffer::shared(cx, &self.operand_types, length),
                 own: Buffer::private(cx, &self.operand_types, run),
-                board: cx.allocate_zeroed(Prim::U64, board_words),
+                board: cx.allocate_zeroed(Prim::U32, board_words),
             };
             let mapped = Buffer::private(cx, &self.mapped_types(cx), run);
             cx.for_each_block(tile_count, |turn| {
@@ -96,14 +100,15 @@ impl<'b> Job<'b> {
     /// For each piece of an announcement, the component that it is from and how far up that it lies.
     fn pieces(&self) -> impl Iterator<Item = (usize, u32)> {
         let components = self.operand_types.iter().enumerate();
-        components.flat_map(|(component, ty)| (0..ty.prim().bits()).step_by(32).map(move |shift| (component, shift)))
+        components
+            .flat_map(|(component, ty)| (0..ty.prim().bits()).step_by(PIECE_BITS).map(move |shift| (component, shift)))
     }
 }
 
 impl<'b> Tiles<'_, 'b> {
     /// Tiles are started in order, so that a block waits only for blocks that are already running.
     fn claim(&self) -> Val<'b> {
-        let (b, claimed) = (self.cx.b, self.cx.b.shared(Prim::U64, self.cx.int(1)).first());
+        let (b, claimed) = (self.cx.b, self.cx.b.shared(Prim::U32, self.cx.int(1)).first());
         b.when(self.cx.kernel().lane.eq(0), || {
             claimed.set(self.board.first().atomic_apply(PrimOp::Add, 1, Order::Relaxed))
         });
@@ -142,7 +147,8 @@ impl<'b> Tiles<'_, 'b> {
             let slot = round * kernel.lanes + kernel.lane;
             visit(slot, round, start + slot.to(Prim::I64));
         };
-        if self.job.has_small_body(self.cx) { b.unrolled(self.run, round) } else { b.times(self.run, round) }
+        let unrolls = is_worth_unrolling(self.cx.f, &self.job.soac.body.stms);
+        if unrolls { b.unrolled(self.run, round) } else { b.times(self.run, round) }
     }
 
     /// Replaces the staged operands by their inclusive prefixes.
@@ -227,14 +233,15 @@ impl<'b> Tiles<'_, 'b> {
     /// Sets the empty partial to an earlier tile's prefix or aggregate, and tells whether it is the prefix.
     fn learn(&self, tile: Val<'b>, segment_start: Val<'b>, found: &Partial<'_, 'b>) -> Val<'b> {
         let (cx, job, b) = (self.cx, self.job, self.cx.b);
-        let known = b.cell(b.number(Prim::U64, NOTHING));
+        let known = b.cell(b.number(Prim::U32, NOTHING));
         b.times(b.number(Prim::I32, u32::from(cx.options().polls.unwrap_or(POLLS))), |_| {
             let words = self.words(tile).map(|word| self.board.at(word).atomic_get(Order::Relaxed)).collect_vec();
-            let state = words[0] >> 32;
-            b.when(words.iter().fold(state.ne(NOTHING), |whole, &word| whole & (word >> 32).eq(state)), || {
-                let mut bits = vec![state.lit(0); job.operand_types.len()];
+            let state_of = |word: Val<'b>| word & ((1 << STATE_BITS) - 1);
+            let state = state_of(words[0]);
+            b.when(words.iter().fold(state.ne(NOTHING), |whole, &word| whole & state_of(word).eq(state)), || {
+                let mut bits = job.operand_types.iter().map(|ty| b.number(word_for(ty.prim()), 0)).collect_vec();
                 for ((component, shift), &word) in job.pieces().zip(&words) {
-                    bits[component] = bits[component] | (word & u32::MAX) << shift;
+                    bits[component] = bits[component] | (word >> STATE_BITS).to(bits[component].prim()) << shift;
                 }
                 let components = bits.iter().zip(&job.operand_types).map(|(bits, ty)| bits.low_bits_as(ty.prim()));
                 found.set(&components.map(Item::Scalar).collect_vec());
@@ -251,11 +258,12 @@ impl<'b> Tiles<'_, 'b> {
         known.get().eq(PREFIX)
     }
 
-    fn announce(&self, tile: Val<'b>, state: u64, partial: &Partial<'_, 'b>) {
+    fn announce(&self, tile: Val<'b>, state: u32, partial: &Partial<'_, 'b>) {
         let components = partial.get();
         for (word, (component, shift)) in self.words(tile).zip(self.job.pieces()) {
-            let piece = (components[component].scalar().bits().to(Prim::U64) >> shift) & u32::MAX;
-            self.board.at(word).atomic_set(piece | state << 32, Order::Relaxed);
+            let value = components[component].scalar();
+            let piece = (value.bits().to(word_for(value.prim())) >> shift).to(Prim::U32);
+            self.board.at(word).atomic_set(piece << STATE_BITS | state, Order::Relaxed);
         }
     }
 
