@@ -121,11 +121,6 @@ impl Lmad {
         Lmad { offset: self.offset.clone() * users + user, dims: dims.collect() }
     }
 
-    /// How far the highest address lies beyond the offset, with each size and stride known.
-    pub fn span(&self, value: impl Fn(&Size) -> i64) -> i64 {
-        self.dims.iter().map(|dim| ((value(&dim.size) - 1).max(0).saturating_mul(value(&dim.stride))).max(0)).sum()
-    }
-
     /// Whether arrays of one shape have the same addresses under both.
     pub fn is_equivalent(&self, other: &Lmad) -> bool {
         let agree = |(a, b): (&Dim, &Dim)| a.stride == b.stride || a.size.is(1) || b.size.is(1);

@@ -203,13 +203,10 @@ fn expansion_interleaves_the_users() {
 }
 
 #[test]
-fn the_span_reaches_the_highest_address_and_the_pitch_is_every_step() {
+fn the_pitch_is_every_step() {
     for_random_worlds(|world| {
         let lmad = world.lmad();
         let addresses = world.addresses(&lmad);
-        if let Some(highest) = addresses.iter().max() {
-            assert_eq!(world.value(&lmad.offset) + lmad.span(|size| world.value(size)), *highest);
-        }
         if let Some(pitch) = lmad.pitch() {
             assert!(addresses.iter().tuple_windows().all(|(a, b)| b - a == world.value(&pitch)));
         }
