@@ -50,6 +50,10 @@ impl Narrator<'_> {
                 MemoryFact::BuiltInPlace { within } => {
                     (format!("Writes {array} straight into {}.", declaration(function, within)), Weight::Hover)
                 }
+                MemoryFact::Reuses { earlier } => {
+                    let earlier = declaration(function, earlier);
+                    (format!("Puts {array} in the memory of {earlier}, which is no longer needed."), Weight::Hover)
+                }
                 MemoryFact::VersionLost(version) => {
                     let why = format!("the size of {array} in shared memory is not known where the version is chosen");
                     return warning("version dropped", format!("The {version} version is dropped: {why}"));

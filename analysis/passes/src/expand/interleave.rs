@@ -7,7 +7,7 @@
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Body, Builder, Function, FunctionId, Grid, Op, Physical, Shape, Size, Soac, Space, StmId, Type, Var,
+    Atom, Body, Builder, Function, FunctionId, Grid, Op, Physical, PrimOp, Shape, Size, Soac, Space, StmId, Type, Var,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,6 +17,7 @@ use super::survey::Allocation;
 use super::{ExpandRemark, Expansion, User, allocations, first_residents};
 use crate::Target;
 use crate::edit::{Edit, Editor, for_each_inner_var, with_op};
+use crate::memory::hoist::Hoister;
 
 const CACHE_LINE: i64 = 64;
 
@@ -61,10 +62,13 @@ impl<'f> Edit<'f> for Expander<'f, '_> {
 
     fn stm(&mut self, id: StmId, op: &mut Op) {
         let Op::Soac(kernel) = op else { return self.regions(op) };
-        let found = allocations(self.editor.function, kernel);
+        let mut found = allocations(self.editor.function, kernel);
         if found.is_empty() {
             return;
         }
+        let in_kernel = Hoister::out_of(self.editor.function, op);
+        found.iter_mut().for_each(|it| it.conditions.retain(|&(condition, _)| !in_kernel.is_inner(condition)));
+        let Op::Soac(kernel) = op else { return };
         let mut shares = self.move_out(id, kernel, &found);
         let taken = found.iter().map(|allocation| allocation.stm).collect();
         op.bodies_mut().into_iter().for_each(|body| remove(self.editor.function, body, &taken));
@@ -85,16 +89,22 @@ impl<'f> Edit<'f> for Expander<'f, '_> {
 impl Expander<'_, '_> {
     /// Enlarges the blocks, and emits the allocations of those in device memory.
     fn move_out(&mut self, id: StmId, kernel: &mut Soac, found: &[Allocation]) -> Shares {
-        let per_thread = found.iter().filter(|allocation| allocation.user == User::Thread);
-        let bytes = per_thread.map(|it| it.extents.iter().copied().product::<Size>() * it.prim.bytes() as i64).sum();
-        let grid = fix_grid(&mut self.editor, self.params, kernel, &bytes);
+        let switches = found.iter().map(|allocation| self.switch(allocation)).collect_vec();
+        let per_thread = found.iter().zip(&switches).filter(|(allocation, _)| allocation.user == User::Thread);
+        let bytes = |(it, switch): (&Allocation, &Atom)| {
+            it.extents.iter().chain([switch]).copied().product::<Size>() * it.prim.bytes() as i64
+        };
+        let grid = fix_grid(&mut self.editor, self.params, kernel, &per_thread.map(bytes).sum());
         let (residents, mut shares) = (residents(self.editor.function, kernel), Shares::default());
-        for allocation in found.iter().filter(|it| (it.space, it.user) != (Space::Shared, User::Block)) {
+        for (allocation, &switch) in
+            found.iter().zip(&switches).filter(|(it, _)| (it.space, it.user) != (Space::Shared, User::Block))
+        {
             let &Allocation { stm, block, prim, space, user, .. } = allocation;
             let (number, count) = users(allocation, grid);
             let (room, share) = self.share(allocation, number.into(), &count);
             shares.known.insert(block, share);
-            let extents = room.iter().chain(&count).copied().collect();
+            let mut extents: Shape = room.iter().chain(&count).copied().collect();
+            extents[0] = self.editor.prim(PrimOp::Mul, [extents[0], switch]);
             self.editor.function.stms[stm].op = Op::Alloc { prim, extents, space };
             if space == Space::Device {
                 self.editor.keep(stm);
@@ -116,6 +126,16 @@ impl Expander<'_, '_> {
             })));
         }
         shares
+    }
+
+    /// A factor that is 0 if the host can tell that no user reaches the allocation, and 1 otherwise.
+    fn switch(&mut self, allocation: &Allocation) -> Atom {
+        let conditions = allocation.conditions.iter().filter(|_| allocation.space == Space::Device);
+        conditions.fold(1.into(), |reached, &(condition, value)| {
+            let [then, otherwise] = if value { [reached, 0.into()] } else { [0.into(), reached] };
+            let switch = self.editor.prim(PrimOp::Select, [condition, then, otherwise]);
+            self.editor.named("is_reached", switch)
+        })
     }
 
     /// The factors of the room that each user gets, and where that of the user with this number is.

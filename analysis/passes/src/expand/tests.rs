@@ -185,3 +185,13 @@ fn the_version_that_becomes_the_default_loses_its_threshold_but_must_still_fit()
     );
     assert_eq!(branch.arms.len(), 2);
 }
+
+#[test]
+fn arrays_that_are_needed_one_after_another_share_a_block() {
+    check(
+        "entry main (k: i64) (xs: []i64) = #[sequential_inner] map (\\x -> last (table k (last (table k x)))) xs",
+        expect![[r#"
+            k per thread in device memory at thread + {k: block_size·blocks}
+        "#]],
+    );
+}

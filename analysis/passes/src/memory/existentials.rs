@@ -19,10 +19,7 @@ pub(super) fn remove_needless(id: FunctionId, function: &mut Function, remarks: 
         if known.is_empty() {
             return;
         }
-        let mut body = std::mem::take(&mut function.body);
-        substitute(function, &mut body, &known);
-        function.body = body;
-        function.remove_dead_code();
+        substitute(function, &known);
     }
 }
 
@@ -88,7 +85,15 @@ fn find_needless_copies(id: FunctionId, function: &mut Function, known: &mut Ren
     remarks
 }
 
-fn substitute(function: &mut Function, body: &mut Body, known: &Renaming) {
+/// Replaces the variables everywhere, and removes what bound them.
+pub(super) fn substitute(function: &mut Function, known: &Renaming) {
+    let mut body = std::mem::take(&mut function.body);
+    substitute_in(function, &mut body, known);
+    function.body = body;
+    function.remove_dead_code();
+}
+
+fn substitute_in(function: &mut Function, body: &mut Body, known: &Renaming) {
     let replace = |atom| resolve(known, atom);
     for &id in &body.stms {
         for var in bound_by(&function[id]).collect_vec() {
@@ -100,7 +105,7 @@ fn substitute(function: &mut Function, body: &mut Body, known: &Renaming) {
         }
         with_op(function, id, |function, op| {
             op.replace_operands(replace);
-            op.bodies_mut().into_iter().for_each(|inner| substitute(function, inner, known));
+            op.bodies_mut().into_iter().for_each(|inner| substitute_in(function, inner, known));
         });
     }
     body.results.iter_mut().for_each(|result| *result = replace(*result));

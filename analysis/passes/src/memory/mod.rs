@@ -14,6 +14,7 @@ mod in_place;
 mod loops;
 mod place;
 mod remark;
+mod reuse;
 mod roots;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,7 @@ pub fn simplify_memory(program: &Program) -> (Program, Vec<MemoryRemark>) {
     let program = edit_functions(program, |id, function| {
         existentials::remove_needless(id, function, &mut remarks);
         in_place::build_in_place(id, function, &mut remarks);
+        reuse::reuse_blocks(id, function, &mut remarks);
         guards::hoist_sizes(id, function, &mut remarks);
     });
     (program, remarks)

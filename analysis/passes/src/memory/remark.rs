@@ -20,6 +20,8 @@ pub enum MemoryFact {
     DoubleBuffered,
     /// The array is written straight into its place in this other one, so it needs no block and no copy.
     BuiltInPlace { within: Var },
+    /// The array takes over the block of this one, which is no longer needed.
+    Reuses { earlier: Var },
     /// The array would be in shared memory, but its size is not known where the version is chosen. That version is gone.
     VersionLost(Version),
 }

@@ -19,6 +19,7 @@ fn check(stage: Stage, source: &str, expected: Expect) {
         let RemarkKind::Memory(remark) = &remark.kind else { continue };
         text += &match remark.fact {
             MemoryFact::BuiltInPlace { .. } => "BuiltInPlace\n".to_owned(),
+            MemoryFact::Reuses { .. } => "Reuses\n".to_owned(),
             fact => format!("{fact:?}\n"),
         };
     }
