@@ -14,3 +14,15 @@ entry backwards_slice (xs: []i64) (starts: []i64) = map (\start -> i64.sum xs[st
 
 entry invariant_read (xs: []i64) (i: i64) (ys: []i64) =
   #[flattening(only_inner)] map (\y -> i64.sum (map (+ y) (iota xs[i]))) ys
+
+-- The same where all segments are empty, or where nothing that runs reads the checked value.
+-- ==
+-- entry: row_sums gathered_rows unused_in_loop
+-- input { 0i64 [0i64, 2] } error: out of bounds
+-- input { 1i64 [0i64, 2] } error: out of bounds
+
+entry row_sums (m: i64) (is: []i64) = let rows = opaque (tabulate_2d 2 m (+)) in map (\i -> i64.sum rows[i]) is
+
+entry gathered_rows (m: i64) (is: []i64) = let rows = opaque (tabulate_2d 2 m (+)) in map (\i -> rows[i]) is
+
+entry unused_in_loop (m: i64) (is: []i64) = map (\i -> let x = is[i] in iterate (i32.i64 m) (map (+ x)) (iota 3)) is

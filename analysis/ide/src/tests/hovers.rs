@@ -232,9 +232,10 @@ fn an_irregular_reduction_names_its_sizes() {
         "entry main [w] (ns: [w]i64) = map (\\n -> $0reduce (*) 1 (1...n)) ns",
         Topic::Flattening,
         expect![[r#"
-        Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `w`. Irregular: the
-        sizes are `n`, the offsets are their running sum, and each element is flagged with its segment.
-    "#]],
+            Becomes a scan over all segments, laid end to end, which starts afresh in each. Segments: `w`. Irregular: the
+            sizes are `n`, the offsets are their running sum, and each element looks up its segment.
+            The segments are first reduced in pieces, so that scan takes one value for each piece.
+        "#]],
     );
 }
 

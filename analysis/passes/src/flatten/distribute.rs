@@ -65,7 +65,12 @@ impl<'c> Lifter<'c, '_> {
         if !plan.steps.is_empty() {
             self.note_run(nest, &plan.tail);
         }
-        self.finish(nest, &plan.tail, stored, folds)
+        let passed = self.check_at_risk(nest, &plan.at_risk);
+        let (mut stored, mut folded) = self.finish(nest, &plan.tail, stored, folds);
+        for data in stored.iter_mut().chain(folded.iter_mut().flatten()) {
+            *data = self.b.checked(&[passed], || *data);
+        }
+        (stored, folded)
     }
 
     fn hoist(&mut self, nest: &Nest, stm: &'c Stm) {

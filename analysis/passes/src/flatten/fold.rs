@@ -2,31 +2,32 @@
 //!
 //! In a uniform nest a fold is the same fold with more axes. In a ragged one it is a single scan over all elements,
 //! each of which carries its segment's number as a *key*: the operator combines only values with equal keys, and a
-//! reduction takes the last value of each segment. Unlike a flag, the key also lets the operator read its own segment's
-//! variables, and the key -1 serves as the neutral element where the old one differs between segments.
+//! reduction takes the last value of each segment (see `ragged`). Unlike a flag, the key also lets the operator read
+//! its own segment's variables, and the key -1 serves as the neutral element where the old one differs between
+//! segments.
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Axis, Epilogue, Operator, Output, Permutation, Shape, Soac, Var, taken};
+use lens_ir::{Atom, Axis, Body, Operator, Output, Permutation, Shape, Var};
 
 use super::Lifter;
-use super::distribute::{Sink, Work};
 use super::elementwise::{Elementwise, filler};
 use super::nest::Nest;
 use super::prepare::operator_inputs;
 use super::thread::Thread;
 
 pub(super) struct Fold<'c> {
-    operator: &'c Operator,
-    /// The old body's results that it takes.
+    pub operator: &'c Operator,
+    /// The old body, and those of its results that this takes.
+    pub body: &'c Body,
     pub values: &'c [Atom],
-    is_scan: bool,
+    pub is_scan: bool,
     elementwise: Option<Elementwise>,
     /// The new axes that an elementwise operator adds.
     pub lanes: Shape,
     inputs: Vec<Var>,
     /// In the new function, if one serves all segments and lanes.
-    neutral: Option<Vec<Atom>>,
+    pub neutral: Option<Vec<Atom>>,
     pub is_keyed: bool,
 }
 
@@ -51,6 +52,12 @@ impl<'c> Fold<'c> {
             .collect()
     }
 
+    /// Applies the operator in the thread's segment.
+    pub fn combine(&self, mut thread: Thread<'_, 'c, '_>, left: &[Atom], right: &[Atom]) -> Vec<Atom> {
+        thread.fetch_all(&self.inputs);
+        thread.lifter.b.like(left, thread.combine(self.operator, self.elementwise.as_ref(), left, right))
+    }
+
     fn in_lane(&self, thread: &mut Thread, values: &[Atom], lane: &[Atom]) -> Vec<Atom> {
         thread.fetch_all(values).into_iter().map(|value| thread.read(value, lane)).collect()
     }
@@ -58,7 +65,7 @@ impl<'c> Fold<'c> {
 
 impl<'c> Lifter<'c, '_> {
     /// None for the other kinds of output. `nest` has the SOAC's own axis.
-    pub(super) fn fold(&self, nest: &Nest, output: &'c Output, values: &'c [Atom]) -> Option<Fold<'c>> {
+    pub(super) fn fold(&self, nest: &Nest, output: &'c Output, body: &'c Body, values: &'c [Atom]) -> Option<Fold<'c>> {
         let (Output::Reduce(operator) | Output::Scan(operator)) = output else { return None };
         let elementwise = Elementwise::of(self.old, operator);
         let known = |&neutral: &Atom| match elementwise {
@@ -68,6 +75,7 @@ impl<'c> Lifter<'c, '_> {
         let neutral: Option<Vec<Atom>> = operator.neutral.iter().map(known).collect();
         Some(Fold {
             operator,
+            body,
             values,
             is_scan: matches!(output, Output::Scan(_)),
             lanes: elementwise.as_ref().map_or_else(Shape::new, |_| self.host.shape(operator.neutral[0])),
@@ -89,9 +97,7 @@ impl<'c> Lifter<'c, '_> {
                     parent.point(b, &segment[..parent.dims.len()].iter().map(|it| it.index.into()).collect::<Shape>())
                 }
             };
-            let mut thread = self.thread(parent, point);
-            thread.fetch_all(&fold.inputs);
-            b.like(left, thread.combine(fold.operator, fold.elementwise.as_ref(), left, right))
+            fold.combine(self.thread(parent, point), left, right)
         };
         let commutative = fold.operator.commutative && !is_ragged;
         let operator = match &fold.neutral {
@@ -113,35 +119,6 @@ impl<'c> Lifter<'c, '_> {
             }
         };
         if fold.is_scan || is_ragged { Output::Scan(operator) } else { Output::Reduce(operator) }
-    }
-
-    /// The data for each sink, if all are reductions of scalars in a ragged nest. The scan is then never stored: its
-    /// epilogue writes the last value of each segment over the neutral element.
-    pub(super) fn reduce_ragged(&mut self, nest: &Nest, work: &Work<'_, 'c>) -> Option<Vec<Vec<Atom>>> {
-        let (b, old, segments) = (self.b, self.old, nest.segments()?);
-        let neutral = |sink: &Sink<'_, 'c>| match sink {
-            Sink::Fold(Fold { operator, is_scan: false, .. }) => {
-                Some(&operator.neutral[..]).filter(|values| values.iter().all(|&it| old.ty(it).is_scalar()))
-            }
-            _ => None,
-        };
-        let neutrals: Vec<&[Atom]> =
-            work.sinks.iter().map(neutral).collect::<Option<_>>().filter(|_| !work.sinks.is_empty())?;
-        let dests = self.tabulate(nest.parent(), |thread| thread.fetch_all(&neutrals.concat()));
-        let accumulator = b.accumulator(&dests, nest.parent().dims.len(), None);
-
-        let space = b.space(&nest.dims);
-        let (outputs, body) = self.kernel_body(nest, &space, &[], work);
-        let params: Vec<Var> = body.results.iter().map(|&value| b.declare("", b.ty(value))).collect();
-        let last = b.point_body(&space, &params, || {
-            let values = taken(&outputs, &params).flat_map(|(_, keyed)| &keyed[1..]).map(|&value| value.into());
-            let (token, key) = (accumulator.handle, Atom::from(params[0]));
-            let write = || vec![b.write(token, &nest.parent().numbered(b, key).indices, &values.collect::<Shape>())];
-            b.branch(b.eq(b.add(space[0].index, 1), b.read(segments.ends, &[key])), write, || vec![token.into()])
-        });
-        let epilogue = Some(Epilogue { params, body: last, outputs: vec![Output::Accumulate(accumulator)] });
-        let mut data = b.soac(Soac { level: self.setting.level, space, body, outputs, epilogue }).into_iter();
-        Some(neutrals.iter().map(|values| data.by_ref().take(values.len()).collect()).collect())
     }
 
     /// From what the kernel gave: the data of a scan for `nest`, or that of a reduction for its parent.

@@ -11,15 +11,16 @@
 //! | Module | Job |
 //! |---|---|
 //! | `prepare`, `variance` | what is rewritten and what is known before a function is lifted |
-//! | `plan`, `distribute` | cutting a body into kernels |
-//! | `nest`, `lifted`, `thread` | index spaces, stored values, and the view of both from inside a kernel |
+//! | `plan`, `distribute`, `checks` | cutting a body into kernels |
+//! | `nest`, `segments`, `lifted`, `thread` | index spaces, stored values, and the view of both from inside a kernel |
 //! | `arrays`, `control`, `calls`, `soac` | the rule for each operation |
-//! | `fold`, `accumulate`, `elementwise` | the outputs of reductions, scans, scatters and histograms |
+//! | `fold`, `ragged`, `accumulate`, `elementwise` | the outputs of reductions, scans, scatters and histograms |
 //! | `versions`, `limits` | the alternatives to full flattening, and when they can be built |
 
 mod accumulate;
 mod arrays;
 mod calls;
+mod checks;
 mod control;
 mod distribute;
 mod elementwise;
@@ -29,7 +30,9 @@ mod limits;
 mod nest;
 mod plan;
 mod prepare;
+mod ragged;
 mod remark;
+mod segments;
 mod soac;
 #[cfg(test)]
 mod tests;
@@ -47,8 +50,9 @@ use rustc_hash::FxHashMap;
 use self::accumulate::Accumulation;
 use self::calls::{CallGraph, Instance, Instances};
 use self::lifted::Bindings;
-use self::nest::{Nest, Segments};
+use self::nest::Nest;
 pub use self::remark::{Decision, FlattenRemark, Hindrance, Offer, Rule, Sequentialised, formula};
+use self::segments::Segments;
 use self::variance::Variance;
 
 /// The kind of device that the kernels are for.

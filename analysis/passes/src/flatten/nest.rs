@@ -5,11 +5,12 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Args, Atom, Builder, Epilogue, Function, Operator, Output, PrimOp, Shape, Soac, Type, deep};
+use lens_ir::{Args, Atom, Builder, Function, Shape, deep};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::Lifter;
 use super::remark::formula;
+use super::segments::Segments;
 
 pub(super) struct Nest {
     pub id: u32,
@@ -30,17 +31,6 @@ pub(super) enum Kind {
     },
     /// Some of the parent's segments: this array has their numbers.
     Subset(Atom),
-}
-
-/// Where segments of different sizes lie, when laid end to end. What no kernel reads of this is removed as dead.
-#[derive(Clone, Copy)]
-pub(super) struct Segments {
-    pub total: Atom,
-    /// For each segment, its first element and the one after its last.
-    pub offsets: Atom,
-    pub ends: Atom,
-    /// For each element, its segment.
-    pub owners: Atom,
 }
 
 /// One segment of a nest, as a kernel sees it.
@@ -102,9 +92,8 @@ impl Nest {
         let parent = self.parent();
         match self.kind {
             Kind::Uniform => parent.point(b, &point.indices[..parent.dims.len()]),
-            Kind::Ragged { segments: Segments { owners: numbers, .. }, .. } | Kind::Subset(numbers) => {
-                parent.numbered(b, b.read(numbers, &point.indices[..1]))
-            }
+            Kind::Ragged { segments, .. } => parent.numbered(b, segments.owner(b, point.indices[0])),
+            Kind::Subset(numbers) => parent.numbered(b, b.read(numbers, &point.indices[..1])),
         }
     }
 
@@ -137,58 +126,5 @@ impl Lifter<'_, '_> {
     /// The shape that holds an array of invariant shape for all segments.
     pub(super) fn regular_shape(&self, nest: &Nest, shape: &[Atom]) -> Shape {
         nest.dims.iter().copied().chain(self.host.atoms(shape)).collect()
-    }
-
-    /// Computed once for each product of sizes.
-    fn segments_of(&mut self, nest: &Rc<Nest>, shape: &[Atom]) -> Segments {
-        let (b, mut factors) = (self.b, Shape::from_slice(shape));
-        factors.sort_unstable();
-        let key = (nest.id, factors);
-        if let Some(&segments) = self.segments.get(&key).filter(|segments| b.in_scope(segments.owners)) {
-            return segments;
-        }
-        let segments = self.lay_out(nest.count(b), |number| {
-            // A negative size has failed a check, which may only be reported after these kernels have run.
-            let mut thread = self.thread(nest, nest.numbered(b, number));
-            thread.checked(|thread| vec![b.product(&thread.map_fetched(shape, |size| b.max(size, 0)))])[0]
-        });
-        self.segments.insert(key, segments);
-        segments
-    }
-
-    /// Lays `count` segments end to end.
-    pub(super) fn lay_out(&self, count: Atom, size_of: impl FnOnce(Atom) -> Atom) -> Segments {
-        let (b, level) = (self.b, self.setting.level);
-        let space = b.space(&[count]);
-        let body = b.point_body(&space, &[], || vec![b.named("size", size_of(space[0].index.into())); 2]);
-        let params = vec![b.declare("end", Type::I64), b.declare("size", Type::I64)];
-        let bounds = b.point_body(&space, &params, || vec![b.sub(params[0], params[1]), params[0].into()]);
-        let epilogue = Some(Epilogue { params, body: bounds, outputs: vec![Output::Map; 2] });
-        let bounds =
-            b.soac(Soac { level, space, body, outputs: vec![self.running(PrimOp::Add), Output::Map], epilogue });
-        let (offsets, ends) = (b.named("offsets", bounds[0]), b.named("ends", bounds[1]));
-        let total = b.named("total", self.last_or_zero(ends));
-
-        let unmarked = b.accumulator(&[b.named("starts", b.replicate(&[total], 0))], 1, None);
-        let starts = b.scatter(level, &[count], unmarked, |segment| {
-            let (first, end) = (b.read(offsets, segment), b.read(ends, segment));
-            (vec![b.select(b.lt(first, end), first, -1)], segment.to_vec())
-        });
-        let owners = b.soac_over(level, &[total], vec![self.running(PrimOp::Max)], |i| vec![b.read(starts[0], i)]);
-        Segments { total, offsets, ends, owners: b.named("owners", owners[0]) }
-    }
-
-    /// A scan of numbers that are not negative.
-    pub(super) fn running(&self, op: PrimOp) -> Output {
-        Output::Scan(self.on_counts(op))
-    }
-
-    pub(super) fn on_counts(&self, op: PrimOp) -> Operator {
-        self.b.operator(&[], vec![0.into()], true, |x, y| vec![self.b.prim(op, &[x[0], y[0]])])
-    }
-
-    pub(super) fn last_or_zero(&self, numbers: Atom) -> Atom {
-        let (b, length) = (self.b, self.b.length(numbers));
-        b.branch(b.lt(0, length), || vec![b.read(numbers, &[b.sub(length, 1)])], || vec![0.into()])[0]
     }
 }

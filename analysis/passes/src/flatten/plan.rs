@@ -7,6 +7,7 @@ use lens_ir::{Atom, Attrs, Body, Op, PrimOp, Stm, StmId, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lifter;
+use super::checks::AtRisk;
 use super::distribute::handle_of;
 use super::elementwise::Elementwise;
 use super::variance::{free_vars, view_root};
@@ -20,6 +21,7 @@ pub(super) struct Plan {
     pub steps: Vec<Step>,
     /// The last run, which the kernel that takes the body's results can do too.
     pub tail: Run,
+    pub at_risk: AtRisk,
 }
 
 impl Plan {
@@ -71,16 +73,19 @@ enum Place {
 /// What the forward pass knows about the statements before the current one.
 struct Before {
     has_parallelism: bool,
-    /// Whether some segments may have no points in an inner nest, whose kernels would then skip an assertion.
-    is_ragged: bool,
+    /// Whether the host can tell when kernels skip a deferred assertion.
+    defers_checks: bool,
     /// What threads have computed since the last lifted statement, and the views of that.
     in_run: FxHashSet<Var>,
 }
 
 impl Lifter<'_, '_> {
     pub(super) fn plan(&mut self, body: &Body, wanted: &Wanted) -> Plan {
-        let places = self.propose(body);
-        self.settle(body, places, wanted)
+        let sizes = self.inner_sizes(body);
+        let places = self.propose(body, sizes.is_some());
+        let mut plan = self.settle(body, places, wanted);
+        plan.at_risk.sizes = sizes.unwrap_or_default();
+        plan
     }
 
     /// The whole body as one run.
@@ -112,11 +117,9 @@ impl Lifter<'_, '_> {
         sizes.try_fold(1i64, |count, size| count.checked_mul(size.as_int()?)).is_some_and(|count| count <= TINY)
     }
 
-    fn propose(&mut self, body: &Body) -> Vec<Place> {
+    fn propose(&mut self, body: &Body, defers_checks: bool) -> Vec<Place> {
         let has_parallelism = self.variance.has_parallelism(body);
-        let is_ragged = has_parallelism && self.old.any_stm(body, &mut |stm| self.is_nonuniform(stm))
-            || body.results.iter().any(|&result| self.is_irregular(result));
-        let mut before = Before { has_parallelism, is_ragged, in_run: FxHashSet::default() };
+        let mut before = Before { has_parallelism, defers_checks, in_run: FxHashSet::default() };
         let place_of = |&id: &StmId| {
             let (stm, place) = (&self.old[id], self.place(id, &before));
             match place {
@@ -164,7 +167,7 @@ impl Lifter<'_, '_> {
             }
             (Op::Write { .. }, _) => Place::Lifted,
             (_, Type::Token(_)) => Place::Thread,
-            (Op::Assert(..), _) if before.is_ragged => Place::Thread,
+            (Op::Assert(..), _) if !before.defers_checks => Place::Thread,
             (op, Type::Scalar(_)) => {
                 let is_stable = op.viewed().is_none_or(|array| !self.may_be_overwritten(array, result));
                 let is_cheap = self.cost(stm).is_some_and(|cost| cost <= DEFERRAL_LIMIT);
@@ -254,10 +257,14 @@ impl Lifter<'_, '_> {
                     run - 1
                 }
             };
-            free_vars(self.old, id).into_iter().for_each(|var| needs.add(var, user));
+            let in_run = match place {
+                Place::Deferred => needs.by_runs.contains(&results[0]),
+                _ => *place != Place::Lifted,
+            };
+            free_vars(self.old, id).into_iter().for_each(|var| needs.add(var, user, in_run));
         }
 
-        let mut plan = Plan { steps: Vec::new(), tail: Run::default() };
+        let mut plan = Plan { steps: Vec::new(), tail: Run::default(), at_risk: AtRisk::default() };
         let add = |run: &mut Run, id: StmId| {
             run.stms.push(id);
             run.exports.extend(self.old[id].results.iter().filter(|var| exported.contains(var)));
@@ -265,7 +272,13 @@ impl Lifter<'_, '_> {
         for (&id, place) in body.stms.iter().zip(places) {
             match place {
                 Place::Host => plan.steps.push(Step::Hoist(id)),
-                Place::Deferred => plan.steps.push(Step::Defer(id)),
+                Place::Deferred => {
+                    let stm = &self.old[id];
+                    if matches!(stm.op, Op::Assert(..)) && !needs.by_runs.contains(&stm.results[0]) {
+                        plan.at_risk.checks.push(stm.results[0]);
+                    }
+                    plan.steps.push(Step::Defer(id));
+                }
                 Place::Thread | Place::ThreadIfLocal => add(&mut plan.tail, id),
                 Place::Alone => {
                     plan.end_run();
@@ -295,21 +308,26 @@ impl Lifter<'_, '_> {
             .iter()
             .chain([&value])
             .filter_map(|atom| atom.as_var())
-            .for_each(|var| needs.add(var, run));
+            .for_each(|var| needs.add(var, run, run > 0));
     }
 }
 
-/// For each variable, the last run that needs it, which is the one with the lowest number.
 #[derive(Default)]
-struct Needs(FxHashMap<Var, u32>);
+struct Needs {
+    /// For each variable, the last run that needs it, which is the one with the lowest number.
+    last_runs: FxHashMap<Var, u32>,
+    /// What some kernel with a thread for each segment needs.
+    by_runs: FxHashSet<Var>,
+}
 
 impl Needs {
-    fn add(&mut self, var: Var, run: u32) {
-        let last = self.0.entry(var).or_insert(run);
+    fn add(&mut self, var: Var, run: u32, is_by_run: bool) {
+        let last = self.last_runs.entry(var).or_insert(run);
         *last = run.min(*last);
+        self.by_runs.extend(is_by_run.then_some(var));
     }
 
     fn last(&self, var: Var) -> u32 {
-        self.0.get(&var).copied().unwrap_or(u32::MAX)
+        self.last_runs.get(&var).copied().unwrap_or(u32::MAX)
     }
 }

@@ -21,7 +21,7 @@ pub enum Decision {
         /// How many times it runs at once; none outside every SOAC.
         segments: Option<SmolStr>,
         /// The elements in one segment, if that differs between segments. These sizes are then summed into offsets, and
-        /// each element is marked with the segment that owns it.
+        /// each element looks up the segment that owns it.
         irregular: Option<SmolStr>,
     },
     /// The code versions of a SOAC, in the order in which they are tried.
@@ -59,8 +59,10 @@ pub enum Rule {
     Dimension,
     #[strum(to_string = "Runs over the elements of all segments, laid end to end")]
     Concatenated,
-    #[strum(to_string = "Becomes a scan over the elements of all segments, which starts afresh in each")]
+    #[strum(to_string = "Becomes a scan over all segments, laid end to end, which starts afresh in each")]
     SegmentedScan,
+    #[strum(to_string = "The segments are first reduced in pieces, so that scan takes one value for each piece")]
+    Pieces,
     #[strum(to_string = "Its operator works element by element, so each element is combined in parallel")]
     Elementwise,
     #[strum(to_string = "All segments take the same arm, which the host chooses")]
@@ -134,7 +136,7 @@ impl fmt::Display for Decision {
                 segments.iter().try_for_each(|count| write!(f, ". Segments: `{count}`"))?;
                 irregular.iter().try_for_each(|size| {
                     write!(f, ". Irregular: the sizes are `{size}`, the offsets are their running sum, ")?;
-                    write!(f, "and each element is flagged with its segment")
+                    write!(f, "and each element looks up its segment")
                 })
             }
             Decision::Versions { offered, omitted } => {

@@ -108,7 +108,7 @@ impl<'c> Lifter<'c, '_> {
     ) -> Stage<'c> {
         let (mut wanted, mut folds) = (Wanted::default(), Vec::new());
         for (output, values) in taken(outputs, &body.results) {
-            let fold = self.fold(nest, output, values);
+            let fold = self.fold(nest, output, body, values);
             match (output, &fold) {
                 (_, Some(fold)) if fold.lanes.is_empty() => wanted.fused.extend(values),
                 (_, Some(_)) => wanted.kept.extend(values),
@@ -220,7 +220,7 @@ impl<'c> Lifter<'c, '_> {
         let segments = self.lay_out(nest.count(b), |number| b.read(rows, &[number]));
         let offset = |point: Atom| b.read(segments.offsets, &[point]);
         let flags =
-            b.tabulate(self.setting.level, &[segments.total], |i| vec![b.eq(offset(b.read(segments.owners, i)), i[0])]);
+            b.tabulate(self.setting.level, &[segments.total], |i| vec![b.eq(offset(segments.owner(b, i[0])), i[0])]);
         let offsets = self.tabulate(nest, |thread| {
             vec![b.sub(offset(thread.point(nest).number), offset(nest.first(b, thread.point(parent).number)))]
         });

@@ -67,11 +67,12 @@ const SIZES: &str = "[2i64, 0, 3]";
 
 #[test]
 fn a_perfect_nest_is_one_kernel_and_stores_no_index() {
+    // The reduction checks the index if the rows are empty.
     check_kernels(
         "entry main (xss: [][]i64) = tabulate 2 (\\i -> let row = xss[1 - i] in map (+ 2 * i) (reverse row))",
         MATRIX,
         expect![[r#"
-            main: map/2
+            main: map/2, if { reduce/1 }
         "#]],
     );
 }
@@ -132,8 +133,8 @@ fn an_irregular_reduction_stores_neither_its_range_nor_its_scan() {
         source,
         SIZES,
         expect![[r#"
-        main: map/1, scan/1, scatter/1, scan/1, map/1, scan+scatter/1
-    "#]],
+            main: map/1, scan/1, map/1, reduce/2, scan+scatter/1
+        "#]],
     );
     check_remarks(
         source,
@@ -141,7 +142,8 @@ fn an_irregular_reduction_stores_neither_its_range_nor_its_scan() {
         expect![[r#"
             Its width is one dimension of the kernels that run its body
             Versions: flat. No outer version, because an attribute leaves it out. No block version, because an attribute leaves it out
-            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Becomes a scan over all segments, laid end to end, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
+            The segments are first reduced in pieces, so that scan takes one value for each piece
         "#]],
     );
 }
@@ -153,10 +155,11 @@ fn uneven_threads_count_for_less_parallelism() {
         source,
         SIZES,
         expect![[r#"
-        Its width is one dimension of the kernels that run its body
-        Versions: outer if `Σ(n) / max(n)` ≥ `main.outer_threshold#1` (32768); else flat. No block version, because a width or a size in the body is not known before the kernel starts
-        Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
-    "#]],
+            Its width is one dimension of the kernels that run its body
+            Versions: outer if `Σ(n) / max(n)` ≥ `main.outer_threshold#1` (32768); else flat. No block version, because a width or a size in the body is not known before the kernel starts
+            Becomes a scan over all segments, laid end to end, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
+            The segments are first reduced in pieces, so that scan takes one value for each piece
+        "#]],
     );
     let (program, _) = flattened(source, SIZES, Target::Gpu);
     let settings = Settings { params: vec![("main.outer_threshold#1".into(), 2)], ..Settings::default() };
@@ -172,7 +175,7 @@ fn arrays_of_one_size_share_their_offsets() {
            #[flattening(only_inner)] map (\\n -> i64.sum (reverse (scan (+) 0 (reverse (scan (+) 0 (iota n)))))) ns",
         SIZES,
         expect![[r#"
-            main: map/1, scan/1, scatter/1, scan/1, scan/1, scan/1, map/1, scan+scatter/1
+            main: map/1, scan/1, map/1, scan/1, scan/1, map/1, reduce/2, scan+scatter/1
         "#]],
     );
 }
@@ -184,7 +187,7 @@ fn a_sequential_loop_over_an_irregular_array_stays_in_its_thread() {
            map (\\n -> i64.sum (loop xs = replicate n 1 for i < n - 1 do xs with [i + 1] = 2 * xs[i])) ns",
         SIZES,
         expect![[r#"
-            main: map/1, scan/1, scatter/1, scan/1, map/1, scatter/1, map/1, scan+scatter/1
+            main: map/1, scan/1, map/1, map/1, scatter/1, map/1, reduce/2, scan+scatter/1
         "#]],
     );
 }
@@ -245,7 +248,7 @@ fn a_recursive_function_is_lifted_once() {
         SIZES,
         expect![[r#"
             main: if { map/1, call }
-            depth_lifted: scan/1, scatter/1, if { map/1 }, if { map/1, scan/1, scatter/1, scan/1, if { map/1, call }, map/1, scan+scatter/1, map/1 }, map/1
+            depth_lifted: scan/1, scatter/1, if { map/1 }, if { map/1, scan/1, map/1, if { map/1, call }, map/1, reduce/2, scan+scatter/1, map/1 }, map/1
         "#]],
     );
 }
@@ -271,7 +274,7 @@ fn an_array_that_grows_in_a_loop_overrides_sequential_inner() {
             `#[sequential_inner]` is ignored, because a kernel cannot allocate, and an array's size is only found out inside a loop or a branch
             Runs sequentially, in one thread for each segment. Segments: `length(ns)`
             The host loops while any segment is active, and each round runs on the active ones. Segments: `length(ns)`
-            Is built with one thread for each element. Segments: `active`. Irregular: the sizes are `… + …`, the offsets are their running sum, and each element is flagged with its segment
+            Is built with one thread for each element. Segments: `active`. Irregular: the sizes are `… + …`, the offsets are their running sum, and each element looks up its segment
         "#]],
     );
 }
@@ -284,7 +287,8 @@ fn a_block_version_needs_widths_that_are_known_ahead() {
         expect![[r#"
             Its width is one dimension of the kernels that run its body
             `#[flattening(only_intra)]` is ignored, because a width or a size in the body is not known before the kernel starts
-            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Becomes a scan over all segments, laid end to end, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
+            The segments are first reduced in pieces, so that scan takes one value for each piece
         "#]],
     );
 }
@@ -313,13 +317,14 @@ fn an_operator_on_irregular_arrays_runs_as_a_loop() {
             Versions: flat. No outer version, because the body has too little parallel work for it to pay. No block version, because a width or a size in the body is not known before the kernel starts
             Its width is one dimension of the kernels that run its body. Segments: `length(ns)`
             Versions: flat. No outer version, because the size of a result differs between segments. No block version, because the size of a result differs between segments
-            Runs over the elements of all segments, laid end to end. Segments: `length(ns) × 2`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
-            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `2 * n`, the offsets are their running sum, and each element is flagged with its segment
-            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Runs over the elements of all segments, laid end to end. Segments: `length(ns) × 2`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
+            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `2 * n`, the offsets are their running sum, and each element looks up its segment
+            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
             All segments loop equally often, so the loop moves outside the kernels. Segments: `length(ns)`
-            Runs over the elements of all segments, laid end to end. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
-            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
-            Becomes a scan over the elements of all segments, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element is flagged with its segment
+            Runs over the elements of all segments, laid end to end. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
+            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
+            Becomes a scan over all segments, laid end to end, which starts afresh in each. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
+            The segments are first reduced in pieces, so that scan takes one value for each piece
         "#]],
     );
 }

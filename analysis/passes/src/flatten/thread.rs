@@ -118,6 +118,11 @@ impl<'c> Thread<'_, 'c, '_> {
         self.b.checked_all(&checks, || build(self))
     }
 
+    /// Moves from a segment to one of its points in an inner nest.
+    pub fn descend(&mut self, nest: &Nest, point: Point) {
+        self.points.insert(0, (nest.id, point));
+    }
+
     pub fn point(&self, nest: &Nest) -> &Point {
         &self.points.iter().find(|(id, _)| *id == nest.id).expect("a nest around the thread").1
     }
