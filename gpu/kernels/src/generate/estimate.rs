@@ -1,7 +1,8 @@
 //! Static estimates for profiles: which statements a kernel's time goes to, and how many bytes it moves.
 
 use indexmap::IndexMap;
-use lens_ir::{Body, Op, Origin, Output, Soac, Stm, Var, given};
+use lens_ir::{Body, Op, Origin, Output, Soac, Space, Stm, Type, Var, given};
+use rustc_hash::FxHashSet;
 
 use super::context::Cx;
 use crate::Val;
@@ -49,7 +50,22 @@ impl<'b> Cx<'b> {
             let accesses = matches!(output, Output::Accumulate(_)).then_some(1);
             total = results.iter().fold(total, |sum, &result| sum + bytes(result, accesses));
         }
-        total
+        total + self.scratch_bytes(soac, results) * 2usize
+    }
+
+    /// Of the device blocks that hold only arrays made inside the kernel. Each is written, and read back.
+    fn scratch_bytes(&self, soac: &'b Soac, results: &[Var]) -> Val<'b> {
+        let f = self.f;
+        let outside = f.free_vars(&soac.body.stms, &soac.body.results);
+        let mut holders = FxHashSet::default();
+        for &array in outside.iter().chain(results) {
+            f.for_each_describer(array, |describer| _ = holders.insert(describer));
+        }
+        let is_scratch = |var: &&Var| *f.ty(**var) == Type::Block(Space::Device) && !holders.contains(*var);
+        outside.iter().filter(is_scratch).fold(self.int(0), |sum, &block| match f.def(block).map(|stm| &stm.op) {
+            Some(Op::Alloc { prim, extents, .. }) => sum + self.product(&self.values(extents)) * prim.bytes(),
+            _ => sum,
+        })
     }
 
     /// For each array from outside, how many of its elements one point reads, if that is evident.
