@@ -38,6 +38,8 @@ pub struct Engine {
     /// The interpreter has none.
     device: Option<Box<dyn Device>>,
     is_cpu: bool,
+    /// Whether it has memory of its own.
+    is_gpu: bool,
     pub info: DeviceInfo,
 }
 
@@ -59,22 +61,22 @@ impl Engine {
             DeviceChoice::Cpu => {
                 let cpu = Cpu::open().map_err(|why| Fault::Environment.because(why))?;
                 let info = DeviceInfo { name: cpu.name().into(), short_name: "CPU".into(), limits: None };
-                Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, info })
+                Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, is_gpu: false, info })
             }
             DeviceChoice::Interpreter => {
                 let info =
                     DeviceInfo { name: "the interpreter".into(), short_name: "interpreter".into(), limits: None };
-                Ok(Engine { device: None, is_cpu: false, info })
+                Ok(Engine { device: None, is_cpu: false, is_gpu: false, info })
             }
         }
     }
 
     fn vulkan(wanted: Wanted) -> Result<Engine, Failure> {
         let device = Vulkan::open(wanted).map_err(|why| Fault::Environment.because(why))?;
-        let name = device.name();
-        let short_name = if wanted == Wanted::Gpu { "GPU" } else { name.split(' ').next().unwrap_or(name) };
+        let (name, is_gpu) = (device.name(), wanted == Wanted::Gpu);
+        let short_name = if is_gpu { "GPU" } else { name.split(' ').next().unwrap_or(name) };
         let info = DeviceInfo { name: name.into(), short_name: short_name.into(), limits: Some(device.limits()) };
-        Ok(Engine { device: Some(Box::new(device)), is_cpu: false, info })
+        Ok(Engine { device: Some(Box::new(device)), is_cpu: false, is_gpu, info })
     }
 
     /// The last stage of the passes that a run goes through.
@@ -98,8 +100,10 @@ impl Engine {
             None => (interpret(code, arguments, &settings.runtime)?, None),
             Some(device) => {
                 let program = &entry.on_cpu(self.is_cpu).kernels(db, &settings.algorithms)?.program;
-                let outcome = lens_runtime::run(&mut **device, program, arguments, &settings.runtime);
-                let blame = |error: RunError| code.blame(error.origin, fault(error.kind).because(error));
+                let mut options = settings.runtime.clone();
+                options.memory_limit = options.memory_limit.or_else(|| (!self.is_gpu).then(share_of_memory));
+                let outcome = lens_runtime::run(&mut **device, program, arguments, &options);
+                let blame = |it: RunError| code.blame(it.origin, it.shortage.as_deref(), fault(it.kind).because(&it));
                 (outcome.map_err(blame)?, Some(program))
             }
         };
@@ -110,15 +114,21 @@ impl Engine {
 
 /// The interpreter needs no warm-up, so its first run is timed too.
 pub fn interpret(code: Code, arguments: &[Value], options: &lens_runtime::Options) -> Result<Outcome, Failure> {
-    let settings = lens_ir::Settings { prefer: options.prefer, params: options.params.clone() };
+    let memory_limit = Some(options.memory_limit.unwrap_or_else(share_of_memory));
+    let settings = lens_ir::Settings { prefer: options.prefer, params: options.params.clone(), memory_limit };
     let mut outcome = Outcome { results: Vec::new(), times: Vec::new(), profile: None };
     for _ in 0..options.runs.max(1) {
         let start = Instant::now();
         outcome.results = lens_ir::interpret(&code.compiled.program, arguments, &settings)
-            .map_err(|failure| code.blame(failure.origin, Fault::Program.because(failure)))?;
+            .map_err(|it| code.blame(it.origin, it.shortage.as_deref(), Fault::Program.because(&it)))?;
         outcome.times.push(start.elapsed());
     }
     Ok(outcome)
+}
+
+/// What a program may take of the machine's own memory. The rest is for the editor, and for copies of the results.
+fn share_of_memory() -> u64 {
+    lens_multicore::installed_memory() / 4 * 3
 }
 
 fn fault(kind: ErrorKind) -> Fault {

@@ -1,12 +1,15 @@
 //! The `futhark-lens` binary: a command line, a language server, and the worker process in which both run programs.
 //!
-//! This is the only crate that reads files or speaks LSP. What it shows comes from `lens_ide`.
+//! This is the only crate that reads files or speaks LSP. What it shows comes from `lens_ide`, so [`cli`] and [`lsp`]
+//! only translate, and [`explorer`] wraps the same answers in a page. An [`engine`] runs a program on a device. It lives
+//! in a [`worker`] wherever something has to outlast the run, and [`system`] guards the process that holds it.
 
 mod cli;
 mod disk;
 mod engine;
 mod explorer;
 mod lsp;
+mod system;
 mod worker;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
@@ -19,6 +22,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     std::panic::set_hook(Box::new(log_panic));
+    // This is no subcommand, since completion scripts would offer even a hidden one.
+    if std::env::args_os().skip(1).eq([worker::FLAG]) {
+        return stacker::grow(lens_ide::STACK_BYTES, worker::serve);
+    }
     let command = cli::Command::parse();
     stacker::grow(lens_ide::STACK_BYTES, || command.execute_and_exit())
 }

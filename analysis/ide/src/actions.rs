@@ -11,7 +11,6 @@ use lens_passes::RemarkKind;
 use lens_passes::flatten::{Decision, FlattenRemark};
 use lens_runtime::Limits;
 use lens_syntax::{Attr, Body, Expr, ExprId, TextRange, TextSize};
-use strum::VariantArray;
 
 use crate::place::source_text;
 use crate::plan::{Cost, Path, Plan};
@@ -69,8 +68,8 @@ struct Prediction {
 pub fn stage_actions(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Command> {
     let entries = workbench.entries_over(db, subject.span.file);
     let Some(entry) = entries.iter().find(|entry| entry.uses(db, subject.item)) else { return Vec::new() };
-    let show = |&stage: &Stage| entry.show_ir(format!("Show IR: {stage}"), stage, subject.code_span(db));
-    Stage::VARIANTS.iter().map(show).collect()
+    let show = |stage| entry.show_ir(format!("Show IR: {stage}"), stage, subject.code_span(db));
+    Stage::all().map(show).collect()
 }
 
 impl VersionChoice {
@@ -124,7 +123,7 @@ impl VersionChoice {
     }
 
     fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<Prediction> {
-        self.texts(edits).iter().for_each(|(path, text)| db.set_text(path, text));
+        db.load(&self.texts(edits));
         let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?;
         let compiled = entry.code(db, lens_passes::Stage::Expand).ok()?.compiled;
         let scenario = Scenario::new(&compiled.program, self.arguments.as_ref(), self.limits, self.params.clone());

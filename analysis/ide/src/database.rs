@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use lens_semantics::{File, Files, program_files};
 use lens_syntax::{LineIndex, TestSpec, test_blocks};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 /// The stack of a thread that answers questions. Pages that are never touched cost nothing.
 pub const STACK_BYTES: usize = 64 << 20;
@@ -82,6 +83,17 @@ impl Database {
         program_files(self, root).iter().filter_map(text).collect()
     }
 
+    /// Takes on the texts of another database's program. A file that is not among them does not exist there.
+    pub fn load(&mut self, texts: &Texts) {
+        let files: FxHashSet<File> = texts.iter().map(|(path, _)| self.file(path)).collect();
+        for file in self.files.all() {
+            if !files.contains(&file) && !file.is_prelude(self) {
+                file.set_text(self, None);
+            }
+        }
+        texts.iter().for_each(|(path, text)| self.set_text(path, text));
+    }
+
     /// Answers a question about each item, on all cores if there are several items.
     pub fn map_in_parallel<T: Sync, R: Send>(&self, items: &[T], answer: impl Fn(&Database, &T) -> R + Sync) -> Vec<R> {
         static POOL: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
@@ -118,7 +130,15 @@ impl DiskDb for Database {
 
 #[salsa::tracked]
 pub fn line_index(db: &dyn lens_semantics::Db, file: File) -> LineIndex {
-    LineIndex::new(file.text(db).unwrap_or_default())
+    index_lines(file.text(db).unwrap_or_default())
+}
+
+/// As an editor counts them: a line ends at LF, at CRLF, or at a CR alone.
+pub fn index_lines(text: &str) -> LineIndex {
+    match text.contains('\r') {
+        true => LineIndex::new(&text.replace("\r\n", " \n").replace('\r', "\n")),
+        false => LineIndex::new(text),
+    }
 }
 
 #[salsa::tracked]

@@ -51,7 +51,7 @@ fn refusal(db: &Database, entry: &Entry, file: File) -> Option<Diagnostic<Span>>
 
 fn run_error(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Option<Diagnostic<Span>> {
     let trial = workbench.fresh_trial(db, entry).filter(|trial| !trial.has_passed())?;
-    let failure = trial.outcome.as_ref().err().filter(|it| it.fault == Fault::Program && !it.trace.is_empty())?;
+    let failure = trial.outcome.as_ref().err().filter(|it| it.fault != Fault::Compiler && !it.trace.is_empty())?;
     let message =
         format!("{}\nFound by running `{}` on {}.", failure.message, entry.name, trial.input.label(db, entry));
     let related = failure.diagnostic(db, "")?.related;

@@ -5,12 +5,13 @@ use std::path::Path;
 use itertools::Itertools;
 use lens_ir::{Origin, Signature};
 use lens_kernels::{Generated, Options};
-use lens_passes::{Compiled, FailureKind, Stage, Target};
+use lens_passes::expand::{ExpandRemark, Expansion};
+use lens_passes::{Compiled, FailureKind, RemarkKind, Stage, Target};
 use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points, has_errors, program_files};
 use lens_syntax::{NodeId, SmolStr};
 
 use crate::place::operation_span;
-use crate::{Database, Failure, Fault, contain_panic};
+use crate::{Database, Failure, Fault, Place, contain_panic};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Entry {
@@ -64,6 +65,11 @@ impl Entry {
         self.def.item.at(NodeId::ITEM_NAME).span(db)
     }
 
+    /// The trace of a failure that no expression is known to have caused.
+    pub fn trace(&self, db: &Database) -> Vec<Place> {
+        Vec::from_iter(self.span(db).map(|name| Place::new(db, name)))
+    }
+
     pub fn code<'db>(&self, db: &'db Database, stage: Stage) -> Result<Code<'db>, Failure> {
         let compiled = contain_panic(|| {
             lens_passes::compile(db, self.def, self.target, stage).map_err(|failure| {
@@ -108,15 +114,25 @@ fn generate(db: &dyn lens_semantics::Db, entry: Def, target: Target, mut options
     Some(lens_kernels::generate(&expanded.program, &options))
 }
 
-impl Code<'_> {
+impl<'db> Code<'db> {
     /// The expression that is to answer for the origin: prelude and library code is attributed to the user's call.
     pub fn span(self, origin: Origin) -> Option<Span> {
         operation_span(self.db, self.stack(origin).find(|at| !is_library(self.db, self.root, at.file))?)
     }
 
-    /// Says where a run failed.
-    pub fn blame(self, origin: Origin, failure: Failure) -> Failure {
+    /// Says where a run failed, and gives the formula behind the factors of an allocation that did not fit.
+    pub fn blame(self, origin: Origin, shortage: Option<&[u64]>, mut failure: Failure) -> Failure {
+        if let Some(formula) = shortage.and_then(|factors| self.shortage(origin, factors)) {
+            failure.message = format!("{}\n{formula}", failure.message);
+        }
         failure.at(self.db, &self.stack(origin).collect_vec())
+    }
+
+    pub(crate) fn expansions(self) -> impl Iterator<Item = &'db Expansion> {
+        self.compiled.remarks.iter().filter_map(|remark| match &remark.kind {
+            RemarkKind::Expand(ExpandRemark::Expanded(expansion)) => Some(&**expansion),
+            _ => None,
+        })
     }
 
     /// The expression of the origin's primary contributor, then each call that led to it.

@@ -9,7 +9,7 @@ use lens_syntax::{LineIndex, NodeId, TextRange, TextSize};
 use serde::Serialize;
 
 use crate::entry::is_library;
-use crate::place::source_text;
+use crate::place::{source_text, text_before, without_mark};
 use crate::{
     Database, Entry, Measurement, Note, Paragraph, TimedWork, Topic, Wanted, Weight, Workbench, line_index, notes,
     profile,
@@ -120,7 +120,7 @@ fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> 
     let line = |number: u32| {
         let range = index.line(number)?;
         let annotation = |Note { span, topic, paragraph, weight }| Annotation {
-            column: 1 + text[TextRange::new(range.start(), span.range.start())].chars().count(),
+            column: 1 + text_before(db, file, span.range.start()).chars().count(),
             topic,
             warning: if let Weight::Warning { message, .. } = weight { Some(message) } else { None },
             paragraph,
@@ -128,7 +128,7 @@ fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> 
         let notes = notes.remove(&number).into_iter().flatten().map(annotation).collect();
         Some(AnnotatedLine {
             number: number + 1,
-            text: text[range].trim_end().into(),
+            text: without_mark(&text[range]).trim_end().into(),
             time: times.remove(&number),
             notes,
         })

@@ -1,6 +1,7 @@
 //! The hover: what a name is, then what each entry point makes of the code there.
 
 use itertools::Itertools;
+use lens_passes::Stage::{Expand, Flatten};
 use lens_semantics::{File, Span};
 use lens_syntax::{TextRange, TextSize};
 
@@ -50,7 +51,8 @@ fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Sect
         let heading = (entry.def.item != subject.item).then_some(heading);
         let paragraphs = notes.iter().map(|note| note.paragraph.markdown()).unique();
         let at = subject.code_span(db);
-        let links = [("Show IR", Stage::Flatten), ("Show memory", Stage::Expand), ("Show kernel", Stage::Kernels)];
+        let links =
+            [("Show IR", Stage::Pass(Flatten)), ("Show memory", Stage::Pass(Expand)), ("Show kernel", Stage::Kernels)];
         let links = links.map(|(title, stage)| entry.show_ir(title, stage, at)).into();
         let is_urgent = notes.iter().any(|note| matches!(note.weight, Weight::Warning { .. }));
         (!notes.is_empty()).then(|| Section {

@@ -13,7 +13,7 @@ use lens_syntax::{Expected, TestCase, TestInput, Values};
 use serde::{Deserialize, Serialize};
 
 use crate::database::DiskDb;
-use crate::{Database, Entry, Failure, Fault, Stamp, test_spec};
+use crate::{Database, Entry, Failure, Fault, Stamp, test_spec, without_mark};
 
 /// Random inputs are the same in every run, so that times can be compared.
 pub(crate) const SEED: u64 = 1;
@@ -163,7 +163,7 @@ impl Data {
 pub fn tuning_file(db: &Database, program: File) -> Vec<(String, i64)> {
     let text = lens_semantics::Db::read_file(db, &program.path(db).with_added_extension("tuning")).unwrap_or_default();
     let setting = |line: &str| {
-        let (name, value) = line.trim_start_matches('\u{feff}').split_once('=')?;
+        let (name, value) = without_mark(line).split_once('=')?;
         Some((name.trim().to_owned(), value.trim().parse().ok()?))
     };
     text.lines().filter_map(setting).collect()

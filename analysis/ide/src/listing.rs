@@ -4,26 +4,8 @@ use indexmap::IndexSet;
 use lens_ir::{Listing, Origin};
 use lens_semantics::Span;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde::{Deserialize, Serialize};
 
-use crate::{Code, Database, Entry, Failure, contain_panic};
-
-/// The stages of the passes, and those of code generation after them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Stage {
-    Soacs,
-    Fuse,
-    Flatten,
-    Memory,
-    Simplify,
-    #[default]
-    Expand,
-    Kernels,
-    Spirv,
-}
+use crate::{Code, Database, Entry, Failure, Stage, contain_panic};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct IrText {
@@ -34,14 +16,6 @@ pub struct IrText {
     pub sources: IndexSet<Span, FxBuildHasher>,
     /// Of the other entry points.
     pub failures: Vec<(Entry, Failure)>,
-}
-
-impl Stage {
-    /// The last stage of the passes that this one needs.
-    pub fn of_passes(self) -> lens_passes::Stage {
-        let passes = <lens_passes::Stage as strum::VariantArray>::VARIANTS;
-        passes.get(self as usize).copied().unwrap_or(lens_passes::Stage::Expand)
-    }
 }
 
 pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
@@ -71,7 +45,7 @@ fn print(entry: &Entry, code: Code, stage: Stage) -> Result<Listing, Failure> {
             host_program()?.kernels.values().for_each(|kernel| lens_spirv::disassemble(kernel, &mut listing));
             listing
         }
-        _ => lens_ir::print(&code.compiled.program),
+        Stage::Pass(_) => lens_ir::print(&code.compiled.program),
     })
 }
 

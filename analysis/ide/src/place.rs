@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use lens_semantics::{File, Location, Span};
-use lens_syntax::{Body, Expr, ExprId, Node, TextRange};
+use lens_syntax::{Body, Expr, ExprId, Node, TextRange, TextSize};
 use serde::{Deserialize, Serialize};
 
 use crate::{Database, line_index};
@@ -49,10 +49,18 @@ impl std::fmt::Display for Line {
 
 /// As in `src/main.fut:3:14`, counting lines and characters from 1.
 pub fn position_text(db: &Database, span: Span) -> String {
-    let at = line_index(db, span.file).line_col(span.range.start());
-    let before = &source_text(db, span.file)[..span.range.start().into()];
-    let column = before[before.len() - at.col as usize..].chars().count();
-    format!("{}:{}:{}", span.file.path(db).display(), at.line + 1, column + 1)
+    let column = text_before(db, span.file, span.range.start()).chars().count();
+    format!("{}:{}:{}", span.file.path(db).display(), line_number(db, span) + 1, column + 1)
+}
+
+/// What an editor shows of a line before the offset. That is never a byte-order mark.
+pub(crate) fn text_before(db: &Database, file: File, offset: TextSize) -> &str {
+    let column = TextSize::new(line_index(db, file).line_col(offset).col);
+    without_mark(&source_text(db, file)[TextRange::new(offset - column, offset)])
+}
+
+pub fn without_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 /// The text that stands for a node. A pipeline's code is that of its function, so `xs |> map f` stands at `map f`.

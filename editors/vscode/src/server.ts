@@ -13,7 +13,7 @@ export function createClient(context: vscode.ExtensionContext, middleware: Middl
     "Futhark Lens",
     { command: settings.get("serverPath", "").trim() || defaultServer(context), args: ["lsp"] },
     {
-      documentSelector: [{ scheme: "file", language: "futhark" }],
+      documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "futhark" })),
       initializationOptions: {
         device: settings.get("device"),
         timeLimit: settings.get("timeLimit"),

@@ -148,7 +148,7 @@ impl Device for Cpu {
 }
 
 /// What the machine has, or its container allows.
-fn installed_memory() -> u64 {
+pub fn installed_memory() -> u64 {
     static BYTES: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
         let mut system = sysinfo::System::new();
         system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());

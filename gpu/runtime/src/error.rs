@@ -14,6 +14,8 @@ pub struct RunError {
     /// [`Origin::NONE`] if no expression is to blame.
     pub origin: Origin,
     pub message: String,
+    /// If a block did not fit: the factors of its bytes.
+    pub shortage: Option<Vec<u64>>,
 }
 
 /// What is at fault.
@@ -29,11 +31,11 @@ pub enum ErrorKind {
 
 impl RunError {
     pub(crate) fn program(origin: Origin, message: impl Display) -> RunError {
-        RunError { kind: ErrorKind::Program, origin, message: message.to_string() }
+        RunError { kind: ErrorKind::Program, origin, message: message.to_string(), shortage: None }
     }
 
     pub(crate) fn internal(origin: Origin, message: impl Display) -> RunError {
-        RunError { kind: ErrorKind::Internal, origin, message: message.to_string() }
+        RunError { kind: ErrorKind::Internal, origin, message: message.to_string(), shortage: None }
     }
 }
 
@@ -43,6 +45,6 @@ impl From<DeviceError> for RunError {
             DeviceError::OutOfMemory | DeviceError::Lacks(_) | DeviceError::Lost => ErrorKind::Environment,
             DeviceError::Failed(_) => ErrorKind::Internal,
         };
-        RunError { kind, origin: Origin::NONE, message: error.to_string() }
+        RunError { kind, origin: Origin::NONE, message: error.to_string(), shortage: None }
     }
 }

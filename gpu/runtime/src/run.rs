@@ -20,6 +20,8 @@ pub struct Options {
     pub runs: usize,
     /// Whether one more run follows those, in which every kernel and allocation is recorded.
     pub profile: bool,
+    /// The bytes that the program may hold at once, if fewer than the device has.
+    pub memory_limit: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +40,9 @@ pub fn run(
     options: &Options,
 ) -> Result<Outcome, RunError> {
     let routines = Routines::new(program);
-    let mut entry = Entry::new(Machine::new(device, program, &routines, options)?, program, arguments)?;
+    let mut machine = Machine::new(device, program, &routines, options)?;
+    machine.memory.limit_to(options.memory_limit.unwrap_or(u64::MAX));
+    let mut entry = Entry::new(machine, program, arguments)?;
     entry.call()?;
     let mut times = Vec::new();
     for _ in 0..options.runs {

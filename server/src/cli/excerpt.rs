@@ -2,7 +2,7 @@
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
-use lens_ide::{Database, Failure, line_index};
+use lens_ide::{Database, Failure, line_index, position_text, without_mark};
 use lens_semantics::{Diagnostic, File, Span};
 use lens_syntax::TextRange;
 
@@ -36,17 +36,24 @@ fn snippet<'a>(db: &'a Database, file: File, labels: &[(TextRange, Option<&'a st
     let [first, last] = [all.start(), all.end()].map(|offset| lines.line_col(offset).line);
     let shown =
         [first.saturating_sub(1), last].into_iter().filter_map(|line| lines.line(line)).fold(all, TextRange::cover);
+    // A byte-order mark would count as a column.
+    let within = |offset| without_mark(&text[TextRange::new(shown.start(), offset)]).len();
     let annotations = labels.iter().map(|&(range, label)| {
         let kind = if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
-        kind.span((range - shown.start()).into()).label(label)
+        kind.span(within(range.start())..within(range.end())).label(label)
     });
-    let snippet = Snippet::source(&text[shown]).line_start(first.max(1) as usize);
+    let snippet = Snippet::source(without_mark(&text[shown])).line_start(first.max(1) as usize);
     snippet.path(file.path(db).to_string_lossy()).annotations(annotations)
 }
 
+/// An excerpt has the calls in the order of the text, so they are also listed in the order of the trace.
 pub fn failure(db: &Database, failure: &Failure) -> String {
     match failure.diagnostic(db, "") {
-        Some(located) => diagnostic(db, &located),
+        Some(located) if located.related.is_empty() => diagnostic(db, &located),
+        Some(located) => {
+            let trace = failure.trace.iter().map(|place| position_text(db, place.span(db))).join("\nfrom ");
+            diagnostic(db, &Diagnostic { message: format!("{}\nat {trace}", located.message), ..located })
+        }
         None => Renderer::styled().render(&[Group::with_title(Level::ERROR.primary_title(&failure.message))]),
     }
 }

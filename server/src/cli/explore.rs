@@ -1,9 +1,9 @@
 //! `explore`: the explorer as one page that needs nothing else.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use lens_ide::{Database, Failure, Fault, Stage};
-use strum::VariantArray;
 
 use super::study::Study;
 use crate::explorer;
@@ -25,12 +25,12 @@ impl Explore {
         let futhark = Path::new("futhark");
         let reference = explorer::has_reference(futhark)
             .then(|| explorer::reference_stage(explorer::reference_command(futhark, db, file)));
-        let explore =
-            |db: &Database, entry: &_| lens_ide::explore(db, &workbench, entry, Stage::VARIANTS, reference.as_ref());
+        let stages = Vec::from_iter(Stage::all());
+        let explore = |db: &Database, entry: &_| lens_ide::explore(db, &workbench, entry, &stages, reference.as_ref());
         let named_after_file = || PathBuf::from(self.study.file.file_name().unwrap_or_default()).with_extension("html");
         let output = self.output.clone().unwrap_or_else(named_after_file);
         super::write_file(&output, &explorer::page(&db.map_in_parallel(&entries, explore)))?;
-        super::print(|out| std::io::Write::write_fmt(out, format_args!("{}\n", output.display())))?;
+        super::print(|out| writeln!(out, "{}", output.display()))?;
         super::report_all(db, failures)
     }
 }

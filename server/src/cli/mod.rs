@@ -18,7 +18,7 @@ use clap::CommandFactory;
 use lens_ide::{Database, Entry, Failure, Fault, contain_panic};
 use lens_semantics::File;
 
-use crate::{disk, lsp, worker};
+use crate::{disk, lsp, system};
 
 /// See the kernels, allocations and run times of Futhark code on its lines.
 #[derive(clap::Parser)]
@@ -46,20 +46,19 @@ pub enum Command {
     },
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
-    #[command(hide = true)]
-    Worker,
 }
 
 const EXIT_STATUSES: &str = "\
 Exit status:
   0  success, perhaps with warnings
   1  the Futhark program or its input is at fault
-  2  wrong usage, an unreadable file or a missing device
+  2  wrong usage, an unreadable file, a missing device or a time limit
   3  an internal error, or a feature that futhark-lens lacks";
 
 impl Command {
     /// Exits without freeing the database, which would take a good part of a short command's time.
     pub fn execute_and_exit(self) -> ! {
+        system::exit_on_faults();
         let db = disk::database();
         let outcome = contain_panic(|| self.execute(&db));
         let status = outcome.inspect_err(|failure| excerpt::print_failure(&db, failure));
@@ -79,11 +78,9 @@ impl Command {
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Command::command(), "futhark-lens", &mut script);
-                print(|out| out.write_all(&script))
-            }
-            Command::Worker => {
-                worker::serve();
-                Ok(())
+                // For bash, clap_complete 4.6 spells a name with a hyphen in two ways, and then finds no subcommand.
+                let script = String::from_utf8_lossy(&script).replace("futhark__subcmd__lens", "futhark__lens");
+                print(|out| out.write_all(script.as_bytes()))
             }
         }
     }

@@ -1,11 +1,15 @@
 //! The options of every command that runs a program.
 
+use std::num::NonZeroU32;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lens_ide::{Failure, Fault, Stage};
 use lens_ir::Version;
-use strum::VariantNames;
 
 use crate::engine::{DeviceChoice, Settings};
+
+/// The seconds that a single run gets.
+pub const TIMEOUT: u64 = 3600;
 
 #[derive(clap::Args)]
 pub struct RunOptions {
@@ -19,8 +23,11 @@ pub struct RunOptions {
     /// Set a #[param], threshold, block size or choice of algorithm
     #[arg(long = "param", value_name = "NAME=VALUE")]
     params: Vec<String>,
+    /// Refuse to hold more on the device [default: a GPU's memory, or else three quarters of the machine's]
+    #[arg(long, value_name = "MIB")]
+    memory_limit: Option<NonZeroU32>,
     /// The stage that `--device interpreter` runs [default: soacs]
-    #[arg(long, value_parser = stages_through(Stage::Expand))]
+    #[arg(long, value_parser = stages_through(Stage::default()))]
     stage: Option<Stage>,
 }
 
@@ -31,6 +38,7 @@ impl RunOptions {
         }
         let mut settings = Settings { device: self.device, stage: self.stage, ..Settings::default() };
         settings.runtime.prefer = self.prefer;
+        settings.runtime.memory_limit = self.memory_limit.map(|mebibytes| u64::from(mebibytes.get()) << 20);
         for param in &self.params {
             let invalid = |why: &str| Fault::Environment.because(format_args!("`--param {param}`: {why}"));
             let (name, value) = param.split_once('=').ok_or_else(|| invalid("write it as NAME=VALUE"))?;
@@ -44,5 +52,6 @@ impl RunOptions {
 }
 
 pub fn stages_through(last: Stage) -> impl TypedValueParser<Value = Stage> {
-    PossibleValuesParser::new(&Stage::VARIANTS[..=last as usize]).try_map(|name| name.parse::<Stage>())
+    let names = Stage::all().filter(|&stage| stage <= last).map(|stage| &*stage.to_string().leak());
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Stage>())
 }

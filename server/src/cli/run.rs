@@ -1,19 +1,22 @@
 //! `run`: reads arguments and prints results, as a compiled Futhark program does.
 //!
-//! It runs in this process, which has nothing to outlive the program for.
+//! It runs in this process, which spares copying the values to a worker. A crash or the time limit ends the process.
 
 use std::io::{Read, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use itertools::Itertools;
-use lens_ide::{Code, Database, Failure, Fault, position_text};
+use lens_ide::{Code, Database, Entry, Failure, Fault, position_text};
 use lens_ir::Value;
 use lens_runtime::data::{Text, read_arguments, write_binary};
 
-use super::options::RunOptions;
+use super::options::{RunOptions, TIMEOUT};
 use super::{excerpt, write_file};
 use crate::engine::{Engine, Settings};
+use crate::{system, worker};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -35,6 +38,9 @@ pub struct Run {
     /// Write the kernels, copies and allocations of a run as a Chrome trace
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
+    /// Stop after this many seconds
+    #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT)]
+    timeout: u64,
 }
 
 impl Run {
@@ -43,12 +49,14 @@ impl Run {
         settings.runtime.runs = self.runs.map_or(self.times.is_some().into(), NonZeroUsize::get);
         settings.runtime.profile = self.profile.is_some();
         let entry = &super::entries(db, &self.file, Some(&self.entry))?[0];
-        // The process is about to end, and the system frees a device faster than its driver does.
-        let engine = Box::leak(Box::new(Engine::open(settings.device)?));
-        let code = engine.code(db, entry, &settings)?;
-        warn_of_unknown_params(code, &settings);
-
-        let (outcome, _) = engine.run(db, entry, &arguments(code)?, &settings)?;
+        let (code, outcome) = system::diverting_stdout(|_| {
+            // The process is about to end, and the system frees a device faster than its driver does.
+            let engine = Box::leak(Box::new(Engine::open(settings.device)?));
+            let code = engine.code(db, entry, &settings)?;
+            warn_of_unknown_params(code, &settings);
+            let (arguments, limit) = (arguments(code)?, Duration::from_secs(self.timeout));
+            Ok((code, within(limit, db, entry, || engine.run(db, entry, &arguments, &settings))?.0))
+        })?;
         if let Some(path) = &self.times {
             write_file(path, &outcome.times.iter().map(|time| format!("{}\n", time.as_micros())).join(""))?;
         }
@@ -62,6 +70,19 @@ impl Run {
             outcome.results.iter().try_for_each(write)
         })
     }
+}
+
+/// Ends the process if the work takes too long, since nothing else stops a kernel.
+fn within<T>(limit: Duration, db: &Database, entry: &Entry, work: impl FnOnce() -> T) -> T {
+    let ((_working, ended), db, entry) = (mpsc::channel::<()>(), db.clone(), entry.clone());
+    std::thread::spawn(move || {
+        if ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+            let failure = Failure { trace: entry.trace(&db), ..worker::overdue(limit) };
+            excerpt::print_failure(&db, &failure);
+            system::exit_at_once(failure.fault as i32);
+        }
+    });
+    work()
 }
 
 /// An entry point without parameters does not wait for a terminal.

@@ -1,11 +1,12 @@
 //! What `explain` and `explore` share: the choice of entry points and their input, and the run.
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use lens_ide::{Database, Entry, Failure, Fault, Input, Stage, Trial, Verdict, Workbench};
+use lens_ide::{Database, Entry, Failure, Fault, Input, Trial, Verdict, Workbench};
+use lens_passes::Stage;
 
+use super::options::TIMEOUT;
 use crate::engine::{DeviceChoice, Settings};
 use crate::worker::{Job, Patience, Worker};
 
@@ -27,6 +28,9 @@ pub struct Study {
     /// The device to give numbers for, and to run on
     #[arg(long, value_enum, default_value_t)]
     device: DeviceChoice,
+    /// Stop a run after this many seconds
+    #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT)]
+    timeout: u64,
 }
 
 impl Study {
@@ -51,7 +55,7 @@ impl Study {
     ) -> Result<(), Failure> {
         let chosen = self.arguments.clone().map(Input::Arguments).or(self.case.map(|case| Input::Case(case.get() - 1)));
         workbench.bench_mut(entry).input.clone_from(&chosen);
-        entry.code(db, Stage::Expand.of_passes())?;
+        entry.code(db, Stage::Expand)?;
         chosen.map(|input| input.validate(db, entry)).transpose()?;
         if !self.run {
             return Ok(());
@@ -60,7 +64,7 @@ impl Study {
             || Fault::Environment.because(format_args!("`{}` has no test case: give `--arguments`", entry.name));
         let job =
             Job::new(db, entry, workbench.input(db, entry).ok_or_else(no_input)?, Settings::profiling(self.device));
-        let trial = worker.run(job, Patience { limit: Duration::MAX, is_cancelled: &AtomicBool::new(false) }, |_| {});
+        let trial = worker.run(job, Patience::up_to(Duration::from_secs(self.timeout)), |_| {});
         let status = status(&trial);
         workbench.bench_mut(entry).record(trial);
         status

@@ -6,7 +6,6 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anstream::adapter::strip_str;
@@ -166,14 +165,12 @@ impl Session<'_> {
         if let TestInput::Script(_) = case.input {
             return Outcome::Skipped(Some("`script input` is not supported"));
         }
-        let patience =
-            Patience { limit: Duration::from_secs(self.test.timeout), is_cancelled: &AtomicBool::new(false) };
+        let patience = Patience::up_to(Duration::from_secs(self.test.timeout));
         let trial = worker.run(Job::new(db, entry, input, self.settings.clone()), patience, |_| {});
         match (trial.verdict, trial.outcome, &case.expected) {
             (Verdict::Unexpected(why), ..) => Outcome::Failed(Fault::Program, why),
             (Verdict::AsExpected, Err(failure), Expected::Error(pattern)) => {
-                let mut trace = failure.trace.iter().map(|place| lens_ide::position_text(db, place.span(db)));
-                self.matches([pattern], &format!("{}\n{}", excerpt::failure(db, &failure), trace.join("\n")))
+                self.matches([pattern], &excerpt::failure(db, &failure))
             }
             (_, Err(failure), _) => failed(db, &failure),
             (_, Ok(_), _) => Outcome::Passed,

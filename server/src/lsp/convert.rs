@@ -32,9 +32,21 @@ impl Snapshot {
         (file, self.offset(file, at.position))
     }
 
-    pub fn offset(&self, file: File, position: Position) -> TextSize {
+    pub fn offset(&self, file: File, mut position: Position) -> TextSize {
+        position.character = position.character.saturating_add(self.hidden_columns(file, position.line));
         let text = file.text(&self.db).unwrap_or_default();
-        offset(text, line_index(&self.db, file), position, self.options.counts_bytes)
+        offset(text, line_index(&self.db, file), position, self.options.client.counts_bytes)
+    }
+
+    /// An editor drops the byte-order mark of a file that it reads, so the mark has no place in its positions.
+    fn hidden_columns(&self, file: File, line: u32) -> u32 {
+        const MARK: char = '\u{feff}';
+        let has_mark = line == 0 && file.text(&self.db).is_some_and(|text| text.starts_with(MARK));
+        match has_mark && !self.documents.contains_key(&file) {
+            true if self.options.client.counts_bytes => MARK.len_utf8() as u32,
+            true => MARK.len_utf16() as u32,
+            false => 0,
+        }
     }
 
     pub fn span(&self, uri: &Url, range: Range) -> Span {
@@ -45,8 +57,8 @@ impl Snapshot {
     pub fn position(&self, file: File, offset: TextSize) -> Position {
         let index = line_index(&self.db, file);
         let at = index.line_col(offset);
-        let wide = index.to_wide(WideEncoding::Utf16, at).filter(|_| !self.options.counts_bytes);
-        Position::new(at.line, wide.map_or(at.col, |wide| wide.col))
+        let wide = index.to_wide(WideEncoding::Utf16, at).filter(|_| !self.options.client.counts_bytes);
+        Position::new(at.line, wide.map_or(at.col, |wide| wide.col).saturating_sub(self.hidden_columns(file, at.line)))
     }
 
     pub fn range(&self, Span { file, range }: Span) -> Range {
@@ -57,29 +69,32 @@ impl Snapshot {
         Some(Location::new(self.uri(span.file)?, self.range(span)))
     }
 
-    pub fn workspace_edit(&self, file: File, edits: &[lens_ide::TextEdit]) -> Option<WorkspaceEdit> {
-        let changes = DocumentChanges::Edits(vec![self.document_edit(file, edits)?]);
-        Some(WorkspaceEdit { document_changes: Some(changes), ..Default::default() })
+    pub fn workspace_edit(&self, file: File, edits: &[lens_ide::TextEdit]) -> WorkspaceEdit {
+        self.edit_of_files([(file, edits)])
     }
 
-    /// The editor refuses it if the document has changed since this snapshot.
-    pub fn document_edit(&self, file: File, edits: &[lens_ide::TextEdit]) -> Option<TextDocumentEdit> {
-        let version = self.documents.get(&file).map(|document| document.version);
-        let text_document = OptionalVersionedTextDocumentIdentifier { uri: self.uri(file)?, version };
-        Some(TextDocumentEdit {
-            text_document,
-            edits: self.text_edits(file, edits).into_iter().map(OneOf::Left).collect(),
-        })
+    /// An editor that checks versions refuses it if a document has changed since this snapshot.
+    pub fn edit_of_files<'a>(
+        &self,
+        files: impl IntoIterator<Item = (File, &'a [lens_ide::TextEdit])>,
+    ) -> WorkspaceEdit {
+        let files =
+            files.into_iter().filter_map(|(file, edits)| Some((file, self.uri(file)?, self.text_edits(file, edits))));
+        if !self.options.client.checks_versions_of_edits {
+            return WorkspaceEdit::new(files.map(|(_, uri, edits)| (uri, edits)).collect());
+        }
+        let changes = files.map(|(file, uri, edits)| {
+            let version = self.documents.get(&file).map(|document| document.version);
+            let text_document = OptionalVersionedTextDocumentIdentifier { uri, version };
+            TextDocumentEdit { text_document, edits: edits.into_iter().map(OneOf::Left).collect() }
+        });
+        WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(changes.collect())), ..Default::default() }
     }
 
     pub fn text_edits(&self, file: File, edits: &[lens_ide::TextEdit]) -> Vec<lsp::TextEdit> {
         let range = |range| self.range(Span { file, range });
         edits.iter().map(|edit| lsp::TextEdit::new(range(edit.range), edit.text.clone())).collect()
     }
-}
-
-pub fn documentation(markdown: String) -> lsp::Documentation {
-    lsp::Documentation::MarkupContent(lsp::MarkupContent { kind: lsp::MarkupKind::Markdown, value: markdown })
 }
 
 /// A position past the end of its line or of the text means that end, and one inside a character means its start.

@@ -3,15 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use lens_semantics::{Db, File};
-use lens_syntax::LineIndex;
+use lens_semantics::{Db, File, program_files};
 use tower_lsp::lsp_types::request::RegisterCapability;
 use tower_lsp::lsp_types::{
     Registration, RegistrationParams, TextDocumentContentChangeEvent, TextDocumentItem, Url,
-    VersionedTextDocumentIdentifier,
+    VersionedTextDocumentIdentifier, WorkspaceFolder, WorkspaceFoldersChangeEvent,
 };
 
-use super::snapshot::Document;
+use super::snapshot::{Document, Unanswered};
 use super::{Server, Snapshot, convert};
 
 impl Server {
@@ -33,7 +32,7 @@ impl Server {
             let Some(document) = Arc::make_mut(&mut current.documents).get_mut(&file) else { return Vec::new() };
             document.version = id.version;
             let mut text = file.text(&current.db).unwrap_or_default().to_owned();
-            changes.into_iter().for_each(|change| apply(&mut text, change, current.options.counts_bytes));
+            changes.into_iter().for_each(|change| apply(&mut text, change, current.options.client.counts_bytes));
             file.set_text(&mut current.db, Some(&text));
             vec![file]
         });
@@ -56,9 +55,18 @@ impl Server {
         self.edit(reload);
     }
 
+    pub(super) fn change_folders(&self, WorkspaceFoldersChangeEvent { added, removed }: WorkspaceFoldersChangeEvent) {
+        let paths = |folders: Vec<WorkspaceFolder>| folders.into_iter().filter_map(|it| it.uri.to_file_path().ok());
+        self.edit(|current| {
+            let folders = &mut Arc::make_mut(&mut current.options).folders;
+            paths(removed).for_each(|gone| folders.retain(|folder| *folder != gone));
+            folders.extend(paths(added));
+            reload(current)
+        });
+    }
+
     pub(super) fn watch_files(&self) {
-        let watching = self.options().client.workspace.as_ref().and_then(|it| it.did_change_watched_files);
-        if watching.and_then(|it| it.dynamic_registration) == Some(true) {
+        if self.options().client.watches_files {
             let method = "workspace/didChangeWatchedFiles".to_owned();
             let register_options = Some(serde_json::json!({ "watchers": [{ "globPattern": "**/*.fut" }] }));
             let registrations = vec![Registration { id: method.clone(), method, register_options }];
@@ -71,8 +79,26 @@ impl Server {
         let files = change(&mut self.state().current);
         if let Some(&first) = files.first() {
             self.recheck(Some(first));
+            self.refresh_importers(files.clone());
             self.run_live_entries(files);
         }
+    }
+
+    /// An editor asks again by itself only about the document that was edited.
+    fn refresh_importers(&self, changed: Vec<File>) {
+        if self.state().current.documents.keys().all(|&open| changed == [open]) {
+            return;
+        }
+        let is_imported = self.read(changed, |Snapshot { db, documents, .. }, changed| {
+            let imports = |&open: &File| program_files(db, open).iter().any(|it| *it != open && changed.contains(it));
+            Ok(documents.keys().any(imports))
+        });
+        let server = self.clone();
+        tokio::spawn(async move {
+            if let Ok(true) | Err(Unanswered::Outdated) = is_imported.await {
+                server.refresh_all();
+            }
+        });
     }
 }
 
@@ -86,7 +112,7 @@ fn reload(current: &mut Snapshot) -> Vec<File> {
 
 fn apply(text: &mut String, change: TextDocumentContentChangeEvent, counts_bytes: bool) {
     let Some(range) = change.range else { return *text = change.text };
-    let index = LineIndex::new(text);
+    let index = lens_ide::index_lines(text);
     let [start, end] = [range.start, range.end].map(|position| convert::offset(text, &index, position, counts_bytes));
     text.replace_range(Range::<usize>::from(convert::ordered(start, end)), &change.text);
 }

@@ -4,6 +4,7 @@
 //! and the next edit cancels it. A request has a file under `requests` and a line in `routes`; a command, which may run
 //! a program or ask the user, has a file under `commands`.
 
+mod abilities;
 mod commands;
 mod convert;
 mod diagnostics;
@@ -14,6 +15,8 @@ mod requests;
 mod routes;
 mod scratch;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 use std::collections::HashMap;
@@ -21,7 +24,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lens_ide::{Entry, Workbench};
 use tower_lsp::Client;
-use tower_lsp::lsp_types::request::{CodeLensRefresh, InlayHintRefreshRequest, Request};
+use tower_lsp::lsp_types::request::{CodeLensRefresh, InlayHintRefreshRequest, Request, SemanticTokensRefresh};
 
 use self::commands::Running;
 use self::snapshot::Snapshot;
@@ -73,16 +76,26 @@ impl Server {
     fn update(&self, change: impl FnOnce(&mut Workbench)) {
         change(Arc::make_mut(&mut self.state().current.workbench));
         self.recheck(None);
+        self.refresh_figures();
+    }
+
+    /// For a document whose own text has not changed, although a file that it imports has.
+    fn refresh_all(&self) {
+        self.refresh_figures();
+        if self.options().client.refreshes_tokens {
+            self.tell::<SemanticTokensRefresh>(());
+        }
+    }
+
+    fn refresh_figures(&self) {
         self.refresh_lenses();
-        if self.options().client.workspace.as_ref().and_then(|it| it.inlay_hint.as_ref()?.refresh_support) == Some(true)
-        {
+        if self.options().client.refreshes_hints {
             self.tell::<InlayHintRefreshRequest>(());
         }
     }
 
     fn refresh_lenses(&self) {
-        if self.options().client.workspace.as_ref().and_then(|it| it.code_lens.as_ref()?.refresh_support) == Some(true)
-        {
+        if self.options().client.refreshes_lenses {
             self.tell::<CodeLensRefresh>(());
         }
     }

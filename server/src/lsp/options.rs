@@ -1,14 +1,15 @@
-//! What the editor says at the start: its capabilities, and our `initializationOptions`.
+//! What the editor says at the start: its abilities, its folders, and our `initializationOptions`.
 
 use std::path::PathBuf;
 
 use serde::Deserialize;
 use tower_lsp::jsonrpc::{Error, Result};
-use tower_lsp::lsp_types::{ClientCapabilities, InitializeParams, PositionEncodingKind};
+use tower_lsp::lsp_types::{InitializeParams, PositionEncodingKind};
 
+use super::abilities::Abilities;
 use crate::engine::DeviceChoice;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Options {
     pub device: DeviceChoice,
@@ -26,10 +27,7 @@ pub struct Options {
     #[serde(skip)]
     pub folders: Vec<PathBuf>,
     #[serde(skip)]
-    pub client: ClientCapabilities,
-    /// Whether positions count bytes, and not UTF-16 code units.
-    #[serde(skip)]
-    pub counts_bytes: bool,
+    pub client: Abilities,
 }
 
 impl Default for Options {
@@ -42,8 +40,7 @@ impl Default for Options {
             type_hints: true,
             futhark: "futhark".to_owned(),
             folders: Vec::new(),
-            client: ClientCapabilities::default(),
-            counts_bytes: false,
+            client: Abilities::default(),
         }
     }
 }
@@ -52,15 +49,13 @@ impl Options {
     pub fn new(params: InitializeParams) -> Result<Options> {
         let given = params.initialization_options.map(serde_json::from_value::<Options>).transpose();
         let given = given.map_err(|error| Error::invalid_params(format!("initializationOptions: {error}")))?;
-        let mut encodings = params.capabilities.general.iter().flat_map(|it| &it.position_encodings).flatten();
-        let counts_bytes = encodings.any(|encoding| *encoding == PositionEncodingKind::UTF8);
         let named = params.workspace_folders.map(|folders| folders.into_iter().map(|folder| folder.uri).collect());
         let uris: Vec<_> = named.unwrap_or_else(|| Vec::from_iter(params.root_uri));
         let folders = uris.iter().filter_map(|uri| uri.to_file_path().ok()).collect();
-        Ok(Options { client: params.capabilities, counts_bytes, folders, ..given.unwrap_or_default() })
+        Ok(Options { client: Abilities::new(&params.capabilities), folders, ..given.unwrap_or_default() })
     }
 
     pub fn position_encoding(&self) -> PositionEncodingKind {
-        if self.counts_bytes { PositionEncodingKind::UTF8 } else { PositionEncodingKind::UTF16 }
+        if self.client.counts_bytes { PositionEncodingKind::UTF8 } else { PositionEncodingKind::UTF16 }
     }
 }

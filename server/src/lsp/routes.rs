@@ -31,7 +31,10 @@ fn capabilities(options: &Options) -> ServerCapabilities {
         })),
         hover_provider: Some(true.into()),
         code_lens_provider: Some(CodeLensOptions { resolve_provider: None }),
-        code_action_provider: Some(true.into()),
+        code_action_provider: Some(match options.client.has_kinds_of_actions {
+            true => code_action::options().into(),
+            false => true.into(),
+        }),
         inlay_hint_provider: Some(OneOf::Left(true)),
         completion_provider: Some(completion::options()),
         signature_help_provider: Some(signature_help::options()),
@@ -39,16 +42,23 @@ fn capabilities(options: &Options) -> ServerCapabilities {
         implementation_provider: Some(true.into()),
         references_provider: Some(OneOf::Left(true)),
         document_highlight_provider: Some(OneOf::Left(true)),
-        rename_provider: Some(OneOf::Right(RenameOptions {
-            prepare_provider: Some(true),
-            work_done_progress_options: Default::default(),
-        })),
+        rename_provider: Some(match options.client.prepares_renames {
+            true => OneOf::Right(rename::options()),
+            false => OneOf::Left(true),
+        }),
         document_symbol_provider: Some(OneOf::Left(true)),
         workspace_symbol_provider: Some(OneOf::Left(true)),
         semantic_tokens_provider: Some(semantic_tokens::options().into()),
         folding_range_provider: Some(true.into()),
         selection_range_provider: Some(true.into()),
         document_formatting_provider: Some(OneOf::Left(true)),
+        workspace: Some(WorkspaceServerCapabilities {
+            workspace_folders: Some(WorkspaceFoldersServerCapabilities {
+                supported: Some(true),
+                change_notifications: Some(OneOf::Left(true)),
+            }),
+            file_operations: None,
+        }),
         execute_command_provider: Some(ExecuteCommandOptions { commands: commands::names(), ..Default::default() }),
         ..Default::default()
     }
@@ -108,6 +118,10 @@ impl LanguageServer for Server {
 
     async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {
         self.reload();
+    }
+
+    async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
+        self.change_folders(params.event);
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tower::Service;
@@ -18,6 +19,8 @@ use tower_lsp::{ClientSocket, ExitedError, LanguageServer, LspService};
 
 /// A cancellation needs a free slot too, so there are more than an editor ever fills.
 const CONCURRENT_REQUESTS: usize = 64;
+/// A longer frame is taken for a broken header. Waiting for its body would swallow every later message.
+const MAX_FRAME_BYTES: u64 = 256 << 20;
 const PIPE_BYTES: usize = 1 << 20;
 /// How long the last answers may take to get out once the input has ended.
 const FAREWELL: Duration = Duration::from_millis(300);
@@ -39,7 +42,7 @@ async fn relay(mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWrite
     let mut was_shut_down = false;
     while let Some(mut body) = read_frame(&mut input).await {
         let replacement = match parse(&body) {
-            Err(error) => Some(json!({ "jsonrpc": "2.0", "method": UNREADABLE, "params": error })),
+            Err(refusal) => Some(json!({ "jsonrpc": "2.0", "method": UNREADABLE, "params": refusal })),
             Ok(Some(request)) if request.method() == "exit" => break,
             Ok(Some(request)) if request.method() == "shutdown" => {
                 was_shut_down = true;
@@ -68,7 +71,9 @@ async fn read_frame(input: &mut (impl AsyncBufRead + Unpin)) -> Option<Vec<u8>> 
         input.read_until(b'\n', &mut line).await.ok().filter(|&read| read > 0)?;
         let line = String::from_utf8_lossy(&line).to_ascii_lowercase();
         match (line.rsplit_once("content-length:"), announced) {
-            (Some((_, digits)), _) => announced = Some(digits.trim().parse().unwrap_or(0)),
+            (Some((_, digits)), _) => {
+                announced = Some(digits.trim().parse().ok().filter(|&it| it <= MAX_FRAME_BYTES).unwrap_or(0))
+            }
             (None, Some(length)) if line.trim().is_empty() => break length,
             (None, _) => {}
         }
@@ -78,18 +83,20 @@ async fn read_frame(input: &mut (impl AsyncBufRead + Unpin)) -> Option<Vec<u8>> 
     Some(body)
 }
 
-/// The request or notification in a frame, or nothing if it holds a response.
-fn parse(body: &[u8]) -> Result<Option<Request>, Error> {
-    let message: Value = serde_json::from_slice(body).map_err(|_| Error::parse_error())?;
+/// The request or notification in a frame, or nothing if it holds a response. The error is the answer to give.
+fn parse(body: &[u8]) -> Result<Option<Request>, Response> {
+    let message: Value =
+        serde_json::from_slice(body).map_err(|_| Response::from_error(Id::Null, Error::parse_error()))?;
+    let id = message.get("method").and_then(|_| Id::deserialize(message.get("id")?).ok());
     let parsed = match message.get("method") {
         Some(_) => serde_json::from_value(message).map(Some),
         None => serde_json::from_value::<Response>(message).map(|_| None),
     };
-    parsed.map_err(|_| Error::invalid_request())
+    parsed.map_err(|_| Response::from_error(id.unwrap_or(Id::Null), Error::invalid_request()))
 }
 
 /// Answers what the service would leave unanswered: an unreadable frame, a panic, and an unknown `$/` request.
-struct Guard<S>(LspService<S>);
+pub(super) struct Guard<S>(pub LspService<S>);
 
 impl<S: LanguageServer> Service<Request> for Guard<S> {
     type Response = Option<Response>;
@@ -102,8 +109,7 @@ impl<S: LanguageServer> Service<Request> for Guard<S> {
 
     fn call(&mut self, request: Request) -> Self::Future {
         if request.method() == UNREADABLE {
-            let error = request.params().cloned().and_then(|error| serde_json::from_value(error).ok());
-            return futures::future::ok(error.map(|error| Response::from_error(Id::Null, error))).boxed();
+            return futures::future::ok(request.params().and_then(|it| Response::deserialize(it).ok())).boxed();
         }
         let id = request.id().cloned();
         let answer = AssertUnwindSafe(self.0.call(request)).catch_unwind().map(|answer| match answer {

@@ -20,7 +20,10 @@ pub use self::messages::{Job, Progress};
 use self::messages::{Reply, Request};
 pub use self::process::serve;
 use crate::engine::DeviceChoice;
+use crate::system;
 
+/// Makes the binary a worker.
+pub const FLAG: &str = "--worker";
 /// How long a driver may take to open a device and pass the probe.
 const OPENING_LIMIT: Duration = Duration::from_secs(60);
 /// How soon a cancellation is noticed.
@@ -36,6 +39,18 @@ pub struct Patience<'a> {
     pub is_cancelled: &'a AtomicBool,
 }
 
+impl Patience<'_> {
+    /// Nobody can cancel the run.
+    pub fn up_to(limit: Duration) -> Self {
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Patience { limit, is_cancelled: &NEVER }
+    }
+}
+
+pub fn overdue(limit: Duration) -> Failure {
+    Fault::Environment.because(format_args!("stopped at the time limit of {} s", limit.as_secs()))
+}
+
 struct Process {
     child: Child,
     requests: ChildStdin,
@@ -44,8 +59,7 @@ struct Process {
 
 impl Worker {
     pub fn open(&mut self, device: DeviceChoice) -> Result<DeviceInfo, Failure> {
-        let patience = Patience { limit: OPENING_LIMIT, is_cancelled: &AtomicBool::new(false) };
-        self.ask(&Request::Open(device), patience, |reply| match reply {
+        self.ask(&Request::Open(device), Patience::up_to(OPENING_LIMIT), |reply| match reply {
             Reply::Opened(device) => Some(device),
             _ => None,
         })?
@@ -59,7 +73,7 @@ impl Worker {
     }
 
     pub fn run(&mut self, job: Job, patience: Patience, mut report: impl FnMut(Progress)) -> Trial {
-        let (texts, input) = (job.texts.clone(), job.input.clone());
+        let (texts, input, trace) = (job.texts.clone(), job.input.clone(), job.trace.clone());
         let mut measured = None;
         let done = self.ask(&Request::Run(Box::new(job)), patience, |reply| {
             match reply {
@@ -76,7 +90,9 @@ impl Worker {
         match (done, measured) {
             (Ok(trial), _) => Trial { texts, ..trial },
             (Err(_), Some(trial)) if patience.is_cancelled.load(Ordering::Relaxed) => trial,
-            (Err(failure), _) => Trial { texts, input, outcome: Err(failure), verdict: Verdict::Unchecked },
+            (Err(failure), _) => {
+                Trial { texts, input, outcome: Err(Failure { trace, ..failure }), verdict: Verdict::Unchecked }
+            }
         }
     }
 
@@ -105,10 +121,7 @@ impl Worker {
                 _ if patience.is_cancelled.load(Ordering::Relaxed) => {
                     return Err(Fault::Environment.because("the run was cancelled"));
                 }
-                _ if start.elapsed() > patience.limit => {
-                    let limit = patience.limit.as_secs();
-                    return Err(Fault::Environment.because(format_args!("stopped at the time limit of {limit} s")));
-                }
+                _ if start.elapsed() > patience.limit => return Err(overdue(patience.limit)),
                 Ok(None) | Err(RecvTimeoutError::Timeout) => {}
             }
         }
@@ -117,7 +130,7 @@ impl Worker {
 
 impl Process {
     fn start() -> Result<Process, Failure> {
-        let spawn = |program| Command::new(program).arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let spawn = |program| Command::new(program).arg(FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = std::env::current_exe()
             .and_then(spawn)
             .map_err(|error| Fault::Environment.because(format_args!("cannot start a worker process: {error}")))?;
@@ -130,7 +143,7 @@ impl Process {
     fn crash(mut self) -> Failure {
         _ = self.child.kill();
         let how = self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        Fault::Compiler.because(format_args!("the process that ran the program died ({how})"))
+        Fault::Compiler.because(format_args!("the process that ran the program died ({how})\n{}", system::CAUSES))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The worker's own side: runs each job, and checks its results.
 
-use std::io::{stdin, stdout};
+use std::io::stdin;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
@@ -9,8 +9,8 @@ use lens_ir::{Signature, Value};
 use lens_passes::Stage;
 
 use super::messages::{self, Job, Progress, Reply, Request};
-use crate::disk;
 use crate::engine::{self, DeviceChoice, Engine};
+use crate::{disk, system};
 
 /// All that stays warm from one job to the next.
 #[derive(Default)]
@@ -25,33 +25,38 @@ struct Warm {
 struct Latest<K, V>(Option<(K, V)>);
 
 pub fn serve() {
+    let served = system::diverting_stdout(|output| {
+        answer(&mut |reply| _ = messages::write(output, &reply));
+        Ok(())
+    });
+    served.expect("the parent gives it an output");
+}
+
+fn answer(reply: &mut dyn FnMut(Reply)) {
     let (sender, requests) = mpsc::channel();
     std::thread::spawn(move || {
         _ = messages::read_all(stdin().lock()).try_for_each(|request| sender.send(request));
         // The parent is gone, and the other thread may be in a run that never ends.
-        std::process::exit(0);
+        system::exit_at_once(0);
     });
     let mut warm = Warm::default();
     for request in requests {
-        reply(&match request {
+        let answer = match request {
             Request::Open(device) => {
                 Reply::Opened(warm.engine.get(device, || Engine::open(device)).map(|engine| engine.info.clone()))
             }
             Request::Evaluate(evaluation) => Reply::Evaluated(contain_panic(|| evaluation.run(&mut disk::database()))),
             Request::Run(job) => {
-                let trial = contain_panic(|| warm.run(&job)).unwrap_or_else(|error| unchecked(&job, Err(error)));
+                let trial = contain_panic(|| warm.run(&job, reply)).unwrap_or_else(|error| unchecked(&job, Err(error)));
                 // Whatever went wrong outside the program may have left the device unusable.
                 if trial.outcome.as_ref().is_err_and(|failure| failure.fault != Fault::Program) {
                     warm.engine = Latest::default();
                 }
                 Reply::Done(Box::new(trial))
             }
-        });
+        };
+        reply(answer);
     }
-}
-
-fn reply(reply: &Reply) {
-    _ = messages::write(&mut stdout().lock(), reply);
 }
 
 fn unchecked(job: &Job, outcome: Result<Measurement, Failure>) -> Trial {
@@ -60,10 +65,10 @@ fn unchecked(job: &Job, outcome: Result<Measurement, Failure>) -> Trial {
 
 impl Warm {
     /// Fails if it does not get as far as running.
-    fn run(&mut self, job: &Job) -> Result<Trial, Failure> {
-        reply(&Reply::Progress(Progress::Compiling));
+    fn run(&mut self, job: &Job, reply: &mut dyn FnMut(Reply)) -> Result<Trial, Failure> {
+        reply(Reply::Progress(Progress::Compiling));
         let db = self.database.get(job.root.clone(), || Ok(disk::database()))?;
-        job.texts.iter().for_each(|(path, text)| db.set_text(path, text));
+        db.load(&job.texts);
         let entry = Entry::named(db, db.file(&job.root), &job.entry)?;
         let engine = self.engine.get(job.settings.device, || Engine::open(job.settings.device))?;
         let code = engine.code(db, &entry, &job.settings)?;
@@ -71,7 +76,7 @@ impl Warm {
         let key = (case.arguments.clone(), signature.clone());
         let arguments = self.arguments.get(key, || case.arguments.arguments(db, signature))?;
 
-        reply(&Reply::Progress(Progress::Running));
+        reply(Reply::Progress(Progress::Running));
         let (results, outcome) = match engine.run(db, &entry, arguments, &job.settings) {
             Ok((outcome, measurement)) => (Ok(outcome.results), Ok(measurement)),
             Err(failure) => (Err(failure.fault), Err(failure)),
@@ -86,7 +91,7 @@ impl Warm {
                 if std::ptr::eq(oracle.compiled, code.compiled) {
                     return Ok(trial);
                 }
-                reply(&Reply::Progress(Progress::Checking(Box::new(trial.clone()))));
+                reply(Reply::Progress(Progress::Checking(Box::new(trial.clone()))));
                 consult(oracle, arguments, job, &results)
             }
             _ => Verdict::Unchecked,

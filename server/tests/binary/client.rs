@@ -31,15 +31,29 @@ impl Editor {
         Editor::with(Project::new(main), json!({}), json!({ "device": "cpu" }))
     }
 
+    /// With what every current editor can do, and these capabilities too.
     pub fn with(project: Project, mut capabilities: Value, options: Value) -> Editor {
+        capabilities["window"]["showDocument"] = json!({ "support": true });
+        capabilities["textDocument"] = json!({
+            "codeLens": {},
+            "documentSymbol": { "hierarchicalDocumentSymbolSupport": true },
+            "signatureHelp": { "signatureInformation": { "parameterInformation": { "labelOffsetSupport": true } } },
+        });
+        capabilities["workspace"] = json!({
+            "applyEdit": true,
+            "codeLens": { "refreshSupport": true },
+            "workspaceEdit": { "documentChanges": true },
+        });
+        Editor::with_only(project, capabilities, options)
+    }
+
+    pub fn with_only(project: Project, capabilities: Value, options: Value) -> Editor {
         let mut server = project.command().args(["lsp", "--stdio"]).spawn().unwrap();
         let (mut output, (sender, inbox)) = (BufReader::new(server.stdout.take().unwrap()), mpsc::channel());
         std::thread::spawn(move || std::iter::from_fn(|| read_message(&mut output)).try_for_each(|it| sender.send(it)));
         let uri = Url::from_file_path(project.path("main.fut")).unwrap();
         let mut editor = Editor { project, server, uri, version: 1, requests: 0, inbox, unread: VecDeque::new() };
 
-        capabilities["textDocument"]["codeLens"] = json!({});
-        capabilities["workspace"]["codeLens"] = json!({ "refreshSupport": true });
         editor.request(
             "initialize",
             json!({ "rootUri": editor.uri_of("."), "capabilities": capabilities, "initializationOptions": options }),

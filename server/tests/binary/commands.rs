@@ -1,9 +1,11 @@
 //! The command line.
 
+use std::process::Command;
+
 use expect_test::expect;
 use serde_json::Value;
 
-use crate::{Project, assert_mentions};
+use crate::{Finished, Project, assert_mentions};
 
 const PICK: &str = "def pick (xs: []i32) (i: i64) = xs[i]\nentry main (xs: []i32) (is: []i64) = map (pick xs) is\n";
 
@@ -37,6 +39,12 @@ fn the_exit_status_says_whose_fault_it_is() {
         assert_eq!(finished.status, status, "{arguments}: {}", finished.stderr);
         assert_mentions(&finished.stderr, &[message]);
     }
+}
+
+#[test]
+fn a_run_time_error_lists_the_calls_that_led_to_it() {
+    let failed = Project::new(PICK).run("run main.fut --device cpu", "[1] [3]");
+    assert_mentions(&failed.stderr, &["= at main.fut:1:33\n", "from main.fut:2:38\n"]);
 }
 
 #[test]
@@ -118,7 +126,7 @@ entry main (x: i32) = if x < 0 then loop x while x != 0 do x | 1 else 12 / x
 
 #[test]
 fn explain_annotates_the_source_and_adds_a_profile() {
-    let project = Project::new(include_str!("../../../examples/edit_distance.fut"));
+    let project = Project::new(&std::fs::read_to_string("../examples/edit_distance.fut").unwrap());
     let explained = project.run("explain main.fut -e main --device cpu", "");
     assert_mentions(&explained.stdout, &["12 │     loop row", "one per thread", "(4·m + 4)·T bytes", "main.map#1"]);
 
@@ -128,7 +136,17 @@ fn explain_annotates_the_source_and_adds_a_profile() {
     assert_mentions(&json[0]["report"].to_string(), &["[1i32, 2i32, 0i32]", "what the test case expects"]);
 }
 
+#[cfg(unix)]
 #[test]
-fn completions_name_the_commands() {
-    assert_mentions(&Project::new("").run("completions bash", "").stdout, &["explain", "--prefer", "interpreter"]);
+fn bash_completes_commands_options_and_their_values() {
+    let project = Project::new("");
+    project.write("script", project.run("completions bash", "").stdout);
+    for (words, expected) in [("expl", "explain explore"), ("run --pre", "--prefer"), ("test --device c", "cpu")] {
+        let complete = format!(
+            "source ./script; COMP_WORDS=(futhark-lens {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+             _futhark__lens futhark-lens ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[@]}}"
+        );
+        let completed = Finished::new(Command::new("bash").args(["-c", &complete]).current_dir(project.path(".")), "");
+        assert_eq!(completed.stdout.trim(), expected);
+    }
 }

@@ -1,15 +1,19 @@
-//! Tests of the built binary, as a shell and an editor use it. Those that need a Vulkan device are in `on_vulkan`.
+//! Tests of the built binary, as a shell and an editor use it. Those that need a Vulkan device have `vulkan` in their names.
 
 mod client;
 mod commands;
 mod encodings;
+#[cfg(target_os = "linux")]
+mod faults;
 mod language;
 mod large;
 mod on_vulkan;
 mod protocol;
 mod random_edits;
 mod runs;
+mod spellings;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -17,7 +21,11 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 /// A folder of files, with a space and a non-ASCII letter in its path.
-struct Project(TempDir);
+struct Project {
+    folder: TempDir,
+    /// For every command.
+    environment: Vec<(&'static str, OsString)>,
+}
 
 struct Finished {
     status: i32,
@@ -27,13 +35,13 @@ struct Finished {
 
 impl Project {
     fn new(main: &str) -> Project {
-        let project = Project(TempDir::with_prefix("på prov ").unwrap());
+        let project = Project { folder: TempDir::with_prefix("på prov ").unwrap(), environment: Vec::new() };
         project.write("main.fut", main);
         project
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -46,13 +54,20 @@ impl Project {
 
     fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_futhark-lens"));
-        command.current_dir(self.0.path()).env("NO_COLOR", "1").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.current_dir(self.folder.path()).env("NO_COLOR", "1").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.envs(self.environment.clone());
         command
     }
 
     /// The arguments are split at spaces.
     fn run(&self, arguments: &str, input: &str) -> Finished {
-        let mut child = self.command().args(arguments.split(' ')).stderr(Stdio::piped()).spawn().unwrap();
+        Finished::new(self.command().args(arguments.split(' ')), input)
+    }
+}
+
+impl Finished {
+    fn new(command: &mut Command, input: &str) -> Finished {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         // A command that fails early does not read its input.
         _ = child.stdin.take().unwrap().write_all(input.as_bytes());
         let output = child.wait_with_output().unwrap();

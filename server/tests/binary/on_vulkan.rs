@@ -51,3 +51,16 @@ fn a_padded_size_is_known_after_a_run() {
     editor.lenses_with(&["2 kernels"]);
     assert_mentions(&editor.hover(0, 32), &["64.0 KiB"]);
 }
+
+#[test]
+fn an_expanded_block_counts_as_traffic_and_is_named_when_it_cannot_fit() {
+    let main = "entry main (m: i64) (n: i64) = #[sequential_inner] tabulate n (\\i -> (table m)[i % m])";
+    let project = Project::new(&format!("{TABLE}{main}\n-- ==\n-- input {{ 100i64 256i64 }}"));
+    let explained: Value =
+        serde_json::from_str(&project.run("explain main.fut --device vulkan --run --json", "").stdout).unwrap();
+    let (results, block) = (256 * 2, 256 * 100 * 2);
+    assert_eq!(explained[0]["run"]["kernels"][0]["bytes"], results + 2 * block);
+
+    let refused = project.run("run main.fut --device vulkan", "1000000000000 256");
+    assert_mentions(&refused.stderr, &["main.fut:1:31", "2·m·T bytes for T threads"]);
+}

@@ -1,6 +1,7 @@
 //! Documents, diagnostics and the transport.
 
 use serde_json::{Value, json};
+use tower_lsp::lsp_types::Url;
 
 use crate::client::{Editor, range};
 use crate::{Project, assert_mentions};
@@ -103,6 +104,51 @@ fn changes_on_disk_are_picked_up() {
 }
 
 #[test]
+fn the_editor_is_told_to_ask_again_when_an_import_changes() {
+    let mut editor = importer();
+    editor.project.write("scale.fut", "def factor = 12i32");
+    editor.notify("workspace/didChangeWatchedFiles", json!({ "changes": [] }));
+    assert_eq!(editor.expect("workspace/codeLens/refresh", Value::Null), Value::Null);
+}
+
+#[test]
+fn a_folder_can_join_and_leave_the_workspace() {
+    let (mut editor, other) = (Editor::open(""), Project::new("def elsewhere = 1i32"));
+    let folders = json!([{ "uri": Url::from_file_path(other.path("")).unwrap(), "name": "" }]);
+    for (event, count) in
+        [(json!({ "added": folders, "removed": [] }), 1), (json!({ "added": [], "removed": folders }), 0)]
+    {
+        editor.notify("workspace/didChangeWorkspaceFolders", json!({ "event": event }));
+        assert_eq!(editor.request("workspace/symbol", json!({ "query": "else" })).as_array().unwrap().len(), count);
+    }
+}
+
+#[test]
+fn an_editor_is_sent_only_what_it_says_that_it_understands() {
+    let capabilities = json!({ "textDocument": { "hover": { "contentFormat": ["plaintext"] } } });
+    let mut editor = Editor::with_only(Project::new(INCREMENT), capabilities, json!({}));
+    assert_eq!(editor.request_at("hover", (1, 12), json!({}))["contents"]["kind"], "plaintext");
+    assert_eq!(editor.request_at("documentSymbol", (0, 0), json!({}))[0]["location"]["range"], range(0, 6, 10));
+    assert_eq!(
+        editor.request_at("signatureHelp", (1, 12), json!({}))["signatures"][0]["parameters"][1]["label"],
+        "(as: [n]a)"
+    );
+    let edit = editor.request_at("rename", (1, 12), json!({ "newName": "ys" }));
+    assert_eq!(edit["changes"][editor.uri.as_str()][1]["range"], range(1, 12, 14));
+    editor.execute("showIr", json!({}));
+    assert_mentions(&editor.expect("window/showMessage", Value::Null).to_string(), &["Written to", "expand.futir"]);
+}
+
+#[test]
+fn only_exit_is_accepted_after_a_shutdown() {
+    let mut editor = Editor::open(INCREMENT);
+    let again = editor.ask("initialize", json!({ "capabilities": {} }));
+    assert_eq!(editor.reply(again)["error"]["code"], -32600);
+    editor.request("shutdown", Value::Null);
+    assert_eq!(editor.request_at("hover", (1, 12), json!({}))["code"], -32600);
+}
+
+#[test]
 fn an_import_cycle_is_an_error_like_any_other() {
     let mut editor = importer();
     editor.open_file("scale.fut", "import \"main\"\ndef factor = 2i32");
@@ -134,6 +180,9 @@ fn a_bad_frame_gets_an_error_and_the_server_goes_on() {
         assert_eq!(editor.wait(|message| message.get("error").is_some())["error"]["code"], code);
     }
     editor.write(b"no header at all\r\n\r\nContent-Length: 2\r\n\r\n{} and more than was announced");
+    editor.write(b"Content-Length: 99999999999\r\n\r\n");
+    editor.write_frame(br#"{"id":54321,"method":"lacks the version"}"#);
+    assert_eq!(editor.reply(54321)["error"]["code"], -32600);
     editor.send(json!({ "id": 12345, "result": null }));
     assert_mentions(&editor.hover(1, 12), &["xs: ["]);
 }

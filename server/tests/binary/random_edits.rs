@@ -48,7 +48,7 @@ const METHODS: [&str; 15] = [
     "inlayHint",
 ];
 
-fn start(main: &str, shapes: &str) -> Editor {
+pub fn start(main: &str, shapes: &str) -> Editor {
     let project = Project::new(main);
     project.write("shapes.fut", shapes);
     Editor::with(project, json!({}), json!({ "trusted": false }))
@@ -69,7 +69,7 @@ fn mutate(rng: &mut Rng, text: &mut String) -> (u32, u32, u32, &'static str) {
 }
 
 /// Without the names of temporary folders.
-fn answers(editor: &mut Editor, positions: &[(u32, u32)]) -> Vec<String> {
+pub fn answers(editor: &mut Editor, positions: &[(u32, u32)]) -> Vec<String> {
     let folder = Regex::new(r"(prov(%20| )|futhark-lens-)\w+").unwrap();
     let everything = json!({ "start": { "line": 0, "character": 0 }, "end": { "line": 99, "character": 0 } });
     let mut answers = vec![

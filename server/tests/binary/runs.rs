@@ -1,11 +1,11 @@
-//! Running from the editor, and the worker process.
+//! Running from the editor.
 
 use serde_json::{Value, json};
 
 use crate::client::{Editor, range};
 use crate::{Project, assert_mentions};
 
-const TOTAL: &str = "\
+pub const TOTAL: &str = "\
 -- ==
 -- input { [1, 2, 3] } output { 12 }
 -- input { [5] } output { 11 }
@@ -14,7 +14,7 @@ entry main (xs: []i32) =
 ";
 
 /// Never ends if it starts from an odd number.
-const COUNTDOWN: &str = "\
+pub const COUNTDOWN: &str = "\
 -- ==
 -- input { 1i64 }
 -- input { 8i64 } output { 0i64 }
@@ -104,9 +104,12 @@ fn a_run_shows_progress_and_can_be_cancelled_and_the_next_works() {
 
 #[test]
 fn a_run_that_hangs_stops_at_the_time_limit() {
-    let mut editor = Editor::with(Project::new(COUNTDOWN), json!({}), json!({ "device": "cpu", "timeLimit": 1 }));
+    let mut editor = Editor::with(Project::new(COUNTDOWN), json!({}), json!({ "device": "cpu", "timeLimit": 3 }));
     editor.execute("run", json!({}));
-    editor.lenses_with(&["✗ stopped at the time limit of 1 s"]);
+    editor.lenses_with(&["✗ stopped at the time limit of 3 s", "Run on"]);
+    editor.wait(|message| message["params"]["diagnostics"][0]["range"] == range(3, 6, 10));
+    editor.execute("run", json!({ "input": { "case": 1 } }));
+    editor.lenses_with(&["✓ 0i64"]);
 }
 
 #[test]
@@ -120,77 +123,28 @@ fn comparing_versions_shows_a_row_for_each() {
     assert_mentions(&std::fs::read_to_string(path).unwrap(), &["as written", "1.00×", "only\\_inner", "sequential\\]"]);
 }
 
-#[cfg(target_os = "linux")]
-mod processes {
-    use std::fs;
-    use std::time::{Duration, Instant};
+#[test]
+fn an_edit_during_a_run_is_answered_and_leaves_the_figures_stale() {
+    let mut editor = Editor::with(Project::new(COUNTDOWN), json!({}), json!({ "device": "cpu", "timeLimit": 3 }));
+    editor.execute("run", json!({}));
+    editor.lenses_with(&["Cancel (running"]);
+    editor.edit(&[(3, 22, 50, "n")]);
+    assert_eq!(editor.diagnostics(), json!([]));
+    assert_mentions(&editor.hover(3, 22), &["n: i64"]);
+    editor.lenses_with(&["✗ stopped", "stale", "Run on"]);
+}
 
-    use super::*;
-    use crate::client::PATIENCE;
-
-    /// The process ids of the server's children.
-    fn workers(editor: &Editor) -> Vec<String> {
-        let parent = editor.server.id().to_string();
-        let ids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        ids.filter(|id| status(id).is_some_and(|(_, its_parent)| its_parent == parent)).collect()
+#[test]
+fn a_deleted_import_is_gone_for_the_worker_too() {
+    let project = Project::new("import \"scale\"\nentry main = factor");
+    project.write("scale.fut", "def factor = 11i32");
+    let mut editor = Editor::with(project, json!({}), json!({ "device": "cpu" }));
+    editor.execute("run", json!({}));
+    editor.lenses_with(&["→ 11i32", "Run on"]);
+    for name in ["scale.fut", "main.fut"] {
+        std::fs::remove_file(editor.project.path(name)).unwrap();
     }
-
-    /// A process's state, and its parent's id.
-    fn status(id: &str) -> Option<(String, String)> {
-        let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-        let mut fields = stat.rsplit_once(") ")?.1.split(' ').map(str::to_owned);
-        fields.next().zip(fields.next())
-    }
-
-    fn stuck_in_a_run() -> (Editor, String) {
-        let mut editor = Editor::open(COUNTDOWN);
-        editor.execute("run", json!({}));
-        editor.lenses_with(&["Cancel (running"]);
-        let [worker] = workers(&editor).try_into().unwrap();
-        (editor, worker)
-    }
-
-    #[test]
-    fn a_crash_is_a_message_and_the_next_run_works() {
-        let (mut editor, worker) = stuck_in_a_run();
-        assert!(
-            std::process::Command::new("sh").args(["-c", &format!("kill -KILL {worker}")]).status().unwrap().success()
-        );
-        editor.lenses_with(&["✗ the process that ran the program died", "SIGKILL", "Run on"]);
-        editor.execute("run", json!({ "input": { "case": 1 } }));
-        editor.lenses_with(&["✓ 0i64"]);
-    }
-
-    #[test]
-    fn a_worker_does_not_outlive_its_server() {
-        let (mut editor, worker) = stuck_in_a_run();
-        editor.server.kill().unwrap();
-        let start = Instant::now();
-        while status(&worker).is_some_and(|(state, _)| state != "Z") {
-            assert!(start.elapsed() < PATIENCE, "the worker lives on");
-            std::thread::sleep(Duration::from_millis(20));
-        }
-    }
-
-    #[test]
-    fn one_worker_serves_run_after_run() {
-        let mut editor = Editor::open(TOTAL);
-        editor.execute("run", json!({}));
-        editor.lenses_with(&["✓", "Run on"]);
-        let first = workers(&editor);
-        editor.execute("run", json!({ "input": { "case": 1 } }));
-        editor.lenses_with(&["✗"]);
-        assert_eq!(workers(&editor), first);
-    }
-
-    #[test]
-    fn an_untrusted_workspace_runs_nothing() {
-        let mut editor = Editor::with(Project::new(TOTAL), json!({}), json!({ "trusted": false }));
-        editor.lenses_with(&["Run on"]);
-        for verb in ["run", "toggleLive", "compareVersions"] {
-            editor.execute(verb, json!({}));
-            assert_mentions(&editor.expect("window/showMessage", Value::Null).to_string(), &["trusted workspace"]);
-        }
-        assert_eq!(workers(&editor), Vec::<String>::new());
-    }
+    editor.notify("workspace/didChangeWatchedFiles", json!({ "changes": [] }));
+    editor.execute("run", json!({}));
+    editor.lenses_with(&["✗", "Run on"]);
 }

@@ -15,7 +15,7 @@ use lens_semantics::{File, Span};
 use lens_syntax::{TextRange, TextSize};
 use serde::Serialize;
 
-use crate::place::source_text;
+use crate::place::{source_text, text_before, without_mark};
 use crate::plan::Plan;
 use crate::scenario::Scenario;
 use crate::{Code, Database, Entry, Paragraph, Stage, Wanted, Weight, Workbench, ir_text, line_index, notes, profile};
@@ -105,7 +105,7 @@ pub fn explore(
     page.stages.extend(foreign.map(|stage| linker.foreign_stage(db, entry.file, stage)));
 
     let run = run::Run::last(db, workbench, entry, &linker);
-    if let Ok(code) = entry.code(db, Stage::Expand.of_passes()) {
+    if let Ok(code) = entry.code(db, lens_passes::Stage::Expand) {
         let program = &code.compiled.program;
         let scenario = Scenario::selected(db, workbench, entry, program);
         let expanded = Expanded { code, plan: Plan::new(program, &scenario), scenario, linker: &linker };
@@ -124,7 +124,7 @@ pub fn explore(
     page.links = linker.0.take().into_iter().map(|span| stretch(db, span, files.insert_full(span.file).0)).collect();
     let source = |file: File| SourceFile {
         path: file.path(db).to_owned(),
-        text: source_text(db, file).to_owned(),
+        text: without_mark(source_text(db, file)).to_owned(),
         times: profile::line_labels(db, bench, file),
     };
     Exploration { files: files.into_iter().map(source).collect(), ..page }
@@ -132,9 +132,8 @@ pub fn explore(
 
 fn stretch(db: &Database, span: Span, file: usize) -> Stretch {
     let point = |offset: TextSize| {
-        let at = line_index(db, span.file).line_col(offset);
-        let before = &source_text(db, span.file)[TextRange::new(offset - TextSize::new(at.col), offset)];
-        [at.line as usize, before.encode_utf16().count()]
+        let line = line_index(db, span.file).line_col(offset).line;
+        [line as usize, text_before(db, span.file, offset).encode_utf16().count()]
     };
     Stretch { file, start: point(span.range.start()), end: point(span.range.end()) }
 }

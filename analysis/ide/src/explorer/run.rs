@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lens_ir::{Op, Origin};
+use lens_passes::Stage;
 use lens_runtime::Profile;
 use lens_runtime::profile::Choice;
 use serde::Serialize;
@@ -10,7 +11,7 @@ use serde::Serialize;
 use super::{Expanded, Link, Linker};
 use crate::notes::{bytes_of, formula};
 use crate::place::source_text;
-use crate::{Code, Database, Entry, Measurement, Stage, Workbench, format};
+use crate::{Code, Database, Entry, Measurement, Workbench, format};
 
 /// The page draws no more blocks than this, the largest of them.
 const MAX_BLOCKS: usize = 400;
@@ -65,7 +66,7 @@ fn micros(time: Duration) -> f64 {
 impl<'a> Run<'a> {
     pub fn last(db: &'a Database, workbench: &'a Workbench, entry: &Entry, linker: &'a Linker) -> Option<Run<'a>> {
         let measured = workbench.bench(entry).last.as_ref()?.outcome.as_ref().ok()?;
-        let ran = |_| entry.on_cpu(measured.is_on_cpu).code(db, Stage::Expand.of_passes()).ok();
+        let ran = |_| entry.on_cpu(measured.is_on_cpu).code(db, Stage::Expand).ok();
         Some(Run {
             measured,
             profile: measured.profile.as_ref()?,

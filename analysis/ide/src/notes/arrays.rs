@@ -17,7 +17,7 @@ impl Narrator<'_> {
     /// What the host allocates for each expression, apart from expanded blocks. A hover tells of the arrays instead.
     pub(super) fn allocations(&self) {
         let Wanted::Overview = self.wanted else { return };
-        let expanded: FxHashSet<_> = self.expansions().map(|it| (it.function, it.allocation)).collect();
+        let expanded: FxHashSet<_> = self.code.expansions().map(|it| (it.function, it.allocation)).collect();
         let steps = self.plan.allocations.iter();
         let steps = steps.filter(|step| !step.path.is_avoided && !expanded.contains(&(step.function, step.stm)));
         for (at, steps) in self.by_site(steps.map(|step| (self.stm(step).origin, step))) {
@@ -76,7 +76,8 @@ impl Narrator<'_> {
         let is_told = |&&(function, array): &&(FunctionId, Var)| {
             let block = self.program.functions[function].placement(array).block;
             let allocation = (function, self.program.functions[function][block].def);
-            subject.variable.is_none() && self.expansions().any(|it| (it.function, Some(it.allocation)) == allocation)
+            subject.variable.is_none()
+                && self.code.expansions().any(|it| (it.function, Some(it.allocation)) == allocation)
         };
         for &(function, array) in arrays.iter().filter(|array| !is_told(array)).take(MAX_ARRAYS) {
             self.add(at, Topic::Memory, (self.placement(function, array), Weight::Hover));

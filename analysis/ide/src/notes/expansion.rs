@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use lens_ir::{Function, Size, Space};
-use lens_passes::RemarkKind;
 use lens_passes::expand::{ExpandRemark, Expansion, User};
 
 use super::{Narrator, Topic, Weight, array_name, bytes_of, declaration, factor, formula, warning};
@@ -26,13 +25,6 @@ struct Figures {
 }
 
 impl Narrator<'_> {
-    pub(super) fn expansions(&self) -> impl Iterator<Item = &Expansion> {
-        self.code.compiled.remarks.iter().filter_map(|remark| match &remark.kind {
-            RemarkKind::Expand(ExpandRemark::Expanded(expansion)) => Some(&**expansion),
-            _ => None,
-        })
-    }
-
     pub(super) fn expand_remark(&self, remark: &ExpandRemark) {
         match remark {
             ExpandRemark::Expanded(expansion) if expansion.for_sizes => {}

@@ -211,7 +211,7 @@ pub(crate) fn formula(function: &Function, size: &Size) -> String {
 }
 
 /// A formula that can stand beside a `·` or `×`.
-fn factor(function: &Function, size: &Size) -> String {
+pub(crate) fn factor(function: &Function, size: &Size) -> String {
     let text = formula(function, size);
     if text.contains(' ') { format!("({text})") } else { text }
 }

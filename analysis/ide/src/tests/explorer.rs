@@ -6,7 +6,7 @@ use crate::{Exploration, ForeignStage, Stage, explore};
 
 fn page(source: &str, foreign: Option<&ForeignStage>) -> Exploration {
     let fixture = Fixture::new(source);
-    explore(&fixture.db, &fixture.workbench, &fixture.entry("main"), &[Stage::Fuse], foreign)
+    explore(&fixture.db, &fixture.workbench, &fixture.entry("main"), &[Stage::Pass(lens_passes::Stage::Fuse)], foreign)
 }
 
 /// The source that a link covers on its first line.

@@ -2,6 +2,7 @@
 
 use expect_test::expect;
 use itertools::Itertools;
+use lens_passes::Stage::Soacs;
 use lens_semantics::Span;
 
 use super::{Fixture, TABLES};
@@ -62,7 +63,7 @@ fn lost_parallelism_is_a_warning() {
 #[test]
 fn an_entry_point_that_does_not_compile_costs_only_its_own_answers() {
     let fixture = Fixture::new("entry slope (x: f32) = jvp f32.sin x 1\nentry twice (xs: []f32) = map (* 2) xs");
-    let ir = ir_text(&fixture.db, &Entry::all(&fixture.db, fixture.root), Stage::Expand);
+    let ir = ir_text(&fixture.db, &Entry::all(&fixture.db, fixture.root), Stage::default());
     assert!(ir.text.starts_with("entry twice"), "{}", ir.text);
     let failures = ir.failures.iter().map(|(entry, failure)| (entry.name.as_str(), failure.fault)).collect_vec();
     assert_eq!(failures, [("slope", Fault::Compiler)]);
@@ -99,12 +100,12 @@ fn the_lens_names_the_device_unless_it_is_a_gpu() {
 #[test]
 fn each_line_of_every_stage_has_a_link_or_none() {
     let fixture = Fixture::new("entry main (xs: []f32) = map (\\x -> f32.sqrt x) xs\nentry other (x: i32) = x + 1");
-    for &stage in <Stage as strum::VariantArray>::VARIANTS {
+    for stage in Stage::all() {
         let ir = ir_text(&fixture.db, &Entry::all(&fixture.db, fixture.root), stage);
         assert_eq!(ir.lines.len(), ir.text.lines().count(), "{stage}");
         assert!(ir.sources.iter().all(|span| span.file == fixture.root), "{stage} links into the prelude");
     }
-    let ir = ir_text(&fixture.db, &[fixture.entry("main")], Stage::Soacs);
+    let ir = ir_text(&fixture.db, &[fixture.entry("main")], Stage::Pass(Soacs));
     let root = *ir.sources.iter().find(|&&span| fixture.text(span) == "f32.sqrt x").unwrap();
     assert!(ir.text.lines().nth(ir.line_of(root).unwrap()).unwrap().contains("sqrt"));
 }
@@ -115,6 +116,6 @@ fn code_from_a_package_is_attributed_to_the_call() {
         "import \"lib/host/tools\"\nentry main (x: f32) = cube x\n\
          -- file: lib/host/tools.fut\ndef cube (x: f32) = x * x * x",
     );
-    let ir = ir_text(&fixture.db, &[fixture.entry("main")], Stage::Soacs);
+    let ir = ir_text(&fixture.db, &[fixture.entry("main")], Stage::Pass(Soacs));
     assert_eq!(ir.sources.iter().map(|&span| fixture.text(span)).collect_vec(), ["cube x"]);
 }

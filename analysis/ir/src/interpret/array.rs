@@ -1,23 +1,24 @@
 //! The interpreter's arrays: strided views of shared buffers, updated in place as on a device.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::buffer::Buffer;
 use crate::value::read_element;
 use crate::{Prim, Scalar, Value};
 
 /// Why an array operation cannot go on.
 pub(super) enum Fault {
     OutOfBounds,
-    TooLarge(Vec<i64>),
+    /// With the array's sizes, and the bytes of an element.
+    TooLarge(Vec<u64>),
 }
 
 #[derive(Clone)]
 pub(super) struct Array {
     pub prim: Prim,
-    buffer: Rc<RefCell<Vec<u8>>>,
+    buffer: Rc<Buffer>,
     pub offset: i64,
     pub dims: SmallVec<[Dim; 2]>,
 }
@@ -31,19 +32,18 @@ pub(super) struct Dim {
 impl Array {
     /// Filled with zeros. A negative size counts as 0.
     pub fn new(prim: Prim, shape: &[i64]) -> Result<Array, Fault> {
-        let factor = |bytes: usize, &size: &i64| bytes.checked_mul(size.max(0) as usize);
-        let bytes =
-            if shape.iter().any(|&size| size <= 0) { Some(0) } else { shape.iter().try_fold(prim.bytes(), factor) };
-        let buffer = bytes.and_then(|bytes| bytemuck::try_zeroed_vec(bytes).ok());
-        Ok(Array::over(prim, buffer.ok_or_else(|| Fault::TooLarge(shape.to_vec()))?, shape))
+        let factors = shape.iter().map(|&size| size.max(0) as u64).chain([prim.bytes() as u64]);
+        let buffer = Buffer::zeroed(factors.clone().fold(1, u64::saturating_mul));
+        Ok(Array::over(prim, buffer.ok_or_else(|| Fault::TooLarge(factors.collect()))?, shape))
     }
 
-    fn over(prim: Prim, bytes: Vec<u8>, shape: &[i64]) -> Array {
-        Array { prim, buffer: Rc::new(RefCell::new(bytes)), offset: 0, dims: row_major(shape) }
+    fn over(prim: Prim, buffer: Buffer, shape: &[i64]) -> Array {
+        Array { prim, buffer: Rc::new(buffer), offset: 0, dims: row_major(shape) }
     }
 
     pub fn from_value(value: &Value) -> Array {
-        Array::over(value.prim, value.bytes.clone(), &value.shape.iter().map(|&size| size as i64).collect::<Vec<_>>())
+        let shape: Vec<_> = value.shape.iter().map(|&size| size as i64).collect();
+        Array::over(value.prim, Buffer::given(value.bytes.clone()), &shape)
     }
 
     pub fn to_value(&self) -> Result<Value, Fault> {

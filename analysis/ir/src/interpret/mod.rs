@@ -3,6 +3,7 @@
 //! Placements are ignored: every fresh array gets a buffer of its own.
 
 mod array;
+mod buffer;
 mod parallel;
 
 use std::rc::Rc;
@@ -11,6 +12,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use self::array::{Array, Dim, Fault};
+use self::buffer::Buffer;
 use crate::{
     Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, Guard, Loop, LoopForm, Op, Origin, ParamId,
     ParamKind, PrimOp, Program, Scalar, Selector, Stm, Subscript, Type, Value, Var, Version, deep,
@@ -18,6 +20,7 @@ use crate::{
 
 /// How deeply calls may nest.
 const MAX_CALL_DEPTH: usize = 1_000_000;
+const DEFAULT_MEMORY_LIMIT: u64 = 4 << 30;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -25,6 +28,8 @@ pub struct Settings {
     pub prefer: Option<Version>,
     /// Tuning parameters, by name.
     pub params: Vec<(String, i64)>,
+    /// The bytes that the program's arrays may take together, if not 4 GiB.
+    pub memory_limit: Option<u64>,
 }
 
 /// A run-time error of the Futhark program.
@@ -33,10 +38,13 @@ pub struct Settings {
 pub struct Failure {
     pub origin: Origin,
     pub message: String,
+    /// If an array did not fit: its sizes, and the bytes of an element.
+    pub shortage: Option<Vec<u64>>,
 }
 
 /// The arguments must fit the program's signature.
 pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) -> Result<Vec<Value>, Failure> {
+    Buffer::set_limit(settings.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT));
     // Blocks come first, and mean nothing here: arrays are values at every stage.
     let entry = &program.functions[program.entry];
     let is_block = |atom: Atom| matches!(entry.ty(atom), Type::Block(_));
@@ -64,15 +72,15 @@ type Stop = Box<Failure>;
 type Data = SmallVec<[Datum; 4]>;
 
 fn stop(message: impl Into<String>) -> Stop {
-    Box::new(Failure { origin: Origin::NONE, message: message.into() })
+    Box::new(Failure { origin: Origin::NONE, message: message.into(), shortage: None })
 }
 
 impl From<Fault> for Stop {
     fn from(fault: Fault) -> Stop {
-        stop(match fault {
-            Fault::OutOfBounds => "An unchecked access is out of bounds.".to_owned(),
-            Fault::TooLarge(shape) => format!("out of memory: an array of shape {shape:?} does not fit"),
-        })
+        let Fault::TooLarge(factors) = fault else { return stop("An unchecked access is out of bounds.") };
+        let product = factors.iter().map(u64::to_string).collect::<Vec<_>>().join(" × ");
+        let message = format!("out of memory: this needs {product} bytes, which is more than the interpreter has left");
+        Box::new(Failure { origin: Origin::NONE, message, shortage: Some(factors) })
     }
 }
 

@@ -68,6 +68,12 @@ impl<'a> Memory<'a> {
         Ok(memory)
     }
 
+    pub fn limit_to(&mut self, bytes: u64) {
+        let limits = &mut self.pool.limits;
+        limits.memory_bytes = limits.memory_bytes.min(bytes);
+        limits.max_allocation_bytes = limits.max_allocation_bytes.min(bytes);
+    }
+
     pub fn status(&self) -> BlockId {
         self.status
     }
@@ -76,7 +82,7 @@ impl<'a> Memory<'a> {
     pub fn allocate(&mut self, factors: &[u64], origin: Origin) -> Result<BlockId, RunError> {
         let bytes = factors.iter().fold(1, |bytes: u64, &factor| bytes.saturating_mul(factor));
         let address = match self.pool.take(self.device, bytes) {
-            Err(DeviceError::OutOfMemory) => return Err(RunError::program(origin, self.shortage(factors, bytes))),
+            Err(DeviceError::OutOfMemory) => return Err(self.shortage(factors, bytes, origin)),
             address => address?,
         };
         let block = Block { address, bytes, references: 1, mirror: Mirror::blank(bytes) };
@@ -274,17 +280,20 @@ impl<'a> Memory<'a> {
         }
     }
 
-    fn shortage(&self, factors: &[u64], bytes: u64) -> String {
+    fn shortage(&self, factors: &[u64], bytes: u64, origin: Origin) -> RunError {
         let formula = factors.iter().map(u64::to_string).collect::<Vec<_>>().join(" × ");
         let size = if bytes == u64::MAX { "over 16 EiB".into() } else { format_bytes(bytes) };
-        let limits = self.device.limits();
+        let limits = self.pool.limits;
         let reason = if bytes > limits.max_allocation_bytes {
             format!("the device's largest allocation is {}", format_bytes(limits.max_allocation_bytes))
+        } else if self.pool.has_room_for(bytes) {
+            "the system does not have that much free".to_owned()
         } else {
             let (used, total) = (format_bytes(self.live_bytes), format_bytes(limits.memory_bytes));
             format!("the program already uses {used} of the device's {total}")
         };
-        format!("out of memory: this needs {formula} bytes ({size}), but {reason}")
+        let message = format!("out of memory: this needs {formula} bytes ({size}), but {reason}");
+        RunError { shortage: Some(factors.to_vec()), ..RunError::program(origin, message) }
     }
 }
 

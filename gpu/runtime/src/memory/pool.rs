@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::{Address, Device, DeviceError, Limits};
 
 pub(super) struct Pool {
-    limits: Limits,
+    pub limits: Limits,
     /// By capacity.
     idle: FxHashMap<u64, Vec<Address>>,
     idle_bytes: u64,
@@ -54,6 +54,10 @@ impl Pool {
         self.idle.drain().flat_map(|(_, addresses)| addresses).for_each(|address| device.free(address));
         self.held_bytes -= std::mem::take(&mut self.idle_bytes);
         finished
+    }
+
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        self.held_bytes + self.capacity(bytes) <= self.limits.memory_bytes
     }
 
     fn grow(&mut self, device: &mut dyn Device, capacity: u64) -> Result<Address, DeviceError> {

@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use lens_ide::{Comparison, Failure, Fault, Subject, VersionChoice};
-use tower_lsp::lsp_types::request::ApplyWorkspaceEdit;
-use tower_lsp::lsp_types::{ApplyWorkspaceEditParams, WorkspaceEdit};
+use tower_lsp::lsp_types::WorkspaceEdit;
 
 use super::task::Task;
 use super::{Arguments, run};
@@ -33,22 +32,17 @@ pub(super) async fn versions(server: &Server, arguments: Arguments) -> Answer<()
 
     let write = |snapshot: &Snapshot, (entry, report): (_, Vec<_>)| snapshot.write_report(&entry, "versions", &report);
     server.show(server.read_newest((choice.entry.clone(), comparison.report()), write).await?).await;
-    if let Some(winner) = comparison.winner() {
+    if let Some(winner) = comparison.winner().filter(|_| server.options().client.applies_edits) {
         let label = format!("Write {}", choice.variants[winner].attribute);
-        if let (Some(_), Some(edit)) =
-            (server.choose(comparison.summary().replace('`', ""), vec![label.clone()]).await, edits.swap_remove(winner))
-        {
-            server.tell::<ApplyWorkspaceEdit>(ApplyWorkspaceEditParams { label: Some(label), edit });
+        if server.choose(comparison.summary().replace('`', ""), vec![label.clone()]).await.is_some() {
+            server.apply_edit(label, edits.swap_remove(winner)).await;
         }
     }
     Ok(())
 }
 
 /// The choice, a run of the text as it is, and the edit of each variant.
-fn prepare(
-    snapshot: &Snapshot,
-    arguments: Arguments,
-) -> Result<(VersionChoice, Job, Vec<Option<WorkspaceEdit>>), Failure> {
+fn prepare(snapshot: &Snapshot, arguments: Arguments) -> Result<(VersionChoice, Job, Vec<WorkspaceEdit>), Failure> {
     let Snapshot { db, workbench, .. } = snapshot;
     let nothing = || Fault::Environment.because("there is no parallel operation to compare versions of");
     let at = arguments.at.map(|at| snapshot.span(&at.uri, at.range)).ok_or_else(nothing)?;

@@ -1,14 +1,12 @@
 //! Evaluates a `-- >>>` comment, and writes the answer below it.
 
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use lens_ide::Fault;
 use lens_ide::language::{Prompt, prompts};
 use lens_semantics::Span;
 use serde::{Deserialize, Serialize};
-use tower_lsp::lsp_types::request::ApplyWorkspaceEdit;
-use tower_lsp::lsp_types::{ApplyWorkspaceEditParams, CodeLens, Command, MessageType, Url};
+use tower_lsp::lsp_types::{CodeLens, Command, MessageType, Url};
 
 use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
@@ -56,16 +54,13 @@ pub(super) async fn evaluate(server: Server, arguments: Arguments) -> Answer<()>
         Ok(snapshot.prompt(&arguments)?.evaluation(&snapshot.db, snapshot.file(&arguments.uri)))
     });
     let (evaluation, limit) = (evaluation.await?, Duration::from_secs(server.options().time_limit.min(TIME_LIMIT)));
-    let outcome = tokio::task::spawn_blocking(move || {
-        Worker::default().evaluate(evaluation, Patience { limit, is_cancelled: &AtomicBool::new(false) })
-    });
+    let outcome = tokio::task::spawn_blocking(move || Worker::default().evaluate(evaluation, Patience::up_to(limit)));
     let outcome = outcome.await.map_err(|error| Fault::Compiler.because(error))?;
     let edit = server.read_newest((arguments, outcome.clone()), |snapshot, (arguments, outcome)| {
         let file = snapshot.file(&arguments.uri);
         Ok(snapshot.workspace_edit(file, &[snapshot.prompt(&arguments)?.answer(&snapshot.db, file, &outcome)]))
     });
-    let params = ApplyWorkspaceEditParams { label: Some("Evaluate".into()), edit: edit.await?.unwrap_or_default() };
-    if !server.ask::<ApplyWorkspaceEdit>(params).await.is_some_and(|reply| reply.applied) {
+    if !server.apply_edit("Evaluate".into(), edit.await?).await {
         server.client.show_message(MessageType::INFO, outcome?).await;
     }
     Ok(())

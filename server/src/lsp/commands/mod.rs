@@ -14,7 +14,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantNames;
 use tower_lsp::jsonrpc::{Error, Result};
-use tower_lsp::lsp_types::{Command, ExecuteCommandParams, Location, MessageType, Url};
+use tower_lsp::lsp_types::request::ApplyWorkspaceEdit;
+use tower_lsp::lsp_types::{
+    ApplyWorkspaceEditParams, Command, ExecuteCommandParams, Location, MessageType, Url, WorkspaceEdit,
+};
 
 pub use self::task::Running;
 use super::snapshot::{Answer, Unanswered};
@@ -82,6 +85,12 @@ async fn perform(server: &Server, verb: Verb, arguments: Arguments) -> Answer<()
 }
 
 impl Server {
+    /// Tells whether the editor made the edit.
+    async fn apply_edit(&self, label: String, edit: WorkspaceEdit) -> bool {
+        let params = ApplyWorkspaceEditParams { label: Some(label), edit };
+        self.options().client.applies_edits && self.ask::<ApplyWorkspaceEdit>(params).await.is_some_and(|it| it.applied)
+    }
+
     async fn entry(&self, arguments: &Arguments) -> Answer<Entry> {
         self.read_newest(arguments.clone(), |snapshot, arguments| snapshot.entry(&arguments)).await
     }

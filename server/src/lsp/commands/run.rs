@@ -107,8 +107,7 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
         return Ok(());
     };
     record(trial);
-    let has_lenses = server.options().client.text_document.as_ref().is_some_and(|it| it.code_lens.is_some());
-    if cause == Cause::Asked && !has_lenses {
+    if cause == Cause::Asked && !server.options().client.has_lenses {
         let headline =
             |snapshot: &Snapshot, entry| Ok(profile::headline(&snapshot.db, snapshot.workbench.bench(&entry)));
         let headline = server.read_newest(entry.clone(), headline).await?.unwrap_or_default();

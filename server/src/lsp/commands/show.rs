@@ -57,7 +57,8 @@ impl Server {
         let start = line.map(|line| Position::new(line as u32, 0));
         let selection = start.map(|start| Range::new(start, Position::new(start.line + 1, 0)));
         let params = ShowDocumentParams { uri: uri.clone(), external: None, take_focus: Some(true), selection };
-        if !self.ask::<ShowDocument>(params).await.is_some_and(|shown| shown.success) {
+        let is_able = self.options().client.shows_documents;
+        if !(is_able && self.ask::<ShowDocument>(params).await.is_some_and(|shown| shown.success)) {
             self.client.show_message(MessageType::INFO, format!("Written to {uri}")).await;
         }
     }

@@ -84,9 +84,8 @@ impl Task {
 
     /// Shows the task in the editor's own progress indicator, as well as on the lens.
     pub async fn announce(&mut self, title: String) {
-        let window = self.server.options().client.window.clone().unwrap_or_default();
         let create = WorkDoneProgressCreateParams { token: self.running.token.clone() };
-        self.shows_progress = window.work_done_progress == Some(true)
+        self.shows_progress = self.server.options().client.shows_progress
             && self.server.ask::<WorkDoneProgressCreate>(create).await.is_some();
         let begin = WorkDoneProgressBegin { title, cancellable: Some(true), ..Default::default() };
         self.notify(WorkDoneProgress::Begin(begin)).await;

@@ -3,7 +3,8 @@
 use lens_ide::{Failure, Subject, VersionChoice, lenses, stage_actions};
 use salsa::Database as _;
 use tower_lsp::lsp_types::{
-    CodeAction, CodeActionKind, CodeActionOrCommand, CodeActionParams, CodeActionResponse, WorkspaceEdit,
+    CodeAction, CodeActionKind, CodeActionOptions, CodeActionOrCommand, CodeActionParams, CodeActionResponse,
+    WorkspaceEdit,
 };
 
 use super::quick_fix;
@@ -13,11 +14,16 @@ use crate::lsp::{Server, Snapshot};
 
 const REWRITE: CodeActionKind = CodeActionKind::REFACTOR_REWRITE;
 
+pub fn options() -> CodeActionOptions {
+    let kinds = vec![CodeActionKind::EMPTY, CodeActionKind::QUICKFIX, REWRITE];
+    CodeActionOptions { code_action_kinds: Some(kinds), ..Default::default() }
+}
+
 /// The attributes to offer, before their effects are known.
 struct Unweighed {
     choice: VersionChoice,
     /// For each variant.
-    edits: Vec<Option<WorkspaceEdit>>,
+    edits: Vec<WorkspaceEdit>,
 }
 
 pub(in crate::lsp) async fn answer(server: &Server, params: CodeActionParams) -> Answer<Option<CodeActionResponse>> {
@@ -38,7 +44,8 @@ fn at_cursor(
     let selection = snapshot.span(&params.text_document.uri, params.range);
     let (file, offset) = (selection.file, selection.range.start());
     let wants = |kind: &CodeActionKind| {
-        let covers = |wanted: &CodeActionKind| kind.as_str().starts_with(wanted.as_str());
+        let parts = |kind: &CodeActionKind| kind.as_str().split_terminator('.').map(str::to_owned).collect::<Vec<_>>();
+        let covers = |wanted| parts(kind).starts_with(&parts(wanted));
         params.context.only.as_ref().is_none_or(|only| only.iter().any(covers))
     };
     let subject = Subject::at(db, file, offset);
@@ -68,7 +75,7 @@ fn at_cursor(
 impl Unweighed {
     fn weigh(self, scratch: &mut lens_ide::Database) -> CodeActionResponse {
         let action = |(title, edit): (Option<String>, _)| {
-            Some(CodeAction { title: title?, kind: Some(REWRITE), edit, ..Default::default() }.into())
+            Some(CodeAction { title: title?, kind: Some(REWRITE), edit: Some(edit), ..Default::default() }.into())
         };
         self.choice.titles(scratch).into_iter().zip(self.edits).filter_map(action).collect()
     }

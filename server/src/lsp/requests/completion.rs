@@ -5,11 +5,10 @@ use lens_ide::language::{Completion, Description, Kind, completions};
 use lens_semantics::Span;
 use tower_lsp::lsp_types::{
     CompletionItem, CompletionItemKind, CompletionList, CompletionOptions, CompletionParams, CompletionResponse,
-    TextEdit,
+    Documentation, TextEdit,
 };
 
 use crate::lsp::Snapshot;
-use crate::lsp::convert::documentation;
 
 pub fn options() -> CompletionOptions {
     CompletionOptions {
@@ -30,7 +29,7 @@ pub fn answer(snapshot: &Snapshot, params: CompletionParams) -> Result<Option<Co
     let item = |(rank, Completion { label, description: Description { kind, signature, doc } })| CompletionItem {
         kind: Some(item_kind(kind)),
         detail: Some(signature).filter(|signature: &String| !signature.is_empty()),
-        documentation: doc.map(documentation),
+        documentation: doc.map(|doc| Documentation::MarkupContent(snapshot.options.client.completions.of(doc))),
         sort_text: Some(format!("{rank:03}")),
         text_edit: Some(TextEdit::new(range, label.to_string()).into()),
         label: label.into(),

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use lens_ide::{Entry, Exploration, Failure, Fault};
+use lens_ide::{Entry, Exploration, Failure, Fault, ForeignStage, Stage};
 use serde::{Deserialize, Serialize};
-use strum::VariantNames;
 use tower_lsp::lsp_types::Url;
 
 use crate::explorer::{REFERENCE_STAGE, has_reference, reference_command, reference_stage};
@@ -23,7 +22,7 @@ pub struct Params {
 #[derive(Serialize)]
 pub struct Page {
     entries: Vec<String>,
-    stages: Vec<&'static str>,
+    stages: Vec<String>,
     exploration: Exploration,
 }
 
@@ -37,22 +36,20 @@ pub async fn answer(server: &Server, params: Params) -> Answer<Page> {
         let command = server.read_newest(params.uri.clone(), command).await?;
         reference = tokio::task::spawn_blocking(|| reference_stage(command)).await.ok().map(Arc::new);
     }
-    let page = |snapshot: &Snapshot,
-                (params, reference, offers_reference): (Params, Option<Arc<_>>, bool)|
-     -> Result<_, Failure> {
-        let entries = Entry::all(&snapshot.db, snapshot.file(&params.uri));
-        let entry = entries.iter().find(|entry| params.entry.as_deref() == Some(&entry.name)).or(entries.first());
-        let entry = entry.ok_or_else(|| Fault::Environment.because("This file has no entry point."))?;
-        let stages: Vec<_> = params.stages.iter().filter_map(|stage| stage.parse().ok()).collect();
-        Ok(Page {
-            entries: entries.iter().map(|entry| entry.name.to_string()).collect(),
-            stages: lens_ide::Stage::VARIANTS
-                .iter()
-                .copied()
-                .chain(offers_reference.then_some(REFERENCE_STAGE))
-                .collect(),
-            exploration: lens_ide::explore(&snapshot.db, &snapshot.workbench, entry, &stages, reference.as_deref()),
-        })
-    };
     server.read_newest((params, reference, offers_reference), page).await
+}
+
+fn page(
+    snapshot: &Snapshot,
+    (params, reference, offers_reference): (Params, Option<Arc<ForeignStage>>, bool),
+) -> Result<Page, Failure> {
+    let entries = Entry::all(&snapshot.db, snapshot.file(&params.uri));
+    let entry = entries.iter().find(|entry| params.entry.as_deref() == Some(&entry.name)).or(entries.first());
+    let entry = entry.ok_or_else(|| Fault::Environment.because("This file has no entry point."))?;
+    let stages: Vec<_> = params.stages.iter().filter_map(|stage| stage.parse().ok()).collect();
+    Ok(Page {
+        entries: entries.iter().map(|entry| entry.name.to_string()).collect(),
+        stages: Stage::all().map(String::from).chain(offers_reference.then(|| REFERENCE_STAGE.into())).collect(),
+        exploration: lens_ide::explore(&snapshot.db, &snapshot.workbench, entry, &stages, reference.as_deref()),
+    })
 }

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 
 use lens_ide::language::line_edits;
-use lens_ide::{Failure, Fault};
+use lens_ide::{Failure, Fault, without_mark};
 use tower_lsp::lsp_types::{DocumentFormattingParams, TextEdit, Url};
 
 use crate::lsp::snapshot::{Answer, Unanswered};
@@ -41,7 +41,7 @@ fn format(futhark: &str, text: &str) -> Result<String, Failure> {
     command.arg("fmt").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(cannot_run)?;
     let mut input = child.stdin.take().expect("it is piped");
-    let plain = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let plain = without_mark(text).replace("\r\n", "\n");
     std::thread::spawn(move || input.write_all(plain.as_bytes()));
     let output = child.wait_with_output().map_err(cannot_run)?;
     let [formatted, complaint] =

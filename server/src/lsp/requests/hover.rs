@@ -4,7 +4,7 @@ use itertools::Itertools;
 use lens_ide::{Command, Failure, Section};
 use lens_semantics::Span;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use tower_lsp::lsp_types::{Hover, HoverContents, HoverParams, MarkupContent, MarkupKind};
+use tower_lsp::lsp_types::{Hover, HoverContents, HoverParams};
 
 use crate::lsp::Snapshot;
 
@@ -13,7 +13,7 @@ pub fn answer(snapshot: &Snapshot, params: HoverParams) -> Result<Option<Hover>,
     Ok(lens_ide::hover(&snapshot.db, &snapshot.workbench, file, offset).map(|hover| {
         let value = hover.sections.iter().map(|section| markdown(snapshot, section)).join("\n\n---\n\n");
         Hover {
-            contents: HoverContents::Markup(MarkupContent { kind: MarkupKind::Markdown, value }),
+            contents: HoverContents::Markup(snapshot.options.client.hovers.of(value)),
             range: Some(snapshot.range(Span { file, range: hover.range })),
         }
     }))

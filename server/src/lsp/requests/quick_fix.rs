@@ -18,7 +18,7 @@ pub(super) fn actions(
             title,
             kind: Some(Some(kind).filter(&wants)?),
             diagnostics: diagnostic.map(|diagnostic| vec![snapshot.diagnostic(&diagnostic)]),
-            edit: snapshot.workspace_edit(selection.file, &edits),
+            edit: Some(snapshot.workspace_edit(selection.file, &edits)),
             ..Default::default()
         };
         Some(action.into())

@@ -3,10 +3,14 @@
 use lens_ide::Failure;
 use lens_ide::language::{renamable, rename};
 use tower_lsp::lsp_types::{
-    DocumentChanges, PrepareRenameResponse, RenameParams, TextDocumentPositionParams, WorkspaceEdit,
+    PrepareRenameResponse, RenameOptions, RenameParams, TextDocumentPositionParams, WorkspaceEdit,
 };
 
 use crate::lsp::Snapshot;
+
+pub fn options() -> RenameOptions {
+    RenameOptions { prepare_provider: Some(true), work_done_progress_options: Default::default() }
+}
 
 pub fn prepare(
     snapshot: &Snapshot,
@@ -19,6 +23,5 @@ pub fn prepare(
 pub fn answer(snapshot: &Snapshot, params: RenameParams) -> Result<Option<WorkspaceEdit>, Failure> {
     let (db, (file, offset)) = (&snapshot.db, snapshot.cursor(&params.text_document_position));
     let edits = rename(db, &snapshot.project(), &renamable(db, file, offset)?, &params.new_name)?;
-    let changes = edits.iter().filter_map(|(file, edits)| snapshot.document_edit(*file, edits)).collect();
-    Ok(Some(WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(changes)), ..Default::default() }))
+    Ok(Some(snapshot.edit_of_files(edits.iter().map(|(file, edits)| (*file, &edits[..])))))
 }

@@ -18,13 +18,20 @@ pub fn of_document(
     params: DocumentSymbolParams,
 ) -> Result<Option<DocumentSymbolResponse>, Failure> {
     let declarations = document_symbols(&snapshot.db, snapshot.file(&params.text_document.uri));
-    Ok(Some(nest(snapshot, &mut declarations.into_iter().peekable(), 0).into()))
+    Ok(Some(match snapshot.options.client.nests_symbols {
+        true => nest(snapshot, &mut declarations.into_iter().peekable(), 0).into(),
+        false => list(snapshot, declarations).into(),
+    }))
 }
 
 pub fn of_workspace(
     snapshot: &Snapshot,
     params: WorkspaceSymbolParams,
 ) -> Result<Option<Vec<SymbolInformation>>, Failure> {
+    Ok(Some(list(snapshot, workspace_symbols(&snapshot.db, &snapshot.project(), &params.query))))
+}
+
+fn list(snapshot: &Snapshot, declarations: Vec<Declaration>) -> Vec<SymbolInformation> {
     let information = |declaration: Declaration| {
         Some(SymbolInformation {
             location: snapshot.location(declaration.span)?,
@@ -35,8 +42,7 @@ pub fn of_workspace(
             deprecated: None,
         })
     };
-    let found = workspace_symbols(&snapshot.db, &snapshot.project(), &params.query);
-    Ok(Some(found.into_iter().filter_map(information).collect()))
+    declarations.into_iter().filter_map(information).collect()
 }
 
 /// Takes the declarations up to the first that is less deep.

@@ -1,0 +1,50 @@
+//! The bytes behind the interpreter's arrays, which count against a limit while they live.
+//!
+//! A system promises more memory than it has, and kills whoever touches the excess. So the limit has to be our own.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+
+thread_local! {
+    /// How many more bytes this thread's buffers may take.
+    static ROOM: Cell<u64> = const { Cell::new(0) };
+}
+
+pub(super) struct Buffer {
+    bytes: RefCell<Vec<u8>>,
+    counted: u64,
+}
+
+impl Buffer {
+    /// Holds for the buffers that this thread makes from now on.
+    pub fn set_limit(bytes: u64) {
+        ROOM.set(bytes);
+    }
+
+    /// Nothing, if there is no room.
+    pub fn zeroed(length: u64) -> Option<Buffer> {
+        let room = ROOM.get().checked_sub(length)?;
+        let bytes = bytemuck::try_zeroed_vec(length.try_into().ok()?).ok()?;
+        ROOM.set(room);
+        Some(Buffer { bytes: RefCell::new(bytes), counted: length })
+    }
+
+    /// Arguments and constants are in memory already, and do not count.
+    pub fn given(bytes: Vec<u8>) -> Buffer {
+        Buffer { bytes: RefCell::new(bytes), counted: 0 }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = RefCell<Vec<u8>>;
+
+    fn deref(&self) -> &RefCell<Vec<u8>> {
+        &self.bytes
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        ROOM.set(ROOM.get() + self.counted);
+    }
+}

@@ -1,0 +1,86 @@
+//! Keeps a process in hand while it runs code that we do not control: a driver, or a kernel under `#[unsafe]`.
+//!
+//! Such code may print on standard output, fault, or keep the C library from ever finishing its clean-up.
+
+pub use platform::{diverting_stdout, exit_at_once, exit_on_faults};
+
+#[cfg(unix)]
+mod platform {
+    use std::ffi::c_int;
+    use std::fs::File;
+    use std::io::{self, Write};
+    use std::os::fd::{AsFd, AsRawFd};
+
+    use lens_ide::{Failure, Fault};
+
+    const FAULTS: [(c_int, &str); 5] = [
+        (libc::SIGSEGV, "SIGSEGV"),
+        (libc::SIGBUS, "SIGBUS"),
+        (libc::SIGILL, "SIGILL"),
+        (libc::SIGFPE, "SIGFPE"),
+        (libc::SIGABRT, "SIGABRT"),
+    ];
+
+    /// While `work` runs, it alone has standard output. What anything else prints there goes to standard error.
+    pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn Write) -> Result<T, Failure>) -> Result<T, Failure> {
+        let mut output =
+            File::from(io::stdout().as_fd().try_clone_to_owned().map_err(|it| Fault::Environment.because(it))?);
+        // SAFETY: standard output stays open, and the null stream stands for all of C's.
+        let point_at = |target: c_int| unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::dup2(target, libc::STDOUT_FILENO);
+        };
+        point_at(libc::STDERR_FILENO);
+        let outcome = work(&mut output);
+        point_at(output.as_raw_fd());
+        outcome
+    }
+
+    /// Skips the clean-up of drivers, which waits for any kernel that is still running.
+    pub fn exit_at_once(status: i32) -> ! {
+        // SAFETY: it asks nothing of its caller.
+        unsafe { libc::_exit(status) }
+    }
+
+    /// From now on a fault ends the process with a message and our own exit status, and not with a signal.
+    pub fn exit_on_faults() {
+        for (signal, _) in FAULTS {
+            // SAFETY: all zeros is a valid action, and the handler makes only calls that are safe in one.
+            unsafe {
+                let mut action: libc::sigaction = std::mem::zeroed();
+                action.sa_sigaction = on_fault as extern "C" fn(c_int) as usize;
+                action.sa_flags = libc::SA_ONSTACK;
+                libc::sigaction(signal, &action, std::ptr::null_mut());
+            }
+        }
+    }
+
+    extern "C" fn on_fault(signal: c_int) {
+        // Every thread of a kernel may fault, and one message is enough.
+        static FIRST: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(true);
+        while !FIRST.swap(false, std::sync::atomic::Ordering::Relaxed) {
+            std::hint::spin_loop();
+        }
+        let name = FAULTS.iter().find(|(fault, _)| *fault == signal).map_or("", |(_, name)| name);
+        for piece in ["error: futhark-lens crashed (", name, ")\n", super::CAUSES, "\n"] {
+            // SAFETY: the bytes are those of the string.
+            unsafe { libc::write(libc::STDERR_FILENO, piece.as_ptr().cast(), piece.len()) };
+        }
+        exit_at_once(Fault::Compiler as i32)
+    }
+}
+
+#[cfg(not(unix))]
+mod platform {
+    pub use std::process::exit as exit_at_once;
+
+    pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn std::io::Write) -> T) -> T {
+        work(&mut std::io::stdout())
+    }
+
+    pub fn exit_on_faults() {}
+}
+
+/// What to tell the user after a crash.
+pub const CAUSES: &str =
+    "The usual causes are a bad index under `#[unsafe]`, a lack of memory, and a bug in the driver.";
