@@ -110,7 +110,15 @@ fn divide<'m>(op: PrimOp, x: Value<'m>, y: Value<'m>, known: Option<i128>) -> Va
         false => y.test(Op::IEqual, y.lit(0)),
     });
     let divisor = is_awkward.map_or(y, |is_awkward| is_awkward.select(y.lit(1), y));
-    let quotient = x.binary(if is_signed { Op::SDiv } else { Op::UDiv }, divisor);
+    let in_full = || x.binary(if is_signed { Op::SDiv } else { Op::UDiv }, divisor);
+    let quotient = if x.prim.bits() == 64 && known.is_none() {
+        // A GPU takes hundreds of instructions to divide in 64 bits, and most operands are indices that fit 32.
+        let [_, high] = x.binary(Op::BitwiseOr, divisor).halves();
+        let narrowly = || x.convert(Prim::U32).binary(Op::UDiv, divisor.convert(Prim::U32)).convert(x.prim);
+        high.test(Op::IEqual, high.lit(0)).choose([&narrowly, &in_full])
+    } else {
+        in_full()
+    };
     let rest = || x.binary(Op::ISub, quotient.binary(Op::IMul, divisor));
     let opposes_divisor = |rest: Value<'m>| {
         let signs_differ = less(rest.binary(Op::BitwiseXor, y), y.lit(0));

@@ -3,7 +3,7 @@
 use lens_ir::Scalar;
 use lens_syntax::Prim;
 use rspirv::dr::Operand;
-use rspirv::spirv::{Decoration, GlslStd450Op, Op, Word};
+use rspirv::spirv::{Decoration, GlslStd450Op, Op, SelectionControl, Word};
 
 use crate::module::{Module, ids};
 
@@ -43,6 +43,21 @@ impl<'m> Value<'m> {
 
     pub fn select(self, yes: Value<'m>, no: Value<'m>) -> Value<'m> {
         self.emit(Op::Select, yes.prim, ids(&[self.id, yes.id, no.id]))
+    }
+
+    /// Like [`Value::select`], but runs only the arm that is needed. Neither has branches of its own.
+    pub fn choose(self, arms: [&dyn Fn() -> Value<'m>; 2]) -> Value<'m> {
+        let (module, merge, labels) = (self.module, self.module.id(), arms.map(|_| self.module.id()));
+        module.effect(Op::SelectionMerge, vec![Operand::IdRef(merge), SelectionControl::DONT_FLATTEN.into()]);
+        module.close_block(Op::BranchConditional, &[self.id, labels[0], labels[1]]);
+        let [yes, no] = [0, 1].map(|arm| {
+            module.open_block(labels[arm]);
+            let value = arms[arm]();
+            module.close_block(Op::Branch, &[merge]);
+            value
+        });
+        module.open_block(merge);
+        Value { id: module.compute(Op::Phi, module.ty(yes.prim), ids(&[yes.id, labels[0], no.id, labels[1]])), ..yes }
     }
 
     pub fn glsl(self, op: GlslStd450Op, others: &[Value<'m>]) -> Value<'m> {
