@@ -83,7 +83,7 @@ impl Support {
                 ..DeviceExtensions::empty()
             },
             queue_family: queue_family as u32,
-            limits: limits(physical),
+            limits: limits(physical)?,
             target: Target {
                 push_words: physical.properties().max_push_constants_size.min(256) as usize / 8,
                 float_modes: float_modes(physical),
@@ -116,7 +116,7 @@ pub(crate) fn features_for(capability: Capability) -> DeviceFeatures {
     }
 }
 
-fn limits(physical: &PhysicalDevice) -> Limits {
+fn limits(physical: &PhysicalDevice) -> Result<Limits, &'static str> {
     let properties = physical.properties();
     let max_block_size = properties.max_compute_work_group_invocations.min(properties.max_compute_work_group_size[0]);
     let block_size = BLOCK_SIZE.min(1 << max_block_size.ilog2());
@@ -128,9 +128,9 @@ fn limits(physical: &PhysicalDevice) -> Limits {
     };
     let heaps = physical.memory_properties().memory_heaps.iter();
     let local_heaps = heaps.filter(|heap| heap.flags.contains(MemoryHeapFlags::DEVICE_LOCAL));
-    let memory_bytes = local_heaps.map(|heap| heap.size).max().expect("every device has a local heap");
+    let memory_bytes = local_heaps.map(|heap| heap.size).max().ok_or("it has no memory of its own")?;
     let allocation_limits = [properties.max_memory_allocation_size, properties.max_buffer_size];
-    Limits {
+    Ok(Limits {
         block_size,
         block_count,
         max_block_size,
@@ -138,7 +138,7 @@ fn limits(physical: &PhysicalDevice) -> Limits {
         shared_bytes: properties.max_compute_shared_memory_size.into(),
         memory_bytes,
         max_allocation_bytes: allocation_limits.into_iter().flatten().fold(memory_bytes, u64::min) & !15,
-    }
+    })
 }
 
 /// As much of IEEE 754 as the adapter offers.
