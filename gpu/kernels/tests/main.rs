@@ -1,39 +1,17 @@
 //! The shape of what is generated. The programs in `tests/programs/kernels` check its results.
 
-use std::io;
-use std::path::Path;
-use std::sync::Arc;
-
 use expect_test::{Expect, expect};
 use itertools::Itertools;
-use lens_ide::{Database, Disk, Stamp};
 use lens_ir::{Prim, PrimOp};
 use lens_kernels::code::{Function, Op, walk};
 use lens_kernels::{Generated, Options, generate, print};
 use lens_passes::{Stage, Target, compile};
-
-struct NoDisk;
-
-impl Disk for NoDisk {
-    fn list(&self, _: &Path) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn stamp(&self, _: &Path) -> io::Result<Stamp> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-}
+use lens_semantics::Fixture;
 
 fn generated(source: &str, params: &[(&str, &str)]) -> Generated {
-    let (mut db, path) = (Database::new(Arc::new(NoDisk)), Path::new("/test.fut"));
-    db.set_text(path, source);
-    let (_, entry) = lens_semantics::entry_points(&db, db.file(path))[0];
-    let compiled =
-        compile(&db, entry, Target::Gpu, Stage::Expand).unwrap_or_else(|failure| panic!("{}", failure.message));
+    let db = Fixture::new(source);
+    let compiled = compile(&db, db.entry("main"), Target::Gpu, Stage::Expand)
+        .unwrap_or_else(|failure| panic!("{}", failure.message));
     let mut options = Options::default();
     params.iter().for_each(|(name, value)| assert_eq!(options.set(name, value), Ok(true)));
     generate(&compiled.program, &options)
