@@ -111,7 +111,7 @@ fn fuzz(
         let mut base = rng.choice(seeds).expect("some seed").clone();
         for mutant in 0..MUTANTS_PER_ROUND {
             let mut input = base.clone();
-            (0..rng.u8(1..3)).for_each(|_| mutate(&mut input, rng));
+            (0..1 + rng.u8(..5) / 4).for_each(|_| mutate(&mut input, rng));
             let kept = in_hand.rewind().and_then(|()| in_hand.write_all(&input));
             kept.and_then(|()| in_hand.set_len(input.len() as u64)).expect("a writable file");
             tried += 1;
@@ -123,7 +123,7 @@ fn fuzz(
             };
             valid += u64::from(is_valid);
             // Valid mutants go deepest, so most changes pile up on those.
-            if is_valid || rng.u8(..8) == 0 {
+            if is_valid || rng.u8(..32) == 0 {
                 base = input;
             }
         }
@@ -160,7 +160,7 @@ fn value_seeds() -> Vec<Vec<u8>> {
 
 /// Mostly puts a node in the place of another of its kind, which keeps the syntax and often the types.
 fn mutate_program(input: &mut Vec<u8>, rng: &mut Rng) {
-    let Some(text) = str::from_utf8(input).ok().filter(|_| rng.u8(..5) > 0) else {
+    let Some(text) = str::from_utf8(input).ok().filter(|_| rng.u8(..8) > 0) else {
         return mutate_bytes(input, PROGRAM_WORDS, rng);
     };
     let map = parse(text).source_map;
@@ -197,7 +197,7 @@ fn mutate_bytes(input: &mut Vec<u8>, words: &str, rng: &mut Rng) {
         0 => (long, Vec::new()),
         1 => (short, input[long].to_vec()),
         2 => (short.clone(), short.map(|_| [0, 1, 255, rng.u8(..)][rng.usize(..4)]).collect()),
-        3 => (short, word.repeat(rng.usize(1..300)).into_bytes()),
+        3 if rng.u8(..8) == 0 => (short, word.repeat(rng.usize(1..300)).into_bytes()),
         4 => (short, word.into()),
         _ => (short.start..short.start, format!(" {word} ").into_bytes()),
     };
