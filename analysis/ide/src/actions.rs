@@ -6,14 +6,14 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use lens_ir::{Op, Program};
+use lens_ir::{Level, Op, Program};
 use lens_passes::RemarkKind;
 use lens_passes::flatten::{Decision, FlattenRemark};
 use lens_runtime::Limits;
 use lens_syntax::{Attr, Body, Expr, ExprId, TextRange, TextSize};
 
 use crate::place::source_text;
-use crate::plan::{Cost, Path, Plan};
+use crate::plan::{Cost, Path, Plan, Step};
 use crate::scenario::Scenario;
 use crate::subject::parent;
 use crate::{Command, Database, Entry, Outline, Stage, Subject, Texts, Verb, Workbench, format, tuning_file};
@@ -60,7 +60,8 @@ pub struct Variant {
 #[derive(PartialEq)]
 struct Prediction {
     cost: Cost,
-    kernels: Vec<(lens_syntax::SmolStr, Path)>,
+    /// Each with whether it is one of thread blocks.
+    kernels: Vec<(lens_syntax::SmolStr, Path, bool)>,
     ignored_attributes: usize,
 }
 
@@ -111,13 +112,15 @@ impl VersionChoice {
         texts
     }
 
-    /// For each variant that compiles and changes something, a title that says what. `scratch` is overwritten.
+    /// For each variant that compiles to something new, a title that says what changes. `scratch` is overwritten.
     pub fn titles(&self, scratch: &mut Database) -> Vec<Option<String>> {
-        let before = self.predict(scratch, &[]);
+        let mut seen = Vec::from_iter(self.predict(scratch, &[]));
         let title = |variant: &Variant| {
-            let (before, after) = (before.as_ref()?, self.predict(scratch, &variant.edits)?);
+            let (before, after) = (seen.first()?, self.predict(scratch, &variant.edits)?);
             let title = format!("{}: {} ({})", variant.meaning, variant.attribute, change(before.cost, after.cost));
-            (after != *before && after.ignored_attributes <= before.ignored_attributes).then_some(title)
+            let is_useful = !seen.contains(&after) && after.ignored_attributes <= before.ignored_attributes;
+            seen.push(after);
+            is_useful.then_some(title)
         };
         self.variants.iter().map(title).collect()
     }
@@ -131,9 +134,13 @@ impl VersionChoice {
         let is_ignored = |kind: &RemarkKind| {
             matches!(kind, RemarkKind::Flatten(FlattenRemark { decision: Decision::Overridden { .. }, .. }))
         };
+        let kernel = |(name, step): (_, Step)| {
+            let op = &compiled.program.functions[step.function][step.stm].op;
+            (name, step.path, matches!(op, Op::Soac(soac) if matches!(soac.level, Level::Block(_))))
+        };
         Some(Prediction {
             cost: plan.cost(&scenario),
-            kernels: plan.kernels.into_iter().map(|(name, step)| (name, step.path)).collect(),
+            kernels: plan.kernels.into_iter().map(kernel).collect(),
             ignored_attributes: compiled.remarks.iter().filter(|remark| is_ignored(&remark.kind)).count(),
         })
     }

@@ -1,10 +1,15 @@
 //! The answers that an editor, the command line and the explorer show, as plain data.
 //!
 //! Nothing here knows LSP, a device or a file system. An answer is a function of a [`Database`], which holds the
-//! program's text, and of a [`Workbench`], which holds what the user has selected and run. Each kind has a file.
+//! program's text, and of a [`Workbench`], which holds what the user has selected and run.
 //!
-//! What is said about compiled code is written once, as [`notes`]. Its numbers come from a `scenario`, which evaluates
-//! sizes for the selected input before anything runs, or from a [`Trial`], which is a run.
+//! [`language`] has what any language server offers, and needs only the checker. The other answers are about an
+//! [`Entry`] point, and wait for its passes: [`hover()`], [`compiler_hints`], [`findings`], [`lenses()`],
+//! [`VersionChoice`], [`ir_text`], [`explain()`] and [`explore`].
+//!
+//! What they say about compiled code is written once, in `notes`. Its numbers come from a `scenario`, which evaluates
+//! sizes for the selected [`Input`] before anything runs, or from a [`Trial`], which is a run. Whatever goes wrong is a
+//! [`Failure`], which knows whose [`Fault`] it is.
 
 mod actions;
 mod command;
@@ -48,7 +53,8 @@ pub use hover::{Hover, Section, hover};
 pub use input::{Case, Data, Expectation, Input, case_text, tuning_file, unreadable};
 pub use lenses::lenses;
 pub use listing::{IrText, ir_text};
-pub use notes::{Note, Topic, Wanted, Weight, notes};
+pub use notes::Topic;
+use notes::{Note, Wanted, Weight, notes};
 pub use paragraph::Paragraph;
 pub use place::{Line, Place, position_text, without_mark};
 pub use scenario::Outline;

@@ -47,8 +47,12 @@ impl Paragraph {
     /// With a real table, for a document. Few editors draw one in a hover.
     pub fn page_markdown(&self) -> String {
         let Some(columns) = self.rows.iter().map(Vec::len).max() else { return self.markdown() };
-        let rows =
-            self.rows.iter().map(|row| format!("| {} |", row.iter().map(|cell| markdown_text(cell)).join(" | ")));
+        // A number stays on one line with its unit.
+        let cell = |cell: &String| match markdown_text(cell) {
+            figure if figure.starts_with(char::is_numeric) => figure.replacen(' ', "\u{a0}", 1),
+            text => text,
+        };
+        let rows = self.rows.iter().map(|row| format!("| {} |", row.iter().map(cell).join(" | ")));
         let (text, header, rule) = (markdown_text(&self.text), " |".repeat(columns), "-|".repeat(columns));
         format!("{text}\n\n|{header}\n|{rule}\n{}", rows.format("\n"))
     }

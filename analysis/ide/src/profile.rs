@@ -22,7 +22,7 @@ pub fn headline(db: &Database, bench: &Bench) -> Option<String> {
     let mut parts = vec![match (&trial.outcome, &trial.verdict) {
         (_, Verdict::Unexpected(why)) => format!("✗ {}", format::abridge(why, 80)),
         (Err(_), Verdict::AsExpected) => "✓ fails as expected".to_owned(),
-        (Err(failure), _) => format!("✗ {}", format::abridge(&failure.message, 80)),
+        (Err(failure), _) => format!("✗ {}", format::abridge(failure.message.lines().next()?, 80)),
         (Ok(measured), verdict) => {
             let results = measured.results.iter().map(|(_, text)| text).join(" ");
             format!("{} {}", if *verdict == Verdict::AsExpected { "✓" } else { "→" }, format::abridge(&results, 28))

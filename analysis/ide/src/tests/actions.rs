@@ -41,6 +41,14 @@ fn a_title_says_what_the_attribute_changes() {
 }
 
 #[test]
+fn attributes_that_do_the_same_are_offered_once() {
+    let fixture = Fixture::new("entry main (xs: []f32) = f32.sum ($0map f32.sqrt xs)");
+    let titles = fixture.choice().unwrap().titles(&mut Database::new(fixture.db.disk.clone()));
+    let offered = titles.iter().flatten().join("\n");
+    assert!(offered.contains("#[sequential]") && !offered.contains("#[flattening"), "{offered}");
+}
+
+#[test]
 fn an_attribute_is_parenthesised_only_where_it_would_reach_too_far() {
     assert_eq!(
         attributed("entry main (a: []i32) = $0map (+ 1) a"),
