@@ -12,6 +12,10 @@ pub fn database() -> Database {
     Database::new(Arc::new(FileSystem))
 }
 
+pub fn is_program(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "fut")
+}
+
 impl Disk for FileSystem {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         fs::read(path)

@@ -196,7 +196,8 @@ export class Explorer {
     redraw(this.files, dropdown("File", names, String(this.file), change));
     const times = new Map(files[this.file]?.times);
     this.source.show(
-      files[this.file]?.text.split(/\r\n?|\n/).map((text, number) => ({ text, number, label: times.get(number) })) ?? [],
+      files[this.file]?.text.split(/\r\n?|\n/).map((text, number) => ({ text, number, label: times.get(number) })) ??
+        [],
     );
   }
 

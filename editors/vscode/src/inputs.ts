@@ -19,18 +19,18 @@ export async function withInput(
   if (!takingInput.includes(command)) return entryPoint;
   const inputs = await client.sendRequest(inputsRequest, entryPoint);
   if (inputs.selected && command !== commands.selectInput) return entryPoint;
-  const input = await askForInput(entryPoint, inputs);
+  const input = await askForInput(client, entryPoint, inputs);
   return input && { ...entryPoint, input };
 }
 
-async function askForInput(entryPoint: EntryPoint, inputs: Inputs): Promise<Input | undefined> {
+async function askForInput(client: LanguageClient, entryPoint: EntryPoint, inputs: Inputs): Promise<Input | undefined> {
   const choices: Choice[] = [
     ...inputs.cases.map((description, index) => ({
       label: `$(beaker) Case ${index + 1}`,
       description,
       ask: () => Promise.resolve({ case: index }),
     })),
-    { label: "$(edit) Type the arguments…", ask: () => askForArguments(inputs) },
+    { label: "$(edit) Type the arguments…", ask: () => askForArguments(client, entryPoint, inputs) },
     { label: "$(file-binary) Choose a data file…", ask: () => askForFile(entryPoint) },
   ];
   const choice = await vscode.window.showQuickPick(choices, {
@@ -41,12 +41,18 @@ async function askForInput(entryPoint: EntryPoint, inputs: Inputs): Promise<Inpu
   return choice?.ask();
 }
 
-async function askForArguments({ parameters, selected }: Inputs): Promise<Input | undefined> {
+async function askForArguments(
+  client: LanguageClient,
+  entryPoint: EntryPoint,
+  { parameters, selected }: Inputs,
+): Promise<Input | undefined> {
   const typed = await vscode.window.showInputBox({
     title: parameters,
     prompt: "Write each argument as a value, or as a type to fill at random.",
     placeHolder: "2000i64 [10000]f32",
     value: selected && "arguments" in selected ? selected.arguments : "",
+    validateInput: async (text) =>
+      (await client.sendRequest(inputsRequest, { ...entryPoint, input: { arguments: text } })).refusal,
   });
   return typed === undefined ? undefined : { arguments: typed };
 }

@@ -24,8 +24,10 @@ export interface Inputs {
   parameters: string;
   cases: string[];
   selected: Input | null;
+  /** Why the input in the request cannot be selected. */
+  refusal: string | null;
 }
 
-export const inputsRequest = new RequestType<EntryPoint, Inputs, void>("futharkLens/inputs");
+export const inputsRequest = new RequestType<EntryPoint & { input?: Input }, Inputs, void>("futharkLens/inputs");
 export const exploreRequest = new RequestType<Wish & { uri: string }, Page, void>("futharkLens/explore");
 export const explorerPageRequest = new RequestType<object, string, void>("futharkLens/explorerPage");

@@ -72,6 +72,8 @@ test("a code version is chosen", async (t) => {
     await vscode.line(/block\sversion/).waitFor();
     await vscode.lens("Input:").click();
     await page.locator(".quick-input-list").getByText("Type the arguments").click();
+    await page.getByPlaceholder("2000i64").fill("true");
+    await page.locator(".quick-input-message", { hasText: "argument 1" }).waitFor();
     await page.getByPlaceholder("2000i64").fill("[33000][2]f32");
     await page.keyboard.press("Enter");
     await vscode.line(/outer\sversion/).waitFor();

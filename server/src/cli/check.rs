@@ -10,14 +10,15 @@ use super::excerpt;
 
 #[derive(clap::Args)]
 pub struct Check {
-    #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
+    /// Programs, and folders to search for them
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
 }
 
 impl Check {
     pub fn execute(self, db: &Database) -> Result<(), Failure> {
         let (files, mut failures): (Vec<_>, Vec<_>) =
-            self.files.iter().map(|path| super::open(db, path)).partition_result();
+            super::find_programs(&self.paths)?.iter().map(|path| super::open(db, path)).partition_result();
         let diagnostics = files.into_iter().flat_map(|file| program_diagnostics(db, file)).unique().collect_vec();
         failures.extend(report(db, &diagnostics).err());
         super::report_all(db, failures)

@@ -20,7 +20,7 @@ pub struct Explore {
 impl Explore {
     pub fn execute(self, db: &Database) -> Result<(), Failure> {
         let (entries, workbench, failures) = self.study.prepare(db)?;
-        let no_entry = || Fault::Environment.because(format_args!("{} has no entry point", self.study.file.display()));
+        let no_entry = || Fault::Environment.because("there is nothing to explore");
         let file = entries.first().ok_or_else(no_entry)?.file;
         let futhark = Path::new("futhark");
         let reference = explorer::has_reference(futhark)

@@ -12,7 +12,7 @@ mod study;
 mod test;
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 use lens_ide::{Database, Entry, Failure, Fault, contain_panic};
@@ -86,6 +86,22 @@ impl Command {
     }
 }
 
+/// The `.fut` files in each folder, and any other path as it is. Never empty.
+fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut programs = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            programs.push(path.clone());
+            continue;
+        }
+        for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
+            let found = entry.map_err(|error| Fault::Environment.because(error))?.into_path();
+            programs.extend((disk::is_program(&found) && found.is_file()).then_some(found));
+        }
+    }
+    if programs.is_empty() { Err(Fault::Environment.because("found no .fut files")) } else { Ok(programs) }
+}
+
 fn open(db: &Database, path: &Path) -> Result<File, Failure> {
     let file = db.file(path);
     match file.text(db) {
@@ -103,7 +119,12 @@ fn entries(db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>,
     let mut errors = lens_ide::program_diagnostics(db, file);
     errors.retain(|diagnostic| diagnostic.is_error());
     check::report(db, &errors)?;
-    Entry::select(db, file, name)
+    let entries = Entry::select(db, file, name)?;
+    if entries.is_empty() {
+        let advice = "write `entry` in place of `def`, or name a file that imports this one";
+        excerpt::print_warning(&format!("{} has no entry point: {advice}", path.display()));
+    }
+    Ok(entries)
 }
 
 /// Reports each failure, and fails as the worst does.

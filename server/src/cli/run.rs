@@ -2,7 +2,7 @@
 //!
 //! It runs in this process, which spares copying the values to a worker. A crash or the time limit ends the process.
 
-use std::io::{Read, Write};
+use std::io::{IsTerminal, Read, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -54,7 +54,7 @@ impl Run {
             let engine = Box::leak(Box::new(Engine::open(settings.device)?));
             let code = engine.code(db, entry, &settings)?;
             warn_of_unknown_params(code, &settings);
-            let (arguments, limit) = (arguments(code)?, Duration::from_secs(self.timeout));
+            let (arguments, limit) = (arguments(db, entry)?, Duration::from_secs(self.timeout));
             Ok((code, within(limit, db, entry, || engine.run(db, entry, &arguments, &settings))?.0))
         })?;
         if let Some(path) = &self.times {
@@ -85,11 +85,14 @@ fn within<T>(limit: Duration, db: &Database, entry: &Entry, work: impl FnOnce() 
     work()
 }
 
-/// An entry point without parameters does not wait for a terminal.
-fn arguments(code: Code) -> Result<Vec<Value>, Failure> {
-    let signature = &code.compiled.program.signature;
+/// At a terminal, it says what it is waiting for, and an entry point without parameters does not wait.
+fn arguments(db: &Database, entry: &Entry) -> Result<Vec<Value>, Failure> {
+    let signature = entry.signature(db)?;
     let (mut stdin, mut input) = (std::io::stdin().lock(), Vec::new());
-    if !(signature.inputs.is_empty() && std::io::IsTerminal::is_terminal(&stdin)) {
+    if stdin.is_terminal() && !signature.inputs.is_empty() {
+        eprintln!("Type the values of {}, then Ctrl-D on a line of its own.", entry.parameters(db)?);
+    }
+    if !(stdin.is_terminal() && signature.inputs.is_empty()) {
         stdin.read_to_end(&mut input).map_err(|error| lens_ide::unreadable(Path::new("standard input"), &error))?;
     }
     read_arguments(&input, signature).map_err(|error| Fault::Program.because(error))

@@ -67,7 +67,7 @@ enum Outcome {
 
 impl Test {
     pub fn execute(self) -> Result<(), Failure> {
-        let (programs, settings) = (find_programs(&self.paths)?, self.options.settings()?);
+        let (programs, settings) = (super::find_programs(&self.paths)?, self.options.settings()?);
         let jobs = self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         let mut workers: Vec<_> = std::iter::repeat_with(Worker::default).take(jobs.min(programs.len())).collect();
         workers[0].open(settings.device)?;
@@ -90,18 +90,6 @@ impl Test {
         let failed = |worst: &Fault| worst.because(format_args!("{} failed", format::count(faults.len(), "test")));
         faults.iter().max().map(failed).map_or(Ok(()), Err)
     }
-}
-
-/// Never empty.
-fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-    let mut programs = Vec::new();
-    for entry in paths.iter().flat_map(|path| walkdir::WalkDir::new(path).sort_by_file_name()) {
-        let entry = entry.map_err(|error| Fault::Environment.because(error))?;
-        if entry.path().is_file() && (entry.depth() == 0 || entry.path().extension() == Some("fut".as_ref())) {
-            programs.push(entry.into_path());
-        }
-    }
-    if programs.is_empty() { Err(Fault::Environment.because("found no .fut files")) } else { Ok(programs) }
 }
 
 impl Session<'_> {

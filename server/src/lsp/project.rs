@@ -10,6 +10,7 @@ use tower_lsp::lsp_types::{Location, Url};
 use walkdir::{DirEntry, WalkDir};
 
 use super::Snapshot;
+use crate::disk::is_program;
 
 /// A workspace may be a home folder, so the search for programs stops after so many files and folders.
 const MAX_ENTRIES: usize = 100_000;
@@ -57,8 +58,4 @@ impl Snapshot {
         let name = path.strip_prefix(self.scratch.folder()?).ok().filter(|name| is_program(name))?;
         lens_semantics::prelude_files(&self.db).find(|file| file.path(&self.db).ends_with(name))
     }
-}
-
-fn is_program(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "fut")
 }

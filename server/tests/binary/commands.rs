@@ -28,6 +28,8 @@ fn the_exit_status_says_whose_fault_it_is() {
         ("run main.fut --device cpu", "[1] [0.5]", 1, "argument 2 of `main` (is: []i64)"),
         ("run main.fut --device cpu", "[1] [3]", 1, "main.fut:1:33"),
         ("run main.fut --device interpreter", "[1] [3]", 1, "main.fut:1:33"),
+        ("ir warned.fut", "", 0, "warned.fut has no entry point"),
+        ("check .", "", 0, "warned.fut:1:8"),
         ("check absent.fut main.fut", "", 2, "cannot read absent.fut"),
         ("run main.fut -e other", "", 2, "no entry point `other`; it has `main`"),
         ("run main.fut --param scan=sideways", "", 2, "two-pass"),

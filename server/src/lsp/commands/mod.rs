@@ -38,7 +38,7 @@ pub struct Arguments {
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<Location>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    input: Option<Input>,
+    pub input: Option<Input>,
 }
 
 pub fn names() -> Vec<String> {

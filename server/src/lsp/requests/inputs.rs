@@ -12,6 +12,8 @@ pub struct Answer {
     pub parameters: String,
     pub cases: Vec<String>,
     selected: Option<Input>,
+    /// Why the input in the request cannot be selected.
+    refusal: Option<String>,
 }
 
 pub fn answer(snapshot: &Snapshot, arguments: Arguments) -> Result<Answer, Failure> {
@@ -20,5 +22,6 @@ pub fn answer(snapshot: &Snapshot, arguments: Arguments) -> Result<Answer, Failu
         parameters: entry.parameters(db).unwrap_or_default(),
         cases: (0..entry.test_cases(db).count()).map(|case| Input::Case(case).label(db, &entry)).collect(),
         selected: snapshot.workbench.input(db, &entry),
+        refusal: arguments.input.and_then(|input| input.validate(db, &entry).err()).map(|failure| failure.message),
     })
 }
