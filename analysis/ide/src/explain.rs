@@ -90,7 +90,7 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry) -> Explanati
 }
 
 fn figures(measured: &Measurement) -> RunFigures {
-    let kernel = |TimedWork { activity, lines }: &TimedWork| KernelFigures {
+    let kernel = |TimedWork { activity, lines, .. }: &TimedWork| KernelFigures {
         name: activity.name.to_string(),
         nanoseconds: activity.time.as_nanos(),
         launches: activity.launches,

@@ -58,6 +58,8 @@ pub struct TimedWork {
     pub activity: Activity,
     /// Its time, shared among the lines that do its work, the largest share first.
     pub lines: Vec<(Line, Duration)>,
+    /// The algorithms that running it amounts to choosing, each with its reason.
+    pub choices: Vec<String>,
 }
 
 impl Measurement {
@@ -71,11 +73,15 @@ impl Measurement {
     ) -> Measurement {
         let activities = outcome.profile.iter().flat_map(|profile| &profile.activities);
         let work = activities.sorted_by_key(|activity| Reverse(activity.time)).map(|activity| {
-            let weights = match (activity.work, program) {
-                (Work::Kernel(kernel), Some(program)) => &program.kernels[kernel].work[..],
-                _ => &[],
+            let kernel = match (activity.work, program) {
+                (Work::Kernel(kernel), Some(program)) => Some(&program.kernels[kernel]),
+                _ => None,
             };
-            TimedWork { lines: share_time(code, activity, weights), activity: activity.clone() }
+            TimedWork {
+                lines: share_time(code, activity, kernel.map_or(&[], |kernel| &kernel.work)),
+                choices: kernel.map(|kernel| kernel.choices.clone()).unwrap_or_default(),
+                activity: activity.clone(),
+            }
         });
         let preview = |value: &Value| (type_name(value.prim, &value.shape), format!("{:.PREVIEW$}", Text(value)));
         let times = outcome.times.iter().copied().chain(outcome.profile.as_ref().map(|profile| profile.wall));

@@ -177,12 +177,15 @@ pub enum DeviceOp {
     Constant(u32),
     /// Waits for the whole thread block, whose earlier writes to this memory each of its threads then sees.
     Barrier(Fence),
-    /// On a 32- or 64-bit integer in a block or a shared array; `Add` also on an `f32`. All but `Store` give the old
-    /// value.
+    /// On a 32- or 64-bit integer in a block or a shared array. On a GPU `Add` also takes an `f32`, and on the CPU an
+    /// integer has any width. All but `Store` give the old value.
     Atomic { op: Atomic, place: Place, args: Operands, order: Order },
     /// The value, of any type, that the thread at the `i32` position `from` of this subgroup has. Every thread of the
     /// subgroup takes part, and `from` names one of them.
     Shuffle { value: Operand, from: Operand },
+    /// On the CPU: a part of the block that no other thread uses meanwhile, of `copies` times this many `bytes`. With one
+    /// copy it is the thread's part, and with more the core's. Nothing in it outlives an iteration of the enclosing loop.
+    Scratch { block: Reg, bytes: Operand, copies: Length },
 }
 
 /// A block's threads form subgroups in order, so a thread's position in its subgroup is its lane modulo the subgroup
@@ -243,6 +246,7 @@ impl Kernel {
             Op::Device(DeviceOp::Atomic { op: Atomic::Load, .. }) => {}
             Op::Store(Place { base: Base::Block(block), .. }, ..)
             | Op::Device(DeviceOp::Atomic { place: Place { base: Base::Block(block), .. }, .. })
+            | Op::Device(DeviceOp::Scratch { block, .. })
             | Op::Set(_, Operand::Reg(block)) => _ = written.insert(block),
             _ => {}
         });
@@ -342,6 +346,10 @@ impl Op {
                 [&mut range.from, &mut range.to, &mut range.step].into_iter().for_each(|bound| bound.visit(visit));
             }
             Op::Device(DeviceOp::Shuffle { value, from }) => [value, from].into_iter().for_each(|arg| arg.visit(visit)),
+            Op::Device(DeviceOp::Scratch { block, bytes, .. }) => {
+                visit(block);
+                bytes.visit(visit);
+            }
             Op::Host(op) => op.visit_regs(visit),
             Op::Load(..) | Op::Loop(_) | Op::Break | Op::Device(_) => {}
         }
@@ -351,7 +359,7 @@ impl Op {
     pub(crate) fn is_pure(&self) -> bool {
         match self {
             Op::Prim(..) | Op::Get(_) | Op::Load(..) | Op::Call(..) => true,
-            Op::Device(op) => matches!(op, DeviceOp::Id(_) | DeviceOp::Constant(_) | DeviceOp::Shuffle { .. }),
+            Op::Device(op) => !matches!(op, DeviceOp::Barrier(_) | DeviceOp::Atomic { .. }),
             Op::Host(op) => op.is_pure(),
             _ => false,
         }

@@ -59,6 +59,8 @@ pub struct NamedKernel {
     pub origin: Origin,
     /// The statements that do its work, each with an estimate of its share of the time. The weights have no unit.
     pub work: Vec<(Origin, u64)>,
+    /// Where the host picks among kernels for a histogram, what it says by picking this one.
+    pub choices: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

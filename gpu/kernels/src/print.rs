@@ -155,6 +155,9 @@ impl<'a> Printer<'a> {
             DeviceOp::Constant(number) => format!("constant({number})"),
             DeviceOp::Barrier(fence) => format!("barrier({fence})"),
             DeviceOp::Shuffle { value, from } => format!("shuffle({})", self.list(&[*value, *from])),
+            DeviceOp::Scratch { block, bytes, .. } => {
+                format!("scratch({})", self.list(&[Operand::Reg(*block), *bytes]))
+            }
             DeviceOp::Atomic { op, place, args, order } => {
                 let name = match op {
                     Atomic::Load => "load",

@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use crate::emit;
 
-/// Runs one thread block of a grid. Each argument is an address or the bits of a scalar.
-pub type Code = unsafe extern "C" fn(args: *const u64, block: u32, blocks: u32);
+/// Runs one thread block of a grid, on the core with this number. Each argument is an address or the bits of a scalar.
+pub type Code = unsafe extern "C" fn(args: *const u64, block: u32, blocks: u32, core: u32);
 
 pub struct Jit {
     module: ManuallyDrop<JITModule>,

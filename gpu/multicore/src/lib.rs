@@ -23,6 +23,8 @@ use self::jit::Jit;
 
 /// A cache line, so that blocks never share one.
 const ALIGNMENT: usize = 64;
+/// Before and after each block, for a vector load of which only some lanes are wanted.
+const MARGIN: usize = 128;
 /// A copy is shared among the cores in pieces of this size.
 const COPY_PIECE: usize = 256 << 10;
 /// More kernels than this are forgotten between runs, so that a day of editing does not add up.
@@ -82,14 +84,19 @@ impl Device for Cpu {
         false
     }
 
+    fn is_immediate(&self) -> bool {
+        true
+    }
+
     fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError> {
         if self.blocks.is_empty() && self.jit.len() > MAX_CACHED_KERNELS {
             self.jit = Jit::new()?;
         }
-        let layout = Layout::from_size_align(bytes as usize, ALIGNMENT).map_err(|_| DeviceError::OutOfMemory)?;
+        let layout = Layout::from_size_align((bytes as usize).saturating_add(2 * MARGIN), ALIGNMENT)
+            .map_err(|_| DeviceError::OutOfMemory)?;
         // SAFETY: the size is positive.
         let block = std::ptr::NonNull::new(unsafe { std::alloc::alloc(layout) }).ok_or(DeviceError::OutOfMemory)?;
-        let address = block.expose_provenance().get() as Address;
+        let address = (block.expose_provenance().get() + MARGIN) as Address;
         self.blocks.insert(address, layout);
         Ok(address)
     }
@@ -97,7 +104,7 @@ impl Device for Cpu {
     fn free(&mut self, block: Address) {
         let layout = self.blocks.remove(&block).expect("only a block of this device is freed");
         // SAFETY: `allocate` made the block with this layout.
-        unsafe { std::alloc::dealloc(pointer(Position { block, offset: 0 }), layout) }
+        unsafe { std::alloc::dealloc(pointer(Position { block, offset: 0 }).sub(MARGIN), layout) }
     }
 
     fn write(&mut self, to: Position, bytes: &[u8]) -> Result<(), DeviceError> {
@@ -108,7 +115,7 @@ impl Device for Cpu {
 
     fn copy(&mut self, to: Position, from: Position, bytes: u64) -> Result<(), DeviceError> {
         let bytes = bytes as usize;
-        let piece = move |number: u32| {
+        let piece = move |number: u32, _| {
             let start = number as usize * COPY_PIECE;
             // SAFETY: the ranges lie inside their blocks and do not overlap, and each task has a piece of its own.
             unsafe {
@@ -131,7 +138,7 @@ impl Device for Cpu {
         let (code, args) = (self.jit.code(kernel), args.to_vec());
         // SAFETY: there is an argument for each parameter, and the code and the blocks outlive the last task. The kernel
         // stays within its blocks unless the program says `#[unsafe]`, which is why programs run in a process of their own.
-        self.timed(|| tasks::run(blocks, move |block| unsafe { code(args.as_ptr(), block, blocks) }))
+        self.timed(|| tasks::run(blocks, move |block, core| unsafe { code(args.as_ptr(), block, blocks, core) }))
     }
 
     fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError> {

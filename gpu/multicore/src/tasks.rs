@@ -28,32 +28,33 @@ struct Job<F> {
     caller: Thread,
 }
 
-/// Returns once every task has ended.
-pub fn run<F: Fn(u32) + Send + Sync + 'static>(count: u32, task: F) {
+/// Returns once every task has ended. A task gets its number, and one below [`cores`] that no task running beside it has.
+pub fn run<F: Fn(u32, u32) + Send + Sync + 'static>(count: u32, task: F) {
     if count <= 1 || cores() == 1 {
-        return (0..count).for_each(task);
+        return (0..count).for_each(|number| task(number, 0));
     }
     let job = Arc::new(Job { task, count, taken: 0.into(), done: 0.into(), caller: std::thread::current() });
-    for _ in 1..cores().min(count as usize) {
+    for core in 1..count.min(cores() as u32) {
         let job = job.clone();
         HELPERS.spawn(move || {
-            if job.work() {
+            if job.work(core) {
                 job.caller.unpark();
             }
         });
     }
-    job.work();
+    job.work(0);
     let mut spins = 0..SPINS;
     while job.done.load(Ordering::Acquire) < count {
         if spins.next().is_some() { std::hint::spin_loop() } else { std::thread::park() }
     }
 }
 
-impl<F: Fn(u32)> Job<F> {
+impl<F: Fn(u32, u32)> Job<F> {
     /// Takes tasks while there are any, and says whether it ended the last.
-    fn work(&self) -> bool {
+    fn work(&self, core: u32) -> bool {
         let numbers = std::iter::repeat_with(|| self.taken.fetch_add(1, Ordering::Relaxed));
-        let ended = numbers.take_while(|&number| number < self.count).map(&self.task).count() as u32;
+        let ended =
+            numbers.take_while(|&number| number < self.count).map(|number| (self.task)(number, core)).count() as u32;
         ended > 0 && self.done.fetch_add(ended, Ordering::Release) + ended == self.count
     }
 }

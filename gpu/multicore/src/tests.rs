@@ -69,7 +69,9 @@ fn constant_operands_give_the_same_results() {
     use PrimOp::*;
     let mut cpu = Cpu::open().unwrap();
     for prim in [Prim::I8, Prim::I32, Prim::U32, Prim::I64] {
-        for constant in [0, -1, 3, 7, -4, 65, 127].map(|value| Scalar::from_int(prim, value)) {
+        for constant in
+            [0, -1, 3, 7, -4, 64, 65, 127, 2147483647, 4294967291].map(|value| Scalar::from_int(prim, value))
+        {
             [Div, Mod, Quot, Rem, Shl, Shr].into_iter().for_each(|op| check(&mut cpu, op, prim, Some(constant)));
         }
     }
@@ -80,7 +82,7 @@ fn every_task_has_run_once_when_a_launch_returns() {
     for count in (0..400).map(|round| round % 40) {
         let runs: Arc<Vec<AtomicU32>> = Arc::new((0..count).map(|_| 0.into()).collect());
         let seen = runs.clone();
-        tasks::run(count, move |task| _ = runs[task as usize].fetch_add(1, Ordering::Relaxed));
+        tasks::run(count, move |task, _| _ = runs[task as usize].fetch_add(1, Ordering::Relaxed));
         assert!(seen.iter().all(|runs| runs.load(Ordering::Relaxed) == 1));
     }
 }

@@ -62,6 +62,11 @@ pub trait Device {
         true
     }
 
+    /// Whether work is done as soon as it is asked for, so that reading or writing one element takes no round trip.
+    fn is_immediate(&self) -> bool {
+        false
+    }
+
     /// A block of arbitrary contents. The size is a positive multiple of 16.
     fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError>;
 

@@ -318,6 +318,7 @@ impl<'m, 'f> Translator<'m, 'f> {
             DeviceOp::Id(Id::SubgroupSize) => module.built_in(BuiltIn::SubgroupSize, None),
             DeviceOp::Constant(number) => module.value(self.constants[*number as usize], Prim::I32),
             DeviceOp::Shuffle { value, from } => shuffle(self.value(*value), self.value(*from)),
+            DeviceOp::Scratch { .. } => unreachable!("only the CPU's kernels ask for it"),
             DeviceOp::Atomic { op, place, args, order } => {
                 self.pointer(place, Use::Atomic).atomic(*op, &self.values(args), *order)?
             }

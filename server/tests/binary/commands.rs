@@ -138,6 +138,24 @@ fn explain_annotates_the_source_and_adds_a_profile() {
     assert_mentions(&json[0]["report"].to_string(), &["[1i32, 2i32, 0i32]", "what the test case expects"]);
 }
 
+#[test]
+fn a_run_on_the_cpu_says_which_histogram_strategy_it_took_and_why() {
+    let project = Project::new(
+        "-- ==\n-- input { 9i64 }\nentry main (n: i64) = hist (\\a b -> a * b + a + b) 0 n (iota n) (iota n)\n",
+    );
+    for (parameter, expected) in [
+        ("", "`main.hist#1.segments` ran: histogram with each segment on one core, because there is a segment"),
+        (
+            " --param hist=sub-histograms",
+            "`main.hist#1.copies` ran: a sub-histogram for each core, because a parameter",
+        ),
+        (" --param hist=global", "compare-and-swap atomics, because no atomic instruction has its operator"),
+    ] {
+        let explained = project.run(&format!("explain main.fut --device cpu --run --json{parameter}"), "");
+        assert_mentions(&explained.stdout, &["On the CPU, ", expected]);
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn bash_completes_commands_options_and_their_values() {

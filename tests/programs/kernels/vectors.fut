@@ -44,3 +44,29 @@ entry product [n] [m] [p] (a: [n][m]i32) (b: [m][p]i32) =
 entry shifted (by: i64) (n: i64) =
   let xs = opaque (map (* 2) (iota n))
   in i64.sum (tabulate n (\i -> xs[i + by]))
+
+-- Indexes of 32 bits, and a sum of those that wraps around within a strip.
+-- ==
+-- entry: narrow_edges wraps
+-- random input { [67]f32 } auto output
+entry narrow_edges [n] (xs: [n]f32) =
+  tabulate n (\i -> let j = i32.i64 i in if j >= 1 && j < i32.i64 n - 1 then xs[j - 1] * xs[j + 1] + xs[j] else 0)
+
+entry wraps [n] (xs: [n]f32) =
+  tabulate n (\i -> xs[i] * xs[i] * xs[i] + f32.bool (i64.i32 (i32.i64 i + 2147483630) < 0))
+
+-- The strips that straddle a multiple of the divisor give up.
+-- ==
+-- entry: rotated
+-- random input { [203]i32 } auto output
+entry rotated [n] (xs: [n]i32) =
+  tabulate n (\i -> xs[(i - 5) % n] * xs[(i + 70) %% n] + xs[i % 66] * i32.i64 ((i - 100) / 67 + (i - 100) // (n / 3)))
+
+-- Equal numbers give equal results, in a strip or after the last.
+-- ==
+-- entry: same_everywhere
+-- input { 1.2345f32 67i64 } output { true }
+-- input { 123456f32 67i64 } output { true }
+entry same_everywhere (x: f32) (n: i64) =
+  let ys = opaque (map (\x -> f32.exp (f32.sin x) + f32.log x) (opaque (replicate n x)))
+  in all (== ys[0]) ys

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lens_ir::{Level, Op, Stm};
-use lens_kernels::Remark;
+use lens_passes::Stage;
 use lens_semantics::Location;
 use lens_syntax::SmolStr;
 
@@ -91,13 +91,26 @@ impl Narrator<'_> {
     fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
         let Ok(generated) = self.entry.kernels(self.db, &Default::default()) else { return };
         let remarks = generated.remarks.iter().filter(|remark| kernels.contains(&&remark.kernel)).collect_vec();
-        let choice = |remark: &Remark| format!("{}, because {}", remark.algorithm, remark.reason);
-        for text in remarks.iter().map(|remark| choice(remark)).unique() {
-            let users = remarks.iter().filter(|remark| choice(remark) == text).map(|it| format!("`{}`", it.kernel));
+        for text in remarks.iter().map(ToString::to_string).unique() {
+            let users = remarks.iter().filter(|remark| remark.to_string() == text).map(|it| format!("`{}`", it.kernel));
             let users = users.unique().collect_vec();
             let users = if users.len() > 3 { format!("{} of them", users.len()) } else { format::list(users) };
             let text = format!("Algorithm of {users}: {text}.");
             self.add(at, Topic::Kernels, (Paragraph::new(text), Weight::Explain));
+        }
+    }
+
+    /// The CPU picks a histogram's strategy from its sizes, so only a run can tell which.
+    pub(super) fn cpu_choices(&self) {
+        for work in self.cpu_work.iter().filter(|work| !work.choices.is_empty()) {
+            let Ok(code) = self.entry.on_cpu(true).code(self.db, Stage::Expand) else { return };
+            let (origins, name) = (&code.compiled.program.tables.origins, &work.activity.name);
+            let sites = code.compiled.sources.sites_in(self.file, origins, work.activity.origin);
+            let at = sites.into_iter().find(|&at| self.subject().is_none_or(|subject| subject.is_operation(at)));
+            self.say(at, Topic::Kernels, || {
+                let text = format!("On the CPU, `{name}` ran: {}.", work.choices.iter().unique().format("; "));
+                (Paragraph::new(text), Weight::Explain)
+            });
         }
     }
 

@@ -26,6 +26,7 @@ pub(crate) use self::expansion::terms;
 use crate::place::{line_number, operation_span, source_text};
 use crate::plan::Plan;
 use crate::scenario::Scenario;
+use crate::trial::TimedWork;
 use crate::{Code, Database, Entry, Line, Paragraph, Subject, Workbench, format};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,6 +86,8 @@ struct Narrator<'a> {
     plan: Plan,
     /// Of a run of this very text.
     profile: Option<&'a Profile>,
+    /// Likewise, if it was on the CPU, whose kernels are others.
+    cpu_work: &'a [TimedWork],
     notes: RefCell<Vec<Note>>,
 }
 
@@ -97,8 +100,20 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     let plan = if stage == Stage::Expand { Plan::new(program, &scenario) } else { Plan::default() };
     let measured = workbench.fresh_trial(db, entry).and_then(|trial| trial.outcome.as_ref().ok());
     let profile = measured.filter(|it| !it.is_on_cpu).and_then(|measured| measured.profile.as_ref());
-    let narrator =
-        Narrator { db, entry, file, wanted, code, program, scenario, plan, profile, notes: RefCell::default() };
+    let cpu_work = measured.filter(|it| it.is_on_cpu).map_or(&[][..], |measured| &measured.work);
+    let narrator = Narrator {
+        db,
+        entry,
+        file,
+        wanted,
+        code,
+        program,
+        scenario,
+        plan,
+        profile,
+        cpu_work,
+        notes: RefCell::default(),
+    };
     narrator.narrate();
     let mut notes = narrator.notes.into_inner();
     notes.sort_by_key(|note| (note.span.range.start(), note.topic));
@@ -108,6 +123,7 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
 impl Narrator<'_> {
     fn narrate(&self) {
         self.kernels();
+        self.cpu_choices();
         self.choices();
         self.allocations();
         self.arrays();

@@ -81,7 +81,7 @@ impl<'f> Edit<'f> for Expander<'f, '_> {
             if !shares.mixed.is_empty() {
                 ShareCarrier { editor: &mut self.editor, shares: &mut shares }.regions(op);
             }
-            shares.apply(self.editor.function, op);
+            shares.apply(self.editor.function, op, self.target);
         }
     }
 }
@@ -233,12 +233,14 @@ impl Shares {
         }
     }
 
-    fn apply(&self, function: &mut Function, kernel: &Op) {
+    fn apply(&self, function: &mut Function, kernel: &Op, target: Target) {
         let mut inner = FxHashSet::default();
         for_each_inner_var(function, kernel, |var| _ = inner.insert(var));
         for array in inner {
             let Some(placement) = function.memory.get(array) else { continue };
             if let Some(Share { start, step }) = self.known.get(&placement.block) {
+                // On the CPU every step is 1, that of a mixed block too.
+                let step = if target == Target::Gpu { step } else { &1.into() };
                 function.memory.set(array, placement.at(placement.lmad.expand(start, step)));
             }
         }

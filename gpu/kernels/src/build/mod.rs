@@ -256,6 +256,12 @@ impl Builder {
         self.compute(Prim::I32, Op::Device(DeviceOp::Id(id))).named(&id.to_string())
     }
 
+    /// See [`DeviceOp::Scratch`]. The number of copies is a value of the host's.
+    pub fn scratch<'b>(&'b self, block: Val<'b>, bytes: Val<'b>, copies: Val<'b>) -> Val<'b> {
+        let part = DeviceOp::Scratch { block: block.reg(), bytes: bytes.operand, copies: self.length(copies) };
+        self.compute(Type::Block, Op::Device(part))
+    }
+
     pub fn barrier(&self, fence: Fence) {
         self.effect(Op::Device(DeviceOp::Barrier(fence)));
     }

@@ -311,6 +311,11 @@ impl<'b> Array<'b> {
         }
     }
 
+    #[track_caller]
+    pub fn as_block(self) -> Val<'b> {
+        self.b.val(self.block())
+    }
+
     pub fn first(self) -> Loc<'b> {
         self.at(self.b.number(Prim::I32, 0))
     }

@@ -31,6 +31,8 @@ pub struct Cx<'b> {
     pub bucket: Option<Val<'b>>,
     /// Whether the body is being run once more than the program says, and so must leave no trace.
     pub is_rehearsal: bool,
+    /// Whether each expanded block is bound to the thread's own part of it.
+    pub owns_its_blocks: bool,
     /// A body may be generated many times; each time rebinds its variables before it uses them.
     bindings: Rc<RefCell<FxHashMap<Var, Binding<'b>>>>,
 }
@@ -65,6 +67,7 @@ impl<'b> Cx<'b> {
             depth: 0,
             bucket: None,
             is_rehearsal: false,
+            owns_its_blocks: false,
             bindings: Rc::default(),
         }
     }
@@ -105,6 +108,9 @@ impl<'b> Cx<'b> {
 
     pub fn remark(&self, algorithm: Algorithm, reason: &'static str) {
         let remark = Remark { origin: self.b.origin(), kernel: self.site_name().clone(), algorithm, reason };
+        if let Some(kernel) = &self.kernel {
+            kernel.choices.borrow_mut().push(remark.to_string());
+        }
         let mut remarks = self.generator.remarks.borrow_mut();
         if remarks.last() != Some(&remark) {
             remarks.push(remark);
@@ -182,6 +188,7 @@ impl<'b> Cx<'b> {
 
     pub fn physical(&self, physical: Physical) -> Val<'b> {
         match physical {
+            Physical::Thread if self.owns_its_blocks => self.int(0),
             Physical::Thread => self.kernel().thread,
             Physical::Block => self.kernel().block,
             Physical::Lane => self.kernel().lane.to(Prim::I64),

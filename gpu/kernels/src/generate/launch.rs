@@ -51,6 +51,7 @@ pub struct OpenKernel<'b> {
     /// Whether a thread of the block may still be reading memory that the next statement overwrites.
     pub has_unsynchronised_reads: Flag<bool>,
     pub work: RefCell<IndexMap<Origin, u64>>,
+    pub choices: RefCell<Vec<String>>,
     failure: Option<Failure<'b>>,
     status: Val<'b>,
     /// The kernel's own checks are numbered from 1, after this many of earlier kernels.
@@ -95,7 +96,7 @@ impl<'b> Cx<'b> {
         let (b, Launch { phase, grid, has_barriers, bytes }) = (self.b, launch);
         b.when(grid.blocks.gt(0), || {
             let status = b.host(&[Type::Block], HostOp::Status)[0].named("status");
-            let mut work = Vec::new();
+            let (mut work, mut choices) = (Vec::new(), Vec::new());
             let closure = b.kernel(grid.block_size, || {
                 let cx = self.in_kernel(Rc::new(self.open_kernel(grid.block_size, status)));
                 cx.return_after_failure(has_barriers);
@@ -103,6 +104,7 @@ impl<'b> Cx<'b> {
                 cx.report_failure();
                 self.generator.checks.borrow_mut().extend(cx.kernel().checks.take());
                 work.extend(cx.kernel().work.take());
+                choices = cx.kernel().choices.take();
             });
             if work.is_empty() {
                 work.push((b.origin(), 1));
@@ -110,7 +112,7 @@ impl<'b> Cx<'b> {
             let name = self.site_name();
             let name = if phase.is_empty() { name.clone() } else { format_smolstr!("{name}.{phase}") };
             let code = Arc::new(closure.kernel);
-            let kernel = NamedKernel { name, code, notes: closure.notes, origin: b.origin(), work };
+            let kernel = NamedKernel { name, code, notes: closure.notes, origin: b.origin(), work, choices };
             let launch = host::Launch {
                 kernel: self.generator.kernels.borrow_mut().push(kernel),
                 blocks: grid.blocks.operand,
@@ -150,6 +152,7 @@ impl<'b> Cx<'b> {
             shared_pools: RefCell::default(),
             has_unsynchronised_reads: Flag::new(failure.is_some()),
             work: RefCell::default(),
+            choices: RefCell::default(),
             failure,
             status,
             // As a parameter, the number stays out of the kernel's content.

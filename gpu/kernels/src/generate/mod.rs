@@ -12,6 +12,7 @@ mod estimate;
 mod launch;
 mod names;
 mod options;
+mod outline;
 mod points;
 mod release;
 mod remark;
@@ -55,10 +56,14 @@ struct Generator<'a> {
 }
 
 pub fn generate(program: &ir::Program, options: &Options) -> Generated {
+    let mut names = kernel_names(program);
+    if options.on_cpu {
+        names.extend(outline::outlined_loops(program));
+    }
     let generator = Generator {
         program,
         options,
-        names: kernel_names(program),
+        names,
         kernels: RefCell::default(),
         checks: RefCell::default(),
         remarks: RefCell::default(),

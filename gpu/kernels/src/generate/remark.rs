@@ -13,6 +13,12 @@ pub struct Remark {
     pub reason: &'static str,
 }
 
+impl std::fmt::Display for Remark {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}, because {}", self.algorithm, self.reason)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Algorithm {
     #[strum(to_string = "reduction by teams of threads, in any order")]
@@ -33,9 +39,9 @@ pub enum Algorithm {
     SharedHistogramIfItFits,
     #[strum(to_string = "histogram in global memory")]
     GlobalHistogram,
-    #[strum(to_string = "histogram with each segment on one core, if there are enough segments or few inputs")]
+    #[strum(to_string = "histogram with each segment on one core")]
     SegmentedHistogram,
-    #[strum(to_string = "a sub-histogram for each core, if those have no more cells than there are inputs")]
+    #[strum(to_string = "a sub-histogram for each core")]
     SubHistograms,
     #[strum(to_string = "direct atomics")]
     DirectAtomics,

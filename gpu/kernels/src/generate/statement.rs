@@ -26,7 +26,10 @@ impl<'b> Cx<'b> {
             let stm = &self.f[id];
             self.b.set_origin(stm.origin);
             if self.runner == Runner::Host {
-                self.with(|cx| cx.site = Some((self.function, id))).statement(stm);
+                let cx = self.with(|cx| cx.site = Some((self.function, id)));
+                let is_kernel =
+                    matches!(stm.op, Op::Loop(_)) && self.generator.names.contains_key(&(self.function, id));
+                if is_kernel { cx.outline(stm) } else { cx.statement(stm) }
             } else {
                 self.count_work(stm);
                 self.statement(stm);
@@ -35,7 +38,7 @@ impl<'b> Cx<'b> {
         self.b.set_origin(outer);
     }
 
-    fn statement(&self, stm: &'b Stm) {
+    pub fn statement(&self, stm: &'b Stm) {
         let b = self.b;
         let give = |value: Val<'b>| self.bind(stm.results[0], value);
         match &stm.op {

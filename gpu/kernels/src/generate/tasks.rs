@@ -20,6 +20,8 @@ const REFINEMENT: i64 = 4;
 const UNEVEN_REFINEMENT: i64 = 64;
 /// A task's length is a multiple of the most lanes that a vectorised loop has, if there are points enough.
 const LANES: i64 = 16;
+/// Failing that, of the fewest.
+pub const FEWEST_LANES: i64 = 4;
 
 impl<'b> Cx<'b> {
     pub fn cores(&self) -> Val<'b> {
@@ -33,7 +35,8 @@ impl<'b> Cx<'b> {
             Some(effort) => count.div_ceil(grid.blocks.min(busy * REFINEMENT)).max(SMALLEST_TASK / effort.max(1)),
             None => count.div_ceil(grid.blocks.min(busy * UNEVEN_REFINEMENT)),
         };
-        count.ge(busy * LANES).select(length.div_ceil(LANES) * LANES, length).max(1).named("task_length")
+        let lanes = count.ge(busy * LANES).select(self.int(LANES), count.ge(busy).select(self.int(FEWEST_LANES), 1));
+        ((length + lanes - 1) & -lanes).max(1).named("task_length")
     }
 
     /// Visits the points of this block's task.

@@ -78,6 +78,19 @@ impl<'b> View<'b> {
             && self.dims.iter().zip(&other.dims).all(|(a, b)| a.stride.is(b.stride))
     }
 
+    /// This view if the condition holds, and else the other, which has the same shape. Both are of blocks.
+    pub fn or_else(&self, condition: Val<'b>, other: &View<'b>) -> View<'b> {
+        let block = condition.b.choose(condition, || self.array.as_block(), || other.array.as_block());
+        let dim =
+            |(own, other): (&Dim<'b>, &Dim<'b>)| Dim { stride: condition.select(own.stride, other.stride), ..*own };
+        View {
+            array: block.elements(self.array.prim),
+            offset: condition.select(self.offset, other.offset),
+            dims: self.dims.iter().zip(&other.dims).map(dim).collect(),
+            ..*self
+        }
+    }
+
     fn index(&self, value: Val<'b>) -> Val<'b> {
         value.to(self.offset.prim())
     }

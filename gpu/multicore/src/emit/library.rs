@@ -1,7 +1,5 @@
 //! What compiled code calls for the operations that have no instruction.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Type, Value};
 use lens_ir::{MathFn, Prim, PrimOp, Scalar};
@@ -15,11 +13,6 @@ extern "C" fn evaluate(Evaluation(op, prims): &Evaluation, x: u64, y: u64, z: u6
     let mut args = [Scalar::FALSE; 3];
     args.iter_mut().zip(prims).zip([x, y, z]).for_each(|((arg, &prim), bits)| *arg = Scalar::from_bits(prim, bits));
     op.eval(&args[..prims.len()]).bits()
-}
-
-pub extern "C" fn atomic_add(place: &AtomicU32, value: f32) -> f32 {
-    let add = |bits| (f32::from_bits(bits) + value).to_bits();
-    f32::from_bits(place.update(Ordering::Relaxed, Ordering::Relaxed, add))
 }
 
 /// The system's own functions, which are the fastest, for the operations that programs spend their time in.
@@ -51,7 +44,7 @@ fn native(op: PrimOp, prim: Prim) -> Option<*const ()> {
 }
 
 impl Emitter<'_, '_> {
-    pub(super) fn call(&mut self, function: *const (), args: &[Value], result: Type) -> Value {
+    fn call(&mut self, function: *const (), args: &[Value], result: Type) -> Value {
         let mut signature = Signature::new(self.b.func.signature.call_conv);
         signature.params.extend(args.iter().map(|&arg| AbiParam::new(self.b.func.dfg.value_type(arg))));
         signature.returns.push(AbiParam::new(result));
@@ -60,7 +53,7 @@ impl Emitter<'_, '_> {
         self.b.inst_results(call)[0]
     }
 
-    pub(super) fn call_library(&mut self, op: PrimOp, prims: Vec<Prim>, args: &[Value]) -> Value {
+    pub fn call_library(&mut self, op: PrimOp, prims: Vec<Prim>, args: &[Value]) -> Value {
         let result = type_of(op.result(prims[op.typed_operand()]));
         if let Some(function) = native(op, prims[0]) {
             return self.call(function, args, result);

@@ -1,29 +1,24 @@
 //! A kernel as Cranelift IR: its control flow and its memory accesses, one scalar at a time.
 
+mod address;
+mod control;
 mod library;
 mod prim;
 
-use cranelift_codegen::ir::condcodes::IntCC;
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
-use cranelift_codegen::ir::{
-    AbiParam, AtomicRmwOp, Block, InstBuilder, InstructionData, MemFlagsData, Opcode, StackSlotData, StackSlotKind,
-    Type, Value,
-};
+use cranelift_codegen::ir::{AbiParam, AtomicRmwOp, Block, InstBuilder, MemFlagsData, Type, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use lens_ir::{Prim, PrimOp, Scalar, deep};
-use lens_kernels::code::{
-    self, ArrayId, Atomic, Base, DeviceOp, For, Id, Inst, Kernel, Length, Op, Operand, Place, Reg, Storage,
-};
+use lens_kernels::code::{self, ArrayId, Atomic, DeviceOp, Id, Inst, Kernel, Op, Operand, Place, Reg};
 
-use crate::vector;
+use rustc_hash::FxHashMap;
 
-/// A loop of at most this many instructions is unrolled,
-const TIGHT_BODY: usize = 20;
-/// this many times.
-const UNROLLED: i64 = 4;
-/// How many levels of additions in an index are taken apart.
-const SPLIT_DEPTH: u32 = 3;
+use self::control::{is_tight, only_stores};
+use crate::vector::{self, Formulas, Mentions, Plan};
 
 /// Data that compiled code points to, and that must live as long as it does.
 #[derive(Default)]
@@ -35,8 +30,15 @@ pub struct Attachments {
 pub struct Emitter<'a, 'f> {
     pub b: &'a mut FunctionBuilder<'f>,
     pub function: &'a code::Function,
-    /// How often each register or cell is named in the whole kernel.
-    pub mentions: SecondaryMap<Reg, u32>,
+    /// Of the whole kernel.
+    pub mentions: Mentions,
+    /// By a loop's index.
+    pub plans: RefCell<FxHashMap<Reg, Option<Rc<Plan>>>>,
+    pub formulas: Formulas,
+    /// For the first register of a packed value, the longest chain of instructions that it waits for.
+    pub chains: SecondaryMap<Value, u8>,
+    /// Whether this code is in a vectorised loop, be it in a strip or not.
+    pub is_vectorising: bool,
     /// Where a `Break` goes, innermost last.
     pub exits: Vec<Block>,
     constants: &'a [i32],
@@ -45,6 +47,7 @@ pub struct Emitter<'a, 'f> {
     arrays: PrimaryMap<ArrayId, Value>,
     block: Value,
     blocks: Value,
+    core: Value,
     attachments: Attachments,
 }
 
@@ -64,69 +67,44 @@ pub fn flags() -> MemFlagsData {
 
 /// Builds a function of the type [`Code`](crate::jit::Code).
 pub fn kernel(b: &mut FunctionBuilder, kernel: &Kernel, constants: &[i32]) -> Attachments {
-    b.func.signature.params.extend([I64, I32, I32].map(AbiParam::new));
+    b.func.signature.params.extend([I64, I32, I32, I32].map(AbiParam::new));
     let entry = b.create_block();
     b.append_block_params_for_function_params(entry);
     b.switch_to_block(entry);
-    let &[args, block, blocks] = b.block_params(entry) else { unreachable!("declared above") };
+    let &[args, block, blocks, core] = b.block_params(entry) else { unreachable!("declared above") };
     let function = &kernel.function;
-    let (values, cells, arrays, exits, attachments) = Default::default();
-    let mentions = vector::count_mentions(&function.body);
-    let mut e = Emitter { b, function, mentions, exits, constants, values, cells, arrays, block, blocks, attachments };
+    let (values, cells, arrays, exits, plans, formulas, chains, attachments) = Default::default();
+    let (mentions, is_vectorising) = (Mentions::count(&function.body), false);
+    let mut e = Emitter {
+        b,
+        function,
+        mentions,
+        plans,
+        formulas,
+        chains,
+        is_vectorising,
+        exits,
+        constants,
+        values,
+        cells,
+        arrays,
+        block,
+        blocks,
+        core,
+        attachments,
+    };
     for (offset, &param) in (0..).step_by(8).zip(&function.params) {
         let value = e.b.ins().load(type_of(function.regs[param].ty), flags(), args, offset);
         e.bind(param, value);
     }
-    function.arrays.values().for_each(|array| e.declare_array(array));
+    function.arrays.keys().for_each(|array| e.declare_array(array));
     e.body(&function.body);
     e.b.ins().return_(&[]);
     e.b.seal_all_blocks();
     e.attachments
 }
 
-/// Whether a loop's own branch is a good part of its cost.
-fn is_tight(range: &For) -> bool {
-    let (mut size, mut is_straight) = (0, true);
-    code::walk(&range.body, &mut |inst| {
-        size += 1;
-        is_straight &= !matches!(inst.op, Op::For(_) | Op::Loop(_) | Op::Break | Op::Return(_) | Op::Device(_));
-    });
-    is_straight && size <= TIGHT_BODY && range.step == Operand::Const(1i64.into())
-}
-
-/// Whether an arm is a few stores, and the arithmetic for them.
-fn only_stores(arm: &[Inst]) -> bool {
-    let is_light =
-        |inst: &Inst| matches!(inst.op, Op::Store(..)) || matches!(inst.op, Op::Prim(op, _) if op.is_cheap());
-    arm.len() <= 6 && arm.iter().all(is_light)
-}
-
 impl Emitter<'_, '_> {
-    fn declare_array(&mut self, array: &code::ArrayData) {
-        let address = match &array.storage {
-            Storage::Shared(length) | Storage::Private(length) => {
-                let length = match *length {
-                    Length::Fixed(length) => length,
-                    Length::Constant(number) => self.constants[number as usize] as u32,
-                };
-                let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, length * array.prim.bytes() as u32, 4);
-                let slot = self.b.create_sized_stack_slot(slot);
-                self.b.ins().stack_addr(I64, slot, 0)
-            }
-            Storage::Table(elements) => {
-                let bytes = lens_ir::Value::from_scalars(array.prim, Vec::new(), elements.iter().copied()).bytes;
-                let address = self.address_of(bytes.as_ptr());
-                self.attachments.tables.push(bytes);
-                address
-            }
-        };
-        self.arrays.push(address);
-    }
-
-    fn address_of<T>(&mut self, pointer: *const T) -> Value {
-        self.b.ins().iconst(I64, pointer.expose_provenance() as i64)
-    }
-
     pub fn bind(&mut self, reg: Reg, value: Value) {
         self.values[reg] = Some(value);
     }
@@ -154,60 +132,6 @@ impl Emitter<'_, '_> {
         self.function.ty(operand).prim()
     }
 
-    /// Of the place's element at `index`, which stands in for its own.
-    pub fn address(&mut self, place: Place, index: Value) -> Value {
-        let base = match place.base {
-            Base::Block(block) => self.value(Operand::Reg(block)),
-            Base::Array(array) => self.arrays[array],
-        };
-        let index = self.resize(index, self.prim_of(place.index).is_signed(), I64);
-        // Older terms first: those that a loop does not change then join the base outside it, and a constant comes last.
-        let mut terms = Vec::new();
-        self.split_sum(index, SPLIT_DEPTH, &mut terms);
-        terms.sort_by_key(|&term| (self.instruction_of(term).is_some_and(|it| it.opcode() == Opcode::Iconst), term));
-        terms.into_iter().fold(base, |address, term| {
-            let offset = self.b.ins().imul_imm_s(term, place.prim.bytes() as i64);
-            self.b.ins().iadd(address, offset)
-        })
-    }
-
-    fn split_sum(&self, value: Value, depth: u32, terms: &mut Vec<Value>) {
-        match self.instruction_of(value) {
-            Some(InstructionData::Binary { opcode: Opcode::Iadd, args }) if depth > 0 => {
-                args.into_iter().for_each(|arg| self.split_sum(arg, depth - 1, terms));
-            }
-            _ => terms.push(value),
-        }
-    }
-
-    fn instruction_of(&self, value: Value) -> Option<InstructionData> {
-        self.b.func.dfg.value_def(value).inst().map(|inst| self.b.func.dfg.insts[inst])
-    }
-
-    fn own_address(&mut self, place: Place) -> Value {
-        let index = self.value(place.index);
-        self.address(place, index)
-    }
-
-    /// Goes on in `block`.
-    pub fn enter(&mut self, block: Block) {
-        self.b.ins().jump(block, &[]);
-        self.b.switch_to_block(block);
-    }
-
-    /// Goes to `target` if the condition holds, and on otherwise.
-    pub fn jump_if(&mut self, condition: Value, target: Block) {
-        let next = self.b.create_block();
-        self.b.ins().brif(condition, target, &[], next, &[]);
-        self.b.switch_to_block(next);
-    }
-
-    pub fn jump_unless(&mut self, condition: Value, target: Block) {
-        let next = self.b.create_block();
-        self.b.ins().brif(condition, next, &[], target, &[]);
-        self.b.switch_to_block(next);
-    }
-
     pub fn body(&mut self, body: &[Inst]) {
         deep(|| body.iter().for_each(|inst| self.inst(inst)));
     }
@@ -227,11 +151,11 @@ impl Emitter<'_, '_> {
                 return self.b.def_var(cell, value);
             }
             Op::Load(place, _) => {
-                let address = self.own_address(*place);
+                let address = self.address(*place);
                 self.b.ins().load(type_of(place.prim), flags(), address, 0)
             }
             Op::Store(place, value, _) => {
-                let (address, value) = (self.own_address(*place), self.value(*value));
+                let (address, value) = (self.address(*place), self.value(*value));
                 self.b.ins().store(flags(), value, address, 0);
                 return;
             }
@@ -252,110 +176,6 @@ impl Emitter<'_, '_> {
         self.bind(inst.results[0], value);
     }
 
-    /// Whether a scatter writes is hard to predict, so it always does: to a scrap of stack if the condition is false.
-    fn store_if(&mut self, condition: Operand, arm: &[Inst]) {
-        let scrap = self.b.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3));
-        let (condition, scrap) = (self.value(condition), self.b.ins().stack_addr(I64, scrap, 0));
-        for inst in arm {
-            let Op::Store(place, value, _) = inst.op else {
-                self.inst(inst);
-                continue;
-            };
-            let (address, value) = (self.own_address(place), self.value(value));
-            let address = self.b.ins().select(condition, address, scrap);
-            self.b.ins().store(flags(), value, address, 0);
-        }
-    }
-
-    /// An instruction that steers, with its bodies emitted by `body`.
-    pub fn control(&mut self, inst: &Inst, body: &mut dyn FnMut(&mut Self, &[Inst])) {
-        let after = self.b.create_block();
-        match &inst.op {
-            Op::If(condition, then, otherwise) => {
-                let (condition, arms) = (self.value(*condition), [(); 2].map(|()| self.b.create_block()));
-                self.b.ins().brif(condition, arms[0], &[], arms[1], &[]);
-                for (block, arm) in arms.into_iter().zip([then, otherwise]) {
-                    self.b.switch_to_block(block);
-                    if vector::is_failure(arm) {
-                        self.b.set_cold_block(block);
-                    }
-                    body(self, arm);
-                    self.b.ins().jump(after, &[]);
-                }
-            }
-            Op::Loop(inner) => {
-                let head = self.b.create_block();
-                self.enter(head);
-                self.exits.push(after);
-                body(self, inner);
-                self.exits.pop();
-                self.b.ins().jump(head, &[]);
-            }
-            Op::For(range) => {
-                let (from, to) = (self.value(range.from), self.value(range.to));
-                let counter = self.b.declare_var(self.b.func.dfg.value_type(from));
-                self.b.def_var(counter, from);
-                self.count(inst.results[0], range, (counter, to), after, body);
-            }
-            Op::Break => _ = self.b.ins().jump(self.exits[self.exits.len() - 1], &[]),
-            _ => _ = self.b.ins().return_(&[]),
-        }
-        self.b.switch_to_block(after);
-    }
-
-    /// Besides saving branches, this lets an iteration take from a register what the one before has stored.
-    fn unrolled(&mut self, index: Reg, range: &For) {
-        let (from, to, counter) = (self.value(range.from), self.value(range.to), self.b.declare_var(I64));
-        let [head, rest, after] = [(); 3].map(|()| self.b.create_block());
-        let proceed = |e: &mut Self, i: Value| {
-            e.b.def_var(counter, i);
-            let end = e.b.ins().iadd_imm_s(i, UNROLLED);
-            let fits = e.b.ins().icmp(IntCC::SignedLessThanOrEqual, end, to);
-            e.b.ins().brif(fits, head, &[], rest, &[]);
-        };
-        proceed(self, from);
-        self.b.switch_to_block(head);
-        let first = self.b.use_var(counter);
-        for offset in 0..UNROLLED {
-            let i = self.b.ins().iadd_imm_s(first, offset);
-            self.bind(index, i);
-            self.body(&range.body);
-        }
-        let next = self.b.ins().iadd_imm_s(first, UNROLLED);
-        proceed(self, next);
-        self.b.switch_to_block(rest);
-        self.count(index, range, (counter, to), after, &mut Emitter::body);
-        self.b.switch_to_block(after);
-    }
-
-    /// Runs the loop's body from the counter's value up to `to`, and goes to `after`.
-    pub fn count(
-        &mut self,
-        index: Reg,
-        range: &For,
-        (counter, to): (Variable, Value),
-        after: Block,
-        body: &mut dyn FnMut(&mut Self, &[Inst]),
-    ) {
-        let below = if self.prim_of(range.to).is_signed() { IntCC::SignedLessThan } else { IntCC::UnsignedLessThan };
-        let head = self.b.create_block();
-        let proceed = |e: &mut Self, i: Value| {
-            let more = e.b.ins().icmp(below, i, to);
-            e.b.ins().brif(more, head, &[], after, &[]);
-        };
-        let (first, step) = (self.b.use_var(counter), self.value(range.step));
-        proceed(self, first);
-        self.b.switch_to_block(head);
-        let i = self.b.use_var(counter);
-        self.bind(index, i);
-        self.exits.push(after);
-        body(self, &range.body);
-        self.exits.pop();
-        let next = self.b.ins().iadd(i, step);
-        self.b.def_var(counter, next);
-        proceed(self, next);
-    }
-
     /// A block has one thread.
     fn device(&mut self, op: &DeviceOp) -> Option<Value> {
         Some(match op {
@@ -367,6 +187,13 @@ impl Emitter<'_, '_> {
                 self.constant(Scalar::from_int(Prim::I32, self.constants[*number as usize].into()))
             }
             DeviceOp::Shuffle { value, .. } => self.value(*value),
+            DeviceOp::Scratch { block, bytes, copies } => {
+                let copies = self.length(*copies);
+                let part = self.b.ins().uextend(I64, if copies > 1 { self.core } else { self.block });
+                let (start, bytes) = (self.value(Operand::Reg(*block)), self.value(*bytes));
+                let earlier = self.b.ins().imul(part, bytes);
+                self.offset(start, earlier, copies.into())
+            }
             DeviceOp::Barrier(_) => return None,
             DeviceOp::Atomic { op, place, args, .. } => return self.atomic(*op, *place, args),
         })
@@ -374,7 +201,7 @@ impl Emitter<'_, '_> {
 
     /// Cranelift's atomics are sequentially consistent, which serves for every order.
     fn atomic(&mut self, op: Atomic, place: Place, args: &[Operand]) -> Option<Value> {
-        let (address, ty, signed) = (self.own_address(place), type_of(place.prim), place.prim.is_signed());
+        let (address, ty, signed) = (self.address(place), type_of(place.prim), place.prim.is_signed());
         let args: Vec<Value> = args.iter().map(|&arg| self.value(arg)).collect();
         let op = match op {
             Atomic::Load => return Some(self.b.ins().atomic_load(ty, flags(), address)),
@@ -383,23 +210,10 @@ impl Emitter<'_, '_> {
                 return None;
             }
             Atomic::CompareExchange => return Some(self.b.ins().atomic_cas(flags(), address, args[0], args[1])),
-            Atomic::Apply(_) if ty == F32 => {
-                return Some(self.call(library::atomic_add as *const (), &[address, args[0]], F32));
-            }
-            Atomic::Apply(PrimOp::Min) => {
-                if signed {
-                    AtomicRmwOp::Smin
-                } else {
-                    AtomicRmwOp::Umin
-                }
-            }
-            Atomic::Apply(PrimOp::Max) => {
-                if signed {
-                    AtomicRmwOp::Smax
-                } else {
-                    AtomicRmwOp::Umax
-                }
-            }
+            Atomic::Apply(PrimOp::Min) if signed => AtomicRmwOp::Smin,
+            Atomic::Apply(PrimOp::Min) => AtomicRmwOp::Umin,
+            Atomic::Apply(PrimOp::Max) if signed => AtomicRmwOp::Smax,
+            Atomic::Apply(PrimOp::Max) => AtomicRmwOp::Umax,
             Atomic::Apply(PrimOp::And) => AtomicRmwOp::And,
             Atomic::Apply(PrimOp::Or) => AtomicRmwOp::Or,
             Atomic::Apply(PrimOp::Xor) => AtomicRmwOp::Xor,

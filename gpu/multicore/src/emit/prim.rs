@@ -19,13 +19,24 @@ impl Emitter<'_, '_> {
                 let bits = self.b.ins().select(args[0], yes, no);
                 Some(self.cast(bits, type_of(prim)))
             }
+            _ if self.is_vectorising
+                && prim.is_float()
+                && let Some(formula) = self.formulas.get(op, prim, operands) =>
+            {
+                Some(self.by_formula_alone(op, &formula, args))
+            }
             PrimOp::Bitcast(to) => Some(self.cast(args[0], type_of(to))),
             _ if prim == Prim::F16 || op.result(prim) == Prim::F16 => None,
             PrimOp::Convert(to) => Some(self.convert(args[0], prim, to)),
             PrimOp::Not if prim == Prim::Bool => Some(self.b.ins().bxor_imm_u(args[0], 1)),
             PrimOp::Div | PrimOp::Mod | PrimOp::Quot | PrimOp::Rem if prim.is_integer() => {
                 let is_positive = matches!(operands[1], Operand::Const(divisor) if divisor.int() > 0);
-                Some(self.divide(op, prim, [args[0], args[1]], is_positive))
+                let operands = [args[0], args[1]];
+                Some(if is_positive {
+                    self.divide(op, prim, operands, true)
+                } else {
+                    self.divide_unless_below(op, prim, operands)
+                })
             }
             _ => self.lanewise(op, prim, args).or_else(|| self.scalar_only(op, prim, args)),
         };
@@ -159,6 +170,21 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// An index that wraps around is nearly always in range already.
+    fn divide_unless_below(&mut self, op: PrimOp, prim: Prim, [x, y]: [Value; 2]) -> Value {
+        let ([slowly, after], zero) = ([(); 2].map(|()| self.b.create_block()), self.b.ins().iconst(type_of(prim), 0));
+        let (result, bound) =
+            (self.b.append_block_param(after, type_of(prim)), self.lanewise(PrimOp::Max, prim, &[y, zero]));
+        let is_below = self.b.ins().icmp(IntCC::UnsignedLessThan, x, bound.expect("integers have a maximum"));
+        let evident = if matches!(op, PrimOp::Mod | PrimOp::Rem) { x } else { zero };
+        self.b.ins().brif(is_below, after, &[evident.into()], slowly, &[]);
+        self.b.switch_to_block(slowly);
+        let computed = self.divide(op, prim, [x, y], false);
+        self.b.ins().jump(after, &[computed.into()]);
+        self.b.switch_to_block(after);
+        result
+    }
+
     /// The instructions trap on a divisor of 0, and on the lowest number over -1, so those never reach them.
     fn divide(&mut self, op: PrimOp, prim: Prim, [x, y]: [Value; 2], is_positive: bool) -> Value {
         let (ty, rounds_down) = (type_of(prim), matches!(op, PrimOp::Div | PrimOp::Mod));
@@ -187,7 +213,7 @@ impl Emitter<'_, '_> {
         if is_positive { result } else { self.b.ins().select(is_zero, zero, result) }
     }
 
-    fn remainder(&mut self, quotient: Value, [x, y]: [Value; 2]) -> Value {
+    pub fn remainder(&mut self, quotient: Value, [x, y]: [Value; 2]) -> Value {
         let whole = self.b.ins().imul(quotient, y);
         self.b.ins().isub(x, whole)
     }

@@ -1,11 +1,15 @@
 //! Runs several iterations of an independent loop at once, each in a *lane* of the vector registers.
 //!
 //! Such a group of iterations is a *strip*. What is the same in all lanes stays scalar, and that includes inner loops, so an
-//! outer loop vectorises too. Where lanes part ways, both sides run under a *mask*. A strip that has stored nothing may
-//! *give up*, and run again as scalar code: it does so when a check fails, and when a guess about its edges was wrong.
+//! outer loop vectorises too. Where lanes part ways, both sides run under a *mask*. A strip that has stored nothing but
+//! its own temporaries may *give up*, and run again as scalar code: it does so when a check fails, and when a guess about its
+//! edges was wrong.
 
+mod formula;
+mod memory;
 mod packed;
 mod plan;
+mod survey;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
@@ -13,21 +17,18 @@ use cranelift_codegen::ir::{Block, InstBuilder, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::Variable;
 use lens_ir::{Prim, PrimOp, Scalar, deep};
-use lens_kernels::code::{For, Inst, Op, Operand, Place, Reg, walk};
+use lens_kernels::code::{ArrayId, DeviceOp, For, Inst, Op, Operand, Reg, walk};
 
+pub use self::formula::Formulas;
 use self::packed::{Packed, registers, vector_of};
-pub use self::plan::plan;
-use self::plan::{Plan, Reduction, Shape, is_contiguous};
-use crate::emit::{Emitter, flags, type_of};
+use self::plan::Shape;
+pub use self::plan::{Plan, plan};
+pub use self::survey::Mentions;
+use self::survey::Reduction;
+use crate::emit::Emitter;
 
 /// An arm of more instructions than this is skipped when no lane takes it.
 const SHORT_ARM: usize = 8;
-
-pub fn count_mentions(body: &[Inst]) -> SecondaryMap<Reg, u32> {
-    let mut mentions = SecondaryMap::new();
-    walk(body, &mut |inst| inst.op.for_each_reg(|reg| mentions[reg] += 1));
-    mentions
-}
 
 /// Only a failure ends a kernel early.
 pub fn is_failure(arm: &[Inst]) -> bool {
@@ -58,6 +59,8 @@ struct Strip<'p> {
     plan: &'p Plan,
     values: SecondaryMap<Reg, Option<Wide>>,
     cells: SecondaryMap<Reg, Vec<Variable>>,
+    /// Where the interleaved copies of an iteration's own arrays are.
+    arrays: SecondaryMap<ArrayId, Option<Value>>,
     mask: Option<Packed>,
     give_up: Block,
 }
@@ -65,7 +68,10 @@ struct Strip<'p> {
 /// Runs strips while they fit, and scalar code for what is left and for a strip that gave up.
 pub fn emit(e: &mut Emitter, plan: &Plan, index: Reg, range: &For) {
     let [start, head, give_up, gather, scalar, resume, after] = [(); 7].map(|()| e.b.create_block());
-    let mut strip = Strip { plan, values: SecondaryMap::new(), cells: SecondaryMap::new(), mask: None, give_up };
+    let (values, cells, arrays) = Default::default();
+    let mut strip = Strip { plan, values, cells, arrays, mask: None, give_up };
+    plan.owners.own_arrays.iter().for_each(|&array| strip.arrays[array] = Some(e.on_stack(array, plan.lanes as u32)));
+    let was_vectorising = std::mem::replace(&mut e.is_vectorising, true);
     let (from, to, [counter, end]) = (e.value(range.from), e.value(range.to), [(); 2].map(|()| e.b.declare_var(I64)));
     let strip_end = |e: &mut Emitter| {
         let first = e.b.use_var(counter);
@@ -101,6 +107,7 @@ pub fn emit(e: &mut Emitter, plan: &Plan, index: Reg, range: &For) {
     let more = e.b.ins().icmp(IntCC::SignedLessThan, end, to);
     e.b.ins().brif(more, start, &[], after, &[]);
     e.b.switch_to_block(after);
+    e.is_vectorising = was_vectorising;
 }
 
 impl Strip<'_> {
@@ -223,18 +230,16 @@ impl Strip<'_> {
                 }
                 return self.set(e, *cell, &new);
             }
-            Op::Load(place, _) if !is_uniform(&place.index) => {
-                let (ty, addresses) = self.addresses(e, *place);
-                let parts = addresses.into_iter().map(|address| e.b.ins().load(ty, flags(), address, 0)).collect();
-                if ty.is_vector() { Wide::Packed(parts) } else { Wide::Scalars(parts) }
+            Op::Load(place, _) if !plan.is_uniform(*place) => self.load(e, *place),
+            Op::Store(place, value, _) => return self.store(e, *place, *value),
+            Op::Device(DeviceOp::Scratch { .. }) => {
+                e.inst(inst);
+                let address = e.value(Operand::Reg(inst.results[0]));
+                let marked = e.b.ins().iadd_imm_s(address, 1);
+                return e.bind(inst.results[0], marked);
             }
-            Op::Store(place, value, _) => {
-                let (ty, addresses) = self.addresses(e, *place);
-                let parts = if ty.is_vector() { self.packed(e, *value) } else { self.scalars(e, *value) };
-                return addresses
-                    .into_iter()
-                    .zip(parts)
-                    .for_each(|(address, part)| _ = e.b.ins().store(flags(), part, address, 0));
+            Op::If(Operand::Reg(condition), then, _) if is_failure(then) && plan.final_checks.contains(*condition) => {
+                return self.fail(e, Operand::Reg(*condition), then);
             }
             Op::If(condition, then, _) if is_failure(then) => {
                 let fails = self.holds_anywhere(e, *condition);
@@ -264,26 +269,24 @@ impl Strip<'_> {
         }
     }
 
-    /// What each access to the place moves, and where.
-    fn addresses(&self, e: &mut Emitter, place: Place) -> (cranelift_codegen::ir::Type, Vec<Value>) {
-        if is_contiguous(self.plan.shape(place.index), place.prim, self.mask.is_some()) {
-            let first = self.line(e, place.index).0;
-            let (start, count) = (e.address(place, first), registers(place.prim, self.plan.lanes) as i64);
-            return (
-                vector_of(place.prim),
-                (0..count).map(|register| e.b.ins().iadd_imm_s(start, 16 * register)).collect(),
-            );
+    /// Reports the failure of the first lane that fails, if any does.
+    fn fail(&self, e: &mut Emitter, condition: Operand, report: &[Inst]) {
+        let (fails, [failing, after]) = (self.holds_anywhere(e, condition), [(); 2].map(|()| e.b.create_block()));
+        e.b.ins().brif(fails, failing, &[], after, &[]);
+        e.b.set_cold_block(failing);
+        e.b.switch_to_block(failing);
+        let (lanes, mut culprits) = (self.lanes_where(e, condition, true), Vec::new());
+        walk(report, &mut |inst| {
+            inst.op.for_each_reg(|reg| culprits.extend(self.values[reg].is_some().then_some(reg)))
+        });
+        for reg in culprits {
+            let (failed, values) = (e.unpack(&lanes, Prim::Bool), self.scalars(e, Operand::Reg(reg)));
+            let earlier = |later, (&fails, &value)| e.b.ins().select(fails, value, later);
+            let first = failed.iter().zip(&values).rfold(values[0], earlier);
+            e.bind(reg, first);
         }
-        let mut indices = self.scalars(e, place.index);
-        if let Some(mask) = &self.mask {
-            // A lane that is off may be out of range, but every block has a first element.
-            let zero = e.constant(Scalar::zero(e.prim_of(place.index)));
-            e.unpack(mask, Prim::Bool)
-                .into_iter()
-                .zip(&mut indices)
-                .for_each(|(on, index)| *index = e.b.ins().select(on, *index, zero));
-        }
-        (type_of(place.prim), indices.into_iter().map(|index| e.address(place, index)).collect())
+        e.body(report);
+        e.enter(after);
     }
 
     /// Uniform loads and checks count on some lane being on.
@@ -335,12 +338,12 @@ impl Strip<'_> {
                 return e.bind(result, value);
             }
             Shape::Linear(_) => self.linear(e, op, args),
+            Shape::Varying if let Some(formula) = e.formulas.get(op, prim, args) => {
+                let args: Vec<Packed> = args.iter().map(|&arg| self.packed(e, arg)).collect();
+                Wide::Packed(e.by_formula(op, &formula, &args, self.plan.lanes))
+            }
             Shape::Varying if self.plan.packed.contains(result) => {
-                let is_count = |position: usize| position == 1 && matches!(op, PrimOp::Shl | PrimOp::Shr);
-                let operand =
-                    |(position, &arg)| if is_count(position) { vec![e.value(arg)] } else { self.packed(e, arg) };
-                let packed: Vec<Packed> = args.iter().enumerate().map(operand).collect();
-                Wide::Packed(e.packed(op, prim, &packed.iter().map(Vec::as_slice).collect::<Vec<_>>()))
+                Wide::Packed(e.apply(op, e.function, args, |e, arg| self.packed(e, arg)))
             }
             Shape::Varying => {
                 let scalars: Vec<Vec<Value>> = args.iter().map(|&arg| self.scalars(e, arg)).collect();
@@ -361,23 +364,34 @@ impl Strip<'_> {
             e.jump_unless(is_inside, self.give_up);
             return Wide::Linear { first: firsts[kept], stride: strides[kept] };
         }
+        if matches!(op, PrimOp::Convert(to) if to.bits() > e.prim_of(args[0]).bits()) {
+            let lanes = self.scalars(e, args[0]);
+            let rises = e.prim(PrimOp::Le, &[args[0]; 2], &[lanes[0], lanes[lanes.len() - 1]]);
+            e.jump_unless(rises, self.give_up);
+        }
+        if let PrimOp::Mod | PrimOp::Rem = op {
+            let quotient = self.guess(e, if op == PrimOp::Mod { PrimOp::Div } else { PrimOp::Quot }, args);
+            return Wide::Linear { first: e.remainder(quotient, [firsts[0], firsts[1]]), stride: strides[0] };
+        }
         if let Some(factor) = uniform.filter(|_| op == PrimOp::Mul) {
             strides[factor] = firsts[factor];
         }
         Wide::Linear { first: e.prim(op, args, &firsts), stride: e.prim(op, args, &strides) }
     }
 
-    /// Compares a value that rises over the lanes with one that stays, and gives up unless all lanes agree.
+    /// Compares a value that rises over the lanes with one that stays, or divides it by that. Gives up unless all lanes agree.
     fn guess(&self, e: &mut Emitter, op: PrimOp, args: &[Operand]) -> Value {
         let lanes: Vec<Vec<Value>> = args.iter().map(|&arg| self.scalars(e, arg)).collect();
         let [firsts, lasts] = [0, self.plan.lanes - 1].map(|lane| [lanes[0][lane], lanes[1][lane]]);
         let orders = if matches!(op, PrimOp::Eq | PrimOp::Ne) { vec![PrimOp::Lt, PrimOp::Le] } else { vec![op] };
         let mut tests: Vec<Value> = (0..2).map(|side| e.prim(PrimOp::Le, args, &[firsts[side], lasts[side]])).collect();
+        let result = e.prim(op, args, &firsts);
         for order in orders {
-            let (first, last) = (e.prim(order, args, &firsts), e.prim(order, args, &lasts));
+            let first = if order == op { result } else { e.prim(order, args, &firsts) };
+            let last = e.prim(order, args, &lasts);
             tests.push(e.b.ins().icmp(IntCC::Equal, first, last));
         }
         tests.into_iter().for_each(|holds| e.jump_unless(holds, self.give_up));
-        e.prim(op, args, &firsts)
+        result
     }
 }

@@ -6,8 +6,12 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I32, I32X4, I64X2};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use lens_ir::{MathFn, Prim, PrimOp, Scalar};
+use lens_kernels::code::{Function, Operand};
 
-use crate::emit::{Emitter, type_of};
+use crate::emit::{Emitter, flags, type_of};
+
+/// The most instructions that are computed for one register before its fellows get their turn.
+const LONGEST_CHAIN: u8 = 10;
 
 /// The registers of one value, first lanes first.
 pub type Packed = Vec<Value>;
@@ -24,6 +28,10 @@ pub fn registers(prim: Prim, lanes: usize) -> usize {
     lanes * prim.bytes().max(4) / 16
 }
 
+pub fn is_shift(op: PrimOp) -> bool {
+    matches!(op, PrimOp::Shl | PrimOp::Shr)
+}
+
 /// Whether [`Emitter::packed`] has the operation.
 pub fn has_instruction(op: PrimOp, prim: Prim) -> bool {
     use PrimOp::*;
@@ -31,15 +39,13 @@ pub fn has_instruction(op: PrimOp, prim: Prim) -> bool {
         && match op {
             Select | Bitcast(_) | Eq | Ne | Not | And | Or | Xor => true,
             Convert(to) => match (prim, to) {
-                (Prim::F32, Prim::F64 | Prim::I32) | (Prim::F64, Prim::F32) | (Prim::I32, Prim::F32 | Prim::F64) => {
-                    true
-                }
-                (Prim::U32, Prim::F32) => true,
+                (Prim::F32 | Prim::F64 | Prim::I32, Prim::F32 | Prim::F64 | Prim::I32) | (Prim::U32, Prim::F32) => true,
                 (Prim::Bool, _) => can_pack(to),
                 _ => prim.is_integer() && to.is_integer() && can_pack(to),
             },
             _ if prim == Prim::Bool => false,
-            Neg | Abs | Add | Sub | Mul | Min | Max | Lt | Le | Shl | Shr | IsNan => true,
+            Neg | Abs | Add | Sub | Mul | Min | Max | Lt | Le | Shl | Shr | IsNan | IsInf => true,
+            MulHigh => prim == Prim::U32,
             Div => prim.is_float(),
             Math(function) => {
                 use MathFn::*;
@@ -56,7 +62,7 @@ impl Emitter<'_, '_> {
         vec![self.b.ins().splat(vector_of(prim), scalar); registers(prim, lanes)]
     }
 
-    fn splat_constant(&mut self, scalar: Scalar, lanes: usize) -> Packed {
+    pub fn splat_constant(&mut self, scalar: Scalar, lanes: usize) -> Packed {
         let value = self.constant(scalar);
         self.splat(value, scalar.prim(), lanes)
     }
@@ -90,6 +96,36 @@ impl Emitter<'_, '_> {
         self.b.ins().vany_true(merged)
     }
 
+    /// An instruction of `function`, whose operands `pack` gives.
+    pub fn apply(
+        &mut self,
+        op: PrimOp,
+        function: &Function,
+        operands: &[Operand],
+        pack: impl Fn(&mut Self, Operand) -> Packed,
+    ) -> Packed {
+        let operand =
+            |(position, &arg)| if position == 1 && is_shift(op) { vec![self.value(arg)] } else { pack(self, arg) };
+        let args: Vec<Packed> = operands.iter().enumerate().map(operand).collect();
+        let prim = function.ty(operands[op.typed_operand()]).prim();
+        let result = self.packed(op, prim, &args.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        self.chains[result[0]] = 1 + args.iter().map(|arg| self.chains[arg[0]]).max().unwrap_or(0).min(LONGEST_CHAIN);
+        if result.len() > 1 && self.chains[result[0]] >= LONGEST_CHAIN {
+            self.pin(&result);
+        }
+        result
+    }
+
+    /// Cranelift computes a value only where it is needed, so it would finish one register's whole chain before it began the
+    /// next one's, too far apart for the processor to overlap them. A store makes it compute them all here.
+    fn pin(&mut self, packed: &[Value]) {
+        for &register in packed {
+            let scrap = self.scrap();
+            self.b.ins().store(flags(), register, scrap, 0);
+        }
+        self.chains[packed[0]] = 0;
+    }
+
     /// The count of a shift is a single scalar.
     pub fn packed(&mut self, op: PrimOp, prim: Prim, args: &[&[Value]]) -> Packed {
         let (x, y) = (args[0], args[args.len() - 1]);
@@ -107,6 +143,16 @@ impl Emitter<'_, '_> {
                     self.packed(PrimOp::Math(MathFn::Sqrt), prim, args),
                 );
                 self.packed(PrimOp::Div, prim, &[&one, &root])
+            }
+            PrimOp::IsInf => {
+                let infinity = self.splat_constant(Scalar::from_float(prim, f64::INFINITY), lanes);
+                let magnitude = self.packed(PrimOp::Abs, prim, args);
+                self.packed(PrimOp::Eq, prim, &[&magnitude, &infinity])
+            }
+            PrimOp::MulHigh => {
+                let [x, y] = [x, y].map(|factor| self.widen(factor, false));
+                let products = self.packed(PrimOp::Mul, Prim::U64, &[&x, &y]);
+                products.chunks(2).map(|pair| self.shuffle([pair[0], pair[1]], [1, 3, 5, 7], I32X4)).collect()
             }
             PrimOp::Min | PrimOp::Max if prim.is_float() => {
                 x.iter().zip(y).map(|(&x, &y)| self.extreme(op, x, y)).collect()
@@ -186,6 +232,25 @@ impl Emitter<'_, '_> {
                     self.b.ins().band(whole, is_finite)
                 };
                 x.iter().map(convert).collect()
+            }
+            (Prim::F64, Prim::I32) => {
+                // Adding 1.5·2^52 leaves a whole number in the lowest bits.
+                let [lowest, highest, shifter, infinity] =
+                    [i32::MIN.into(), i32::MAX.into(), 1.5 * 2f64.powi(52), f64::INFINITY]
+                        .map(|number| self.splat_constant(number.into(), lanes)[0]);
+                let convert = |&register: &Value| {
+                    let (magnitude, whole) = (self.b.ins().fabs(register), self.b.ins().trunc(register));
+                    let raised = self.extreme(PrimOp::Max, whole, lowest);
+                    let clamped = self.extreme(PrimOp::Min, raised, highest);
+                    let (shifted, is_finite) = (
+                        self.b.ins().fadd(clamped, shifter),
+                        self.b.ins().fcmp(FloatCC::LessThan, magnitude, infinity),
+                    );
+                    let bits = self.cast(shifted, I64X2);
+                    self.b.ins().band(bits, is_finite)
+                };
+                let wide: Packed = x.iter().map(convert).collect();
+                self.narrow(&wide)
             }
             (Prim::F32, Prim::F64) => {
                 let halves: Packed =

@@ -1,11 +1,14 @@
 //! Whether a loop can be vectorised, whether that pays, and what each of its values then looks like.
 
+use std::rc::Rc;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 use lens_ir::{Prim, PrimOp, deep};
-use lens_kernels::code::{DeviceOp, For, Inst, Op, Operand, Place, Reg, Type, walk};
+use lens_kernels::code::{Base, DeviceOp, For, Inst, Op, Operand, Place, Reg, Type, walk};
 
-use super::packed::{can_pack, has_instruction, registers};
-use super::{count_mentions, is_failure, leaves_if};
+use super::packed::{can_pack, has_instruction, is_shift, registers};
+use super::survey::{self, Mentions, Owner, Owners, Reduction};
+use super::{is_failure, leaves_if};
 use crate::emit::Emitter;
 
 /// How a value differs between the lanes.
@@ -18,16 +21,6 @@ pub enum Shape {
     Varying,
 }
 
-/// A cell that every iteration combines with a value, by an operation that may be regrouped.
-pub struct Reduction {
-    pub cell: Reg,
-    pub op: PrimOp,
-    pub operand: Operand,
-    /// The registers that hold the cell's value before and after.
-    pub before: Reg,
-    pub after: Reg,
-}
-
 #[derive(Default)]
 pub struct Plan {
     pub lanes: usize,
@@ -36,6 +29,11 @@ pub struct Plan {
     /// The varying results that vector instructions compute. The others are computed lane by lane.
     pub packed: EntitySet<Reg>,
     pub reductions: Vec<Reduction>,
+    pub owners: Owners,
+    /// The conditions of the checks that come too late to give up.
+    pub final_checks: EntitySet<Reg>,
+    /// As a share of the scalar loop's.
+    relative_cost: f64,
 }
 
 impl Plan {
@@ -46,6 +44,39 @@ impl Plan {
     /// Whether the lanes leave this loop at different times.
     pub fn diverges(&self, body: &[Inst]) -> bool {
         body.iter().filter_map(leaves_if).any(|condition| self.shape(condition) != Shape::Uniform)
+    }
+
+    fn diverges_anywhere(&self, body: &[Inst]) -> bool {
+        let mut found = false;
+        walk(body, &mut |inst| found |= matches!(&inst.op, Op::Loop(inner) if self.diverges(inner)));
+        found
+    }
+
+    /// Whether it is the same element in every lane.
+    pub fn is_uniform(&self, place: Place) -> bool {
+        self.shape(place.index) == Shape::Uniform && self.owners.owner(place.base) == Owner::Everyone
+    }
+
+    /// Whether one vector instruction for each register can make the access. A block has a margin around it, so a lane that
+    /// is off may read beside one that is on.
+    pub fn is_contiguous(&self, place: Place, is_masked: bool, is_store: bool) -> bool {
+        let may_overreach = !is_store && matches!(place.base, Base::Block(_));
+        place.prim.bits() >= 32
+            && match (self.owners.owner(place.base), self.shape(place.index)) {
+                (Owner::Iteration, Shape::Uniform) => true,
+                (Owner::Everyone, Shape::Linear(Some(1))) => !is_masked || may_overreach,
+                _ => false,
+            }
+    }
+
+    /// Reporting a failure does not count, since the strip has given up by then.
+    fn stores(&self, body: &[Inst]) -> bool {
+        let inner = |inst: &Inst| inst.op.bodies().any(|body| !is_failure(body) && deep(|| self.stores(body)));
+        body.iter().any(|inst| self.outlives_strip(inst) || inner(inst))
+    }
+
+    fn outlives_strip(&self, inst: &Inst) -> bool {
+        matches!(inst.op, Op::Store(place, ..) if self.owners.owner(place.base) != Owner::Iteration)
     }
 
     /// Whether the instruction is a part of a reduction, and so is not emitted where it stands.
@@ -59,137 +90,118 @@ impl Plan {
 
 /// An inner loop is guessed to run this many times.
 const TRIPS: u64 = 16;
-/// The lanes for which costs are estimated.
-const LANES: u64 = 4;
+/// The fewest lanes that a strip has, and those for which costs are estimated.
+pub const LANES: usize = 4;
 /// Beyond this many instructions, compiling the body twice takes longer than it is likely to save.
-const MAX_INSTRUCTIONS: usize = 1500;
+const MAX_INSTRUCTIONS: usize = 4000;
+/// What starting and ending its strips adds to an inner loop, as a share of its scalar cost.
+const INNER_OVERHEAD: f64 = 0.25;
+/// What a loop costs whose iterations each wait for the one before, which lanes then do together.
+const WAITING: f64 = 1.5;
+/// Below this constant divisor, too many strips would straddle a multiple of it.
+const SMALL_DIVISOR: i64 = 64;
+/// A strip pays for its guesses once, so with this many it is worth making longer.
+const MANY_GUESSES: u64 = 4;
+/// No value that rises by less than this from lane to lane can go all the way around within a strip.
+const SMALL_STRIDE: i64 = 1 << 20;
 
-struct Planner<'a> {
-    function: &'a lens_kernels::code::Function,
+struct Planner<'a, 'f> {
+    e: &'a Emitter<'a, 'f>,
     plan: Plan,
-    /// The 64-bit integers that addresses are made of, which are wanted lane by lane in the end.
+    /// The 64-bit integers among these are wanted lane by lane in the end.
     addressing: EntitySet<Reg>,
+    /// The registers that an inner loop changes.
+    moving: EntitySet<Reg>,
     /// Whether a cell turned out to vary after it was taken as uniform.
     is_stale: bool,
-    /// Once the strip has written to memory, it cannot be run again as scalar code.
+    /// Once the strip has written to memory that outlives it, it cannot be run again as scalar code.
     has_stored: bool,
     cost: Cost,
 }
 
 #[derive(Default)]
 struct Cost {
-    scalar: u64,
-    vector: u64,
+    scalar: f64,
+    vector: f64,
     packed_instructions: u64,
     lane_instructions: u64,
-    gathers_in_loops: u64,
+    guesses: u64,
 }
 
 #[derive(Clone, Copy)]
-struct Context {
-    weight: u64,
+struct Context<'a> {
+    /// How often the code is guessed to run in one iteration.
+    weight: f64,
+    is_in_loop: bool,
     /// Some lanes may be switched off.
     is_masked: bool,
+    /// Of the code that the innermost mask applies to. A cell that lives only there need not keep what it had.
+    under_mask: Option<&'a Mentions>,
     /// All lanes that run the innermost loop's iteration come here, so they can leave it together.
     can_leave: bool,
 }
 
-pub fn plan(e: &Emitter, index: Reg, range: &For) -> Option<Plan> {
+pub fn plan(e: &Emitter, index: Reg, range: &For) -> Option<Rc<Plan>> {
+    let known = e.plans.borrow().get(&index).cloned();
+    known.unwrap_or_else(|| {
+        let plan = make_plan(e, index, range).map(Rc::new);
+        e.plans.borrow_mut().entry(index).or_insert(plan).clone()
+    })
+}
+
+fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<Plan> {
     let unit = Operand::Const(1i64.into());
     if !range.independent || range.step != unit || matches!(range.to, Operand::Const(to) if to.i64() < LANES as i64) {
         return None;
     }
-    let (mut size, mut has_loop, mut has_independent_loop) = (0, false, false);
-    walk(&range.body, &mut |inst| {
+    let (body, mut size, mut has_loop) = (&range.body, 0, false);
+    walk(body, &mut |inst| {
         size += 1;
         has_loop |= matches!(inst.op, Op::For(_) | Op::Loop(_));
-        has_independent_loop |= matches!(&inst.op, Op::For(inner) if inner.independent);
     });
-    let reductions = reductions(e, &range.body).filter(|_| size <= MAX_INSTRUCTIONS)?;
-    let (plan, addressing) = (Plan { reductions, ..Plan::default() }, addressing(&range.body));
-    let mut planner =
-        Planner { function: e.function, plan, addressing, is_stale: true, has_stored: false, cost: Cost::default() };
+    let inside = (size <= MAX_INSTRUCTIONS).then(|| Mentions::count(body))?;
+    let (reductions, owners) = (survey::reductions(e, body, &inside)?, Owners::of(e, body, &inside));
+    let mut planner = Planner {
+        e,
+        plan: Plan { reductions, owners, ..Plan::default() },
+        addressing: survey::addressing(body),
+        moving: EntitySet::new(),
+        is_stale: true,
+        has_stored: false,
+        cost: Cost::default(),
+    };
     planner.plan.shapes[index] = Shape::Linear(Some(1));
     while std::mem::take(&mut planner.is_stale) {
         (planner.has_stored, planner.cost) = (false, Cost::default());
-        planner.body(&range.body, Context { weight: 1, is_masked: false, can_leave: false })?;
+        planner.body(
+            body,
+            Context { weight: 1.0, is_in_loop: false, is_masked: false, under_mask: None, can_leave: false },
+        )?;
     }
 
     let Planner { plan, cost, .. } = planner;
-    // An inner loop that runs along the memory is the better one to vectorise.
-    if cost.vector >= cost.scalar / 8 * 7 || has_independent_loop && cost.gathers_in_loops > 0 {
+    if cost.vector >= cost.scalar * 0.875 {
         return None;
     }
     // More lanes hide the latency of what is carried around a loop, for as long as there are registers to hold them.
     let lanes = match cost.packed_instructions {
-        _ if cost.lane_instructions > 0 => 4,
-        0..=8 if has_loop && !plan.diverges_anywhere(&range.body) || !plan.reductions.is_empty() => 16,
-        0..=40 => 8,
-        _ => 4,
+        _ if !plan.owners.is_empty() => LANES,
+        _ if cost.lane_instructions > 0 => {
+            if cost.guesses < MANY_GUESSES {
+                LANES
+            } else {
+                8
+            }
+        }
+        0..=8 if has_loop && !plan.diverges_anywhere(body) || !plan.reductions.is_empty() => 16,
+        0..=400 => 8,
+        _ => LANES,
     };
     let most = if let Operand::Const(to) = range.to { 1 << to.i64().ilog2() } else { lanes };
-    Some(Plan { lanes: lanes.min(most), ..plan })
+    Some(Plan { lanes: lanes.min(most), relative_cost: cost.vector / cost.scalar, ..plan })
 }
 
-impl Plan {
-    fn diverges_anywhere(&self, body: &[Inst]) -> bool {
-        let mut found = false;
-        walk(body, &mut |inst| found |= matches!(&inst.op, Op::Loop(inner) if self.diverges(inner)));
-        found
-    }
-}
-
-/// The cells that the body sets and that outlive it, if all of them are reductions.
-fn reductions(e: &Emitter, body: &[Inst]) -> Option<Vec<Reduction>> {
-    let (inside, mut carried) = (count_mentions(body), Vec::new());
-    walk(body, &mut |inst| match inst.op {
-        Op::Set(cell, _) if inside[cell] < e.mentions[cell] && !carried.contains(&cell) => carried.push(cell),
-        _ => {}
-    });
-    let reduction = |cell: Reg| {
-        let before = body.iter().find(|inst| inst.op == Op::Get(cell))?.results[0];
-        let after = body.iter().find_map(|inst| match inst.op {
-            Op::Set(target, value) if target == cell => value.as_reg(),
-            _ => None,
-        })?;
-        let Op::Prim(op, args) = &body.iter().find(|inst| inst.results[..] == [after])?.op else { return None };
-        let (position, Type::Scalar(prim)) =
-            (args.iter().position(|&arg| arg == Operand::Reg(before))?, e.function.regs[cell].ty)
-        else {
-            return None;
-        };
-        let regroups = matches!(
-            op,
-            PrimOp::Add | PrimOp::Mul | PrimOp::Min | PrimOp::Max | PrimOp::And | PrimOp::Or | PrimOp::Xor
-        );
-        let is_private = inside[cell] == 2 && inside[before] == 1 && inside[after] == 1;
-        (regroups && is_private && has_instruction(*op, prim)).then(|| Reduction {
-            cell,
-            op: *op,
-            operand: args[1 - position],
-            before,
-            after,
-        })
-    };
-    carried.into_iter().map(reduction).collect()
-}
-
-fn addressing(body: &[Inst]) -> EntitySet<Reg> {
-    let (mut insts, mut addressing) = (Vec::new(), EntitySet::new());
-    walk(body, &mut |inst| insts.push(inst));
-    for inst in insts.into_iter().rev() {
-        match &inst.op {
-            Op::Load(place, _) | Op::Store(place, ..) => addressing.extend(place.index.as_reg()),
-            Op::Prim(_, args) if addressing.contains(inst.results[0]) => {
-                addressing.extend(args.iter().filter_map(|arg| arg.as_reg()))
-            }
-            _ => {}
-        }
-    }
-    addressing
-}
-
-impl Planner<'_> {
+impl Planner<'_, '_> {
     fn body(&mut self, body: &[Inst], context: Context) -> Option<()> {
         deep(|| body.iter().try_for_each(|inst| self.inst(inst, context)))
     }
@@ -203,57 +215,90 @@ impl Planner<'_> {
             }
             Op::Prim(op, args) => self.prim(inst.results[0], *op, args, context),
             Op::Get(cell) => self.plan.shapes[*cell],
-            Op::Set(cell, value) => {
-                if (context.is_masked || !is_uniform(*value)) && self.plan.shapes[*cell] == Shape::Uniform {
-                    (self.plan.shapes[*cell], self.is_stale) = (Shape::Varying, true);
-                }
-                let fits = matches!(self.function.regs[*cell].ty, Type::Scalar(prim) if can_pack(prim));
-                self.spend(context, 0, if context.is_masked { 2 } else { 0 });
-                return (fits || self.plan.shapes[*cell] == Shape::Uniform).then_some(());
-            }
-            Op::Load(place, _) if is_uniform(place.index) => {
+            Op::Set(cell, value) => return self.set(*cell, *value, context),
+            Op::Load(place, _) if self.plan.is_uniform(*place) => {
                 self.spend(context, 1, 1);
                 Shape::Uniform
             }
             Op::Load(place, _) => {
-                self.access(*place, context);
+                self.access(*place, context, false);
                 Shape::Varying
             }
             Op::Store(place, ..) => {
-                (!context.is_masked && !is_uniform(place.index)).then_some(())?;
-                self.access(*place, context);
-                self.has_stored = true;
+                self.access(*place, context, true);
+                self.has_stored |= self.plan.outlives_strip(inst);
                 return Some(());
             }
-            Op::If(_, then, otherwise) if is_failure(then) && otherwise.is_empty() => {
-                return (!self.has_stored).then_some(());
+            Op::If(condition, then, otherwise) if is_failure(then) && otherwise.is_empty() => {
+                self.plan.final_checks.extend(condition.as_reg().filter(|_| self.has_stored));
+                return Some(());
             }
-            Op::If(condition, then, otherwise) => {
-                let inner = if is_uniform(*condition) {
-                    context
-                } else {
-                    Context { is_masked: true, can_leave: false, ..context }
-                };
-                return self.body(then, inner).and(self.body(otherwise, inner));
+            Op::If(condition, then, otherwise) if is_uniform(*condition) => {
+                let arm = Context { weight: context.weight / 2.0, ..context };
+                return self.body(then, arm).and(self.body(otherwise, arm));
             }
+            Op::If(_, then, otherwise) => return self.masked(then, context).and(self.masked(otherwise, context)),
             Op::For(range) if [range.from, range.to, range.step].into_iter().all(is_uniform) => {
-                return self.repetition(&range.body, context, false);
+                return self.counted(inst.results[0], range, context);
             }
-            Op::Loop(body) => return self.repetition(body, context, true),
+            Op::Loop(body) => return self.repetition(body, TRIPS, context, true),
             Op::Break => return context.can_leave.then_some(()),
             Op::Device(DeviceOp::Id(_) | DeviceOp::Constant(_)) => Shape::Uniform,
+            Op::Device(DeviceOp::Scratch { copies, .. }) if self.e.length(*copies) as usize >= LANES => Shape::Uniform,
             _ => return None,
         };
         self.plan.shapes[inst.results[0]] = shape;
+        self.moving.extend(context.is_in_loop.then_some(inst.results[0]));
         Some(())
     }
 
-    fn repetition(&mut self, body: &[Inst], outer: Context, may_diverge: bool) -> Option<()> {
-        walk(body, &mut |inst| self.has_stored |= matches!(inst.op, Op::Store(..)));
+    fn set(&mut self, cell: Reg, value: Operand, context: Context) -> Option<()> {
+        let is_local = context.under_mask.is_some_and(|inside| inside.regs[cell] == self.e.mentions.regs[cell]);
+        let varies = context.is_masked && !is_local || self.plan.shape(value) != Shape::Uniform;
+        if varies && self.plan.shapes[cell] == Shape::Uniform {
+            (self.plan.shapes[cell], self.is_stale) = (Shape::Varying, true);
+        }
+        let fits = matches!(self.e.function.regs[cell].ty, Type::Scalar(prim) if can_pack(prim));
+        self.spend(context, 0, if context.is_masked { 2 } else { 0 });
+        (fits || self.plan.shapes[cell] == Shape::Uniform).then_some(())
+    }
+
+    fn masked(&mut self, arm: &[Inst], outer: Context) -> Option<()> {
+        let inside = arm.iter().any(|inst| matches!(inst.op, Op::For(_) | Op::Loop(_))).then(|| Mentions::count(arm));
+        self.body(
+            arm,
+            Context {
+                weight: outer.weight * 0.75,
+                is_masked: true,
+                under_mask: inside.as_ref(),
+                can_leave: false,
+                ..outer
+            },
+        )
+    }
+
+    /// If this loop stays scalar, the inner one may be vectorised instead, and that is the cost to beat.
+    fn counted(&mut self, index: Reg, range: &For, context: Context) -> Option<()> {
+        let trips = if let Operand::Const(to) = range.to { (to.i64().max(0) as u64).min(TRIPS) } else { TRIPS };
+        let before = self.cost.scalar;
+        self.moving.insert(index);
+        self.repetition(&range.body, trips, context, false)?;
+        let share = plan(self.e, index, range).map_or(if range.independent { 1.0 } else { WAITING }, |inner| {
+            (inner.relative_cost + INNER_OVERHEAD).min(1.0)
+        });
+        self.cost.scalar = before + (self.cost.scalar - before) * share;
+        Some(())
+    }
+
+    fn repetition(&mut self, body: &[Inst], trips: u64, outer: Context, may_diverge: bool) -> Option<()> {
+        self.has_stored |= self.plan.stores(body);
         let diverges = may_diverge && self.plan.diverges(body);
+        let inside = diverges.then(|| Mentions::count(body));
         let context = Context {
-            weight: outer.weight.saturating_mul(TRIPS).min(1 << 32),
+            weight: (outer.weight * trips as f64).min(1e9),
+            is_in_loop: true,
             is_masked: outer.is_masked || diverges,
+            under_mask: inside.as_ref().or(outer.under_mask),
             can_leave: true,
         };
         self.spend(context, 1, 1);
@@ -264,46 +309,49 @@ impl Planner<'_> {
         Some(())
     }
 
-    fn access(&mut self, place: Place, context: Context) {
-        if is_contiguous(self.plan.shape(place.index), place.prim, context.is_masked) {
-            self.spend(context, 1, registers(place.prim, LANES as usize) as u64);
+    fn access(&mut self, place: Place, context: Context, is_store: bool) {
+        if self.plan.is_contiguous(place, context.is_masked, is_store) {
+            let blends = if is_store && context.is_masked { 3 } else { 1 };
+            self.spend(context, 1, blends * registers(place.prim, LANES) as u64);
         } else {
-            self.spend(context, 1, LANES * if context.is_masked { 4 } else { 2 } + 1);
+            self.spend(context, 1, LANES as u64 * if context.is_masked { 4 } else { 2 } + 1);
             self.cost.lane_instructions += 1;
-            self.cost.gathers_in_loops += u64::from(context.weight > 1);
         }
     }
 
     fn prim(&mut self, result: Reg, op: PrimOp, args: &[Operand], context: Context) -> Shape {
-        let prim = self.function.ty(args[op.typed_operand()]).prim();
+        let prim = self.e.function.ty(args[op.typed_operand()]).prim();
         let shapes: Vec<Shape> = args.iter().map(|&arg| self.plan.shape(arg)).collect();
         let weight = match op {
             PrimOp::Div | PrimOp::Math(lens_ir::MathFn::Sqrt | lens_ir::MathFn::Rsqrt) if prim.is_float() => 6,
             _ if op.is_cheap() || has_instruction(op, prim) => 1,
             _ if prim.is_integer() => 5,
-            _ => 20,
+            _ => 40,
         };
         if let Some(shape) = self.regular(op, prim, args, &shapes) {
+            let is_exact = matches!(op, PrimOp::Add | PrimOp::Sub | PrimOp::Mul);
+            self.cost.guesses += u64::from(!is_exact && shapes.iter().any(|&shape| shape != Shape::Uniform));
             // Scalar code, too, hoists these or folds them into its addresses.
             return shape;
         }
         let is_address = |reg: Reg| {
-            self.addressing.contains(reg) && matches!(self.function.regs[reg].ty.prim(), Prim::I64 | Prim::U64)
+            self.addressing.contains(reg) && matches!(self.e.function.regs[reg].ty.prim(), Prim::I64 | Prim::U64)
         };
         let of_addresses = args
             .iter()
             .filter_map(|arg| arg.as_reg())
             .any(|arg| is_address(arg) && self.plan.shapes[arg] == Shape::Varying);
-        let shifts_apart = matches!(op, PrimOp::Shl | PrimOp::Shr) && shapes[1] != Shape::Uniform;
-        if has_instruction(op, prim) && !shifts_apart && !is_address(result) && !of_addresses {
+        let shifts_apart = is_shift(op) && shapes[1] != Shape::Uniform;
+        let formula = self.e.formulas.get(op, prim, args);
+        if formula.is_some() || has_instruction(op, prim) && !shifts_apart && !is_address(result) && !of_addresses {
             self.plan.packed.insert(result);
-            let widest = registers(prim, LANES as usize).max(registers(op.result(prim), LANES as usize)) as u64;
-            self.spend(context, weight, weight * widest);
-            self.cost.packed_instructions += widest;
+            let widest = registers(prim, LANES).max(registers(op.result(prim), LANES)) as u64;
+            self.spend(context, weight, formula.as_ref().map_or(weight * widest, |formula| formula.cost));
+            self.cost.packed_instructions += formula.map_or(widest, |formula| formula.cost);
         } else {
             self.plan.packed.remove(result);
             // Values have to be moved in and out of vectors, too.
-            self.spend(context, weight, LANES * weight + 2);
+            self.spend(context, weight, LANES as u64 * weight + 2);
             self.cost.lane_instructions += 1;
         }
         Shape::Varying
@@ -323,30 +371,34 @@ impl Planner<'_> {
         let (x, y) = (stride(shapes[0])?, stride(shapes[shapes.len() - 1])?);
         let constant =
             |position: usize| if let Operand::Const(value) = args[position] { Some(value.i64()) } else { None };
-        // A guess, which the strip tests: the edge of a clamp or of a comparison does not fall inside it.
-        let can_guess =
-            !self.has_stored && prim.bits() == 64 && x.zip(y).is_some_and(|(x, y)| x.min(y) == 0 && x.max(y) < 1 << 20);
+        // A guess, which the strip tests: no edge of a clamp, a comparison, a quotient or the type falls inside it.
+        let rises = |stride: Option<i64>| stride.is_some_and(|stride| (0..SMALL_STRIDE).contains(&stride));
+        let can_guess = !self.has_stored && prim.bits() >= 32 && rises(x) && rises(y);
+        // A bound that an inner loop moves may well pass through every strip.
+        let is_fixed =
+            |at: usize| shapes[at] == Uniform && args[at].as_reg().is_none_or(|it| !self.moving.contains(it));
+        let can_compare = can_guess && (0..args.len()).any(is_fixed);
+        let can_divide =
+            || can_guess && is_fixed(1) && x == Some(1) && constant(1).is_none_or(|it| it >= SMALL_DIVISOR);
         Some(match op {
             _ if !prim.is_integer() => return None,
             PrimOp::Add => Linear(x.zip(y).and_then(|(x, y)| x.checked_add(y))),
             PrimOp::Sub => Linear(x.zip(y).and_then(|(x, y)| x.checked_sub(y))),
             PrimOp::Mul if shapes[1] == Uniform => Linear(x.zip(constant(1)).and_then(|(x, y)| x.checked_mul(y))),
             PrimOp::Mul if shapes[0] == Uniform => Linear(y.zip(constant(0)).and_then(|(x, y)| x.checked_mul(y))),
-            PrimOp::Convert(to) if to.is_integer() && to.bits() <= prim.bits() => Linear(x.filter(|_| to.bits() == 64)),
-            PrimOp::Min | PrimOp::Max if can_guess => Linear(x.max(y)),
-            PrimOp::Lt | PrimOp::Le | PrimOp::Eq | PrimOp::Ne if can_guess => Uniform,
+            PrimOp::Convert(to) if to.is_integer() && to.bits() <= prim.bits() => Linear(x.filter(|_| to.bits() >= 32)),
+            PrimOp::Convert(to) if to.is_integer() && can_guess => Linear(x),
+            PrimOp::Min | PrimOp::Max if can_compare => Linear(x.max(y)),
+            PrimOp::Lt | PrimOp::Le | PrimOp::Eq | PrimOp::Ne if can_compare => Uniform,
+            PrimOp::Div | PrimOp::Quot if can_divide() => Uniform,
+            PrimOp::Mod | PrimOp::Rem if can_divide() => Linear(x),
             _ => return None,
         })
     }
 
     /// `scalar` is for one iteration, and `vector` for a strip.
     fn spend(&mut self, context: Context, scalar: u64, vector: u64) {
-        self.cost.scalar += context.weight * scalar * LANES;
-        self.cost.vector += context.weight * vector;
+        self.cost.scalar += context.weight * (scalar * LANES as u64) as f64;
+        self.cost.vector += context.weight * vector as f64;
     }
-}
-
-/// Whether one vector instruction for each register can make the access.
-pub fn is_contiguous(index: Shape, prim: Prim, is_masked: bool) -> bool {
-    index == Shape::Linear(Some(1)) && can_pack(prim) && prim != Prim::Bool && !is_masked
 }

@@ -151,6 +151,11 @@ impl<'a> Memory<'a> {
     /// The bits of an element.
     pub fn load(&mut self, id: BlockId, prim: Prim, index: u64, origin: Origin) -> Result<u64, RunError> {
         let span = self.element(id, prim, index, origin)?;
+        if self.device.is_immediate() {
+            let mut bits = [0; 8];
+            self.finish(Some((self.position(id, prim, index), &mut bits[..prim.bytes()])))?;
+            return Ok(u64::from_le_bytes(bits));
+        }
         loop {
             if let Some(bytes) = self.blocks[id].mirror.read(span.clone()) {
                 return Ok(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
@@ -161,6 +166,9 @@ impl<'a> Memory<'a> {
 
     pub fn store(&mut self, id: BlockId, prim: Prim, index: u64, bits: u64, origin: Origin) -> Result<(), RunError> {
         let span = self.element(id, prim, index, origin)?;
+        if self.device.is_immediate() {
+            return Ok(self.device.write(self.position(id, prim, index), &bits.to_le_bytes()[..prim.bytes()])?);
+        }
         loop {
             if let Some(bytes) = self.blocks[id].mirror.write(span.clone()) {
                 bytes.copy_from_slice(&bits.to_le_bytes()[..prim.bytes()]);
@@ -249,6 +257,10 @@ impl<'a> Memory<'a> {
         Ok(Span::new(offset, width).expect("an element lies in one page"))
     }
 
+    fn position(&self, id: BlockId, prim: Prim, index: u64) -> Position {
+        Position { block: self.blocks[id].address, offset: index * prim.bytes() as u64 }
+    }
+
     fn fetch_page(&mut self, id: BlockId, span: &Span) -> Result<(), RunError> {
         let extent = self.blocks[id].mirror.extent(span);
         let bytes = self.fetch(id, extent.start, extent.end - extent.start)?;
@@ -263,7 +275,10 @@ impl<'a> Memory<'a> {
     }
 
     /// The status block comes along in the same round trip.
-    fn finish(&mut self, read: Option<(Position, &mut [u8])>) -> Result<(), RunError> {
+    fn finish(&mut self, mut read: Option<(Position, &mut [u8])>) -> Result<(), RunError> {
+        if self.device.is_immediate() && !self.may_have_failed {
+            return Ok(self.device.finish(read.as_mut_slice())?);
+        }
         let Block { address, bytes, .. } = self.blocks[self.status];
         let mut status = vec![[0; 8]; bytes as usize / 8];
         let mut reads = Vec::from_iter(read);

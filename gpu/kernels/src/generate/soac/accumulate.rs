@@ -6,17 +6,21 @@ use itertools::Itertools;
 use lens_ir::{Accumulator, Atom, Function, Op, Operator, Prim, PrimOp, Type, Var};
 
 use super::Job;
+use super::packed_histogram::update_packed;
 use crate::code::{Fence, Order};
 use crate::generate::context::{Binding, Cx, Runner};
 use crate::generate::options::Atomics;
 use crate::generate::points::Points;
 use crate::generate::remark::{Algorithm, FORCED};
 use crate::generate::view::{Item, View};
-use crate::{Array, Val};
+use crate::host::Limit;
+use crate::{Array, Cell, Loc, Val};
 
 /// Buckets share locks beyond these numbers, which are powers of two.
 pub const SHARED_LOCKS: i64 = 256;
 const DEVICE_LOCKS: i64 = 1 << 16;
+/// With this many locks for each thread that runs, two seldom want the same one for different buckets.
+const LOCKS_PER_THREAD: i64 = 256;
 
 pub const USES_ARRAYS: &str = "its operator uses arrays";
 
@@ -24,14 +28,16 @@ pub struct Writer<'b> {
     pub accumulator: &'b Accumulator,
     /// Outside device memory, a component that is swapped may lie in the low bits of a wider integer.
     pub dests: Vec<View<'b>>,
-    pub form: Option<Form>,
+    pub form: Option<Form<'b>>,
     pub locks: Option<Locks<'b>>,
 }
 
 #[derive(Clone)]
-pub enum Form {
+pub enum Form<'b> {
     /// Each component is updated by itself.
     Separate(Vec<Component>),
+    /// All components are swapped at once, in these words, which stand in for the destinations.
+    Packed(View<'b>),
     Locked,
     /// No other thread writes to these buckets.
     Plain,
@@ -55,8 +61,15 @@ pub struct Locks<'b> {
 impl<'b> Job<'b> {
     /// Makes the job's writes go straight to its destinations.
     pub(super) fn open_accumulators(&self, cx: &Cx<'b>) {
+        self.open_writers(cx, Vec::new());
+    }
+
+    /// The same, but for the accumulators that have one of these writers.
+    pub(super) fn open_writers(&self, cx: &Cx<'b>, mut writers: Vec<Writer<'b>>) {
         for accumulator in self.soac.accumulators().filter(|_| !cx.is_rehearsal) {
-            cx.define(accumulator.handle, Binding::Accumulator(Rc::new(Writer::new(cx, accumulator))));
+            let given = writers.iter().position(|writer| writer.accumulator.handle == accumulator.handle);
+            let writer = given.map_or_else(|| Writer::new(cx, accumulator), |position| writers.remove(position));
+            cx.define(accumulator.handle, Binding::Accumulator(Rc::new(writer)));
         }
     }
 }
@@ -68,10 +81,28 @@ impl<'b> Cx<'b> {
         }
         let Type::Token(handle) = self.f.ty(token) else { unreachable!("a write takes a token") };
         let Binding::Accumulator(writer) = self.binding(*handle) else { unreachable!("a token names an accumulator") };
-        let index = self.values(index);
         let bounds = index.iter().zip(writer.dests[0].shape());
-        let inside = bounds.fold(self.b.constant(true), |all, (i, size)| all & i.to(Prim::U64).lt(size.to(Prim::U64)));
+        let inside =
+            bounds.fold(self.b.constant(true), |all, (&i, size)| match (ceiling(self.f, i), size.as_const()) {
+                (Some(highest), Some(size)) if highest < size.int() => all,
+                _ => all & self.value(i).to(Prim::U64).lt(size.to(Prim::U64)),
+            });
+        let index = self.values(index);
         self.alone(Fence::All, |cx| self.b.when(inside, || writer.update(cx, &index, &cx.items(values))));
+    }
+}
+
+/// The most that an integer can be, if it is evidently not negative.
+fn ceiling(f: &Function, value: Atom) -> Option<i128> {
+    let Op::Prim(op, args) = &f.def(value)?.op else { return None };
+    let (prim, constant) = (f.ty(args[0]).prim(), args.iter().rev().find_map(|arg| arg.as_const()).map(|it| it.int()));
+    match op {
+        PrimOp::And => constant.filter(|&mask| mask >= 0),
+        PrimOp::Mod => args[1].as_const().map(|divisor| divisor.int() - 1).filter(|&highest| highest >= 0),
+        PrimOp::Convert(to) if prim.is_integer() && to.bits() > prim.bits() => {
+            ceiling(f, args[0]).or((!prim.is_signed()).then(|| (1 << prim.bits()) - 1))
+        }
+        _ => None,
     }
 }
 
@@ -105,6 +136,7 @@ impl<'b> Writer<'b> {
                 locks.hold(bucket, || combine_into(&cx, operator, &rows, values));
             }
             (Some(operator), Some(Form::Plain), _) => combine_into(cx, operator, &rows, values),
+            (Some(operator), Some(Form::Packed(words)), _) => update_packed(cx, operator, &words.row(index), values),
             (Some(operator), Some(Form::Separate(components)), _) => {
                 for ((component, element), value) in components.iter().zip(&rows).zip(values) {
                     component.update(cx, operator, element, value.scalar());
@@ -117,14 +149,41 @@ impl<'b> Writer<'b> {
 
 fn combine_into<'b>(cx: &Cx<'b>, operator: &'b Operator, rows: &[View<'b>], values: &[Item<'b>]) {
     let old = rows.iter().cloned().map(View::read).collect_vec();
-    cx.apply(operator, &old, values, |new| rows.iter().zip(&new).for_each(|(row, new)| cx.store(row, new)));
+    cx.apply(operator, &old, values, |new| {
+        // An operator that picks a winner soon keeps the old one nearly always, and then a branch beats the stores.
+        let is_kept =
+            (0..rows.len()).try_fold(cx.b.constant(true), |all, at| Some(all & keeps_left(cx, operator, at)?));
+        let store = || rows.iter().zip(&new).for_each(|(row, new)| cx.store(row, new));
+        cx.b.either(is_kept.unwrap_or(cx.b.constant(false)), || {}, store);
+    });
+}
+
+/// For a component that the operator selects, whether it has just taken the left operand's.
+fn keeps_left<'b>(cx: &Cx<'b>, operator: &Operator, component: usize) -> Option<Val<'b>> {
+    let Op::Prim(PrimOp::Select, args) = &cx.f.def(operator.body.results[component])?.op else { return None };
+    let position = args[1..].iter().position(|&arg| arg == operator.left()[component].into())?;
+    Some(if position == 0 { cx.value(args[0]) } else { !cx.value(args[0]) })
+}
+
+/// Changes a word by compare-and-swap. `change` gets its value, and a cell for the new one that holds the same.
+pub fn swap<'b>(word: Loc<'b>, change: impl FnOnce(Val<'b>, Cell<'b>)) {
+    let first = word.atomic_get(Order::Relaxed);
+    let (b, seen) = (first.b, first.b.cell(first));
+    b.repeat(|| {
+        let (expected, new) = (seen.get(), b.cell(seen.get()));
+        change(expected, new);
+        b.leave_if(new.get().eq(expected));
+        seen.set(word.compare_exchange(expected, new.get(), Order::Relaxed));
+        b.leave_if(seen.get().eq(expected));
+    });
 }
 
 impl Component {
     fn update<'b>(self, cx: &Cx<'b>, operator: &'b Operator, element: &View<'b>, value: Val<'b>) {
-        let (b, prim) = (cx.b, value.prim());
+        let prim = value.prim();
         let op = match self {
             Component::Direct(op) => {
+                let (op, value) = if op == PrimOp::Sub { (PrimOp::Add, -value) } else { (op, value) };
                 element.at(&[]).atomic_apply(op, value, Order::Relaxed);
                 return;
             }
@@ -137,18 +196,13 @@ impl Component {
         let shift = ((element.offset & (per_word - 1)) * prim.bits()).to(words.prim);
         let others = !(shift.lit(u64::MAX >> (64 - prim.bits())) << shift);
 
-        let seen = b.cell(word.atomic_get(Order::Relaxed));
-        b.repeat(|| {
-            let (expected, new) = (seen.get(), b.cell(seen.get()));
+        swap(word, |expected, new| {
             let old = (expected >> shift).low_bits_as(prim);
             let give = |result: Val<'b>| new.set(expected & others | result.bits().to(words.prim) << shift);
             match op {
                 Some(op) => give(old.binary(op, value)),
                 None => cx.apply(operator, &[Item::Scalar(old)], &[Item::Scalar(value)], |new| give(new[0].scalar())),
             }
-            b.leave_if(new.get().eq(expected));
-            seen.set(word.compare_exchange(expected, new.get(), Order::Relaxed));
-            b.leave_if(seen.get().eq(expected));
         });
     }
 }
@@ -156,7 +210,10 @@ impl Component {
 impl<'b> Locks<'b> {
     fn on_device(cx: &Cx<'b>, buckets: Points<'b>) -> Locks<'b> {
         let buckets = if cx.b.is_known_to_host(buckets.count) { buckets.count } else { cx.int(DEVICE_LOCKS) };
-        let count = cx.b.on_host(|| buckets.max(1).min(DEVICE_LOCKS).log2_ceil().exp2().named("locks"));
+        let count = cx.b.on_host(|| {
+            let threads = cx.b.limit(Limit::BlockCount) * cx.b.limit(Limit::BlockSize);
+            buckets.min(threads * LOCKS_PER_THREAD).max(1).min(DEVICE_LOCKS).log2_ceil().exp2().named("locks")
+        });
         Locks { table: cx.allocate_zeroed(Prim::I32, count), count, salt: cx.int(0) }
     }
 
@@ -195,8 +252,8 @@ pub fn uses_arrays(f: &Function, operator: &Operator) -> bool {
 }
 
 /// Only memory that can be seen as words lets every type be swapped.
-fn choose_form(cx: &Cx, operator: &Operator, has_words: bool) -> (Form, Algorithm, &'static str) {
-    let (f, forced) = (cx.f, cx.options().atomics);
+fn choose_form<'b>(cx: &Cx, operator: &Operator, has_words: bool) -> (Form<'b>, Algorithm, &'static str) {
+    let (f, forced, on_cpu) = (cx.f, cx.options().atomics, cx.options().on_cpu);
     let locked = |reason| (Form::Locked, Algorithm::Locks, reason);
     if uses_arrays(f, operator) {
         return locked(USES_ARRAYS);
@@ -209,10 +266,10 @@ fn choose_form(cx: &Cx, operator: &Operator, has_words: bool) -> (Form, Algorith
     let mut reason = "the device has an atomic instruction for its operator";
     for (op, &param) in ops.into_iter().zip(operator.left()) {
         let prim = f.ty(param).prim();
-        let is_word = prim.is_integer() && prim.bits() >= 32;
+        let is_word = prim.is_integer() && (prim.bits() >= 32 || on_cpu);
         let direct = op.filter(|op| match op {
-            PrimOp::Add => is_word || prim == Prim::F32,
-            PrimOp::Min | PrimOp::Max | PrimOp::And | PrimOp::Or | PrimOp::Xor => is_word,
+            PrimOp::Add => is_word || prim == Prim::F32 && !on_cpu,
+            PrimOp::Sub | PrimOp::Min | PrimOp::Max | PrimOp::And | PrimOp::Or | PrimOp::Xor => is_word,
             _ => false,
         });
         match direct {

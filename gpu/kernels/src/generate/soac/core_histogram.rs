@@ -1,9 +1,8 @@
 //! Histograms on the CPU, where atomics are so slow that it is worth much to do without them.
 //!
 //! If each segment has buckets of its own, a core takes whole segments. Otherwise each core fills a *sub-histogram* of
-//! its own, and a second kernel folds those into the destination; unless that is more work than the inputs are.
-
-use std::rc::Rc;
+//! its own, the first of which is the destination, and a second kernel folds the others into that; unless this is more work
+//! than the inputs are.
 
 use itertools::Itertools;
 use lens_ir::{Accumulator, Atom, Op, Operator};
@@ -11,7 +10,7 @@ use lens_ir::{Accumulator, Atom, Op, Operator};
 use super::Job;
 use super::accumulate::{Form, USES_ARRAYS, Writer, uses_arrays};
 use crate::Val;
-use crate::generate::context::{Binding, Cx};
+use crate::generate::context::Cx;
 use crate::generate::launch::Launch;
 use crate::generate::options::Hist;
 use crate::generate::points::{Points, Work};
@@ -22,14 +21,14 @@ use crate::generate::view::{Dim, Item, View};
 /// Elements between two sub-histograms, so that they share no cache line.
 const GAP: i64 = 64;
 
-struct Histogram<'b> {
+pub struct Histogram<'b> {
     accumulator: &'b Accumulator,
-    operator: &'b Operator,
-    buckets: Points<'b>,
+    pub operator: &'b Operator,
+    pub buckets: Points<'b>,
 }
 
 impl<'b> Job<'b> {
-    /// Gives `false`, having generated nothing, if the job has no histogram that could do without atomics.
+    /// Gives `false`, having generated nothing, if the job has no histogram.
     pub(super) fn histogram_by_cores(&self, cx: &Cx<'b>) -> bool {
         let (b, forced) = (cx.b, cx.options().hist);
         let histograms = self.soac.accumulators().filter_map(|accumulator| {
@@ -44,8 +43,8 @@ impl<'b> Job<'b> {
             _ => cx.options().atomics.map(|_| FORCED),
         };
         if let Some(obstacle) = obstacle {
-            cx.remark(Algorithm::GlobalHistogram, obstacle);
-            return false;
+            self.fill_atomically(cx, &histograms, obstacle);
+            return true;
         }
 
         let (count, cores) = (self.points.count, cx.cores().min(self.grid(cx).blocks));
@@ -59,10 +58,13 @@ impl<'b> Job<'b> {
         };
         let cells = histograms.iter().fold(cx.int(0), |sum, it| sum + it.buckets.count * it.operator.neutral.len());
         let by_copies = (cores * cells).le(count) | (forced == Some(Hist::SubHistograms));
+        let by_atomics = || {
+            self.fill_atomically(cx, &histograms, "sub-histograms would have more cells than there are inputs");
+        };
         b.either(
             by_segments,
             || self.fill_by_segments(cx, &histograms),
-            || b.either(by_copies, || self.fill_copies(cx, &histograms, cores), || self.map_by_threads(cx)),
+            || b.either(by_copies, || self.fill_copies(cx, &histograms, cores), by_atomics),
         );
         true
     }
@@ -78,41 +80,46 @@ impl<'b> Job<'b> {
     }
 
     fn fill_by_segments(&self, cx: &Cx<'b>, histograms: &[Histogram<'b>]) {
-        cx.remark(Algorithm::SegmentedHistogram, "then no two cores share a bucket");
-        let start = |cx: &Cx<'b>| self.write_plainly(cx, histograms.iter().map(|it| it.writer(it.dests(cx))));
+        let start = |cx: &Cx<'b>| {
+            let reason = "there is a segment for each core, or too little input to share";
+            cx.remark(
+                Algorithm::SegmentedHistogram,
+                if cx.options().hist == Some(Hist::Segmented) { FORCED } else { reason },
+            );
+            self.open_writers(cx, histograms.iter().map(|it| it.writer(it.dests(cx))).collect());
+        };
         cx.spread(self.launch(cx, "segments"), self.work(cx, &self.segments, self.length), start, |cx, segment| {
             cx.b.times(self.length, |i| self.map_point(cx, &[segment, &[i]].concat()));
         });
     }
 
     fn fill_copies(&self, cx: &Cx<'b>, histograms: &[Histogram<'b>], cores: Val<'b>) {
-        cx.remark(Algorithm::SubHistograms, "then they cost less than atomics would");
         let (work, length) = (self.work(cx, &self.points, cx.int(1)), self.points.count.div_ceil(cores).max(1));
         let tasks = self.points.count.div_ceil(length);
-        let copies = histograms.iter().map(|histogram| histogram.allocate(cx, tasks)).collect_vec();
+        let extra = (tasks - 1).max(0);
+        let copies = histograms.iter().map(|histogram| histogram.allocate(cx, extra)).collect_vec();
         let launch = self.launch(cx, "copies");
         cx.launch(Launch { grid: launch.grid.at_most(tasks), ..launch }, |cx| {
-            let writers = histograms.iter().zip(&copies).map(|(histogram, all)| {
-                let own = all.iter().map(|all| all.row(&[cx.kernel().block])).collect_vec();
-                for (buckets, neutral) in own.iter().zip(cx.values(&histogram.operator.neutral)) {
-                    cx.for_each(&histogram.buckets.widths, 0, |_, bucket| buckets.at(bucket).set(neutral));
-                }
-                histogram.writer(own)
-            });
-            self.write_plainly(cx, writers);
+            let reason = "together they have no more cells than there are inputs";
+            cx.remark(
+                Algorithm::SubHistograms,
+                if cx.options().hist == Some(Hist::SubHistograms) { FORCED } else { reason },
+            );
+            self.open_writers(cx, histograms.iter().zip(&copies).map(|(it, all)| it.start_task(cx, all)).collect());
             cx.run_task(&work, length, |point| self.map_point(cx, point));
         });
         for (histogram, all) in histograms.iter().zip(&copies) {
             let bytes =
-                histogram.buckets.count * (tasks + 2) * all.iter().map(|it| it.array.prim.bytes()).sum::<usize>();
-            let work = Work { points: &histogram.buckets, effort: Some(tasks), independent: true };
+                histogram.buckets.count * (extra + 2) * all.iter().map(|it| it.array.prim.bytes()).sum::<usize>();
+            let (work, launch) =
+                (Work { points: &histogram.buckets, effort: Some(extra), independent: true }, self.launch(cx, "fold"));
             cx.spread(
-                Launch { bytes, ..self.launch(cx, "fold") },
+                Launch { bytes, grid: launch.grid.at_most(extra * launch.grid.blocks), ..launch },
                 work,
                 |_| {},
                 |cx, bucket| {
                     let writer = histogram.writer(histogram.dests(cx));
-                    cx.b.times(tasks, |task| {
+                    cx.b.times(extra, |task| {
                         let values = all.iter().map(|all| Item::Scalar(all.row(&[task]).at(bucket).get()));
                         writer.update(cx, bucket, &values.collect_vec());
                     });
@@ -120,23 +127,27 @@ impl<'b> Job<'b> {
             );
         }
     }
-
-    /// The job's scatters write as they always do.
-    fn write_plainly(&self, cx: &Cx<'b>, writers: impl Iterator<Item = Writer<'b>>) {
-        let scatters = self.soac.accumulators().filter(|it| it.operator.is_none()).map(|it| Writer::new(cx, it));
-        for writer in writers.chain(scatters) {
-            cx.define(writer.accumulator.handle, Binding::Accumulator(Rc::new(writer)));
-        }
-    }
 }
 
 impl<'b> Histogram<'b> {
-    fn dests(&self, cx: &Cx<'b>) -> Vec<View<'b>> {
+    pub fn dests(&self, cx: &Cx<'b>) -> Vec<View<'b>> {
         self.accumulator.dests.iter().map(|&dest| cx.view(dest)).collect()
     }
 
-    fn writer(&self, dests: Vec<View<'b>>) -> Writer<'b> {
+    pub fn writer(&self, dests: Vec<View<'b>>) -> Writer<'b> {
         Writer { accumulator: self.accumulator, dests, form: Some(Form::Plain), locks: None }
+    }
+
+    /// The first task takes the destination, and each other one empties its row of `copies`.
+    fn start_task(&self, cx: &Cx<'b>, copies: &[View<'b>]) -> Writer<'b> {
+        let (b, task) = (cx.b, cx.kernel().block);
+        let rows = copies.iter().map(|all| all.row(&[task - 1])).collect_vec();
+        b.when(task.gt(0), || {
+            for (buckets, neutral) in rows.iter().zip(cx.values(&self.operator.neutral)) {
+                cx.for_each(&self.buckets.widths, 0, |_, bucket| buckets.at(bucket).set(neutral));
+            }
+        });
+        self.writer(self.dests(cx).iter().zip(&rows).map(|(dest, row)| dest.or_else(task.eq(0), row)).collect())
     }
 
     /// For each component, an array of sub-histograms.

@@ -10,8 +10,10 @@ mod core_histogram;
 mod histogram;
 mod lanes;
 mod operator;
+mod packed_histogram;
 mod reduce;
 mod scan;
+mod scratch;
 mod subgroup;
 mod tiling;
 
@@ -20,6 +22,7 @@ use lens_ir::{Atom, Crosswise, Function, Level, Op, Operator, Output, Soac, StmI
 
 pub use accumulate::Writer;
 
+use self::scratch::Scratch;
 use super::context::{Cx, Runner};
 use super::launch::{Grid, Launch};
 use super::options::{Reduce, Scan};
@@ -46,6 +49,7 @@ struct Job<'b> {
     operand_types: Vec<&'b Type>,
     /// Where each scalar result is stored, to be read once the job is done.
     scalars: Vec<(Var, View<'b>)>,
+    scratch: Option<Scratch<'b>>,
 }
 
 /// What the body gives at one point.
@@ -96,6 +100,7 @@ impl<'b> Job<'b> {
             operand_types: operators.iter().flat_map(|it| &it.neutral).map(|&neutral| cx.f.ty(neutral)).collect(),
             operators,
             scalars: scalars.collect(),
+            scratch: Scratch::of(cx, soac),
         }
     }
 
@@ -153,11 +158,9 @@ impl<'b> Job<'b> {
 
     /// Whether each point touches only memory that is its own.
     fn is_independent(&self, cx: &Cx<'b>) -> bool {
-        let allocates = |body| cx.f.any_stm(body, &mut |stm| matches!(stm.op, Op::Alloc { .. }));
-        self.soac.level == Level::Thread(None)
+        (self.soac.level == Level::Thread(None) || self.scratch.is_some())
             && (cx.is_rehearsal || self.soac.accumulators().next().is_none())
             && self.array_operator().is_none()
-            && !self.soac.regions().iter().any(|region| allocates(region.body))
     }
 
     fn by_blocks(&self, cx: &Cx<'b>) {
@@ -218,6 +221,9 @@ impl<'b> Job<'b> {
 
     /// The same, where only these statements of the body are left to run.
     fn visit_with(&self, cx: &Cx<'b>, stms: &[StmId], point: &[Val<'b>], then: impl FnOnce(Visited<'b>)) {
+        if let Some(scratch) = self.scratch.as_ref().filter(|_| !cx.owns_its_blocks) {
+            return scratch.lend(cx, |cx| self.visit_with(cx, stms, point, then));
+        }
         let soac = self.soac;
         self.bind_axes(cx, point);
         cx.attempt(stms, || {
@@ -292,8 +298,9 @@ impl<'b> Job<'b> {
     /// The largest grid that the job may run on.
     fn grid(&self, cx: &Cx<'b>) -> Grid<'b> {
         let (Level::Thread(Some(grid)) | Level::Block(grid)) = self.soac.level else { return cx.largest_grid() };
+        let is_unbound = self.scratch.as_ref().map_or(cx.b.constant(false), |scratch| scratch.is_roomy);
         Grid {
-            blocks: cx.value(grid.blocks).min(MAX_BLOCKS),
+            blocks: is_unbound.select(cx.int(MAX_BLOCKS), cx.value(grid.blocks).min(MAX_BLOCKS)),
             block_size: cx.value(grid.block_size).min(cx.b.limit(Limit::MaxBlockSize)).max(1),
         }
     }

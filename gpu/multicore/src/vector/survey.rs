@@ -1,0 +1,151 @@
+//! What can be told of a loop's registers before any of them has a shape.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use lens_ir::PrimOp;
+use lens_kernels::code::{ArrayId, Base, DeviceOp, Inst, Op, Operand, Reg, Storage, Type, walk};
+
+use super::packed::has_instruction;
+use crate::emit::Emitter;
+
+/// How often a body names each register or cell, and accesses each array.
+#[derive(Default)]
+pub struct Mentions {
+    pub regs: SecondaryMap<Reg, u32>,
+    arrays: SecondaryMap<ArrayId, u32>,
+}
+
+/// A cell that every iteration combines with a value, by an operation that may be regrouped.
+pub struct Reduction {
+    pub cell: Reg,
+    pub op: PrimOp,
+    pub operand: Operand,
+    /// The registers that hold the cell's value before and after.
+    pub before: Reg,
+    pub after: Reg,
+}
+
+/// Whose memory a block or an array is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Everyone,
+    /// An iteration's, so each lane needs a copy.
+    Iteration,
+    /// One or the other, as a loop's first buffer may differ from its later ones.
+    Either,
+}
+
+#[derive(Default)]
+pub struct Owners {
+    may_be_own: EntitySet<Reg>,
+    may_be_common: EntitySet<Reg>,
+    pub own_arrays: Vec<ArrayId>,
+}
+
+impl Mentions {
+    pub fn count(body: &[Inst]) -> Mentions {
+        let mut mentions = Mentions::default();
+        walk(body, &mut |inst| {
+            inst.op.for_each_reg(|reg| mentions.regs[reg] += 1);
+            if let Op::Load(place, _) | Op::Store(place, ..) = inst.op
+                && let Base::Array(array) = place.base
+            {
+                mentions.arrays[array] += 1;
+            }
+        });
+        mentions
+    }
+}
+
+impl Owners {
+    pub fn of(e: &Emitter, body: &[Inst], inside: &Mentions) -> Owners {
+        let (mut owners, mut flows, mut bound) = (Owners::default(), Vec::new(), EntitySet::new());
+        walk(body, &mut |inst| match inst.op {
+            Op::Device(DeviceOp::Scratch { .. }) => _ = owners.may_be_own.insert(inst.results[0]),
+            Op::Get(cell) => flows.push((inst.results[0], cell)),
+            Op::Set(cell, Operand::Reg(value)) => flows.push((cell, value)),
+            _ => {}
+        });
+        flows.retain(|&(to, _)| e.function.regs[to].ty == Type::Block);
+        bound.extend(flows.iter().map(|&(to, _)| to).chain(owners.may_be_own.iter()));
+        owners.may_be_common.extend(flows.iter().map(|&(_, from)| from).filter(|&from| !bound.contains(from)));
+        for set in [&mut owners.may_be_own, &mut owners.may_be_common] {
+            while flows.iter().filter(|&&(to, from)| set.contains(from) && set.insert(to)).count() > 0 {}
+        }
+        let is_own = |array: ArrayId, uses: u32| {
+            uses > 0
+                && uses == e.mentions.arrays[array]
+                && matches!(e.function.arrays[array].storage, Storage::Private(_))
+        };
+        owners.own_arrays.extend(inside.arrays.iter().filter(|&(array, &uses)| is_own(array, uses)).map(|it| it.0));
+        owners
+    }
+
+    pub fn owner(&self, base: Base) -> Owner {
+        match base {
+            Base::Array(array) if self.own_arrays.contains(&array) => Owner::Iteration,
+            Base::Block(block) if self.may_be_own.contains(block) => {
+                if self.may_be_common.contains(block) {
+                    Owner::Either
+                } else {
+                    Owner::Iteration
+                }
+            }
+            _ => Owner::Everyone,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.may_be_own.is_empty() && self.own_arrays.is_empty()
+    }
+}
+
+/// The cells that the body sets and that outlive it, if all of them are reductions.
+pub fn reductions(e: &Emitter, body: &[Inst], inside: &Mentions) -> Option<Vec<Reduction>> {
+    let (inside, mut carried) = (&inside.regs, Vec::new());
+    walk(body, &mut |inst| match inst.op {
+        Op::Set(cell, _) if inside[cell] < e.mentions.regs[cell] && !carried.contains(&cell) => carried.push(cell),
+        _ => {}
+    });
+    let reduction = |cell: Reg| {
+        let before = body.iter().find(|inst| inst.op == Op::Get(cell))?.results[0];
+        let after = body.iter().find_map(|inst| match inst.op {
+            Op::Set(target, value) if target == cell => value.as_reg(),
+            _ => None,
+        })?;
+        let Op::Prim(op, args) = &body.iter().find(|inst| inst.results[..] == [after])?.op else { return None };
+        let (position, Type::Scalar(prim)) =
+            (args.iter().position(|&arg| arg == Operand::Reg(before))?, e.function.regs[cell].ty)
+        else {
+            return None;
+        };
+        let regroups = matches!(
+            op,
+            PrimOp::Add | PrimOp::Mul | PrimOp::Min | PrimOp::Max | PrimOp::And | PrimOp::Or | PrimOp::Xor
+        );
+        let is_private = inside[cell] == 2 && inside[before] == 1 && inside[after] == 1;
+        (regroups && is_private && has_instruction(*op, prim)).then(|| Reduction {
+            cell,
+            op: *op,
+            operand: args[1 - position],
+            before,
+            after,
+        })
+    };
+    carried.into_iter().map(reduction).collect()
+}
+
+/// The registers that addresses are computed from.
+pub fn addressing(body: &[Inst]) -> EntitySet<Reg> {
+    let (mut insts, mut addressing) = (Vec::new(), EntitySet::new());
+    walk(body, &mut |inst| insts.push(inst));
+    for inst in insts.into_iter().rev() {
+        match &inst.op {
+            Op::Load(place, _) | Op::Store(place, ..) => addressing.extend(place.index.as_reg()),
+            Op::Prim(_, args) if addressing.contains(inst.results[0]) => {
+                addressing.extend(args.iter().filter_map(|arg| arg.as_reg()))
+            }
+            _ => {}
+        }
+    }
+    addressing
+}
