@@ -97,7 +97,8 @@ impl Subject<'_> {
     /// Tries an input with several segments, one with empty rows and one with no segments.
     fn compare(&self, mut run: impl FnMut(&[Value], Version) -> Result<Vec<Value>, String>) -> Result<(), String> {
         let mut rng = fastrand::Rng::with_seed(self.seed);
-        for (w, h) in [(rng.u64(3..=5), rng.u64(2..=4)), (2, 0), (0, 2)] {
+        // The second is wide enough for the CPU to vectorise.
+        for (w, h) in [(rng.u64(3..=5), rng.u64(2..=4)), (rng.u64(9..=13), rng.u64(1..=5)), (2, 0), (0, 2)] {
             let arguments = [vec![], vec![w], vec![w, h]].map(|shape| {
                 let elements = (0..shape.iter().product::<u64>()).map(|_| Scalar::from(rng.i64(-3..12)));
                 Value::from_scalars(Prim::I64, shape.clone(), elements)

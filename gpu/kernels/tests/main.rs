@@ -36,17 +36,17 @@ fn a_map_with_a_check_reads_as_its_source_does() {
     let program = generated("entry main (xs: []f32) (is: []i64) = map (\\i -> 2 * xs[i]) is", &[]).program;
     expect![[r#"
         entry main (%0: i64, xs_mem: block, %2: i64, is_mem: block) {
-          mem: block = alloc(%2 * 4)
           block_size: i64 = device.block_size
           block_count: i64 = device.block_count
+          mem: block = alloc(%2 * 4)
           %17: i64 = max(min(%2, (block_size * block_count) * 4), %2 // 8)
           %21: i64 = min(65535, (%17 + (block_size - 1)) // block_size)
-          %11: i64 = ((%2 * 8) + (min(%0, %2) * 4)) + (%2 * 4)
+          %12: i64 = ((%2 * 8) + (min(%0, %2) * 4)) + (%2 * 4)
           if 0 < %21 {
             status: block = device.status
             %24 := 0
             earlier_checks: i32 = %24
-            launch main.map#1<block_size>(status, %2, is_mem, %0, xs_mem, mem, earlier_checks) on %21 blocks, moving %11 bytes
+            launch main.map#1<block_size>(status, %2, is_mem, %0, xs_mem, mem, earlier_checks) on %21 blocks, moving %12 bytes
             release status
           }
           release xs_mem

@@ -141,17 +141,15 @@ fn explain_annotates_the_source_and_adds_a_profile() {
 #[test]
 fn a_run_on_the_cpu_says_which_histogram_strategy_it_took_and_why() {
     let project = Project::new(
-        "-- ==\n-- input { 9i64 }\nentry main (n: i64) = hist (\\a b -> a * b + a + b) 0 n (iota n) (iota n)\n",
+        "-- ==\n-- input { 9i64 9i64 }\n-- input { 9i64 99999i64 }\n-- input { 999999i64 99999i64 }\n\
+         entry main (buckets: i64) (n: i64) = hist (\\a b -> a * b + a + b) 0 buckets (iota n) (iota n)\n",
     );
-    for (parameter, expected) in [
-        ("", "`main.hist#1.segments` ran: histogram with each segment on one core, because there is a segment"),
-        (
-            " --param hist=sub-histograms",
-            "`main.hist#1.copies` ran: a sub-histogram for each core, because a parameter",
-        ),
-        (" --param hist=global", "compare-and-swap atomics, because no atomic instruction has its operator"),
+    for (case, expected) in [
+        (1, "`main.hist#1.segments` ran: histogram with each segment on one core, because there is a segment"),
+        (2, "`main.hist#1.copies` ran: a sub-histogram for each core, because together they have no more cells"),
+        (3, "more cells than there are inputs; compare-and-swap atomics, because no atomic instruction has"),
     ] {
-        let explained = project.run(&format!("explain main.fut --device cpu --run --json{parameter}"), "");
+        let explained = project.run(&format!("explain main.fut --device cpu --run --json --case {case}"), "");
         assert_mentions(&explained.stdout, &["On the CPU, ", expected]);
     }
 }

@@ -34,6 +34,8 @@ struct State {
     scope: Scope,
     /// While a kernel is open, the place in the host function that launches it.
     host: Option<Scope>,
+    /// The host function starts by asking for these, so that what is computed from them can be shared.
+    limits: Body,
     in_kernels: EntitySet<Reg>,
     /// The host's values for the open kernel's specialisation constants.
     constants: Vec<Operand>,
@@ -78,7 +80,8 @@ impl Builder {
         self.ret(results);
         let mut state = self.0.take();
         let params = params.iter().map(|param| param.reg()).collect();
-        let (function, notes, _) = close::close(take(&mut state.scope.body), params, &state);
+        state.limits.append(&mut state.scope.body);
+        let (function, notes, _) = close::close(take(&mut state.limits), params, &state);
         (Function { results: results.iter().map(|result| result.ty).collect(), ..function }, notes)
     }
 
@@ -271,7 +274,14 @@ impl Builder {
     }
 
     pub fn limit(&self, limit: Limit) -> Val<'_> {
-        self.on_host(|| self.host(&[Prim::I64.into()], HostOp::Limit(limit))[0].named(&limit.to_string()))
+        let op = Op::Host(Box::new(HostOp::Limit(limit)));
+        let known = self.0.borrow().limits.iter().find(|inst| inst.op == op).map(|inst| inst.results[0]);
+        let reg = known.unwrap_or_else(|| {
+            let reg = self.on_host(|| self.reg(Prim::I64.into(), false));
+            self.0.borrow_mut().limits.push(Inst { results: [reg].into(), op });
+            reg
+        });
+        self.val(reg).named(&limit.to_string())
     }
 
     /// Sets where the code that follows comes from, and gives the previous origin.

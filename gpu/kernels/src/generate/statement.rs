@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Attrs, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, ParamId, Prim, Selector, Space, Stm, StmId,
-    Subscript, Var,
+    Atom, Attrs, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, ParamId, Prim, PrimOp, Selector, Space, Stm,
+    StmId, Subscript, Var,
 };
 
 use super::blocks_in_place;
@@ -43,7 +43,7 @@ impl<'b> Cx<'b> {
         let give = |value: Val<'b>| self.bind(stm.results[0], value);
         match &stm.op {
             Op::Use(same) | Op::Opaque(same) if self.register_type(*same).is_some() => give(self.value(*same)),
-            Op::Prim(op, args) => give(b.prim(*op, &self.values(args))),
+            Op::Prim(op, args) => give(self.prim(*op, &self.values(args))),
             Op::Assert(holds, message) => {
                 b.when(!self.value(*holds), || self.fail(message));
                 give(b.constant(true));
@@ -86,6 +86,17 @@ impl<'b> Cx<'b> {
             // Laid out before the kernel starts.
             Op::Alloc { space: Space::Shared, .. } => {}
         }
+    }
+
+    /// On the CPU a remainder comes from its quotient, so that a program which wants both divides once.
+    fn prim(&self, op: PrimOp, args: &[Val<'b>]) -> Val<'b> {
+        let division = match op {
+            PrimOp::Mod => PrimOp::Div,
+            PrimOp::Rem => PrimOp::Quot,
+            _ => return self.b.prim(op, args),
+        };
+        let (x, y) = (args[0], args[1]);
+        if self.options().on_cpu && x.prim().is_integer() { x - x.binary(division, y) * y } else { x.binary(op, y) }
     }
 
     fn subscripts(&self, slice: &[Subscript]) -> Vec<Val<'b>> {

@@ -29,7 +29,7 @@ impl Emitter<'_, '_> {
             _ if prim == Prim::F16 || op.result(prim) == Prim::F16 => None,
             PrimOp::Convert(to) => Some(self.convert(args[0], prim, to)),
             PrimOp::Not if prim == Prim::Bool => Some(self.b.ins().bxor_imm_u(args[0], 1)),
-            PrimOp::Div | PrimOp::Mod | PrimOp::Quot | PrimOp::Rem if prim.is_integer() => {
+            PrimOp::Div | PrimOp::Quot if prim.is_integer() => {
                 let is_positive = matches!(operands[1], Operand::Const(divisor) if divisor.int() > 0);
                 let operands = [args[0], args[1]];
                 Some(if is_positive {
@@ -176,8 +176,7 @@ impl Emitter<'_, '_> {
         let (result, bound) =
             (self.b.append_block_param(after, type_of(prim)), self.lanewise(PrimOp::Max, prim, &[y, zero]));
         let is_below = self.b.ins().icmp(IntCC::UnsignedLessThan, x, bound.expect("integers have a maximum"));
-        let evident = if matches!(op, PrimOp::Mod | PrimOp::Rem) { x } else { zero };
-        self.b.ins().brif(is_below, after, &[evident.into()], slowly, &[]);
+        self.b.ins().brif(is_below, after, &[zero.into()], slowly, &[]);
         self.b.switch_to_block(slowly);
         let computed = self.divide(op, prim, [x, y], false);
         self.b.ins().jump(after, &[computed.into()]);
@@ -187,7 +186,7 @@ impl Emitter<'_, '_> {
 
     /// The instructions trap on a divisor of 0, and on the lowest number over -1, so those never reach them.
     fn divide(&mut self, op: PrimOp, prim: Prim, [x, y]: [Value; 2], is_positive: bool) -> Value {
-        let (ty, rounds_down) = (type_of(prim), matches!(op, PrimOp::Div | PrimOp::Mod));
+        let (ty, rounds_down) = (type_of(prim), op == PrimOp::Div);
         let (zero, one, is_zero) =
             (self.b.ins().iconst(ty, 0), self.b.ins().iconst(ty, 1), self.b.ins().icmp_imm_u(IntCC::Equal, y, 0));
         let quotient = if !prim.is_signed() {
@@ -209,19 +208,13 @@ impl Emitter<'_, '_> {
             let quotient = self.b.ins().select(would_trap, negated, quotient);
             if rounds_down { self.round_down(quotient, [x, y]) } else { quotient }
         };
-        let result = if matches!(op, PrimOp::Mod | PrimOp::Rem) { self.remainder(quotient, [x, y]) } else { quotient };
-        if is_positive { result } else { self.b.ins().select(is_zero, zero, result) }
-    }
-
-    pub fn remainder(&mut self, quotient: Value, [x, y]: [Value; 2]) -> Value {
-        let whole = self.b.ins().imul(quotient, y);
-        self.b.ins().isub(x, whole)
+        if is_positive { quotient } else { self.b.ins().select(is_zero, zero, quotient) }
     }
 
     /// Corrects a quotient that was rounded towards zero.
     fn round_down(&mut self, quotient: Value, [x, y]: [Value; 2]) -> Value {
-        let (rest, signs) = (self.remainder(quotient, [x, y]), self.b.ins().bxor(x, y));
-        let is_inexact = self.b.ins().icmp_imm_s(IntCC::NotEqual, rest, 0);
+        let (whole, signs) = (self.b.ins().imul(quotient, y), self.b.ins().bxor(x, y));
+        let is_inexact = self.b.ins().icmp(IntCC::NotEqual, whole, x);
         let is_negative = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, signs, 0);
         let too_high = self.b.ins().band(is_inexact, is_negative);
         let excess = self.resize(too_high, false, self.b.func.dfg.value_type(x));

@@ -46,7 +46,7 @@ impl Formulas {
 impl Formula {
     fn new(op: PrimOp, prim: Prim, divisor: Option<Scalar>) -> Option<Rc<Formula>> {
         let function = match (op, divisor) {
-            (PrimOp::Div | PrimOp::Mod | PrimOp::Quot | PrimOp::Rem, Some(divisor)) if prim.bits() == 32 => {
+            (PrimOp::Div | PrimOp::Quot, Some(divisor)) if prim.bits() == 32 => {
                 let divisor = u32::try_from(divisor.int()).ok().filter(|&divisor| divisor > 1)?;
                 Function::build(&[prim.into()], |_, args| vec![divide(op, args[0], divisor)]).0
             }
@@ -75,11 +75,7 @@ fn divide(op: PrimOp, x: Val, divisor: u32) -> Val {
     let sign = if x.prim().is_signed() { x >> 31 } else { x.lit(0) };
     let by_divisor = |magnitude| divide_unsigned(magnitude, divisor);
     // A negative number's complement is not negative, and rounds the other way.
-    let quotient = match op {
-        PrimOp::Div | PrimOp::Mod => by_divisor(x ^ sign) ^ sign,
-        _ => (by_divisor(x.abs()) ^ sign) - sign,
-    };
-    if matches!(op, PrimOp::Mod | PrimOp::Rem) { x - quotient * divisor } else { quotient }
+    if op == PrimOp::Div { by_divisor(x ^ sign) ^ sign } else { (by_divisor(x.abs()) ^ sign) - sign }
 }
 
 /// Multiplies by a reciprocal of 33 bits, whose highest is added separately.

@@ -369,10 +369,6 @@ impl Strip<'_> {
             let rises = e.prim(PrimOp::Le, &[args[0]; 2], &[lanes[0], lanes[lanes.len() - 1]]);
             e.jump_unless(rises, self.give_up);
         }
-        if let PrimOp::Mod | PrimOp::Rem = op {
-            let quotient = self.guess(e, if op == PrimOp::Mod { PrimOp::Div } else { PrimOp::Quot }, args);
-            return Wide::Linear { first: e.remainder(quotient, [firsts[0], firsts[1]]), stride: strides[0] };
-        }
         if let Some(factor) = uniform.filter(|_| op == PrimOp::Mul) {
             strides[factor] = firsts[factor];
         }

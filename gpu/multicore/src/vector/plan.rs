@@ -391,7 +391,6 @@ impl Planner<'_, '_> {
             PrimOp::Min | PrimOp::Max if can_compare => Linear(x.max(y)),
             PrimOp::Lt | PrimOp::Le | PrimOp::Eq | PrimOp::Ne if can_compare => Uniform,
             PrimOp::Div | PrimOp::Quot if can_divide() => Uniform,
-            PrimOp::Mod | PrimOp::Rem if can_divide() => Linear(x),
             _ => return None,
         })
     }
