@@ -136,6 +136,16 @@ impl<'b> Cx<'b> {
         self.b.range(self.kernel().lane.to(count.prim()), count, self.kernel().lanes.to(count.prim()), visit);
     }
 
+    /// The same for a small `i32` count that is known once the kernel is specialised. A GPU waits for a load before it
+    /// leaves a branch or an iteration, so this has neither if the threads come out even.
+    pub fn for_each_lane_at_once(&self, count: Val<'b>, visit: impl FnOnce(Val<'b>)) {
+        let (lane, lanes) = (self.kernel().lane, self.kernel().lanes);
+        self.b.unrolled(count.div_ceil(lanes), |round| {
+            let number = round * lanes + lane;
+            self.b.when((count % lanes).eq(0) | number.lt(count), || visit(number));
+        });
+    }
+
     fn nest(&self, widths: &[Val<'b>], mut point: Vec<Val<'b>>, visit: Visit<'_, 'b>) {
         let Some(&width) = widths.get(point.len()) else { return visit(self, &point) };
         let is_innermost = point.len() + 1 == widths.len();

@@ -75,26 +75,30 @@ impl<'b> Cx<'b> {
                     corner[axis] = corner[axis] * width;
                     (shape[axis] - corner[axis]).min(width).to(Prim::I32)
                 });
-                let sweep = |rows_vary_fastest: bool, visit: &dyn Fn(&[Val<'b>], Val<'b>)| {
-                    let (lane, lanes) = (cx.kernel().lane, cx.kernel().lanes);
-                    b.unrolled(lanes.lit(1 << TILE_BITS).div_ceil(lanes), |round| {
-                        let number = round * lanes + lane;
+                let sweep = |rows_vary_fastest: bool, visit: &dyn Fn([Val<'b>; 2], Val<'b>)| {
+                    cx.for_each_lane_at_once((row_bits + column_bits).exp2(), |number| {
                         let fast_bits = if rows_vary_fastest { row_bits } else { column_bits };
                         let (fast, slow) = (number & (fast_bits.exp2() - 1), number >> fast_bits);
                         let [row, column] = if rows_vary_fastest { [fast, slow] } else { [slow, fast] };
-                        let mut at = corner.clone();
-                        for (axis, within) in axes.into_iter().zip([row, column]) {
-                            at[axis] = corner[axis] + within.to(Prim::I64);
-                        }
                         let slot = (row << column_bits) + column;
-                        b.when(row.lt(rows) & column.lt(columns), || visit(&at, slot + (slot >> BANK_BITS)));
+                        visit([row, column], slot + (slot >> BANK_BITS));
                     });
                     b.barrier(Fence::Shared);
                 };
-                sweep(false, &|at, slot| {
-                    staged.iter().zip(read(cx, at)).for_each(|(to, value)| to.at(slot).set(value))
+                let point = |within: [Val<'b>; 2]| {
+                    let mut point = corner.clone();
+                    axes.into_iter().zip(within).for_each(|(axis, i)| point[axis] = corner[axis] + i.to(Prim::I64));
+                    point
+                };
+                // Beyond the edge a thread reads the last point again, which saves a branch between its loads.
+                sweep(false, &|[row, column], slot| {
+                    let values = read(cx, &point([row.min(rows - 1), column.min(columns - 1)]));
+                    staged.iter().zip(values).for_each(|(to, value)| to.at(slot).set(value));
                 });
-                sweep(true, &|at, slot| write(cx, at, &staged.iter().map(|from| from.at(slot).get()).collect_vec()));
+                sweep(true, &|[row, column], slot| {
+                    let values = staged.iter().map(|from| from.at(slot).get()).collect_vec();
+                    b.when(row.lt(rows) & column.lt(columns), || write(cx, &point([row, column]), &values));
+                });
             });
         });
     }

@@ -141,10 +141,13 @@ impl<'b> Job<'b> {
                 } else {
                     b.times(part_rounds, |round| {
                         let (own, first) = (Partial::new(cx, &self.operators), start + (round * team + member) * each);
-                        let operand = |k: Val<'b>| b.when((first + k).lt(end), || take(cx, &part, first + k, &own));
-                        from(first, &|| match stage.unrolls {
-                            true => b.unrolled(cx.int(each), operand),
-                            false => b.times(cx.int(each), operand),
+                        let operand = |i: Val<'b>| take(cx, &part, i, &own);
+                        from(first, &|| {
+                            let (whole, rest) =
+                                (|| b.unrolled(cx.int(each), |k| operand(first + k)), end.min(first + each));
+                            b.either(rest.eq(first + each) & stage.unrolls, whole, || {
+                                b.span(first, rest, false, operand)
+                            });
                         });
                         combine_members(&own);
                         b.when(is_last, || total.append(&own.get()));

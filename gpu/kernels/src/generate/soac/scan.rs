@@ -12,10 +12,10 @@
 //! all that out.
 
 use itertools::Itertools;
-use lens_ir::{Prim, PrimOp};
+use lens_ir::{Output, Prim, PrimOp};
 
 use super::accumulate::word_for;
-use super::operator::Partial;
+use super::operator::{Partial, neutral};
 use super::subgroup::Subgroup;
 use super::{Job, is_worth_unrolling};
 use crate::code::{Fence, Order};
@@ -120,11 +120,17 @@ impl<'b> Tiles<'_, 'b> {
         let (cx, job, b) = (self.cx, self.job, self.cx.b);
         let start = tile * self.filled;
         let end = (start + self.filled).min(job.points.count);
+        // A GPU waits for a load before it leaves a branch. So where that is cheap and leaves no trace, the threads
+        // beyond the end visit the last point again.
+        let stores = job.soac.epilogue.is_none() && job.soac.outputs.contains(&Output::Map);
+        let repeats_last = self.unrolls() && !stores;
         self.interleaved(start, |slot, round, number| {
-            let operands = self.partial();
-            b.when(number.lt(end), || {
-                job.visit(cx, &job.points.point(number), |visited| {
-                    operands.set(&visited.operands);
+            let (operands, is_inside) = (self.partial(), number.lt(end));
+            b.when(is_inside | repeats_last, || {
+                job.visit(cx, &job.points.point(number.min(end - 1)), |visited| {
+                    let values = visited.operands.iter().zip(neutral(cx, &job.operators));
+                    let values = values.map(|(own, none)| Item::Scalar(is_inside.select(own.scalar(), none.scalar())));
+                    operands.set(&values.collect_vec());
                     mapped.set(cx, round, &visited.mapped);
                 });
             });
@@ -147,8 +153,11 @@ impl<'b> Tiles<'_, 'b> {
             let slot = round * kernel.lanes + kernel.lane;
             visit(slot, round, start + slot.to(Prim::I64));
         };
-        let unrolls = is_worth_unrolling(self.cx.f, &self.job.soac.body.stms);
-        if unrolls { b.unrolled(self.run, round) } else { b.times(self.run, round) }
+        if self.unrolls() { b.unrolled(self.run, round) } else { b.times(self.run, round) }
+    }
+
+    fn unrolls(&self) -> bool {
+        is_worth_unrolling(self.cx.f, &self.job.soac.body.stms)
     }
 
     /// Replaces the staged operands by their inclusive prefixes.

@@ -314,18 +314,16 @@ impl<'b> Tile<'_, 'b> {
     fn stage(&self, operand: &Operand, staged: &View<'b>, iterations: Val<'b>, bind_index: impl Fn(Val<'b>)) {
         let (cx, axis) = (self.cx, self.plan.axis_of(operand).map(|axis| self.axes[axis]));
         let places = axis.map_or(self.run.lit(1), |axis| axis.threads * self.run);
-        cx.for_each_lane(places * self.iterations, |number| {
+        cx.for_each_lane_at_once(places * self.iterations, |number| {
             let split = |fast: Val<'b>| (number >> fast.log2(), number & (fast - 1));
             let (iteration, place) = match split(self.iterations) {
                 (place, iteration) if operand.is_dense_along(self.plan.index) => (iteration, place),
                 _ => split(places),
             };
-            cx.b.when(iteration.lt(iterations), || {
-                bind_index(iteration);
-                axis.inspect(|axis| axis.bind(cx, place));
-                let element = cx.block(operand.block, operand.prim).array.at(cx.size(&operand.address, Prim::I64));
-                staged.at(&[iteration, place]).set(element.get());
-            });
+            bind_index(iteration.min(iterations - 1));
+            axis.inspect(|axis| axis.bind(cx, place));
+            let element = cx.block(operand.block, operand.prim).array.at(cx.size(&operand.address, Prim::I64));
+            staged.at(&[iteration, place]).set(element.get());
         });
     }
 
