@@ -1,4 +1,4 @@
--- Histograms in each atomic form, from one contended bucket to more than fit shared memory.
+-- Histograms in each atomic form, from one contended bucket to several windows of shared memory, and beyond.
 
 import "operands"
 
@@ -22,6 +22,7 @@ def agrees 'a (equal: a -> a -> bool) (op: a -> a -> a) (ne: a) (operand: i64 ->
 -- input { 7i64 3000i64 } output { true }
 -- input { 300i64 5000i64 } output { true }
 -- input { 9000i64 3000i64 } output { true }
+-- input { 40000i64 3000i64 } output { true }
 
 entry direct = agrees (==) i64.min i64.highest (\i -> i64.u32 (noise i) - (1 << 31))
 
@@ -42,6 +43,18 @@ entry locked =
 entry rows =
   let best (a: [2]u32) (b: [2]u32) = if a[0] > b[0] || (a[0] == b[0] && a[1] > b[1]) then copy a else copy b
   in agrees (==) best [0, 0] (\i -> [noise i & 255, u32.i64 i])
+
+-- Each bucket is written from three places far apart.
+-- ==
+-- entry: windows
+-- input { 2500i64 } output { true }
+-- input { 4001i64 } output { true }
+-- input { 7000i64 } output { true }
+
+entry windows (buckets: i64) =
+  let latest (a, i) (b, j) = if i > j then (a, i) else (b, j)
+  let found = hist latest (0i32, -1) buckets (tabulate (3 * buckets) (% buckets)) (tabulate (3 * buckets) (\i -> (i32.i64 i, i)))
+  in every buckets (\b -> found[b] == (i32.i64 (2 * buckets + b), 2 * buckets + b))
 
 -- ==
 -- entry: segmented

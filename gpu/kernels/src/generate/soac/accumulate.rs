@@ -30,6 +30,8 @@ pub struct Writer<'b> {
     pub dests: Vec<View<'b>>,
     pub form: Option<Form<'b>>,
     pub locks: Option<Locks<'b>>,
+    /// If it ignores some buckets, the row-major position of the first that it takes, and how many it takes.
+    pub window: Option<(Val<'b>, Val<'b>)>,
 }
 
 #[derive(Clone)]
@@ -88,6 +90,7 @@ impl<'b> Cx<'b> {
                 _ => all & self.value(i).to(Prim::U64).lt(size.to(Prim::U64)),
             });
         let index = self.values(index);
+        let inside = inside & writer.is_in_window(self, &index);
         self.alone(Fence::All, |cx| self.b.when(inside, || writer.update(cx, &index, &cx.items(values))));
     }
 }
@@ -121,7 +124,17 @@ impl<'b> Writer<'b> {
             }
             false => Locks::shared(cx, cx.int(0)),
         });
-        Writer { accumulator, dests, form, locks }
+        Writer { accumulator, dests, form, locks, window: None }
+    }
+
+    /// The row-major position of an index.
+    fn bucket(&self, cx: &Cx<'b>, index: &[Val<'b>]) -> Val<'b> {
+        index.iter().zip(self.dests[0].shape()).fold(cx.int(0), |outer, (&i, size)| outer * size + i)
+    }
+
+    fn is_in_window(&self, cx: &Cx<'b>, index: &[Val<'b>]) -> Val<'b> {
+        let Some((first, count)) = self.window else { return cx.b.constant(true) };
+        (self.bucket(cx, index) - first).to(Prim::U32).lt(count.to(Prim::U32))
     }
 
     /// The index is in range.
@@ -129,8 +142,7 @@ impl<'b> Writer<'b> {
         let rows = self.dests.iter().map(|dest| dest.row(index)).collect_vec();
         match (&self.accumulator.operator, &self.form, self.locks) {
             (Some(operator), _, Some(locks)) => {
-                let sizes = self.dests[0].shape();
-                let bucket = index.iter().zip(sizes).fold(cx.int(0), |outer, (&i, size)| outer * size + i);
+                let bucket = self.bucket(cx, index);
                 let cx = cx.with(|cx| cx.bucket = Some(bucket));
                 let rows = rows.into_iter().map(|row| View { is_coherent: true, ..row }).collect_vec();
                 locks.hold(bucket, || combine_into(&cx, operator, &rows, values));
@@ -193,7 +205,7 @@ impl Component {
         let words = element.array.retyped(word_for(prim));
         let per_word = if words.is_block() { words.prim.bytes() / prim.bytes() } else { 1 };
         let word = words.at(element.offset >> per_word.ilog2());
-        let shift = ((element.offset & (per_word - 1)) * prim.bits()).to(words.prim);
+        let shift = (element.offset.to(words.prim) & (per_word - 1)) * prim.bits();
         let others = !(shift.lit(u64::MAX >> (64 - prim.bits())) << shift);
 
         swap(word, |expected, new| {

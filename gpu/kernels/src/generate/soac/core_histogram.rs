@@ -135,7 +135,7 @@ impl<'b> Histogram<'b> {
     }
 
     pub fn writer(&self, dests: Vec<View<'b>>) -> Writer<'b> {
-        Writer { accumulator: self.accumulator, dests, form: Some(Form::Plain), locks: None }
+        Writer { accumulator: self.accumulator, dests, form: Some(Form::Plain), locks: None, window: None }
     }
 
     /// The first task takes the destination, and each other one empties its row of `copies`.

@@ -1,19 +1,20 @@
 //! Histograms whose buckets fit shared memory.
 //!
 //! Each block fills buckets of its own, and adds them to the destination at the end. A small histogram has several
-//! interleaved *copies* in a block, so that neighbouring threads rarely meet.
+//! interleaved *copies* in a block, so that neighbouring threads rarely meet. One that is a few times too large is cut
+//! into *windows*: each has its own blocks, which go through all the points and ignore the writes to other windows.
 
 use std::rc::Rc;
 
 use itertools::Itertools;
-use lens_ir::{Accumulator, Operator, Prim};
+use lens_ir::{Accumulator, Level, Operator, Prim};
 
-use super::Job;
 use super::accumulate::{Component, Form, Locks, SHARED_LOCKS, USES_ARRAYS, Writer, uses_arrays, word_for};
 use super::operator::Partial;
+use super::{Job, is_worth_unrolling};
 use crate::Val;
 use crate::code::Fence;
-use crate::generate::context::{Binding, Cx, Runner};
+use crate::generate::context::{Binding, Cx};
 use crate::generate::launch::Launch;
 use crate::generate::options::Hist;
 use crate::generate::points::Points;
@@ -30,12 +31,14 @@ const MOST_COPIES: i64 = 32;
 const GRANULE: i64 = 64;
 /// A block should have this many points for each bucket that it must set up and add to the destination.
 const POINTS_PER_BUCKET: i64 = 4;
+/// Beyond this, reading the input once for each window costs more than atomics in global memory do.
+const MOST_WINDOWS: i64 = 4;
 
 struct Histogram<'b> {
     accumulator: &'b Accumulator,
     operator: &'b Operator,
     buckets: Points<'b>,
-    /// The buckets of one copy, rounded up.
+    /// The buckets of one copy of a window, rounded up.
     capacity: Val<'b>,
 }
 
@@ -59,9 +62,19 @@ impl<'b> Job<'b> {
             let buckets = Points::new(cx, &cx.values(f.shape(accumulator.dests[0])));
             Histogram { accumulator, operator, capacity: buckets.count.max(1).div_ceil(GRANULE) * GRANULE, buckets }
         });
-        let histograms = histograms.collect_vec();
+        let mut histograms = histograms.collect_vec();
+        let lock_bytes = (histograms.len() as i64 + 1) * SHARED_LOCKS * Prim::I32.bytes() as i64;
+        let mut windows = cx.int(1);
+        if let [only] = &mut histograms[..]
+            && self.is_repeatable(cx)
+            && (only.capacity * only.bucket_bytes(cx) + lock_bytes).as_const().is_none_or(|it| it.i64() > ASSURED_BYTES)
+        {
+            let room = (b.limit(Limit::SharedBytes) - lock_bytes) / (GRANULE * only.bucket_bytes(cx) as i64);
+            windows = (only.capacity / GRANULE).div_ceil(room.max(1)).min(MOST_WINDOWS).named("windows");
+            only.capacity = (only.capacity / GRANULE).div_ceil(windows) * GRANULE;
+        }
         let bytes = histograms.iter().fold(cx.int(0), |sum, it| sum + it.capacity * it.bucket_bytes(cx));
-        let with_locks = bytes + (histograms.len() as i64 + 1) * SHARED_LOCKS * Prim::I32.bytes() as i64;
+        let with_locks = bytes + lock_bytes;
         let fits = match with_locks.as_const() {
             Some(known) if known.i64() <= ASSURED_BYTES => {
                 cx.remark(Algorithm::SharedHistogram, "it has few buckets");
@@ -73,22 +86,39 @@ impl<'b> Job<'b> {
             }
         };
         let copies = (BYTES_FOR_COPIES / bytes).max(1).min(MOST_COPIES).log2().exp2().named("copies");
-        b.either(fits, || self.fill_shared(cx, &histograms, copies), || self.map_by_threads(cx));
+        b.either(fits, || self.fill_shared(cx, &histograms, copies, windows), || self.map_by_threads(cx));
         true
     }
 
-    fn fill_shared(&self, cx: &Cx<'b>, histograms: &[Histogram<'b>], copies: Val<'b>) {
+    /// Whether running the body several times at a point is cheap, and does nothing but write to the histogram.
+    fn is_repeatable(&self, cx: &Cx<'b>) -> bool {
+        let soac = self.soac;
+        soac.level == Level::Thread(None)
+            && soac.all_outputs().count() == 1
+            && is_worth_unrolling(cx.f, &soac.body.stms)
+    }
+
+    fn fill_shared(&self, cx: &Cx<'b>, histograms: &[Histogram<'b>], copies: Val<'b>, windows: Val<'b>) {
         let buckets = histograms.iter().fold(cx.int(0), |sum, histogram| sum + histogram.capacity);
         let worthwhile = self.points.count.div_ceil(buckets * POINTS_PER_BUCKET);
-        let grid = self.resident_grid(cx).covering(self.points.count).at_most(worthwhile);
+        let mut grid = self.resident_grid(cx);
+        grid.blocks = grid.blocks.div_ceil(windows);
+        grid = grid.covering(self.points.count).at_most(worthwhile);
+        grid.blocks = grid.blocks * windows;
         cx.launch(Launch { phase: "shared", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
+            let (kernel, count) = (cx.kernel(), cx.b.specialised(windows));
+            let [block, blocks] = [kernel.block, kernel.blocks].map(|it| it.to(Prim::I32));
+            let window = (!windows.is(1)).then(|| (block % count).to(Prim::I64).named("window"));
             self.open_accumulators(cx);
-            let opened = histograms.iter().map(|histogram| histogram.open(cx, copies)).collect_vec();
+            let opened = histograms.iter().map(|histogram| histogram.open(cx, copies, window)).collect_vec();
             cx.b.barrier(Fence::Shared);
-            cx.for_each_thread(self.points.count, |number| self.map_point(cx, &self.points.point(number)));
+            let [first, step] = [block / count * kernel.lanes + kernel.lane, blocks / count * kernel.lanes];
+            cx.b.range(first.to(Prim::I64), self.points.count, step.to(Prim::I64), |number| {
+                self.map_point(cx, &self.points.point(number));
+            });
             cx.b.barrier(Fence::Shared);
             for (histogram, (global, local)) in histograms.iter().zip(opened) {
-                histogram.add_to(cx, &global, &local);
+                histogram.add_to(cx, &global, &local, window);
             }
         });
     }
@@ -99,8 +129,13 @@ impl<'b> Histogram<'b> {
         self.operator.left().iter().map(|&param| word_for(cx.f.ty(param).prim()).bytes()).sum()
     }
 
+    /// The row-major position of the window's first bucket.
+    fn first(&self, window: Option<Val<'b>>) -> Val<'b> {
+        self.capacity * window.unwrap_or(self.capacity.lit(0))
+    }
+
     /// Turns the writes to shared memory. Gives the writer that they had, and for each component its buckets by copies.
-    fn open(&self, cx: &Cx<'b>, copies: Val<'b>) -> (Rc<Writer<'b>>, Vec<View<'b>>) {
+    fn open(&self, cx: &Cx<'b>, copies: Val<'b>, window: Option<Val<'b>>) -> (Rc<Writer<'b>>, Vec<View<'b>>) {
         let (b, handle) = (cx.b, self.accumulator.handle);
         let Binding::Accumulator(global) = cx.binding(handle) else { unreachable!("the accumulators are open") };
         let length = b.on_host(|| self.capacity * copies);
@@ -113,25 +148,30 @@ impl<'b> Histogram<'b> {
             };
             let array = b.shared(stored.prim(), length);
             cx.for_each_lane(b.specialised(length), |slot| array.at(slot).set(stored));
-            View::direct(array, &[&self.buckets.widths[..], &[b.specialised(copies).to(Prim::I64)]].concat())
+            let all = View::direct(array, &[&self.buckets.widths[..], &[b.specialised(copies).to(Prim::I64)]].concat());
+            View { offset: all.offset - self.first(window).to(Prim::I32) * b.specialised(copies), ..all }
         });
         let local = local.collect_vec();
         let own = cx.kernel().lane & (b.specialised(copies) - 1);
-        let own_copy = |all: &View<'b>| View { offset: own, dims: all.dims[..all.dims.len() - 1].to_vec(), ..*all };
+        let own_copy =
+            |all: &View<'b>| View { offset: all.offset + own, dims: all.dims[..all.dims.len() - 1].to_vec(), ..*all };
         let salt = (own * (SHARED_LOCKS / MOST_COPIES)).to(Prim::I64);
         let writer = Writer {
             accumulator: self.accumulator,
             dests: local.iter().map(own_copy).collect(),
             form: global.form.clone(),
             locks: global.locks.map(|_| Locks::shared(cx, salt)),
+            window: window.map(|_| (self.first(window), self.capacity)),
         };
         cx.define(handle, Binding::Accumulator(Rc::new(writer)));
         (global, local)
     }
 
-    fn add_to(&self, cx: &Cx<'b>, global: &Writer<'b>, local: &[View<'b>]) {
+    fn add_to(&self, cx: &Cx<'b>, global: &Writer<'b>, local: &[View<'b>], window: Option<Val<'b>>) {
         let (b, operators, neutral) = (cx.b, [self.operator], cx.values(&self.operator.neutral));
-        cx.run_by(Runner::Block).for_each(&self.buckets.widths, 0, |cx, bucket| {
+        let first = self.first(window);
+        cx.for_each_lane(self.capacity.min(self.buckets.count - first), |in_window| {
+            let bucket = &self.buckets.point(first + in_window);
             let total = Partial::new(cx, &operators);
             b.times(local[0].row(bucket).dims[0].size, |copy| {
                 let components =
