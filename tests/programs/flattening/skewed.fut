@@ -6,7 +6,7 @@ def length_of (longest: i64) (row: i64) =
   match row % 4
   case 0 -> longest / (row + 1)
   case 1 -> 0
-  case _ -> i64.min longest (i64.u32 (noise row) % 70)
+  case _ -> i64.min longest (i64.u32 (noise row % 70))
 
 -- ==
 -- entry: ordered two_at_once own_operator scanned
