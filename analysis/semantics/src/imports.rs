@@ -38,7 +38,7 @@ pub fn imported_file(db: &dyn Db, importer: File, path: &str) -> Option<File> {
 
 /// The existing files that `file` imports directly, in order.
 #[salsa::tracked(returns(deref))]
-pub fn direct_imports(db: &dyn Db, file: File) -> Vec<File> {
+fn direct_imports(db: &dyn Db, file: File) -> Vec<File> {
     let imported = outline(db, file).module_exprs(file.items(db)).filter_map(|expr| match &expr.kind {
         ModExprKind::Import(path) => imported_file(db, file, path).filter(|file| file.exists(db)),
         _ => None,

@@ -29,7 +29,7 @@ mod types;
 pub use db::{Db, File, Files, ItemRef, Location};
 pub use diagnostic::{Diagnostic, Fix, Severity, Span};
 pub use fixture::Fixture;
-pub use imports::{direct_imports, imported_file, program_files};
+pub use imports::{imported_file, program_files};
 pub use infer::{entry_points, locals_at, signature, trial_body, typed_body};
 pub use modules::{Counterparts, Def, Entity, Env, Module, Namespace, Sig, TypeName, Value};
 pub use modules::{

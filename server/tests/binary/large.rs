@@ -79,6 +79,20 @@ fn code_that_doubles_is_refused() {
 }
 
 #[test]
+fn code_that_nests_without_end_is_refused() {
+    let wrapped = chain("def w0 (f: i32 -> i32) = f >-> (+ 1)", 15, "def wN f = wM (wM f)", "entry main x = wN id x");
+    check_refused(&wrapped, "ir", 3, "20000 calls");
+    check_refused(
+        &chain("entry main (x: i32) = match x", 6000, "case N -> x * N", "case _ -> 0"),
+        "ir",
+        3,
+        "5000 branches",
+    );
+    let loops = chain("def f0 (x: i32) = x", 300, "def fN (x: i32) = loop x for _ < x do fM x", "entry main = fN");
+    check_refused(&loops, "run --device cpu", 3, "200 loops");
+}
+
+#[test]
 fn the_server_refuses_and_goes_on() {
     let mut editor = Editor::open(&doubling_pairs());
     assert_eq!(editor.diagnostics()[0]["code"], "type-too-large");

@@ -9,7 +9,7 @@ use super::frame::Slot;
 use super::intrinsics::Intrinsic;
 use super::sizes::parameter;
 use super::value::{Closure, Code, Value};
-use super::{Lowerer, Unit, UnitId, Work};
+use super::{Lowerer, Nest, Unit, UnitId, Work};
 
 impl<'db> Unit<'db> {
     pub fn generic(&self) -> &'db Generic {
@@ -113,13 +113,13 @@ impl<'db> Lowerer<'_, 'db> {
         let (args, origin) = (&closure.args, self.b.origin());
         let here = Lowerer { unchecked: self.unchecked || closure.unchecked, ..*self };
         self.b.at(origin, || match &closure.code {
-            Code::Global(_) | Code::Local(..) | Code::Lambda(..) => {
+            Code::Global(_) | Code::Local(..) | Code::Lambda(..) => self.deeper(Nest::Call, || {
                 let (callee, body) = here.enter(closure);
                 let Unit { is_recursive, is_noinline, is_prelude, .. } = callee.unit;
                 let keep = is_recursive || is_noinline || self.noinline && !is_prelude;
                 let call = (keep && matches!(closure.code, Code::Global(_))).then(|| callee.call_instance(closure));
                 call.flatten().unwrap_or_else(|| callee.expr(body))
-            }
+            }),
             Code::Path(unit, section) => {
                 let (operand, indices) = args.split_last().expect("an operand");
                 let written = Lowerer { unit: self.session.unit(*unit), caller: origin, ..here };
@@ -130,7 +130,9 @@ impl<'db> Lowerer<'_, 'db> {
             Code::Checked => self.under(args[0].atom(), || here.apply(&args[1], [args[2].clone()])),
             Code::InSize(level, body) => here.inside(closure, Some(parameter(*level))).size(body),
             Code::Blank(arrow) => here.inside(closure, arrow.name).hole(&arrow.result),
-            Code::Intrinsic(intrinsic) => here.intrinsic(*intrinsic, &closure.bindings, args),
+            Code::Intrinsic(intrinsic) => {
+                self.deeper(Nest::Repetition, || here.intrinsic(*intrinsic, &closure.bindings, args))
+            }
         })
     }
 

@@ -6,7 +6,7 @@ use lens_syntax::{ExprId, LoopForm, PatId};
 
 use super::sizes::all_vars;
 use super::value::Value;
-use super::{Lowerer, keeping};
+use super::{Lowerer, Nest, keeping};
 
 impl<'db> Lowerer<'_, 'db> {
     /// Lowers only the arm that runs, if that is known. A size that the type fixes is computed outside the branch, so
@@ -25,10 +25,12 @@ impl<'db> Lowerer<'_, 'db> {
             None => {}
         }
         let selector = Selector::If(condition);
-        let arms = [
-            keeping(|| then(&self.nested()), |build| b.arm(&selector, 0, build), |_| Vec::new()),
-            keeping(|| otherwise(&self.nested()), |build| b.arm(&selector, 1, build), |_| Vec::new()),
-        ];
+        let arms = self.deeper(Nest::Branch, || {
+            [
+                keeping(|| then(&self.nested()), |build| b.arm(&selector, 0, build), |_| Vec::new()),
+                keeping(|| otherwise(&self.nested()), |build| b.arm(&selector, 1, build), |_| Vec::new()),
+            ]
+        });
         let shape = arms[0].1.clone();
         let common = self.common_sizes(ty, &shape.sizes(), &arms[1].1.sizes());
         let finished = arms.into_iter().enumerate().map(|(number, (mut body, value))| {
@@ -121,7 +123,7 @@ impl<'db> Lowerer<'_, 'db> {
                     }
                     _ => {}
                 }
-                carried(&inside.expr(body))
+                carried(&self.deeper(Nest::Repetition, || inside.expr(body)))
             })
         });
         let finals: rustc_hash::FxHashMap<Atom, Atom> = params.into_iter().map(Atom::Var).zip(results).collect();

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::capture::map_sealed;
 use super::value::{Closure, Role, Value};
-use super::{Lowerer, Unit};
+use super::{Lowerer, Nest, Unit};
 
 #[derive(Clone)]
 pub(super) struct Constant<'db> {
@@ -33,7 +33,7 @@ impl<'db> Lowerer<'_, 'db> {
     pub(super) fn constant(&self, unit: Unit<'db>) -> Value<'db> {
         let known = self.session.constants.borrow().get(&unit.id).cloned();
         let Constant { value, function, results } = known.unwrap_or_else(|| {
-            let constant = self.lower_constant(unit);
+            let constant = self.deeper(Nest::Call, || self.lower_constant(unit));
             self.session.constants.borrow_mut().insert(unit.id, constant.clone());
             constant
         });

@@ -1,4 +1,4 @@
-//! How large one entry point may grow. Inlining can double it with each definition.
+//! How large and how deep one entry point may grow. Inlining can double it with each definition.
 
 use std::cell::Cell;
 
@@ -16,8 +16,20 @@ pub(super) enum Work {
     Closure,
 }
 
+/// What lowering can be inside of. Each level takes stack, and some passes do work at each for all that is below.
+#[derive(Clone, Copy)]
+pub(super) enum Nest {
+    Call,
+    Branch,
+    /// A loop, or an intrinsic that runs a function.
+    Repetition,
+}
+
 #[derive(Default)]
-pub(super) struct Tally([Cell<u32>; 4]);
+pub(super) struct Tally {
+    work: [Cell<u32>; 4],
+    depths: [Cell<u32>; 3],
+}
 
 impl Work {
     fn limit(self) -> (u32, &'static str) {
@@ -30,9 +42,30 @@ impl Work {
     }
 }
 
+impl Nest {
+    fn limit(self) -> (u32, &'static str) {
+        match self {
+            Nest::Call => (20_000, "calls"),
+            Nest::Branch => (5_000, "branches and cases"),
+            Nest::Repetition => (200, "loops and parallel operations"),
+        }
+    }
+}
+
 impl Lowerer<'_, '_> {
+    pub(super) fn deeper<R>(&self, nest: Nest, build: impl FnOnce() -> R) -> R {
+        let (depth, (limit, things)) = (&self.session.tally.depths[nest as usize], nest.limit());
+        if depth.get() == limit {
+            self.refuse(format!("once inlined, this is inside more than {limit} {things}"));
+        }
+        depth.update(|depth| depth + 1);
+        let result = build();
+        depth.update(|depth| depth - 1);
+        result
+    }
+
     pub(super) fn count(&self, work: Work) {
-        let (count, (limit, things)) = (&self.session.tally.0[work as usize], work.limit());
+        let (count, (limit, things)) = (&self.session.tally.work[work as usize], work.limit());
         count.update(|count| count + 1);
         if count.get() > limit {
             let advice = match work {

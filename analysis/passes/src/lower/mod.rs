@@ -40,7 +40,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::frame::{Frame, Frames};
 use self::functions::{Constant, InstanceKey};
-use self::limits::{Tally, Work};
+use self::limits::{Nest, Tally, Work};
 use self::sharing::Sharing;
 use self::value::Value;
 use crate::{Failure, FailureKind, Sources};
