@@ -62,6 +62,14 @@ entry wraps [n] (xs: [n]f32) =
 entry rotated [n] (xs: [n]i32) =
   tabulate n (\i -> xs[(i - 5) % n] * xs[(i + 70) %% n] + xs[i % 66] * i32.i64 ((i - 100) / 67 + (i - 100) // (n / 3)))
 
+-- Narrow integers and truth values, each widened to a lane.
+-- ==
+-- entry: pixels
+-- random input { [131]u8 [131]i16 [131]bool } auto output
+entry pixels [n] (xs: [n]u8) (ys: [n]i16) (keep: [n]bool) =
+  let mixed = map3 (\x y k -> if k then x * 3 + u8.i16 (y >> 2) else x - 200) xs ys keep
+  in (mixed, map2 (\x y -> i16.u8 x * y < y) xs ys, u8.sum mixed, i16.maximum ys, or keep)
+
 -- Equal numbers give equal results, in a strip or after the last.
 -- ==
 -- entry: same_everywhere

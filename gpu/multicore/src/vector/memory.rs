@@ -3,8 +3,8 @@
 //! Memory that an iteration owns is *interleaved*: element `i` of lane `l` is at `i·lanes + l`, so that one vector
 //! instruction reaches the same element of every lane. In a strip, the address of such a block has its lowest bit set.
 
-use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{InstBuilder, Type, Value};
+use cranelift_codegen::ir::types::{I8X16, I16X8, I32, I32X4, I64, I64X2};
+use cranelift_codegen::ir::{InstBuilder, Value};
 use lens_ir::{Prim, PrimOp, Scalar};
 use lens_kernels::code::{Base, Operand, Place};
 
@@ -15,24 +15,22 @@ use crate::emit::{Emitter, flags, type_of};
 
 impl Strip<'_> {
     pub(super) fn load(&self, e: &mut Emitter, place: Place) -> Wide {
-        let is_contiguous = self.plan.is_contiguous(place, self.mask.is_some(), false);
-        let (ty, addresses) = if is_contiguous {
-            (vector_of(place.prim), self.register_addresses(e, place))
-        } else {
-            (type_of(place.prim), self.lane_addresses(e, place))
-        };
-        let parts = load_each(e, ty, &addresses);
-        if is_contiguous { Wide::Packed(parts) } else { Wide::Scalars(parts) }
+        if self.plan.is_contiguous(place, self.mask.is_some(), false) {
+            let addresses = self.register_addresses(e, place);
+            return Wide::Packed(addresses.into_iter().map(|address| load_register(e, place.prim, address)).collect());
+        }
+        let (ty, addresses) = (type_of(place.prim), self.lane_addresses(e, place));
+        Wide::Scalars(addresses.into_iter().map(|address| e.b.ins().load(ty, flags(), address, 0)).collect())
     }
 
     pub(super) fn store(&self, e: &mut Emitter, place: Place, value: Operand) {
         let (addresses, parts) = if self.plan.is_contiguous(place, self.mask.is_some(), true) {
-            let (addresses, mut parts) = (self.register_addresses(e, place), self.packed(e, value));
+            let (addresses, mut registers) = (self.register_addresses(e, place), self.packed(e, value));
             if let Some(mask) = &self.mask {
-                let old = load_each(e, vector_of(place.prim), &addresses);
-                parts = e.packed(PrimOp::Select, place.prim, &[mask, &parts, &old]);
+                let old: Vec<_> = addresses.iter().map(|&address| load_register(e, place.prim, address)).collect();
+                registers = e.packed(PrimOp::Select, place.prim, &[mask, &registers, &old]);
             }
-            (addresses, parts)
+            (addresses, registers.into_iter().map(|register| as_stored(e, place.prim, register)).collect())
         } else {
             (self.lane_addresses(e, place), self.scalars(e, value))
         };
@@ -42,7 +40,9 @@ impl Strip<'_> {
     fn register_addresses(&self, e: &mut Emitter, place: Place) -> Vec<Value> {
         let first = self.line(e, place.index).0;
         let (start, count) = (self.address(e, place, first, 0), registers(place.prim, self.plan.lanes) as i64);
-        (0..count).map(|register| e.b.ins().iadd_imm_s(start, 16 * register)).collect()
+        (0..count)
+            .map(|register| e.b.ins().iadd_imm_s(start, register * place.prim.bytes().min(4) as i64 * 4))
+            .collect()
     }
 
     /// A lane that is off may be out of range, so it gets a scrap of stack.
@@ -79,6 +79,29 @@ impl Strip<'_> {
     }
 }
 
-fn load_each(e: &mut Emitter, ty: Type, addresses: &[Value]) -> Vec<Value> {
-    addresses.iter().map(|&address| e.b.ins().load(ty, flags(), address, 0)).collect()
+fn load_register(e: &mut Emitter, prim: Prim, address: Value) -> Value {
+    let (word, widenings) = match prim.bytes() {
+        1 => (I32, &[I8X16, I16X8][..]),
+        2 => (I64, &[I16X8][..]),
+        _ => return e.b.ins().load(vector_of(prim), flags(), address, 0),
+    };
+    let elements = e.b.ins().load(word, flags(), address, 0);
+    let register = e.b.ins().scalar_to_vector(if word == I32 { I32X4 } else { I64X2 }, elements);
+    let lanes = widenings.iter().fold(register, |register, &ty| {
+        let narrow = e.cast(register, ty);
+        if prim.is_signed() { e.b.ins().swiden_low(narrow) } else { e.b.ins().uwiden_low(narrow) }
+    });
+    if prim == Prim::Bool { e.b.ins().ineg(lanes) } else { lanes }
+}
+
+/// Four narrow elements are stored as one scalar.
+fn as_stored(e: &mut Emitter, prim: Prim, register: Value) -> Value {
+    let (ty, bytes) = match prim.bytes() {
+        1 => (I32X4, [0, 4, 8, 12].repeat(4)),
+        2 => (I64X2, [0, 1, 4, 5, 8, 9, 12, 13].repeat(2)),
+        _ => return register,
+    };
+    let lanes = if prim == Prim::Bool { e.b.ins().ineg(register) } else { register };
+    let gathered = e.shuffle_bytes([lanes; 2], bytes, ty);
+    e.b.ins().extractlane(gathered, 0)
 }

@@ -5,6 +5,7 @@
 //! its own temporaries may *give up*, and run again as scalar code: it does so when a check fails, and when a guess about its
 //! edges was wrong.
 
+mod convert;
 mod formula;
 mod memory;
 mod packed;

@@ -1,9 +1,10 @@
 //! Operations on values that are packed into 128-bit registers.
 //!
-//! A `bool` is a 32-bit lane of all ones or all zeros, whatever it was computed from.
+//! A `bool` is a 32-bit lane of all ones or all zeros, whatever it was computed from. An 8- or 16-bit integer is extended to a
+//! 32-bit lane too.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I32, I32X4, I64X2};
+use cranelift_codegen::ir::types::{I8X16, I32, I32X4};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use lens_ir::{MathFn, Prim, PrimOp, Scalar};
 use lens_kernels::code::{Function, Operand};
@@ -17,11 +18,15 @@ const LONGEST_CHAIN: u8 = 10;
 pub type Packed = Vec<Value>;
 
 pub fn can_pack(prim: Prim) -> bool {
-    prim == Prim::Bool || prim.bits() >= 32
+    prim != Prim::F16
+}
+
+pub fn is_narrow(prim: Prim) -> bool {
+    prim.is_integer() && prim.bits() < 32
 }
 
 pub fn vector_of(prim: Prim) -> Type {
-    if prim == Prim::Bool { I32X4 } else { type_of(prim).by(128 / prim.bits()).expect("a packed type") }
+    if prim.bits() < 32 { I32X4 } else { type_of(prim).by(128 / prim.bits()).expect("a packed type") }
 }
 
 pub fn registers(prim: Prim, lanes: usize) -> usize {
@@ -37,10 +42,12 @@ pub fn has_instruction(op: PrimOp, prim: Prim) -> bool {
     use PrimOp::*;
     can_pack(prim)
         && match op {
-            Select | Bitcast(_) | Eq | Ne | Not | And | Or | Xor => true,
+            Bitcast(to) => !is_narrow(prim) && can_pack(to),
+            Select | Eq | Ne | Not | And | Or | Xor => true,
             Convert(to) => match (prim, to) {
                 (Prim::F32 | Prim::F64 | Prim::I32, Prim::F32 | Prim::F64 | Prim::I32) | (Prim::U32, Prim::F32) => true,
                 (Prim::Bool, _) => can_pack(to),
+                (_, Prim::F32 | Prim::F64) => is_narrow(prim),
                 _ => prim.is_integer() && to.is_integer() && can_pack(to),
             },
             _ if prim == Prim::Bool => false,
@@ -58,8 +65,16 @@ pub fn has_instruction(op: PrimOp, prim: Prim) -> bool {
 impl Emitter<'_, '_> {
     /// Every lane holds the scalar.
     pub fn splat(&mut self, scalar: Value, prim: Prim, lanes: usize) -> Packed {
-        let scalar = if prim == Prim::Bool { self.b.ins().bmask(I32, scalar) } else { scalar };
+        let scalar = self.as_lane(scalar, prim);
         vec![self.b.ins().splat(vector_of(prim), scalar); registers(prim, lanes)]
+    }
+
+    fn as_lane(&mut self, scalar: Value, prim: Prim) -> Value {
+        match prim {
+            Prim::Bool => self.b.ins().bmask(I32, scalar),
+            _ if is_narrow(prim) => self.resize(scalar, prim.is_signed(), I32),
+            _ => scalar,
+        }
     }
 
     pub fn splat_constant(&mut self, scalar: Scalar, lanes: usize) -> Packed {
@@ -69,8 +84,7 @@ impl Emitter<'_, '_> {
 
     pub fn pack(&mut self, scalars: &[Value], prim: Prim) -> Packed {
         let register = |scalars: &[Value]| {
-            let scalars: Vec<Value> =
-                scalars.iter().map(|&it| if prim == Prim::Bool { self.b.ins().bmask(I32, it) } else { it }).collect();
+            let scalars: Vec<Value> = scalars.iter().map(|&it| self.as_lane(it, prim)).collect();
             let first = self.b.ins().scalar_to_vector(vector_of(prim), scalars[0]);
             (1..)
                 .zip(&scalars[1..])
@@ -85,7 +99,10 @@ impl Emitter<'_, '_> {
             .flat_map(|&register| (0..vector_of(prim).lane_count() as u8).map(move |lane| (register, lane)));
         let scalar = |(register, lane)| {
             let scalar = self.b.ins().extractlane(register, lane);
-            if prim == Prim::Bool { self.b.ins().icmp_imm_s(IntCC::NotEqual, scalar, 0) } else { scalar }
+            match prim {
+                Prim::Bool => self.b.ins().icmp_imm_s(IntCC::NotEqual, scalar, 0),
+                _ => self.resize(scalar, false, type_of(prim)),
+            }
         };
         lanes.map(scalar).collect()
     }
@@ -157,6 +174,16 @@ impl Emitter<'_, '_> {
             PrimOp::Min | PrimOp::Max if prim.is_float() => {
                 x.iter().zip(y).map(|(&x, &y)| self.extreme(op, x, y)).collect()
             }
+            _ if is_narrow(prim) => {
+                let count = is_shift(op).then(|| [self.b.ins().band_imm_u(y[0], i64::from(prim.bits()) - 1)]);
+                let wide = if prim.is_signed() { Prim::I32 } else { Prim::U32 };
+                let result = self.packed(op, wide, &[x, count.as_ref().map_or(y, |count| count)]);
+                let may_overflow = matches!(
+                    op,
+                    PrimOp::Add | PrimOp::Sub | PrimOp::Mul | PrimOp::Neg | PrimOp::Abs | PrimOp::Not | PrimOp::Shl
+                );
+                if may_overflow { self.wrap(&result, prim) } else { result }
+            }
             _ => {
                 let register = |at: usize| {
                     let operands: Vec<Value> = args.iter().map(|arg| arg[at % arg.len()]).collect();
@@ -168,13 +195,23 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Brings 32-bit lanes into the range of a narrow type.
+    pub(super) fn wrap(&mut self, packed: &[Value], prim: Prim) -> Packed {
+        let spare = i64::from(32 - prim.bits());
+        let wrap = |&register: &Value| {
+            let high = self.b.ins().ishl_imm_u(register, spare);
+            if prim.is_signed() { self.b.ins().sshr_imm_u(high, spare) } else { self.b.ins().ushr_imm_u(high, spare) }
+        };
+        packed.iter().map(wrap).collect()
+    }
+
     fn blend(&mut self, mask: Value, yes: Value, no: Value) -> Value {
         let mask = self.cast(mask, self.b.func.dfg.value_type(yes));
         self.b.ins().bitselect(mask, yes, no)
     }
 
     /// A minimum or a maximum that prefers a number to NaN.
-    fn extreme(&mut self, op: PrimOp, x: Value, y: Value) -> Value {
+    pub(super) fn extreme(&mut self, op: PrimOp, x: Value, y: Value) -> Value {
         let (low, high) = if op == PrimOp::Min { (x, y) } else { (y, x) };
         let (x_wins, is_nan) =
             (self.b.ins().fcmp(FloatCC::LessThan, low, high), self.b.ins().fcmp(FloatCC::Unordered, y, y));
@@ -183,7 +220,7 @@ impl Emitter<'_, '_> {
     }
 
     /// From 32-bit integers to 64-bit ones.
-    fn widen(&mut self, packed: &[Value], is_signed: bool) -> Packed {
+    pub(super) fn widen(&mut self, packed: &[Value], is_signed: bool) -> Packed {
         let halves = |&register: &Value| match is_signed {
             true => [self.b.ins().swiden_low(register), self.b.ins().swiden_high(register)],
             false => [self.b.ins().uwiden_low(register), self.b.ins().uwiden_high(register)],
@@ -192,78 +229,19 @@ impl Emitter<'_, '_> {
     }
 
     /// The low halves of 64-bit lanes.
-    fn narrow(&mut self, packed: &[Value]) -> Packed {
+    pub(super) fn narrow(&mut self, packed: &[Value]) -> Packed {
         packed.chunks(2).map(|pair| self.shuffle([pair[0], pair[1]], [0, 2, 4, 6], I32X4)).collect()
     }
 
     /// Four of the eight 32-bit words of two registers.
-    fn shuffle(&mut self, registers: [Value; 2], words: [u8; 4], ty: Type) -> Value {
+    pub(super) fn shuffle(&mut self, registers: [Value; 2], words: [u8; 4], ty: Type) -> Value {
+        self.shuffle_bytes(registers, words.into_iter().flat_map(|word| 4 * word..4 * word + 4).collect(), ty)
+    }
+
+    pub fn shuffle_bytes(&mut self, registers: [Value; 2], bytes: Vec<u8>, ty: Type) -> Value {
         let [first, second] = registers.map(|register| self.cast(register, I8X16));
-        let bytes: Vec<u8> = words.into_iter().flat_map(|word| 4 * word..4 * word + 4).collect();
         let order = self.b.func.dfg.immediates.push(bytes.into());
         let shuffled = self.b.ins().shuffle(first, second, order);
         self.cast(shuffled, ty)
-    }
-
-    fn convert_packed(&mut self, x: &[Value], from: Prim, to: Prim, lanes: usize) -> Packed {
-        match (from, to) {
-            (Prim::Bool, _) => {
-                let [one, zero] = [Scalar::one(to), Scalar::zero(to)].map(|number| self.splat_constant(number, lanes));
-                self.packed(PrimOp::Select, to, &[x, &one, &zero])
-            }
-            (Prim::I32, Prim::F32) => x.iter().map(|&it| self.b.ins().fcvt_from_sint(F32X4, it)).collect(),
-            (Prim::U32, Prim::F32) => x.iter().map(|&it| self.b.ins().fcvt_from_uint(F32X4, it)).collect(),
-            (Prim::I32, Prim::F64) => {
-                let halves: Packed =
-                    x.iter().flat_map(|&it| [it, self.shuffle([it, it], [2, 3, 2, 3], I32X4)]).collect();
-                let convert = |half| {
-                    let wide = self.b.ins().swiden_low(half);
-                    debug_assert_eq!(self.b.func.dfg.value_type(wide), I64X2);
-                    self.b.ins().fcvt_from_sint(F64X2, wide)
-                };
-                halves.into_iter().map(convert).collect()
-            }
-            (Prim::F32, Prim::I32) => {
-                let infinity = self.splat_constant(f32::INFINITY.into(), lanes)[0];
-                let convert = |&register: &Value| {
-                    let (magnitude, whole) =
-                        (self.b.ins().fabs(register), self.b.ins().fcvt_to_sint_sat(I32X4, register));
-                    let is_finite = self.b.ins().fcmp(FloatCC::LessThan, magnitude, infinity);
-                    self.b.ins().band(whole, is_finite)
-                };
-                x.iter().map(convert).collect()
-            }
-            (Prim::F64, Prim::I32) => {
-                // Adding 1.5·2^52 leaves a whole number in the lowest bits.
-                let [lowest, highest, shifter, infinity] =
-                    [i32::MIN.into(), i32::MAX.into(), 1.5 * 2f64.powi(52), f64::INFINITY]
-                        .map(|number| self.splat_constant(number.into(), lanes)[0]);
-                let convert = |&register: &Value| {
-                    let (magnitude, whole) = (self.b.ins().fabs(register), self.b.ins().trunc(register));
-                    let raised = self.extreme(PrimOp::Max, whole, lowest);
-                    let clamped = self.extreme(PrimOp::Min, raised, highest);
-                    let (shifted, is_finite) = (
-                        self.b.ins().fadd(clamped, shifter),
-                        self.b.ins().fcmp(FloatCC::LessThan, magnitude, infinity),
-                    );
-                    let bits = self.cast(shifted, I64X2);
-                    self.b.ins().band(bits, is_finite)
-                };
-                let wide: Packed = x.iter().map(convert).collect();
-                self.narrow(&wide)
-            }
-            (Prim::F32, Prim::F64) => {
-                let halves: Packed =
-                    x.iter().flat_map(|&it| [it, self.shuffle([it, it], [2, 3, 2, 3], F32X4)]).collect();
-                halves.into_iter().map(|half| self.b.ins().fvpromote_low(half)).collect()
-            }
-            (Prim::F64, Prim::F32) => {
-                let halves: Packed = x.iter().map(|&it| self.b.ins().fvdemote(it)).collect();
-                halves.chunks(2).map(|pair| self.shuffle([pair[0], pair[1]], [0, 1, 4, 5], F32X4)).collect()
-            }
-            _ if from.bits() < to.bits() => self.widen(x, from.is_signed()),
-            _ if from.bits() > to.bits() => self.narrow(x),
-            _ => x.to_vec(),
-        }
     }
 }

@@ -61,7 +61,7 @@ impl Plan {
     /// is off may read beside one that is on.
     pub fn is_contiguous(&self, place: Place, is_masked: bool, is_store: bool) -> bool {
         let may_overreach = !is_store && matches!(place.base, Base::Block(_));
-        place.prim.bits() >= 32
+        can_pack(place.prim)
             && match (self.owners.owner(place.base), self.shape(place.index)) {
                 (Owner::Iteration, Shape::Uniform) => true,
                 (Owner::Everyone, Shape::Linear(Some(1))) => !is_masked || may_overreach,
