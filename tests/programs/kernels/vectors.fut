@@ -70,6 +70,14 @@ entry pixels [n] (xs: [n]u8) (ys: [n]i16) (keep: [n]bool) =
   let mixed = map3 (\x y k -> if k then x * 3 + u8.i16 (y >> 2) else x - 200) xs ys keep
   in (mixed, map2 (\x y -> i16.u8 x * y < y) xs ys, u8.sum mixed, i16.maximum ys, or keep)
 
+-- An operator that does not commute, on chunks side by side and on the operands that they leave over.
+-- ==
+-- entry: in_order
+-- random input { [70019]u32 } auto output
+entry in_order (xs: []u32) =
+  let pairs = map (\x -> (x | 1, x)) xs
+  in ((reduce (\(a, b) (c, d) -> (a * c, b * c + d)) (1, 0) pairs).1, map (.0) pairs)
+
 -- Equal numbers give equal results, in a strip or after the last.
 -- ==
 -- entry: same_everywhere

@@ -11,7 +11,7 @@ use crate::Val;
 use crate::generate::context::Cx;
 use crate::generate::launch::Launch;
 use crate::generate::points::{Points, Work};
-use crate::generate::tasks::SMALLEST_TASK;
+use crate::generate::tasks::{FEWEST_LANES, SMALLEST_TASK};
 use crate::generate::view::Buffer;
 
 struct Chunks<'b> {
@@ -19,6 +19,9 @@ struct Chunks<'b> {
     length: Val<'b>,
     /// Those of all segments: the first chunk of each, then the second of each, and so on.
     all: Points<'b>,
+    /// Whether all have the same length, so that a core can take several at once, each in a lane of its vectors. The few
+    /// operands that are left over are then appended to their totals.
+    are_abreast: bool,
 }
 
 /// The operands from `start` to before `end`.
@@ -30,11 +33,20 @@ pub struct Chunk<'a, 'b> {
 
 impl<'b> Job<'b> {
     pub(super) fn reduce_chunks(&self, cx: &Cx<'b>) {
-        let (b, chunks) = (cx.b, self.chunks(cx, self.threads(cx)));
+        // Neighbouring operands can only share a vector if their operator allows regrouping them.
+        let are_abreast = cx.options().on_cpu
+            && self.work(cx, &self.points, self.length).effort.is_some()
+            && self.segments.widths.is_empty()
+            && self.is_independent(cx)
+            && !self.has_simple_operators(cx);
+        let (b, chunks) = (cx.b, self.chunks(cx, self.threads(cx), are_abreast));
         let is_split = chunks.per_segment.gt(1);
         let totals = Buffer::on_device(cx, &self.operand_types, is_split.select(chunks.all.count, 0));
         self.for_each_chunk(cx, "", &chunks, |cx, number, chunk, partial| {
-            self.sweep(cx, chunk, partial);
+            match are_abreast {
+                true => b.times(chunks.length, |i| self.append(cx, &[chunk.start + i], partial)),
+                false => self.sweep(cx, chunk, partial),
+            }
             let total = partial.get();
             b.either(is_split, || totals.set(cx, number, &total), || self.store_totals(cx, chunk.segment, &total));
         });
@@ -49,7 +61,7 @@ impl<'b> Job<'b> {
             true => cx.cores().eq(1).select(cx.int(1), if starts_early { cx.cores() + 1 } else { self.threads(cx) }),
             false => self.threads(cx),
         };
-        let (b, chunks) = (cx.b, self.chunks(cx, threads));
+        let (b, chunks) = (cx.b, self.chunks(cx, threads, false));
         let is_split = chunks.per_segment.gt(1);
         let count = is_split.select(chunks.all.count, 0);
         let [totals, carries] = [(); 2].map(|()| Buffer::on_device(cx, &self.operand_types, count));
@@ -95,26 +107,36 @@ impl<'b> Job<'b> {
     /// Appends a chunk to the partial of what precedes it, and finishes each point.
     pub(super) fn sweep(&self, cx: &Cx<'b>, chunk: &Chunk<'_, 'b>, partial: &Partial<'_, 'b>) {
         cx.b.span(chunk.start, chunk.end, self.is_independent(cx), |i| {
-            let point = [chunk.segment, &[i]].concat();
-            self.visit(cx, &point, |visited| {
-                partial.append(&visited.operands);
-                if !cx.is_rehearsal {
-                    self.finish(cx, &point, &partial.get(), &visited.mapped);
-                }
-            });
+            self.append(cx, &[chunk.segment, &[i]].concat(), partial)
+        });
+    }
+
+    fn append(&self, cx: &Cx<'b>, point: &[Val<'b>], partial: &Partial<'_, 'b>) {
+        self.visit(cx, point, |visited| {
+            partial.append(&visited.operands);
+            if !cx.is_rehearsal {
+                self.finish(cx, point, &partial.get(), &visited.mapped);
+            }
         });
     }
 
     /// One thread runs through a segment's totals, so there are no more of those than operands in a chunk.
-    fn chunks(&self, cx: &Cx<'b>, threads: Val<'b>) -> Chunks<'b> {
+    fn chunks(&self, cx: &Cx<'b>, threads: Val<'b>, are_abreast: bool) -> Chunks<'b> {
         let most = match self.work(cx, &self.points, self.length).effort {
             Some(effort) if cx.options().on_cpu => effort / SMALLEST_TASK,
             _ => (self.length.max(1).log2() / 2).exp2(),
         };
         let wanted = (threads / self.segments.count).min(most).max(1);
-        let length = self.length.div_ceil(wanted).named("chunk_length");
-        let per_segment = self.length.div_ceil(length).max(1).named("chunks");
-        Chunks { per_segment, length, all: Points::new(cx, &[&[per_segment], &self.segments.widths[..]].concat()) }
+        let (length, per_segment) = if are_abreast {
+            let per_segment = wanted.gt(1).select(wanted * FEWEST_LANES, 1);
+            (self.length / per_segment, per_segment)
+        } else {
+            let length = self.length.div_ceil(wanted);
+            (length, self.length.div_ceil(length).max(1))
+        };
+        let (length, per_segment) = (length.named("chunk_length"), per_segment.named("chunks"));
+        let all = Points::new(cx, &[&[per_segment], &self.segments.widths[..]].concat());
+        Chunks { per_segment, length, all, are_abreast }
     }
 
     /// Stores what precedes each chunk or, with nowhere to put that, the segments' totals.
@@ -129,6 +151,13 @@ impl<'b> Job<'b> {
                 carries.inspect(|carries| carries.set(cx, chunk, &partial.get()));
                 partial.append(&totals.get(chunk));
             });
+            if chunks.are_abreast {
+                self.sweep(
+                    cx,
+                    &Chunk { segment, start: chunks.per_segment * chunks.length, end: self.length },
+                    &partial,
+                );
+            }
             if carries.is_none() {
                 self.store_totals(cx, segment, &partial.get());
             }
