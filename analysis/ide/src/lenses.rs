@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 use lens_semantics::{File, Span};
-use lens_syntax::TextRange;
+use lens_syntax::{TextRange, TextSize};
 
+use crate::place::source_text;
 use crate::{Command, Database, Entry, Stage, Verb, Workbench, line_index, profile};
 
 /// More would not fit above a line. The profile has them all.
@@ -48,7 +49,9 @@ fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File)
     let mut lenses = Vec::new();
     for (line, kernels) in by_line.into_iter().sorted_by_key(|&(line, _)| line) {
         let Some(range) = line_index(db, file).line(line) else { continue };
-        let mut lens = |command| lenses.push((TextRange::empty(range.start()), command));
+        // Editors order a line's lenses by column, and these must not push an entry point's controls aside.
+        let end = range.start() + TextSize::of(source_text(db, file)[range].trim_end());
+        let mut lens = |command| lenses.push((TextRange::empty(end), command));
         for work in kernels.iter().take(KERNELS_PER_LINE) {
             let figures = work.figures().into_iter().chain(stale.clone()).join(" · ");
             lens(entry.show_ir(format!("{}: {figures}", work.activity.name), Stage::Kernels, Span { file, range }));
