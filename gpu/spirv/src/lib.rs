@@ -3,6 +3,10 @@
 //! A module binds nothing. Its parameters are 64-bit words in the push constants, where a block is a device address;
 //! those that do not fit *spill* into a buffer, whose address takes the last word. Specialisation constants keep their
 //! numbers.
+//!
+//! [`compile`] is the way in, and a [`Target`] is all that it knows of the device. `function` translates control flow,
+//! `primitive` the scalar operations and `memory` the accesses and barriers, each by emitting `value`s into one
+//! `module`. [`disassemble`] prints the result, with the origin of each line.
 
 mod function;
 mod listing;
@@ -11,7 +15,8 @@ mod module;
 mod primitive;
 mod value;
 
-use lens_kernels::code::Kernel;
+use lens_ir::deep;
+use lens_kernels::code::{Inst, Kernel};
 use rspirv::binary::Assemble;
 pub use rspirv::spirv::{Capability, ExecutionMode};
 
@@ -20,6 +25,9 @@ pub use crate::listing::disassemble;
 use crate::module::Module;
 
 pub const ENTRY_POINT: &std::ffi::CStr = c"main";
+
+/// SPIR-V lets branches and loops nest 1023 deep, and a primitive operation may add one of its own.
+pub const MAX_NESTING: usize = 1000;
 
 /// What the code must know about the device. The default suits a discrete GPU.
 #[derive(Clone, Debug)]
@@ -69,6 +77,11 @@ pub fn compile(kernel: &Kernel, target: &Target) -> Shader {
     let (module, _) = translate(kernel, target);
     let capabilities = module.capabilities.iter().map(|inst| inst.operands[0].unwrap_capability()).collect();
     Shader { words: module.assemble(), capabilities }
+}
+
+/// How deep the branches and loops of a body nest.
+pub fn nesting(body: &[Inst]) -> usize {
+    body.iter().flat_map(|inst| inst.op.bodies()).map(|inner| 1 + deep(|| nesting(inner))).max().unwrap_or(0)
 }
 
 fn translate(kernel: &Kernel, target: &Target) -> (rspirv::dr::Module, SourceMap) {

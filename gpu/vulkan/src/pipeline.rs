@@ -10,7 +10,7 @@ use ash::vk;
 use indexmap::IndexSet;
 use lens_kernels::code::Kernel;
 use lens_runtime::{Compiled, DeviceError};
-use lens_spirv::{ENTRY_POINT, Target};
+use lens_spirv::{ENTRY_POINT, MAX_NESTING, Target, nesting};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use vulkano::VulkanObject;
@@ -53,6 +53,11 @@ impl Pipelines {
     }
 
     pub fn request(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled> {
+        if nesting(&kernel.function.body) > MAX_NESTING {
+            return Err(
+                DeviceError::Lacks(format!("room for branches and loops nested over {MAX_NESTING} deep")).into()
+            );
+        }
         let key = (kernel.clone(), constants.to_vec());
         if let Some(index) = self.keys.get_index_of(&key) {
             return Ok(Compiled(index));

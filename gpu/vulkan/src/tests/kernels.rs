@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use lens_ir::{PrimOp, Scalar};
-use lens_kernels::code::{Fence, Function, Id, Order};
+use lens_kernels::Array;
+use lens_kernels::code::{Fence, Function, Id, Kernel, Order, Type};
+use lens_runtime::{Device, DeviceError};
 use lens_syntax::Prim;
 
 use super::{BLOCK_SIZE, Bench, numbers, thread};
@@ -127,4 +129,17 @@ fn arrays_may_be_larger_than_the_staging_buffer() {
     large.bytes = vec![0; 3 * crate::buffer::Staging::BYTES + 5];
     fastrand::Rng::with_seed(1).fill(&mut large.bytes);
     assert!(Bench::new().launch(1, vec![large.clone()], |_, _| {}) == [large]);
+}
+
+#[test]
+fn a_kernel_that_nests_deeper_than_spirv_allows_is_refused() {
+    fn nest<'b>(out: Array<'b>, depth: usize) {
+        out.b.when(out.first().get().ne(0), || if depth > 0 { nest(out, depth - 1) } else { out.first().set(0) });
+    }
+    let (function, _) = Function::build(&[Type::Block], |_, params| {
+        nest(params[0].elements(Prim::I32), lens_spirv::MAX_NESTING);
+        Vec::new()
+    });
+    let refusal = Bench::new().device.compile(&Arc::new(Kernel { function, constants: 1 }), &[1]);
+    assert!(matches!(refusal, Err(DeviceError::Lacks(what)) if what.contains("nested")));
 }
