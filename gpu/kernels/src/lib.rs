@@ -1,7 +1,12 @@
 //! The imperative form of a program: a host program, and the kernels that it launches.
 //!
 //! Both are written in one small language, [`code`], with one [`Builder`]. [`generate`] makes them from the `expand`
-//! stage. Nothing here knows a particular device.
+//! stage, choosing an algorithm for each parallel operation; [`Options`] can force those choices, and a [`Remark`]
+//! gives the reason for each. What only the host can do is in [`host`], and [`math`] has the functions that devices
+//! lack.
+//!
+//! A kernel is closed and holds no names or origins, so devices can key compiled code by it. Nothing here knows a
+//! particular device: sizes that depend on one are limits that the host program asks for as it runs.
 
 mod build;
 pub mod code;

@@ -4,6 +4,10 @@
 //! and passes a probe. Blocks are device-local buffers that kernels reach by address, and the host through a staging
 //! buffer.
 //!
+//! `support` reads what an adapter can do, `probe` tests what it does not say, and `adapter` chooses. `device` is the
+//! runtime's view of the result: it keeps each `buffer`, asks for a `pipeline` for each kernel, and hands commands to
+//! the `queue`, whose timestamps the `clock` reads.
+//!
 //! vulkano owns the objects. Pipelines and commands go through ash: vulkano cannot see which buffers a kernel uses, so
 //! it has nothing to check or synchronise there, and it would parse every module a second time.
 

@@ -1,9 +1,9 @@
 //! Moves allocations of invariant size out of their kernels, and gives each user its share of the block.
 //!
-//! A user's *share* of a block is a start and a step: element `e` moves to `start + step·e`. On a GPU these are the user's
-//! number and the number of users. An existential block has the share of the blocks that flow into it. If those differ, the
-//! start and the step flow along with it as two more existentials, and a block that is not expanded passes 0 and 1. So
-//! offsets and strides stay in their old units, and every law of LMADs that held before still does.
+//! A user's *share* of a block is a start and a step: element `e` moves to `start + step·e`. On a GPU these are the
+//! user's number and the number of users. An existential block has the share of the blocks that flow into it. If those
+//! differ, the start and the step flow along with it as two more existentials, and a block that is not expanded passes
+//! 0 and 1. So offsets and strides stay in their old units, and every law of LMADs that held before still does.
 
 use itertools::Itertools;
 use lens_ir::{

@@ -1,9 +1,9 @@
 //! Allocation expansion: the threads of a kernel cannot allocate, so the host does it for them.
 //!
-//! Each allocation inside a kernel becomes one block, allocated before the launch, with room for all of its *users*, whose
-//! elements are interleaved so that neighbouring threads touch neighbouring addresses; on a CPU, where that would make
-//! cores fight over cache lines, each user's are together. A size is *invariant* if it is bound
-//! outside the kernel, and *variant* otherwise. The pass has three steps:
+//! Each allocation inside a kernel becomes one block, allocated before the launch, with room for all of its *users*,
+//! whose elements are interleaved so that neighbouring threads touch neighbouring addresses; on a CPU, where that would
+//! make cores fight over cache lines, each user's are together. A size is *invariant* if it is bound outside the
+//! kernel, and *variant* otherwise. The pass has three steps:
 //!
 //! 1. `versions` drops each code version that has an [`Obstacle`]: a size that cannot be known before its kernel runs.
 //! 2. `slice` makes every variant size invariant, by running a kernel that finds its largest value.

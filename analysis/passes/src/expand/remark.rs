@@ -15,7 +15,8 @@ pub enum ExpandRemark {
     },
 }
 
-/// An allocation inside a kernel that became one block for all of its users, of `element bytes · Π room · Π count` bytes.
+/// An allocation inside a kernel that became one block for all of its users, of `element bytes · Π room · Π count`
+/// bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expansion {
     /// Of the expression that allocates.

@@ -1,7 +1,8 @@
 //! Makes variant sizes invariant: everyone gets the room of the thread that needs the most.
 //!
-//! A *size-slicing kernel* finds that maximum. It is a copy of the kernel's body that returns the sizes to a reduction, from
-//! which dead-code removal takes all that they do not depend on. What is left may allocate too, and is sliced in turn.
+//! A *size-slicing kernel* finds that maximum. It is a copy of the kernel's body that returns the sizes to a reduction,
+//! from which dead-code removal takes all that they do not depend on. What is left may allocate too, and is sliced in
+//! turn.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -112,8 +113,8 @@ impl Slicer<'_> {
         renaming
     }
 
-    /// Computes the need at the end of the slice's body. That is done in the terms of the original body, where the hoister
-    /// knows its way, and then copied.
+    /// Computes the need at the end of the slice's body. That is done in the terms of the original body, where the
+    /// hoister knows its way, and then copied.
     fn measure(&mut self, need: &Need, hoister: &mut Hoister, renaming: &mut Renaming) -> Atom {
         let mut draft = Body::default();
         let size = self.append(&mut draft, |Slicer { editor, .. }, _| {

@@ -63,7 +63,8 @@ impl<'a> Survey<'a> {
             let Some(operator) = output.operator() else { continue };
             let function = self.function;
             let context = match output {
-                // Only an update of arrays is sure to hold its bucket's lock, and only device memory has one set of buckets.
+                // Only an update of arrays is sure to hold its bucket's lock, and only device memory has one set of
+                // buckets.
                 Output::Accumulate(it)
                     if soac.level != Level::Lane && operator.params.iter().any(|&it| function.ty(it).is_array()) =>
                 {

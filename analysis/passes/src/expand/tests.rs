@@ -122,8 +122,8 @@ fn on_a_cpu_each_thread_has_its_own_cache_lines() {
     .assert_eq(&describe(compiled));
 }
 
-/// Flattening offers no version that it can tell will fail, so this makes each array that a kernel allocates as long as the
-/// index of the kernel's last loop says.
+/// Flattening offers no version that it can tell will fail, so this makes each array that a kernel allocates as long as
+/// the index of the kernel's last loop says.
 fn with_unsliceable_sizes(source: &str) -> Compiled {
     let mut compiled = compiled(source, Stage::Simplify);
     let function = &mut compiled.program.functions[compiled.program.entry];

@@ -1,8 +1,8 @@
 //! Chooses layouts so that neighbouring threads touch neighbouring addresses, and says where they do not.
 //!
-//! Neighbours differ by one in a SOAC's last axis, so an access is classified by the *step* of its address along that axis.
-//! An array that a kernel sweeps with a large step is read from a transposed copy. The rows that threads return are stored
-//! transposed; here that is a copy of the result too, which the `memory` stage makes free.
+//! Neighbours differ by one in a SOAC's last axis, so an access is classified by the *step* of its address along that
+//! axis. An array that a kernel sweeps with a large step is read from a transposed copy. The rows that threads return
+//! are stored transposed; here that is a copy of the result too, which the `memory` stage makes free.
 
 mod remark;
 mod steps;

@@ -1,7 +1,7 @@
 //! How the integers of a kernel differ from one thread to the next.
 //!
-//! This describes what most pairs of neighbours do, as a programmer would: wrapping around with `%` and clamping with `min`
-//! or `max` keep the step, and dividing by a width makes it 0.
+//! This describes what most pairs of neighbours do, as a programmer would: wrapping around with `%` and clamping with
+//! `min` or `max` keep the step, and dividing by a width makes it 0.
 
 use itertools::Itertools;
 use lens_ir::{Atom, Function, LoopForm, Op, PrimOp, Size, Soac, StmId, Subscript, Var};

@@ -1,4 +1,5 @@
-//! Hoists the sizes of kernels' allocations to the host, and tells each version's guard how much shared memory it needs.
+//! Hoists the sizes of kernels' allocations to the host, and tells each version's guard how much shared memory it
+//! needs.
 
 use indexmap::IndexMap;
 use itertools::Itertools;

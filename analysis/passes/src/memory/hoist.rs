@@ -1,7 +1,7 @@
 //! Computing a size outside the code that binds it.
 //!
-//! Arithmetic is total, so it can be repeated anywhere without its checks. If one of those would have failed, the size is
-//! meaningless, and the program stops at the original statement before it uses the memory.
+//! Arithmetic is total, so it can be repeated anywhere without its checks. If one of those would have failed, the size
+//! is meaningless, and the program stops at the original statement before it uses the memory.
 
 use lens_ir::{Atom, Function, Op, PrimOp, Var, deep};
 use rustc_hash::{FxHashMap, FxHashSet};

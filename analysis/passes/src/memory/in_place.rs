@@ -1,5 +1,5 @@
-//! Builds arrays where they would be copied to: a thread's row in the kernel's output, an operand in its concatenation, a
-//! value in the array that it updates.
+//! Builds arrays where they would be copied to: a thread's row in the kernel's output, an operand in its concatenation,
+//! a value in the array that it updates.
 //!
 //! The *source*'s whole block moves, with every array in it, and the copy then finds nothing to do. That is safe if:
 //! - the block is allocated in the body that copies, the source fills it, and it is not used after the copy;

@@ -16,7 +16,8 @@ enum Carry {
     Private(Var),
     /// Each iteration makes it in `next`, and then `next` and `spare` change places.
     DoubleBuffered { next: Var, spare: Var },
-    /// It stays where each iteration leaves it, in an existential block. Either it is direct, or its LMAD is existential too.
+    /// It stays where each iteration leaves it, in an existential block. Either it is direct, or its LMAD is
+    /// existential too.
     Passed { direct: bool },
 }
 
@@ -38,7 +39,8 @@ impl Placer<'_> {
             } else if is_buffered && is_sized_outside {
                 self.carry_in_buffers(param, init, results[position], &mut existentials)
             } else {
-                // A copy to make it direct would be an allocation that leaves its iteration, which only the host can have.
+                // A copy to make it direct would be an allocation that leaves its iteration, which only the host can
+                // have.
                 let direct = self.site == Site::Host && !self.roots.is_view(next);
                 self.carry_anywhere(param, init, direct, &mut existentials)
             };
@@ -61,7 +63,8 @@ impl Placer<'_> {
         added
     }
 
-    /// A kernel must buffer. The host does if that takes no copy, which also shows that no result lies in an old buffer.
+    /// A kernel must buffer. The host does if that takes no copy, which also shows that no result lies in an old
+    /// buffer.
     fn buffers(&self, id: StmId, repeat: &Loop, positions: &[usize]) -> bool {
         let pairs = positions.iter().map(|&position| (repeat.params[position], repeat.body.results[position]));
         let roots = pairs.filter(|&(param, next)| self.roots.of(next) != param).map(|(param, next)| {

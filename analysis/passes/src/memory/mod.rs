@@ -1,9 +1,10 @@
-//! The `memory` and `simplify` stages: every array gets a block and an LMAD, and then as few blocks and copies as we can.
+//! The `memory` and `simplify` stages: every array gets a block and an LMAD, and then as few blocks and copies as we
+//! can.
 //!
 //! A fresh array gets a block of its own, and a view derives its placement from its source's. Where control flow joins,
-//! whatever differs between the paths becomes *existential*: one more result of the branch or parameter of the loop. A loop
-//! that makes a new array in each iteration is *double-buffered*: it writes two blocks in turn, so that no allocation
-//! outlives the iteration that made it. `lens_ir::Memory` states what the result means.
+//! whatever differs between the paths becomes *existential*: one more result of the branch or parameter of the loop. A
+//! loop that makes a new array in each iteration is *double-buffered*: it writes two blocks in turn, so that no
+//! allocation outlives the iteration that made it. `lens_ir::Memory` states what the result means.
 
 mod branches;
 mod existentials;

@@ -282,8 +282,8 @@ impl Placer<'_> {
         });
     }
 
-    /// The body starts by allocating its array parameters' blocks, which are returned. Those are written before it runs,
-    /// so none is in scalar memory, which stays where it is allocated.
+    /// The body starts by allocating its array parameters' blocks, which are returned. Those are written before it
+    /// runs, so none is in scalar memory, which stays where it is allocated.
     fn body_with_params(&mut self, body: &mut Body, params: &[Var], level: Level) -> Vec<Var> {
         let stms = mem::take(&mut body.stms);
         self.append(body, |placer, _| {

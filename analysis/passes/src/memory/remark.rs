@@ -22,7 +22,8 @@ pub enum MemoryFact {
     BuiltInPlace { within: Var },
     /// The array takes over the block of this one, which is no longer needed.
     Reuses { earlier: Var },
-    /// The array would be in shared memory, but its size is not known where the version is chosen. That version is gone.
+    /// The array would be in shared memory, but its size is not known where the version is chosen. That version is
+    /// gone.
     VersionLost(Version),
 }
 

@@ -1,8 +1,8 @@
 //! What can be said of placements before there are any.
 //!
 //! An array's *root* is the oldest array that has the same elements at the same addresses, in row-major order: updates,
-//! coercions and reshapes keep the root, and so does a branch or a loop all of whose paths do. A loop parameter that is the
-//! root of its own next value is updated *in place*.
+//! coercions and reshapes keep the root, and so does a branch or a loop all of whose paths do. A loop parameter that is
+//! the root of its own next value is updated *in place*.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use itertools::Itertools;

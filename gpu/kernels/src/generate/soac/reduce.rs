@@ -158,7 +158,8 @@ impl<'b> Job<'b> {
         });
     }
 
-    /// The statements that are the same at all points of a segment, and the others. A driver moves no load out of a loop.
+    /// The statements that are the same at all points of a segment, and the others. A driver moves no load out of a
+    /// loop.
     fn split_body(&self, cx: &Cx<'b>) -> (Vec<StmId>, Vec<StmId>) {
         let f = cx.f;
         let mut varying: FxHashSet<_> = self.soac.space.last().map(|axis| axis.index).into_iter().collect();
