@@ -1,8 +1,10 @@
 //! 32-bit index arithmetic, which costs a GPU a fraction of what 64-bit arithmetic does.
 //!
-//! The low half of a sum or a product depends only on the low halves of its operands. So where the final index is known
-//! to be below 2^32, all of its arithmetic can be done in `u32`, however large the values on the way.
+//! The low half of a sum, a product or a bitwise combination depends only on the low halves of its operands. So where
+//! the final index is known to be below 2^32, all of its arithmetic can be done in `u32`, however large the values on
+//! the way.
 
+use lens_ir::PrimOp::{Add, And, Mul, Or, Sub, Xor};
 use lens_ir::{Prim, PrimOp, deep};
 use rustc_hash::FxHashMap;
 
@@ -32,7 +34,7 @@ impl Kernel {
         let mut definitions = FxHashMap::default();
         while let Some((reg, twin)) = narrowing.pending.pop() {
             let op = match arithmetic.get(&reg) {
-                Some(&(op @ (PrimOp::Add | PrimOp::Sub | PrimOp::Mul), args)) if narrowing.is_wide(args[0]) => {
+                Some(&(op @ (Add | Sub | Mul | And | Or | Xor), args)) if narrowing.is_wide(args[0]) => {
                     Op::Prim(op, args.iter().map(|&arg| narrowing.twin(arg)).collect())
                 }
                 Some(&(PrimOp::Convert(_), args)) if narrowing.function.ty(args[0]).prim().is_integer() => {
