@@ -167,8 +167,8 @@ fn step<'c>(
 /// Arrays made in the body would share their memory between iterations.
 fn is_independent(function: &Function, soac: &Soac) -> bool {
     let makes_array = |stm: &Stm| stm.op.viewed().is_none() && stm.results.iter().any(|&it| function.ty(it).is_array());
-    soac.all_outputs().all(|output| matches!(output, Output::Map | Output::Reduce(_)))
-        && soac.body.results.iter().all(|&result| function.ty(result).is_scalar())
+    soac.all_outputs().all(|output| output.accumulator().is_none())
+        && soac.regions().iter().flat_map(|region| &region.body.results).all(|&result| function.ty(result).is_scalar())
         && soac.regions().iter().all(|region| !function.any_stm(region.body, &mut |stm| makes_array(stm)))
 }
 

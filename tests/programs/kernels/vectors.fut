@@ -78,6 +78,19 @@ entry in_order (xs: []u32) =
   let pairs = map (\x -> (x | 1, x)) xs
   in ((reduce (\(a, b) (c, d) -> (a * c, b * c + d)) (1, 0) pairs).1, map (.0) pairs)
 
+-- ==
+-- entry: prefixes
+-- random input { [5][53]i32 } auto output
+-- random input { [1][40001]i32 } auto output
+entry prefixes [n] [m] (rows: [n][m]i32) =
+  ( map (scan (+) 0) rows
+  , map (scan i32.max i32.lowest) rows
+  , scan (*) 1 (map (\x -> u8.i32 x | 1) rows[0])
+  , scan (^) 0 (map (\x -> i64.i32 x * 77777777777) rows[0])
+  , map (> 9) (scan (+) 0 (map (\x -> f32.i32 (x & 3)) rows[0]))
+  , scan (&&) true (map (\x -> x & 15 != 3) rows[0])
+  )
+
 -- Equal numbers give equal results, in a strip or after the last.
 -- ==
 -- entry: same_everywhere

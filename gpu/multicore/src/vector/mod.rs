@@ -10,6 +10,7 @@ mod formula;
 mod memory;
 mod packed;
 mod plan;
+mod reduction;
 mod survey;
 
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -25,7 +26,6 @@ use self::packed::{Packed, registers, vector_of};
 use self::plan::Shape;
 pub use self::plan::{Plan, plan};
 pub use self::survey::Mentions;
-use self::survey::Reduction;
 use crate::emit::Emitter;
 
 /// An arm of more instructions than this is skipped when no lane takes it.
@@ -112,38 +112,6 @@ pub fn emit(e: &mut Emitter, plan: &Plan, index: Reg, range: &For) {
 }
 
 impl Strip<'_> {
-    fn start_reduction(&mut self, e: &mut Emitter, &Reduction { cell, op, .. }: &Reduction) {
-        let prim = e.prim_of(Operand::Reg(cell));
-        let neutral = match op {
-            PrimOp::Add | PrimOp::Xor => e.constant(Scalar::from_float(prim, -0.0)),
-            PrimOp::Mul => e.constant(Scalar::one(prim)),
-            // The others take no harm from seeing a value twice.
-            _ => {
-                let cell = e.cell(cell);
-                e.b.use_var(cell)
-            }
-        };
-        let neutral = e.splat(neutral, prim, self.plan.lanes);
-        self.set(e, cell, &neutral);
-    }
-
-    fn reduce(&mut self, e: &mut Emitter, reduction: &Reduction) {
-        let (before, operand) = (self.get(e, reduction.cell), self.packed(e, reduction.operand));
-        let after = e.packed(reduction.op, e.prim_of(reduction.operand), &[&before, &operand]);
-        self.set(e, reduction.cell, &after);
-    }
-
-    fn finish_reduction(&mut self, e: &mut Emitter, &Reduction { cell, op, operand, .. }: &Reduction) {
-        let (prim, mut partial, cell) = (e.prim_of(operand), self.get(e, cell), e.cell(cell));
-        while partial.len() > 1 {
-            let (low, high) = partial.split_at(partial.len() / 2);
-            partial = e.packed(op, prim, &[low, high]);
-        }
-        let (lanes, before) = (e.unpack(&partial, prim), e.b.use_var(cell));
-        let total = lanes.into_iter().fold(before, |total, lane| e.prim(op, &[operand; 2], &[total, lane]));
-        e.b.def_var(cell, total);
-    }
-
     fn variables(&mut self, e: &mut Emitter, cell: Reg) -> &[Variable] {
         let prim = e.prim_of(Operand::Reg(cell));
         self.cells[cell].resize_with(registers(prim, self.plan.lanes), || e.b.declare_var(vector_of(prim)));
@@ -214,13 +182,14 @@ impl Strip<'_> {
     }
 
     fn body(&mut self, e: &mut Emitter, body: &[Inst]) {
-        deep(|| body.iter().filter(|inst| !self.plan.is_reducing(inst)).for_each(|inst| self.inst(e, inst)));
+        deep(|| body.iter().for_each(|inst| self.inst(e, inst)));
     }
 
     fn inst(&mut self, e: &mut Emitter, inst: &Inst) {
         let plan = self.plan;
         let is_uniform = |operand: &Operand| plan.shape(*operand) == Shape::Uniform;
         let value = match &inst.op {
+            _ if plan.is_reducing(inst) => return plan.scan_at(inst).into_iter().for_each(|scan| self.scan(e, scan)),
             Op::Prim(op, args) if !args.iter().all(is_uniform) => return self.prim(e, inst.results[0], *op, args),
             Op::Get(cell) if plan.shapes[*cell] != Shape::Uniform => Wide::Packed(self.get(e, *cell)),
             Op::Set(cell, value) if plan.shapes[*cell] != Shape::Uniform => {

@@ -79,11 +79,16 @@ impl Plan {
         matches!(inst.op, Op::Store(place, ..) if self.owners.owner(place.base) != Owner::Iteration)
     }
 
+    /// The scan whose operation this is.
+    pub fn scan_at(&self, inst: &Inst) -> Option<&Reduction> {
+        self.reductions.iter().find(|it| !it.prefixes.is_empty() && inst.results[..] == [it.after])
+    }
+
     /// Whether the instruction is a part of a reduction, and so is not emitted where it stands.
     pub fn is_reducing(&self, inst: &Inst) -> bool {
         self.reductions.iter().any(|it| {
             matches!(inst.op, Op::Set(cell, _) if cell == it.cell)
-                || inst.results.iter().any(|&reg| reg == it.before || reg == it.after)
+                || inst.results.iter().any(|&reg| reg == it.before || reg == it.after || it.prefixes.contains(&reg))
         })
     }
 }
@@ -102,6 +107,8 @@ const WAITING: f64 = 1.5;
 const SMALL_DIVISOR: i64 = 64;
 /// A strip pays for its guesses once, so with this many it is worth making longer.
 const MANY_GUESSES: u64 = 4;
+/// The instructions that scan four 32-bit lanes. Wider ones take two registers, and narrower ones have to be wrapped.
+const SCAN_STEPS: u64 = 6;
 /// No value that rises by less than this from lane to lane can go all the way around within a strip.
 const SMALL_STRIDE: i64 = 1 << 20;
 
@@ -171,6 +178,12 @@ fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<Plan> {
         cost: Cost::default(),
     };
     planner.plan.shapes[index] = Shape::Linear(Some(1));
+    planner
+        .plan
+        .reductions
+        .iter()
+        .flat_map(|it| &it.prefixes)
+        .for_each(|&reg| planner.plan.shapes[reg] = Shape::Varying);
     while std::mem::take(&mut planner.is_stale) {
         (planner.has_stored, planner.cost) = (false, Cost::default());
         planner.body(
@@ -210,7 +223,8 @@ impl Planner<'_, '_> {
         let is_uniform = |operand: Operand| self.plan.shape(operand) == Shape::Uniform;
         let shape = match &inst.op {
             _ if self.plan.is_reducing(inst) => {
-                self.spend(context, 1, 1);
+                let scanned = self.plan.scan_at(inst).map(|scan| self.e.prim_of(scan.operand));
+                self.spend(context, 1, scanned.map_or(1, |prim| SCAN_STEPS * if prim.bits() == 32 { 1 } else { 3 }));
                 return Some(());
             }
             Op::Prim(op, args) => self.prim(inst.results[0], *op, args, context),

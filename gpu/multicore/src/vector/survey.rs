@@ -22,6 +22,8 @@ pub struct Reduction {
     /// The registers that hold the cell's value before and after.
     pub before: Reg,
     pub after: Reg,
+    /// The registers through which the body sees the value after, if it does. That makes this a scan.
+    pub prefixes: Vec<Reg>,
 }
 
 /// Whose memory a block or an array is.
@@ -122,13 +124,20 @@ pub fn reductions(e: &Emitter, body: &[Inst], inside: &Mentions) -> Option<Vec<R
             op,
             PrimOp::Add | PrimOp::Mul | PrimOp::Min | PrimOp::Max | PrimOp::And | PrimOp::Or | PrimOp::Xor
         );
-        let is_private = inside[cell] == 2 && inside[before] == 1 && inside[after] == 1;
-        (regroups && is_private && has_instruction(*op, prim)).then(|| Reduction {
+        let later = body.iter().skip_while(|inst| !matches!(inst.op, Op::Set(target, _) if target == cell));
+        let mut prefixes: Vec<Reg> =
+            later.filter(|inst| inst.op == Op::Get(cell)).map(|inst| inst.results[0]).collect();
+        let is_plain =
+            inside[cell] as usize == 2 + prefixes.len() && inside[before] == 1 && !prefixes.contains(&before);
+        prefixes.extend((inside[after] > 1).then_some(after));
+        let operand = *args.get(1usize.checked_sub(position)?)?;
+        (regroups && is_plain && has_instruction(*op, prim)).then_some(Reduction {
             cell,
             op: *op,
-            operand: args[1 - position],
+            operand,
             before,
             after,
+            prefixes,
         })
     };
     carried.into_iter().map(reduction).collect()
