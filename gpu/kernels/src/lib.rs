@@ -17,5 +17,7 @@ mod narrow;
 mod print;
 
 pub use build::{Array, Builder, Cell, Closure, Like, Loc, Val};
-pub use generate::{Algorithm, Generated, InvalidChoice, Options, Remark, TASKS_PER_CORE, generate, kernel_names};
+pub use generate::{
+    Algorithm, FEWEST_LANES, Generated, InvalidChoice, Options, Remark, TASKS_PER_CORE, generate, kernel_names,
+};
 pub use print::print;

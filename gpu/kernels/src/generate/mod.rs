@@ -33,7 +33,7 @@ use smol_str::SmolStr;
 pub use names::kernel_names;
 pub use options::{InvalidChoice, Options};
 pub use remark::{Algorithm, Remark};
-pub use tasks::TASKS_PER_CORE;
+pub use tasks::{FEWEST_LANES, TASKS_PER_CORE};
 
 use crate::Builder;
 use crate::host::{Check, HostFunction, KernelId, NamedKernel, Program};

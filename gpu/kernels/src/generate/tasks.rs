@@ -20,7 +20,7 @@ const REFINEMENT: i64 = 4;
 const UNEVEN_REFINEMENT: i64 = 64;
 /// A task's length is a multiple of the most lanes that a vectorised loop has, if there are points enough.
 const LANES: i64 = 16;
-/// Failing that, of the fewest.
+/// Failing that, of the fewest. Scratch memory has this many copies, and the CPU device plans its loops for as many.
 pub const FEWEST_LANES: i64 = 4;
 
 impl<'b> Cx<'b> {

@@ -96,7 +96,7 @@ impl Plan {
 /// An inner loop is guessed to run this many times.
 const TRIPS: u64 = 16;
 /// The fewest lanes that a strip has, and those for which costs are estimated.
-pub const LANES: usize = 4;
+pub const LANES: usize = lens_kernels::FEWEST_LANES as usize;
 /// Beyond this many instructions, compiling the body twice takes longer than it is likely to save.
 const MAX_INSTRUCTIONS: usize = 4000;
 /// What starting and ending its strips adds to an inner loop, as a share of its scalar cost.

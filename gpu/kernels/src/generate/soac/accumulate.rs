@@ -298,8 +298,13 @@ fn choose_form<'b>(cx: &Cx, operator: &Operator, has_words: bool) -> (Form<'b>, 
     (Form::Separate(components), algorithm, reason)
 }
 
+/// Whether each of its results is one primitive operation on that component of the two operands.
+pub fn is_componentwise(f: &Function, operator: &Operator) -> bool {
+    (0..operator.neutral.len()).all(|component| component_op(f, operator, component).is_some())
+}
+
 /// The operation, if this result is just that of the same component of the two operands.
-pub fn component_op(f: &Function, operator: &Operator, component: usize) -> Option<PrimOp> {
+fn component_op(f: &Function, operator: &Operator, component: usize) -> Option<PrimOp> {
     let stm = f.def(operator.body.results[component]).filter(|stm| stm.checks.is_empty())?;
     let (left, right) = (Atom::from(operator.left()[component]), Atom::from(operator.right()[component]));
     match &stm.op {

@@ -5,7 +5,7 @@
 //! all threads.
 
 use super::Job;
-use super::accumulate::component_op;
+use super::accumulate::is_componentwise;
 use super::operator::Partial;
 use crate::Val;
 use crate::generate::context::Cx;
@@ -93,9 +93,7 @@ impl<'b> Job<'b> {
 
     /// Whether each component is one primitive operation, which a core applies to several operands at once.
     fn has_simple_operators(&self, cx: &Cx<'b>) -> bool {
-        self.operators
-            .iter()
-            .all(|it| (0..it.neutral.len()).all(|component| component_op(cx.f, it, component).is_some()))
+        self.operators.iter().all(|operator| is_componentwise(cx.f, operator))
     }
 
     /// As many as keep the device busy.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use lens_ir::{Operator, Prim};
 
 use super::Job;
-use super::accumulate::{Form, Writer, component_op, swap, uses_arrays};
+use super::accumulate::{Form, Writer, is_componentwise, swap, uses_arrays};
 use super::core_histogram::Histogram;
 use crate::Val;
 use crate::generate::context::Cx;
@@ -81,10 +81,9 @@ impl<'b> Job<'b> {
 
 /// Whether the operator would otherwise need a lock, and fits a word.
 fn can_pack(cx: &Cx, operator: &Operator) -> bool {
-    let components = operator.neutral.len();
-    components > 1
+    operator.neutral.len() > 1
         && !uses_arrays(cx.f, operator)
-        && (0..components).any(|component| component_op(cx.f, operator, component).is_none())
+        && !is_componentwise(cx.f, operator)
         && operator.left().iter().map(|&param| cx.f.ty(param).prim().bits()).sum::<u32>() <= 64
 }
 
