@@ -119,8 +119,10 @@ pub fn interpret(code: Code, arguments: &[Value], options: &lens_runtime::Option
     let mut outcome = Outcome { results: Vec::new(), times: Vec::new(), profile: None };
     for _ in 0..options.runs.max(1) {
         let start = Instant::now();
-        outcome.results = lens_ir::interpret(&code.compiled.program, arguments, &settings)
-            .map_err(|it| code.blame(it.origin, it.shortage.as_deref(), Fault::Program.because(&it)))?;
+        outcome.results = lens_ir::interpret(&code.compiled.program, arguments, &settings).map_err(|it| {
+            let fault = if it.is_internal { Fault::Compiler } else { Fault::Program };
+            code.blame(it.origin, it.shortage.as_deref(), fault.because(&it))
+        })?;
         outcome.times.push(start.elapsed());
     }
     Ok(outcome)

@@ -84,7 +84,7 @@ impl<'a> Checker<'a> {
 
     fn region(&mut self, binders: &[Var], body: &'a Body) -> Verdict {
         let owner = self.current;
-        let (allocations, rest) = body.stms.split_at(self.operand_allocations(binders, body));
+        let (allocations, rest) = body.stms.split_at(self.function.operand_allocations(binders, body));
         self.stms(allocations)?;
         self.bind(binders)?;
         self.stms(rest)?;

@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Atom, Function, Lmad, Op, Size, Space, Stm, Type, Var};
+use crate::{Atom, Body, Function, Lmad, Op, Size, Space, Stm, Type, Var};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Memory {
@@ -141,6 +141,12 @@ impl Function {
         };
         moves.retain(|Move { source, to }| !self.lies_at(*source, to));
         moves
+    }
+
+    /// How many statements at the start of the body allocate the blocks of its own parameters.
+    pub fn operand_allocations(&self, params: &[Var], body: &Body) -> usize {
+        let holds = |block: &Var| params.iter().any(|&var| self.memory.get(var).is_some_and(|it| it.block == *block));
+        self.stms_of(body).take_while(|stm| matches!(stm.op, Op::Alloc { .. }) && stm.results.iter().all(holds)).count()
     }
 
     pub fn lies_at(&self, value: Atom, placement: &Placement) -> bool {

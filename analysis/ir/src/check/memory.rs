@@ -4,16 +4,9 @@
 //! constant other than 0 is a complaint.
 
 use super::{Checker, Verdict};
-use crate::{Atom, Body, Op, Output, Placement, Size, Space, Stm, Type, Var, given};
+use crate::{Atom, Op, Output, Placement, Size, Space, Stm, Type, Var, given};
 
 impl Checker<'_> {
-    /// How many statements at the start of the body allocate the blocks of its own parameters.
-    pub(super) fn operand_allocations(&self, binders: &[Var], body: &Body) -> usize {
-        let f = self.function;
-        let holds = |block: &Var| binders.iter().any(|&var| f.memory.get(var).is_some_and(|it| it.block == *block));
-        f.stms_of(body).take_while(|stm| matches!(stm.op, Op::Alloc { .. }) && stm.results.iter().all(holds)).count()
-    }
-
     pub(super) fn placed(&self, var: Var) -> Verdict {
         let f = self.function;
         if f.memory.is_empty() || !f.ty(var).is_array() {

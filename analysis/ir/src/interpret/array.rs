@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::buffer::Buffer;
@@ -13,6 +15,10 @@ pub(super) enum Fault {
     OutOfBounds,
     /// With the array's sizes, and the bytes of an element.
     TooLarge(Vec<u64>),
+    /// A copy's source and destination share some elements, but do not coincide.
+    Overlap,
+    /// A thread touches an element that another one writes meanwhile.
+    Race,
 }
 
 #[derive(Clone)]
@@ -32,13 +38,15 @@ pub(super) struct Dim {
 impl Array {
     /// Filled with zeros. A negative size counts as 0.
     pub fn new(prim: Prim, shape: &[i64]) -> Result<Array, Fault> {
-        let factors = shape.iter().map(|&size| size.max(0) as u64).chain([prim.bytes() as u64]);
-        let buffer = Buffer::zeroed(factors.clone().fold(1, u64::saturating_mul));
-        Ok(Array::over(prim, buffer.ok_or_else(|| Fault::TooLarge(factors.collect()))?, shape))
+        Ok(Array::over(prim, Buffer::for_array(prim, shape)?, shape))
     }
 
     fn over(prim: Prim, buffer: Buffer, shape: &[i64]) -> Array {
-        Array { prim, buffer: Rc::new(buffer), offset: 0, dims: row_major(shape) }
+        Array::at(prim, Rc::new(buffer), 0, row_major(shape))
+    }
+
+    pub fn at(prim: Prim, buffer: Rc<Buffer>, offset: i64, dims: SmallVec<[Dim; 2]>) -> Array {
+        Array { prim, buffer, offset, dims }
     }
 
     pub fn from_value(value: &Value) -> Array {
@@ -80,11 +88,13 @@ impl Array {
 
     pub fn get(&self, position: i64) -> Result<Scalar, Fault> {
         self.byte_range(position, 1)?;
+        self.buffer.accesses.iter().try_for_each(|accesses| accesses.read(position))?;
         Ok(read_element(self.prim, &self.buffer.borrow(), position as usize))
     }
 
     pub fn set(&self, position: i64, value: Scalar) -> Result<(), Fault> {
         let range = self.byte_range(position, 1)?;
+        self.buffer.accesses.iter().try_for_each(|accesses| accesses.write(position))?;
         self.buffer.borrow_mut()[range].copy_from_slice(&value.bits().to_le_bytes()[..self.prim.bytes()]);
         Ok(())
     }
@@ -105,7 +115,31 @@ impl Array {
         if self.shape() != source.shape() {
             return Err(Fault::OutOfBounds);
         }
-        if self.is_contiguous() && source.is_contiguous() && !Rc::ptr_eq(&self.buffer, &source.buffer) {
+        if self.buffer.accesses.is_some() && Rc::ptr_eq(&self.buffer, &source.buffer) {
+            let (to, from) = (self.positions(), source.positions());
+            if to == from {
+                return Ok(());
+            }
+            let written: FxHashSet<i64> = to.into_iter().collect();
+            if from.iter().any(|position| written.contains(position)) {
+                return Err(Fault::Overlap);
+            }
+        }
+        self.copy_from(source)
+    }
+
+    /// In row-major order.
+    fn positions(&self) -> Vec<i64> {
+        let along = |starts: Vec<i64>, dim: &Dim| {
+            let steps = starts.into_iter().cartesian_product(0..dim.size);
+            steps.map(|(start, i)| start.wrapping_add(i.wrapping_mul(dim.stride))).collect()
+        };
+        self.dims.iter().fold(vec![self.offset], along)
+    }
+
+    fn copy_from(&self, source: &Array) -> Result<(), Fault> {
+        let is_plain = |array: &Array| array.buffer.accesses.is_none() && array.is_contiguous();
+        if is_plain(self) && is_plain(source) && !Rc::ptr_eq(&self.buffer, &source.buffer) {
             let count = self.dims.iter().map(|dim| dim.size).product();
             let (to, from) = (self.byte_range(self.offset, count)?, source.byte_range(source.offset, count)?);
             self.buffer.borrow_mut()[to].copy_from_slice(&source.buffer.borrow()[from]);
@@ -118,7 +152,7 @@ impl Array {
             let at = |offset: i64, dim: &Dim| offset.wrapping_add(i.wrapping_mul(dim.stride));
             match (at(self.offset, outer), at(source.offset, from)) {
                 (to, from) if self.dims.len() == 1 => self.set(to, source.get(from)?),
-                (to, from) => self.row(to, 1).assign(&source.row(from, 1)),
+                (to, from) => self.row(to, 1).copy_from(&source.row(from, 1)),
             }
         })
     }

@@ -5,6 +5,10 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 
+use super::array::Fault;
+use super::race::{Accesses, Running};
+use crate::Prim;
+
 thread_local! {
     /// How many more bytes this thread's buffers may take.
     static ROOM: Cell<u64> = const { Cell::new(0) };
@@ -13,6 +17,8 @@ thread_local! {
 pub(super) struct Buffer {
     bytes: RefCell<Vec<u8>>,
     counted: u64,
+    /// Only a block has these.
+    pub accesses: Option<Accesses>,
 }
 
 impl Buffer {
@@ -21,17 +27,28 @@ impl Buffer {
         ROOM.set(bytes);
     }
 
+    /// Filled with zeros. A negative size counts as 0.
+    pub fn for_array(prim: Prim, shape: &[i64]) -> Result<Buffer, Fault> {
+        let factors = shape.iter().map(|&size| size.max(0) as u64).chain([prim.bytes() as u64]);
+        Buffer::zeroed(factors.clone().fold(1, u64::saturating_mul)).ok_or_else(|| Fault::TooLarge(factors.collect()))
+    }
+
     /// Nothing, if there is no room.
-    pub fn zeroed(length: u64) -> Option<Buffer> {
+    fn zeroed(length: u64) -> Option<Buffer> {
         let room = ROOM.get().checked_sub(length)?;
         let bytes = bytemuck::try_zeroed_vec(length.try_into().ok()?).ok()?;
         ROOM.set(room);
-        Some(Buffer { bytes: RefCell::new(bytes), counted: length })
+        Some(Buffer { bytes: RefCell::new(bytes), counted: length, accesses: None })
     }
 
     /// Arguments and constants are in memory already, and do not count.
     pub fn given(bytes: Vec<u8>) -> Buffer {
-        Buffer { bytes: RefCell::new(bytes), counted: 0 }
+        Buffer { bytes: RefCell::new(bytes), counted: 0, accesses: None }
+    }
+
+    pub fn watched(mut self, running: &Running) -> Buffer {
+        self.accesses = Some(Accesses::new(running));
+        self
     }
 }
 

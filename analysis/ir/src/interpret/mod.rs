@@ -1,10 +1,12 @@
 //! Runs a program at any stage, one statement after another. It is the oracle for the passes and the devices.
 //!
-//! Placements are ignored: every fresh array gets a buffer of its own.
+//! Before the `memory` stage every fresh array gets a buffer of its own. From then on arrays are [`placed`].
 
 mod array;
 mod buffer;
 mod parallel;
+mod placed;
+mod race;
 
 use std::rc::Rc;
 
@@ -13,9 +15,11 @@ use smallvec::SmallVec;
 
 use self::array::{Array, Dim, Fault};
 use self::buffer::Buffer;
+use self::placed::Hardware;
+use self::race::Running;
 use crate::{
     Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, Guard, Loop, LoopForm, Op, Origin, ParamId,
-    ParamKind, PrimOp, Program, Scalar, Selector, Stm, Subscript, Type, Value, Var, Version, deep,
+    ParamKind, PrimOp, Program, Scalar, Selector, Stm, StmId, Subscript, Type, Value, Var, Version, deep,
 };
 
 /// How deeply calls may nest.
@@ -40,25 +44,32 @@ pub struct Failure {
     pub message: String,
     /// If an array did not fit: its sizes, and the bytes of an element.
     pub shortage: Option<Vec<u64>>,
+    /// Whether a pass has placed arrays wrongly, and the Futhark program is not to blame.
+    pub is_internal: bool,
 }
 
 /// The arguments must fit the program's signature.
 pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) -> Result<Vec<Value>, Failure> {
     Buffer::set_limit(settings.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT));
-    // Blocks come first, and mean nothing here: arrays are values at every stage.
     let entry = &program.functions[program.entry];
     let is_block = |atom: Atom| matches!(entry.ty(atom), Type::Block(_));
-    let mut values: Vec<Datum> =
-        entry.params.iter().filter(|&&it| is_block(it.into())).map(|_| Datum::Nothing).collect();
+    let (running, is_placed) = (Running::default(), !entry.memory.is_empty());
+    let (mut values, mut others) = (Vec::new(), Vec::new());
     for argument in arguments {
-        values.extend(argument.shape.iter().map(|&size| Datum::Scalar((size as i64).into())));
-        values.push(if argument.shape.is_empty() {
-            Datum::Scalar(argument.get(0))
-        } else {
-            Array::from_value(argument).into()
+        others.extend(argument.shape.iter().map(|&size| Datum::Scalar((size as i64).into())));
+        others.push(match argument.shape[..] {
+            [] => Datum::Scalar(argument.get(0)),
+            _ if is_placed => {
+                values.push(Datum::Block(Rc::new(Buffer::given(argument.bytes.clone()).watched(&running))));
+                Datum::Nothing
+            }
+            _ => Array::from_value(argument).into(),
         });
     }
-    let mut machine = Machine { program, settings, globals: SecondaryMap::new(), depth: 0 };
+    // Blocks come first.
+    values.append(&mut others);
+    let (globals, hardware) = (SecondaryMap::new(), Hardware::default());
+    let mut machine = Machine { program, settings, globals, depth: 0, hardware, running, soacs_run: 0 };
     let blocks = entry.body.results.iter().filter(|&&result| is_block(result)).count();
     let mut results = machine.call(program.entry, values).map_err(|stop| *stop)?.into_iter().skip(blocks);
     let result = |port: &crate::Port| match results.nth(port.rank).expect("a result for every port") {
@@ -72,15 +83,23 @@ type Stop = Box<Failure>;
 type Data = SmallVec<[Datum; 4]>;
 
 fn stop(message: impl Into<String>) -> Stop {
-    Box::new(Failure { origin: Origin::NONE, message: message.into(), shortage: None })
+    Box::new(Failure { origin: Origin::NONE, message: message.into(), shortage: None, is_internal: false })
 }
 
 impl From<Fault> for Stop {
     fn from(fault: Fault) -> Stop {
-        let Fault::TooLarge(factors) = fault else { return stop("An unchecked access is out of bounds.") };
-        let product = factors.iter().map(u64::to_string).collect::<Vec<_>>().join(" × ");
-        let message = format!("out of memory: this needs {product} bytes, which is more than the interpreter has left");
-        Box::new(Failure { origin: Origin::NONE, message, shortage: Some(factors) })
+        let misplaced = |message| Box::new(Failure { is_internal: true, ..*stop(message) });
+        match fault {
+            Fault::OutOfBounds => stop("An unchecked access is out of bounds."),
+            Fault::Overlap => misplaced("an array is copied to a place that overlaps it"),
+            Fault::Race => misplaced("a thread touches an element that another one writes"),
+            Fault::TooLarge(factors) => {
+                let product = factors.iter().map(u64::to_string).collect::<Vec<_>>().join(" × ");
+                let message =
+                    format!("out of memory: this needs {product} bytes, which is more than the interpreter has left");
+                Box::new(Failure { shortage: Some(factors), ..*stop(message) })
+            }
+        }
     }
 }
 
@@ -88,7 +107,8 @@ impl From<Fault> for Stop {
 enum Datum {
     Scalar(Scalar),
     Array(Rc<Array>),
-    /// A token or a block.
+    Block(Rc<Buffer>),
+    /// A token, or what is yet to be bound.
     Nothing,
 }
 
@@ -133,6 +153,9 @@ struct Machine<'p> {
     settings: &'p Settings,
     globals: SecondaryMap<FunctionId, Option<Data>>,
     depth: usize,
+    hardware: Hardware,
+    running: Running,
+    soacs_run: u64,
 }
 
 impl Machine<'_> {
@@ -209,16 +232,22 @@ impl<'p> Frame<'_, 'p> {
 
     fn bind(&mut self, vars: &[Var], values: impl IntoIterator<Item = Datum>) {
         vars.iter().zip(values).for_each(|(var, value)| self.values[var.index()] = value);
+        self.place(vars);
     }
 
     /// A new array of the variable's type.
     fn allocate(&self, var: Var) -> Result<Array, Fault> {
         let ty = self.function.ty(var);
-        Array::new(ty.prim(), &self.ints(ty.shape()))
+        self.placed(var).map_or_else(|| Array::new(ty.prim(), &self.ints(ty.shape())), Ok)
     }
 
     fn body(&mut self, body: &'p Body) -> Result<Data, Stop> {
-        for &id in &body.stms {
+        self.stms(&body.stms)?;
+        Ok(self.all(&body.results))
+    }
+
+    fn stms(&mut self, stms: &[StmId]) -> Result<(), Stop> {
+        for &id in stms {
             let stm = &self.function.stms[id];
             if let Err(mut failure) = self.stm(stm) {
                 if failure.origin == Origin::NONE {
@@ -227,7 +256,7 @@ impl<'p> Frame<'_, 'p> {
                 return Err(failure);
             }
         }
-        Ok(self.all(&body.results))
+        Ok(())
     }
 
     fn stm(&mut self, stm: &'p Stm) -> Result<(), Stop> {
@@ -239,6 +268,7 @@ impl<'p> Frame<'_, 'p> {
             Op::Global(function) => self.machine.global(*function)?,
             op => {
                 self.values[stm.results[0].index()] = self.simple(op, stm.results[0])?;
+                self.place(&stm.results);
                 return Ok(());
             }
         };
@@ -288,8 +318,9 @@ impl<'p> Frame<'_, 'p> {
             Op::Assert(holds, _) if self.scalar(*holds).is_true() => Datum::Scalar(Scalar::TRUE),
             Op::Assert(_, message) => return Err(stop(message.map(|&value| self.scalar(value)).to_string())),
             Op::Param(id, default) => Datum::Scalar(self.machine.param(*id).unwrap_or(self.int(*default)).into()),
-            Op::Physical(_) => Datum::Scalar(0i64.into()),
-            Op::Alloc { .. } => Datum::Nothing,
+            Op::Physical(which) => Datum::Scalar(self.machine.hardware.number(*which).into()),
+            Op::Alloc { prim, extents, .. } => self.new_block(*prim, extents)?,
+            _ if op.viewed().is_some() && self.function.memory.get(result).is_some() => Datum::Nothing,
             Op::Index { array, slice } if self.function.ty(result).is_scalar() => {
                 Datum::Scalar(self.array(*array).get(self.element(*array, slice)?)?)
             }
@@ -301,8 +332,7 @@ impl<'p> Frame<'_, 'p> {
                 let array = self.array(*array);
                 array.view(array.offset, order.iter().map(|&from| array.dims[from]).collect()).into()
             }
-            Op::Constant(value) => Array::from_value(value).into(),
-            Op::Copy { array, .. } => self.array(*array).copy()?.into(),
+            Op::Constant(value) if self.function.memory.is_empty() => Array::from_value(value).into(),
             Op::Update { array, slice, value } => {
                 match self.get(*value) {
                     Datum::Scalar(scalar) => self.array(*array).set(self.element(*array, slice)?, scalar)?,
@@ -320,15 +350,17 @@ impl<'p> Frame<'_, 'p> {
     }
 
     fn build_array(&self, op: &Op, result: Array) -> Result<Array, Fault> {
-        let row = |i: i64| i.wrapping_mul(result.dims[0].stride);
+        let row = |i: i64| result.offset.wrapping_add(i.wrapping_mul(result.dims[0].stride));
         match op {
+            Op::Constant(value) => result.assign(&Array::from_value(value))?,
+            Op::Copy { array, .. } => result.assign(self.array(*array))?,
             Op::Literal(rows) => {
                 (0..).zip(rows).try_for_each(|(i, &value)| self.get(value).store(&result, row(i), 1))?
             }
             Op::Iota { start, step, .. } => {
                 let (mut element, step) = (self.scalar(*start), self.scalar(*step));
                 for i in 0..result.dims[0].size {
-                    result.set(i, element)?;
+                    result.set(row(i), element)?;
                     element = PrimOp::Add.eval(&[element, step]);
                 }
             }

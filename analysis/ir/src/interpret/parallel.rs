@@ -18,6 +18,14 @@ struct State {
     pieces: Vec<Data>,
 }
 
+/// How far a SOAC has come.
+struct Cursor {
+    index: SmallVec<[i64; 4]>,
+    /// Tells this run of a SOAC from all others.
+    run: u64,
+    points: i64,
+}
+
 impl<'p> Frame<'_, 'p> {
     pub(super) fn soac(&mut self, soac: &'p Soac, results: &[Var]) -> Result<Data, Stop> {
         let mut states = Vec::new();
@@ -28,7 +36,12 @@ impl<'p> Frame<'_, 'p> {
         }
         let running = self.accumulators.len();
         self.accumulators.extend(soac.accumulators());
-        self.segments(soac, &mut SmallVec::new(), &mut states)?;
+        self.machine.soacs_run += 1;
+        let mut cursor = Cursor { index: SmallVec::new(), run: self.machine.soacs_run, points: 0 };
+        let (hardware, agent) = (self.machine.hardware, self.machine.running.get());
+        self.segments(soac, &mut cursor, &mut states)?;
+        self.machine.hardware = hardware;
+        self.machine.running.set(agent);
         self.accumulators.truncate(running);
 
         let mut data = Data::new();
@@ -36,15 +49,19 @@ impl<'p> Frame<'_, 'p> {
             match output {
                 Output::Accumulate(it) => data.extend(it.dests.iter().map(|&dest| self.get(dest.into()))),
                 Output::Concat(_) => data.extend(self.concatenate(&state.pieces, results)?),
-                _ => state.arrays.iter().try_for_each(|array| Datum::read(array, 0, 0).map(|it| data.push(it)))?,
+                _ => {
+                    for array in &state.arrays {
+                        data.push(Datum::read(array, array.offset, 0)?);
+                    }
+                }
             }
         }
         Ok(data)
     }
 
-    /// Runs every segment whose index starts with `index`.
-    fn segments(&mut self, soac: &'p Soac, index: &mut SmallVec<[i64; 4]>, states: &mut [State]) -> Result<(), Stop> {
-        let (axis, is_last) = (soac.space[index.len()], index.len() + 1 == soac.space.len());
+    /// Runs every segment whose index starts with the cursor's.
+    fn segments(&mut self, soac: &'p Soac, cursor: &mut Cursor, states: &mut [State]) -> Result<(), Stop> {
+        let (axis, is_last) = (soac.space[cursor.index.len()], cursor.index.len() + 1 == soac.space.len());
         let mut passed: Vec<State> = Vec::new();
         if is_last {
             passed.resize_with(if soac.epilogue.is_some() { soac.outputs.len() } else { 0 }, State::default);
@@ -54,13 +71,19 @@ impl<'p> Frame<'_, 'p> {
         }
         for i in 0..self.int(axis.width) {
             self.values[axis.index.index()] = Datum::Scalar(i.into());
-            index.push(i);
-            if is_last { self.point(soac, index, &mut passed, states) } else { self.segments(soac, index, states) }?;
-            index.pop();
+            cursor.index.push(i);
+            if is_last {
+                self.assign_point(soac.level, cursor.run, cursor.points);
+                cursor.points += 1;
+                self.point(soac, &cursor.index, &mut passed, states)?;
+            } else {
+                self.segments(soac, cursor, states)?;
+            }
+            cursor.index.pop();
         }
         for (output, state) in soac.final_outputs().iter().zip(states) {
             if is_last && matches!(output, Output::Reduce(_)) {
-                store(&state.running, &state.arrays, index)?;
+                self.synchronised(|_| store(&state.running, &state.arrays, &cursor.index))?;
             }
         }
         Ok(())
@@ -73,8 +96,7 @@ impl<'p> Frame<'_, 'p> {
             for ((output, values), state) in taken(&soac.outputs, &values).zip(passed) {
                 elements.extend(self.absorb(output, values, state)?);
             }
-            self.bind(&epilogue.params, elements);
-            values = self.body(&epilogue.body)?;
+            values = self.body_on(&epilogue.params, elements, &epilogue.body)?;
         }
         for ((output, values), state) in taken(soac.final_outputs(), &values).zip(states) {
             store(&self.absorb(output, values, state)?, &state.arrays, index)?;
@@ -96,8 +118,13 @@ impl<'p> Frame<'_, 'p> {
     }
 
     fn apply(&mut self, operator: &'p Operator, left: Data, right: &[Datum]) -> Result<Data, Stop> {
-        self.bind(&operator.params, left.into_iter().chain(right.iter().cloned()));
-        self.body(&operator.body)
+        let results =
+            self.body_on(&operator.params, left.into_iter().chain(right.iter().cloned()).collect(), &operator.body)?;
+        if self.function.memory.is_empty() {
+            return Ok(results);
+        }
+        // The next application reuses the blocks that they lie in.
+        Ok(results.into_iter().map(Datum::fresh).collect::<Result<_, _>>()?)
     }
 
     pub(super) fn write(&mut self, token: Var, index: &[Atom], values: &[Atom]) -> Result<Datum, Stop> {
@@ -105,15 +132,19 @@ impl<'p> Frame<'_, 'p> {
         let accumulator = *owner.expect("a write lies inside its SOAC");
         let (index, mut values) = (self.ints(index), self.all(values));
         let dests: SmallVec<[Array; 2]> = accumulator.dests.iter().map(|&dest| self.array(dest).clone()).collect();
-        if dests[0].position(index.iter().copied()).is_some() {
+        if dests[0].position(index.iter().copied()).is_none() {
+            return Ok(Datum::Nothing);
+        }
+        self.machine.hardware.bucket = index.iter().zip(&dests[0].dims).fold(0, |outer, (i, dim)| outer * dim.size + i);
+        self.synchronised(|frame| {
             if let Some(operator) = &accumulator.operator {
                 let contents =
                     dests.iter().map(|dest| Datum::read(dest, position(dest, &index)?, index.len())?.fresh());
-                values = self.apply(operator, contents.collect::<Result<_, _>>()?, &values)?;
+                values = frame.apply(operator, contents.collect::<Result<_, _>>()?, &values)?;
             }
             store(&values, &dests, &index)?;
-        }
-        Ok(Datum::Nothing)
+            Ok(Datum::Nothing)
+        })
     }
 
     /// The results of a `flatmap`.

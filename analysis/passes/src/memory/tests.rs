@@ -1,10 +1,10 @@
 use expect_test::{Expect, expect};
 use itertools::Itertools;
-use lens_ir::{Atom, Function, Lmad, Op, Scalar, Selector, Stm, Type, Var, VarData, Version};
+use lens_ir::{Atom, Function, Lmad, Op, Placement, Scalar, Selector, Stm, Type, Var, VarData, Version};
 
 use super::{MemoryFact, simplify_memory};
 use crate::edit::with_op;
-use crate::fixture::{compiled, program};
+use crate::fixture::{compiled, program, run_program};
 use crate::{RemarkKind, Stage};
 
 /// Has all three versions.
@@ -236,4 +236,38 @@ fn the_checker_finds_an_array_that_is_out_of_place() {
     assert!(complaint(|lmad| lmad.offset = 5.into()).contains("does not have the LMAD that belongs to it"));
     assert!(complaint(|lmad| lmad.dims[0].stride = 2.into()).contains("does not have the LMAD that belongs to it"));
     assert!(complaint(|lmad| lmad.dims[0].size = 2.into()).contains("has another shape's LMAD"));
+}
+
+/// What the interpreter gives once every array of the name has the placement that `misplace` makes of it.
+fn run_misplaced(source: &str, arguments: &str, name: &str, misplace: impl Fn(&Function, Var) -> Placement) -> String {
+    let mut program = program(source, Stage::Expand);
+    let function = &mut program.functions[program.entry];
+    for array in function.vars.keys().filter(|&var| function[var].name == name).collect_vec() {
+        if function.memory.get(array).is_some() {
+            function.memory.set(array, misplace(function, array));
+        }
+    }
+    run_program(&program, arguments, &lens_ir::Settings::default())
+}
+
+#[test]
+fn the_interpreter_sees_two_live_arrays_overlap() {
+    let source = "entry main (xs: []i32) = let ys = opaque (map (+ 1) xs) in xs[0] * 10 + ys[0]";
+    assert_eq!(run_misplaced(source, "[1i32]", "ys", |function, ys| function.placement(ys).clone()), "12i32");
+    let over_the_input =
+        |function: &Function, ys| Placement { block: function.params[0], ..function.placement(ys).clone() };
+    assert_ne!(run_misplaced(source, "[1i32]", "ys", over_the_input), "12i32");
+}
+
+#[test]
+fn the_interpreter_sees_threads_share_their_memory() {
+    let source = "entry main (m: i64) (xs: []i64) =
+                    map (\\x -> (loop t = replicate m x for i < m - 1 do t with [i + 1] = t[i] + x)[x % m]) xs";
+    let arguments = "3i64, [1i64, 2]";
+    assert_eq!(run_misplaced(source, arguments, "t", |function, t| function.placement(t).clone()), "[2i64, 6i64]");
+    let unexpanded = |function: &Function, t| function.placement(t).at(Lmad::direct(function.shape(t)));
+    assert_eq!(
+        run_misplaced(source, arguments, "t", unexpanded),
+        "error: a thread touches an element that another one writes"
+    );
 }
