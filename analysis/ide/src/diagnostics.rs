@@ -1,10 +1,12 @@
 //! Errors and warnings: those of checking, which come at once, and the *findings* of the passes and of runs.
 
 use itertools::Itertools;
-use lens_passes::Stage;
-use lens_semantics::{Diagnostic, File, Span, file_diagnostics, program_files};
+use lens_passes::{Stage, UndefinedShift};
+use lens_semantics::{Diagnostic, File, Span, UNDEFINED_SHIFT};
+use lens_semantics::{describe_undefined_shift, file_diagnostics, program_files, typed_body};
 use lens_syntax::{SyntaxError, TextRange, TextSize};
 
+use crate::entry::is_library;
 use crate::place::source_text;
 use crate::{Database, Entry, Failure, Fault, Note, Wanted, Weight, Workbench, notes, test_spec};
 
@@ -25,6 +27,7 @@ pub fn test_block_diagnostics(db: &Database, file: File) -> Vec<Diagnostic<Span>
 pub fn findings(db: &Database, workbench: &Workbench, file: File) -> Vec<Diagnostic<Span>> {
     let of_entry = |db: &Database, entry: &Entry| {
         let mut findings = warnings(db, workbench, entry, file);
+        findings.extend(undefined_shifts(db, entry, file));
         findings.extend(refusal(db, entry, file));
         findings.extend(run_error(db, workbench, entry, file));
         findings
@@ -40,6 +43,19 @@ fn warnings(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> 
         _ => None,
     };
     notes(db, workbench, entry, file, Wanted::Hints).into_iter().filter_map(warning).collect()
+}
+
+/// Those that checking has not reported, because their counts are not literals.
+fn undefined_shifts(db: &Database, entry: &Entry, file: File) -> Vec<Diagnostic<Span>> {
+    let Ok(code) = entry.code(db, Stage::Soacs) else { return Vec::new() };
+    let warning = |UndefinedShift { trace, count }: &UndefinedShift| {
+        let at = *trace.iter().find(|at| !is_library(db, entry.file, at.file)).filter(|at| at.file == file)?;
+        let is_reported =
+            typed_body(db, at.item()).diagnostics.iter().any(|it| it.code == UNDEFINED_SHIFT && it.at == at);
+        let message = describe_undefined_shift(count.prim(), count.int());
+        Some(Diagnostic::warning(UNDEFINED_SHIFT, first_line(db, at.span(db).filter(|_| !is_reported)?), message))
+    };
+    code.compiled.undefined_shifts.iter().filter_map(warning).collect()
 }
 
 /// Only a warning: the program is valid, and another compiler may take it.

@@ -7,7 +7,7 @@
 use lens_syntax::Prim;
 use serde::{Deserialize, Serialize};
 
-use crate::Scalar;
+use crate::{Atom, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -151,6 +151,12 @@ impl PrimOp {
     pub fn is_cheap(self) -> bool {
         use PrimOp::*;
         !matches!(self, Div | Mod | Quot | Rem | Pow | Math(_))
+    }
+
+    /// The count of a shift, if it is a constant for which Futhark defines no result.
+    pub fn undefined_shift(self, args: &[Atom]) -> Option<Scalar> {
+        let count = matches!(self, PrimOp::Shl | PrimOp::Shr).then(|| args[1].as_const())??;
+        (!count.prim().can_shift_by(count.int())).then_some(count)
     }
 
     pub fn eval(self, args: &[Scalar]) -> Scalar {

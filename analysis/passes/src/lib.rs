@@ -20,4 +20,4 @@ mod sources;
 pub use flatten::Target;
 pub use pipeline::{Compiled, Stage, compile};
 pub use remark::{Remark, RemarkKind};
-pub use sources::{Failure, FailureKind, Sources};
+pub use sources::{Failure, FailureKind, Sources, UndefinedShift};

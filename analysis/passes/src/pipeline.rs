@@ -3,11 +3,13 @@
 //! Each [`Stage`] of each entry point is one query, which starts from the stage before it. So asking for a stage runs
 //! nothing beyond it, and an edit that leaves a stage equal re-runs none of the later ones.
 
+use std::sync::Arc;
+
 use lens_ir::Program;
 use lens_semantics::{Db, Def};
 use strum::VariantArray;
 
-use crate::{Failure, FailureKind, Remark, Sources, Target};
+use crate::{Failure, FailureKind, Remark, Sources, Target, UndefinedShift};
 use crate::{expand, flatten, fuse, layout, lower, memory, simplify};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,6 +34,7 @@ pub struct Compiled {
     pub program: Program,
     /// Those of this stage and of all before it.
     pub remarks: Vec<Remark>,
+    pub undefined_shifts: Arc<[UndefinedShift]>,
     pub sources: Sources,
 }
 
@@ -56,15 +59,16 @@ fn run_stage(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<Co
     let mut run = Run { before, program: None, remarks: before.remarks.clone() };
     run.stage(target, stage)?;
     let program = run.program.unwrap_or_else(|| before.program.clone());
-    Ok(Compiled { program, remarks: run.remarks, sources: before.sources.clone() })
+    let (undefined_shifts, sources) = (before.undefined_shifts.clone(), before.sources.clone());
+    Ok(Compiled { program, remarks: run.remarks, undefined_shifts, sources })
 }
 
 /// Shields the passes from an edit that changes no code, such as one to a type annotation.
 #[salsa::tracked(returns(ref))]
 pub(crate) fn lowered(db: &dyn Db, entry: Def, (): ()) -> Result<Compiled, Failure> {
-    let (program, sources) = lower::lower(db, entry)?;
-    verify("lower", &program)?;
-    Ok(Compiled { program, remarks: Vec::new(), sources })
+    let lowered = lower::lower(db, entry)?;
+    verify("lower", &lowered.program)?;
+    Ok(lowered)
 }
 
 /// The passes of one stage, as they run.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lens_ir::{Origin, Origins, SourceNode};
+use lens_ir::{Origin, Origins, Scalar, SourceNode};
 use lens_semantics::{File, ItemRef, Location};
 use lens_syntax::NodeId;
 
@@ -30,6 +30,14 @@ impl Sources {
         let site = |trace| origins.stack(trace).map(|node| self.location(node)).find(|at| at.file == file);
         itertools::Itertools::unique(origins.traces(origin).into_iter().filter_map(site)).collect()
     }
+}
+
+/// A shift whose count lowering found to be a constant for which Futhark defines no result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UndefinedShift {
+    /// The shift, then each call that led to it.
+    pub trace: Vec<Location>,
+    pub count: Scalar,
 }
 
 /// Why an entry point has no code at some stage.

@@ -26,6 +26,7 @@ mod suggest;
 mod typed;
 mod types;
 
+pub use checks::{UNDEFINED_SHIFT, describe_undefined_shift};
 pub use db::{Db, File, Files, ItemRef, Location};
 pub use diagnostic::{Diagnostic, Fix, Severity, Span};
 pub use fixture::Fixture;

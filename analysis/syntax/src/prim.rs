@@ -53,6 +53,11 @@ impl Prim {
         8 * self.bytes() as u32
     }
 
+    /// Whether Futhark defines a shift of this type by the count.
+    pub fn can_shift_by(self, count: i128) -> bool {
+        (0..self.bits().into()).contains(&count)
+    }
+
     /// The unsigned integer type of the same width.
     pub fn unsigned(self) -> Prim {
         [Prim::U8, Prim::U16, Prim::U32, Prim::U64][self.bytes().ilog2() as usize]

@@ -119,3 +119,14 @@ fn code_from_a_package_is_attributed_to_the_call() {
     let ir = ir_text(&fixture.db, &[fixture.entry("main")], Stage::Pass(Soacs));
     assert_eq!(ir.sources.iter().map(|&span| fixture.text(span)).collect_vec(), ["cube x"]);
 }
+
+#[test]
+fn a_shift_by_a_computed_constant_is_a_warning_and_a_literal_one_is_left_to_checking() {
+    let source = "def mask (bits: u32) = (1 << bits) - 1
+                  entry main (x: u32) = (x & mask 32, x & mask 8, x >> 32, u32.get_bit 40 x)";
+    expect![[r#"
+        Warning on `1 << bits`: shifting a value of type `u32` by 32 is undefined: the count must be from 0 to 31
+        Warning on `u32.get_bit 40 x`: shifting a value of type `u32` by 40 is undefined: the count must be from 0 to 31
+    "#]]
+    .assert_eq(&Fixture::new(source).findings());
+}

@@ -79,6 +79,9 @@ impl Builder<'_> {
     }
 
     pub fn prim(&self, op: PrimOp, args: &[Atom]) -> Atom {
+        if let Some(count) = op.undefined_shift(args) {
+            return self.shift_out(op, args[0], count);
+        }
         if let Some(values) = args.iter().map(|arg| arg.as_const()).collect::<Option<smallvec::SmallVec<[_; 3]>>>() {
             return op.eval(&values).into();
         }
@@ -95,6 +98,19 @@ impl Builder<'_> {
             _ => None,
         };
         simpler.unwrap_or_else(|| self.add_stm(Op::Prim(op, args)))
+    }
+
+    /// What the reference compiler makes of constants: the bits leave for good, and a negative count turns the shift round.
+    fn shift_out(&self, op: PrimOp, x: Atom, count: Scalar) -> Atom {
+        let prim = count.prim();
+        let goes_left = (op == PrimOp::Shl) == (count.int() > 0);
+        let (op, distance) = (if goes_left { PrimOp::Shl } else { PrimOp::Shr }, count.int().abs());
+        let shifted = |distance: i128| self.prim(op, &[x, Scalar::from_int(prim, distance).into()]);
+        match i128::from(prim.bits()) {
+            width if distance < width => shifted(distance),
+            width if prim.is_signed() && !goes_left => shifted(width - 1),
+            _ => Scalar::zero(prim).into(),
+        }
     }
 
     fn unary_rule(&self, op: PrimOp, x: Atom) -> Option<Atom> {

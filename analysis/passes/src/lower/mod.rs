@@ -33,7 +33,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
-use lens_ir::{Atom, Builder, Function, FunctionId, Message, Origin, Program, SourceNode, Tables};
+use lens_ir::{Atom, Builder, Function, FunctionId, Message, Origin, Program, Scalar, SourceNode, Tables};
 use lens_semantics::{Db, Def, TYPE_TOO_LARGE, Target, TypedBody, concrete_body, faulty_declaration};
 use lens_syntax::{Body, NodeId, Root};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -43,22 +43,22 @@ use self::functions::{Constant, InstanceKey};
 use self::limits::{Nest, Tally, Work};
 use self::sharing::Sharing;
 use self::value::Value;
-use crate::{Failure, FailureKind, Sources};
+use crate::{Compiled, Failure, FailureKind, Sources, UndefinedShift};
 
-pub(crate) fn lower(db: &dyn Db, entry: Def) -> Result<(Program, Sources), Failure> {
+pub(crate) fn lower(db: &dyn Db, entry: Def) -> Result<Compiled, Failure> {
     if let Some(item) = faulty_declaration(db, entry.item.file) {
         let message = "a type, a module or an import has errors".to_owned();
         return Err(Failure { kind: FailureKind::Invalid, message, trace: vec![item.at(NodeId::ITEM_NAME)] });
     }
     let sharing = Cell::new(Sharing::Unseen);
-    let (program, sources) = attempt(db, entry, &sharing)?;
-    if sharing.get() == Sharing::Seen && lens_ir::check(&program).is_err() {
+    let lowered = attempt(db, entry, &sharing)?;
+    if sharing.get() == Sharing::Seen && lens_ir::check(&lowered.program).is_err() {
         return attempt(db, entry, &Cell::new(Sharing::Copied));
     }
-    Ok((program, sources))
+    Ok(lowered)
 }
 
-fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<(Program, Sources), Failure> {
+fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<Compiled, Failure> {
     let session = Session {
         db,
         tables: RefCell::default(),
@@ -67,6 +67,7 @@ fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<(Program,
         frames: Frames::default(),
         constants: RefCell::default(),
         instances: RefCell::default(),
+        undefined_shifts: RefCell::default(),
         tally: Tally::default(),
         sharing,
     };
@@ -75,7 +76,10 @@ fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<(Program,
         Ok((entry, signature)) => {
             let sources = session.sources();
             let (functions, tables) = (session.functions.into_inner(), session.tables.into_inner());
-            Ok((Program { functions, entry, signature, tables }, sources))
+            let shift = |(origin, count)| UndefinedShift { trace: sources.trace(&tables.origins, origin), count };
+            let undefined_shifts = session.undefined_shifts.into_inner().into_iter().map(shift).collect();
+            let program = Program { functions, entry, signature, tables };
+            Ok(Compiled { program, remarks: Vec::new(), undefined_shifts, sources })
         }
         Err(payload) => Err(*payload.downcast().unwrap_or_else(|other| resume_unwind(other))),
     }
@@ -90,6 +94,8 @@ struct Session<'db> {
     frames: Frames<'db>,
     constants: RefCell<FxHashMap<UnitId, Constant<'db>>>,
     instances: RefCell<FxHashMap<InstanceKey<'db>, FunctionId>>,
+    /// With their counts.
+    undefined_shifts: RefCell<IndexMap<Origin, Scalar, FxBuildHasher>>,
     tally: Tally,
     sharing: &'db Cell<Sharing>,
 }

@@ -53,6 +53,9 @@ impl<'db> Lowerer<'_, 'db> {
         if !is_defined(op, prim) {
             self.refuse(format!("`{}` is not supported on `{prim}`", op.name()));
         }
+        if let Some(count) = op.undefined_shift(args) {
+            self.note_undefined_shift(count);
+        }
         let zero = Scalar::zero(prim);
         let check = match op {
             PrimOp::Div | PrimOp::Mod | PrimOp::Quot | PrimOp::Rem if prim.is_integer() => {
@@ -66,9 +69,19 @@ impl<'db> Lowerer<'_, 'db> {
         b.checked(&[check], || b.prim(op, args))
     }
 
+    fn note_undefined_shift(&self, count: Scalar) {
+        self.session.undefined_shifts.borrow_mut().entry(self.b.origin()).or_insert(count);
+    }
+
     /// `>>>`
     pub(super) fn shift_in_zeros(&self, value: Atom, count: Atom) -> Atom {
         let (b, prim) = (self.b, self.b.prim_of(value));
+        if let Some(count) = PrimOp::Shr.undefined_shift(&[value, count]) {
+            self.note_undefined_shift(count);
+            if count.int() < 0 {
+                return b.prim(PrimOp::Shr, &[value, count.into()]);
+            }
+        }
         b.convert(self.primitive(PrimOp::Shr, &[value, count].map(|it| b.convert(it, prim.unsigned()))), prim)
     }
 

@@ -3,12 +3,14 @@
 mod consumption;
 mod coverage;
 mod literals;
+mod shifts;
 mod unused;
 
 use std::sync::Arc;
 
 use lens_syntax::{Body, NodeId};
 
+pub use self::shifts::{UNDEFINED_SHIFT, describe_undefined_shift};
 use crate::{ItemRef, Location, Scheme, Stars, Type, TypedBody};
 
 /// A body with its types. Those of ill-typed parts are [`Type::Error`].
@@ -33,6 +35,7 @@ pub(crate) fn check_body(item: ItemRef, body: &Body, typed: &mut TypedBody, sche
     // An error may have hidden the case, the use or the alias that the rest depends on.
     if !body.is_broken && !typed.has_errors() {
         diagnostics.extend(coverage::check(checked));
+        diagnostics.extend(shifts::check(checked));
         diagnostics.extend(unused::check(checked));
         if let Some(function) = body.function().filter(|function| function.result.is_none() && fresh_result.any()) {
             for generic in typed.functions.get_mut(&function.name).into_iter().chain([&mut scheme.generic]) {

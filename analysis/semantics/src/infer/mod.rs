@@ -12,7 +12,7 @@ mod role;
 mod sizes;
 mod skeleton;
 
-use lens_syntax::{Body, Expr, ExprId, ItemId, NodeId, Root};
+use lens_syntax::{Binding, Body, Expr, ExprId, ItemId, Node, NodeId, Root};
 
 pub(crate) use self::entry::check_entry_point;
 pub use self::entry::entry_points;
@@ -83,23 +83,26 @@ pub fn trial_body(db: &dyn Db, item: ItemRef, body: &Body) -> TypedBody {
 }
 
 fn check_with(db: &dyn Db, item: ItemRef, body: &Body) -> Inferred {
-    let mut inferred = crate::with_stack(|| infer_either_way(db, item, body));
-    crate::checks::check_body(item, body, &mut inferred.typed, &mut inferred.declared.scheme);
-    inferred
+    crate::with_stack(|| check_either_way(db, item, body))
 }
 
 /// Before Futhark had recursion, a function that used its own name meant an earlier one, and many libraries wrap a
 /// function that way. Such a body is accepted, with a warning, if as a recursive one it would be
 /// ill-typed or never return.
-fn infer_either_way(db: &dyn Db, item: ItemRef, body: &Body) -> Inferred {
-    let (inferred, own_uses) = infer(db, item, body, true);
-    let never_ends = || body.function().is_some_and(|function| always_evaluates(body, function.body, &own_uses));
+fn check_either_way(db: &dyn Db, item: ItemRef, body: &Body) -> Inferred {
+    let read = |is_recursive| {
+        let (mut inferred, own_uses) = infer(db, item, body, is_recursive);
+        crate::checks::check_body(item, body, &mut inferred.typed, &mut inferred.declared.scheme);
+        (inferred, own_uses)
+    };
+    let (inferred, own_uses) = read(true);
+    let never_ends = || body.function().is_some_and(|function| always_calls(body, function.body, &own_uses));
     let Some(&own_use) = own_uses.first().filter(|_| inferred.typed.has_errors() || never_ends()) else {
         return inferred;
     };
     let name = item.name(db);
     let Some(earlier) = lookup(db, item, Namespace::Term, name.clone()) else { return inferred };
-    let (mut shadowing, _) = infer(db, item, body, false);
+    let (mut shadowing, _) = read(false);
     let errors = |inferred: &Inferred| inferred.typed.diagnostics.iter().filter(|found| found.is_error()).count();
     if errors(&shadowing) >= errors(&inferred).max(1) {
         return inferred;
@@ -116,31 +119,22 @@ fn infer_either_way(db: &dyn Db, item: ItemRef, body: &Body) -> Inferred {
     shadowing
 }
 
-/// Whether evaluating `expr` is sure to evaluate one of the `sought` expressions.
-fn always_evaluates(body: &Body, expr: ExprId, sought: &[ExprId]) -> bool {
+/// Whether evaluating `expr` is sure to apply one of the `sought` expressions.
+fn always_calls(body: &Body, expr: ExprId, sought: &[ExprId]) -> bool {
+    let calls = |expr: ExprId| crate::with_stack(|| always_calls(body, expr, sought));
     let short_circuits = |op| matches!(body[op], Expr::Var(name) if matches!(&*body[name], "&&" | "||"));
-    let mut pending = vec![expr];
-    while let Some(expr) = pending.pop() {
-        match body[expr] {
-            _ if sought.contains(&expr) => return true,
-            Expr::If { cond: first, .. } | Expr::Match(first, _) | Expr::Loop { init: first, .. } => {
-                pending.push(first)
-            }
-            Expr::Binary { op, left, .. } if short_circuits(op) => pending.push(left),
-            Expr::Apply(function, ref args) => {
-                // A function that is only passed on may never be called.
-                pending.extend(args.iter().filter(|arg| !sought.contains(arg)).chain([&function]));
-            }
-            Expr::Let(_, inner) | Expr::Ascribe(inner, _) | Expr::Coerce(inner, _) | Expr::Attributed(_, inner) => {
-                pending.push(inner)
-            }
-            Expr::Binary { op, left, right } => pending.extend([op, left, right]),
-            Expr::Tuple(ref parts) => pending.extend(parts),
-            Expr::Record(ref fields) => pending.extend(fields.iter().map(|field| field.1)),
-            _ => {}
+    match body[expr] {
+        Expr::Apply(callee, _) | Expr::Binary { op: callee, .. } if sought.contains(&callee) => true,
+        Expr::Binary { op, left, .. } if short_circuits(op) => calls(left),
+        Expr::If { cond, then, otherwise } => calls(cond) || calls(then) && calls(otherwise),
+        Expr::Match(scrutinee, ref cases) => calls(scrutinee) || cases.iter().all(|case| calls(case.1)),
+        Expr::Loop { init, .. } => calls(init),
+        Expr::Lambda { .. } => false,
+        Expr::Let(ref bindings, result) => {
+            calls(result) || bindings.iter().any(|it| matches!(*it, Binding::Value { value, .. } if calls(value)))
         }
+        _ => body.children(Node::Expr(expr)).into_iter().any(|child| matches!(child, Node::Expr(it) if calls(it))),
     }
-    false
 }
 
 /// Also returns the expressions by which the definition names itself.
