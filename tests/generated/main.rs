@@ -5,12 +5,13 @@
 
 mod fuzz;
 mod generator;
+mod wrapping;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use lens_ir::{Prim, Program, Scalar, Settings, Value, Version};
+use lens_ir::{Param, ParamKind, Prim, Program, Scalar, Settings, Value, Version};
 use lens_multicore::Cpu;
 use lens_passes::{Stage, Target};
 use lens_runtime::Device;
@@ -22,14 +23,23 @@ const VERSIONS: [Version; 3] = [Version::Outer, Version::Block, Version::Flat];
 #[test]
 fn every_version_agrees_on_the_interpreter() {
     check_programs(seeds(60), |subject| {
-        // The interpreter ignores memory, so the later stages only have to accept the program.
-        subject.at(Stage::Expand, Target::Gpu)?;
-        let program = subject.at(Stage::Flatten, Target::Gpu)?;
-        subject.compare(|arguments, version| {
-            let settings = Settings { prefer: Some(version), ..Settings::default() };
-            lens_ir::interpret(program, arguments, &settings).map_err(|failure| failure.message)
-        })
+        let stages = [Stage::Flatten, Stage::Simplify, Stage::Expand].map(|stage| (stage, Target::Gpu));
+        for (stage, target) in stages.into_iter().chain([(Stage::Expand, Target::Multicore)]) {
+            let program = subject.at(stage, target)?;
+            let compared = subject.compare(|arguments, version| {
+                let settings = Settings { prefer: Some(version), params: small_grids(program), memory_limit: None };
+                lens_ir::interpret(program, arguments, &settings).map_err(|failure| failure.message)
+            });
+            compared.map_err(|why| format!("after `{stage}` for {target:?}, {why}"))?;
+        }
+        Ok(())
     });
+}
+
+/// With so few threads, each takes several points in turn, and reuses its memory for them.
+fn small_grids(program: &Program) -> Vec<(String, i64)> {
+    let is_grid = |param: &&Param| matches!(param.kind, ParamKind::BlockSize | ParamKind::BlockCount);
+    program.tables.params.values().filter(is_grid).map(|param| (param.name.to_string(), 3)).collect()
 }
 
 #[test]
@@ -42,11 +52,15 @@ fn every_version_agrees_on_the_cpu() {
     check_device(&mut Cpu::open().expect("the CPU device"), Target::Multicore, seeds(20));
 }
 
-fn check_device(device: &mut dyn Device, target: Target, seeds: Range<u64>) {
+fn kernels(expanded: &Program, target: Target) -> lens_kernels::host::Program {
     let mut options = lens_kernels::Options::default();
     options.on_cpu = target == Target::Multicore;
+    lens_kernels::generate(expanded, &options).program
+}
+
+fn check_device(device: &mut dyn Device, target: Target, seeds: Range<u64>) {
     check_programs(seeds, |subject| {
-        let program = lens_kernels::generate(subject.at(Stage::Expand, target)?, &options).program;
+        let program = kernels(subject.at(Stage::Expand, target)?, target);
         subject.compare(|arguments, version| {
             let options = lens_runtime::Options { prefer: Some(version), ..lens_runtime::Options::default() };
             let outcome = lens_runtime::run(device, &program, arguments, &options);

@@ -111,6 +111,11 @@ impl Size {
         self.0.iter().all(|term| term.coefficient > 0) && self.symbols().all(natural)
     }
 
+    /// The coefficient and the factors of each.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = (i64, &[Symbol])> {
+        self.0.iter().map(|term| (term.coefficient, &term.factors[..]))
+    }
+
     /// The constant term, and the coefficients of the others.
     pub(crate) fn coefficients(&self) -> (i64, impl Iterator<Item = i64> + '_) {
         let constant = self.0.first().filter(|term| term.factors.is_empty());

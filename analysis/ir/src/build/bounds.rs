@@ -1,16 +1,22 @@
 //! Proves bounds checks, from what the enclosing loops, SOACs and branches say of their integers.
 //!
 //! To show a linear sum non-negative, we replace its latest variable by a definition or a bound, until a constant is left.
-//! This assumes that index arithmetic does not wrap, so it only ever discharges assertions.
+//! The sums are over all integers, whereas the program's arithmetic wraps. So a definition such as `x + y` is used only
+//! with a second proof that it stays within its type.
 
 use lens_syntax::Prim;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Builder;
-use crate::{Atom, Function, Op, PrimOp, Var};
+use crate::{Atom, Function, Op, PrimOp, Scalar, Var};
 
 /// How many replacements one proof may try.
-const FUEL: u32 = 40;
+const FUEL: u32 = 80;
+/// How many parts of a condition give facts.
+const MOST_CONJUNCTS: usize = 40;
+/// No factor is larger, so a proof's sums stay far within `i128`.
+const LARGEST_FACTOR: u128 = 1 << 32;
 /// How many of the innermost facts a proof consults.
 const RECENT_FACTS: usize = 64;
 
@@ -49,9 +55,13 @@ struct Sum {
 }
 
 impl Sum {
+    fn of(atom: Atom) -> Sum {
+        Sum::default().plus(1, atom)
+    }
+
     fn plus(mut self, factor: i128, atom: Atom) -> Sum {
         match atom {
-            Atom::Const(value) => self.constant = self.constant.saturating_add(factor.saturating_mul(value.int())),
+            Atom::Const(value) => self.constant += factor * value.int(),
             Atom::Var(var) => match self.terms.binary_search_by_key(&var, |term| term.0) {
                 Ok(at) if self.terms[at].1 == -factor => _ = self.terms.remove(at),
                 Ok(at) => self.terms[at].1 += factor,
@@ -60,6 +70,17 @@ impl Sum {
         }
         self
     }
+
+    fn plus_sum(mut self, factor: i128, other: &Sum) -> Sum {
+        self.constant += factor * other.constant;
+        other.terms.iter().fold(self, |sum, &(var, own)| sum.plus(factor * own, var.into()))
+    }
+}
+
+/// The least or the greatest value of an integer type.
+fn extreme(prim: Prim, least: bool) -> i128 {
+    let lowest = if prim.is_signed() { -(1 << (prim.bits() - 1)) } else { 0 };
+    if least { lowest } else { lowest + (1 << prim.bits()) - 1 }
 }
 
 struct Prover<'a> {
@@ -71,14 +92,18 @@ struct Prover<'a> {
 impl Prover<'_> {
     /// Whether `low + gap <= high`.
     fn ordered(&mut self, low: Atom, gap: i64, high: Atom) -> bool {
-        self.non_negative(Sum::default().plus(1, high).plus(-1, low).plus(-1, gap.into()))
+        self.non_negative(Sum::of(high).plus(-1, low).plus(-1, gap.into()))
     }
 
     fn non_negative(&mut self, mut rest: Sum) -> bool {
-        let Some((var, factor)) = rest.terms.pop() else { return rest.constant >= 0 };
-        if self.fuel == 0 || factor.unsigned_abs() > u32::MAX.into() {
+        if rest.terms.iter().any(|term| term.1.unsigned_abs() > LARGEST_FACTOR) {
             return false;
         }
+        let least = |&(var, factor): &(Var, i128)| factor * extreme(self.function.ty(var).prim(), factor > 0);
+        if rest.constant + rest.terms.iter().map(least).sum::<i128>() >= 0 {
+            return true;
+        }
+        let Some((var, factor)) = rest.terms.pop().filter(|_| self.fuel > 0) else { return false };
         self.fuel -= 1;
         let lower = factor > 0;
         let facts = self.facts.iter().rev().take(RECENT_FACTS);
@@ -92,45 +117,50 @@ impl Prover<'_> {
         let Some(Op::Prim(op, args)) = self.function.def(var).map(|stm| &stm.op) else { return false };
         let (x, y, lower) = (args[0], args[args.len() - 1], factor > 0);
         let with = |atom: Atom| rest.clone().plus(factor, atom);
-        // Narrower sums do wrap in practice.
-        let wide = self.function.ty(var).prim() == Prim::I64;
-        match (op, y.as_int()) {
-            (PrimOp::Add, _) if wide => self.non_negative(with(x).plus(factor, y)),
-            (PrimOp::Sub, _) if wide => self.non_negative(with(x).plus(-factor, y)),
-            (PrimOp::Mul, Some(scale)) if wide => self.non_negative(rest.plus(factor * i128::from(scale), x)),
+        let exact = match (op, y.as_const().map(Scalar::int)) {
+            (PrimOp::Add, _) => Sum::of(x).plus(1, y),
+            (PrimOp::Sub, _) => Sum::of(x).plus(-1, y),
+            (PrimOp::Mul, Some(scale)) if scale.unsigned_abs() <= LARGEST_FACTOR => Sum::default().plus(scale, x),
+            (PrimOp::Convert(_), _) if self.function.ty(x).prim().is_integer() => Sum::of(x),
             (PrimOp::Min | PrimOp::Max, _) if (*op == PrimOp::Max) == lower => {
-                self.non_negative(with(x)) || self.non_negative(with(y))
+                return self.non_negative(with(x)) || self.non_negative(with(y));
             }
-            (PrimOp::Min | PrimOp::Max, _) => self.non_negative(with(x)) && self.non_negative(with(y)),
+            (PrimOp::Min | PrimOp::Max, _) => return self.non_negative(with(x)) && self.non_negative(with(y)),
             (PrimOp::Mod, _) if self.ordered(0.into(), 1, y) => {
-                self.non_negative(if lower { rest } else { with(y).plus(-factor, 1.into()) })
+                return self.non_negative(if lower { rest } else { with(y).plus(-factor, 1.into()) });
             }
-            (PrimOp::And, Some(0..)) => self.non_negative(if lower { rest } else { with(y) }),
-            (PrimOp::Convert(Prim::I64), _) => match self.function.ty(x).prim() {
-                from if from.is_signed() => self.non_negative(with(x)),
-                from @ (Prim::U8 | Prim::U16 | Prim::U32) => {
-                    let extreme = if lower { 0 } else { (1i64 << from.bits()) - 1 };
-                    self.non_negative(with(extreme.into())) || self.non_negative(with(x))
-                }
-                _ => false,
-            },
-            _ => false,
-        }
+            (PrimOp::And, Some(0..)) => return self.non_negative(if lower { rest } else { with(y) }),
+            _ => return false,
+        };
+        // Wrapping at the top makes a value smaller, and at the bottom larger. Only one of them spoils this bound.
+        let edge = Sum { constant: extreme(self.function.ty(var).prim(), !lower), ..Sum::default() };
+        let margin = Sum::default().plus_sum(factor.signum(), &edge.plus_sum(-1, &exact));
+        self.non_negative(rest.plus_sum(factor, &exact)) && self.non_negative(margin)
     }
 }
 
 impl Builder<'_> {
     /// The condition without the conjuncts that provably hold here.
     pub(super) fn unproven(&self, condition: Atom) -> Atom {
-        if self.scopes.borrow().known(condition) == Some(true) {
-            return Atom::TRUE;
+        self.unproven_once(condition, &mut FxHashMap::default())
+    }
+
+    /// Conditions share their parts, so `seen` keeps this linear.
+    fn unproven_once(&self, condition: Atom, seen: &mut FxHashMap<Atom, Atom>) -> Atom {
+        if let Some(&rest) = seen.get(&condition) {
+            return rest;
         }
-        match self.computed(condition) {
-            Some((PrimOp::And, args)) => crate::deep(|| self.and(self.unproven(args[0]), self.unproven(args[1]))),
+        let rest = match self.computed(condition) {
+            _ if self.scopes.borrow().known(condition) == Some(true) => Atom::TRUE,
+            Some((PrimOp::And, args)) => {
+                crate::deep(|| self.and(self.unproven_once(args[0], seen), self.unproven_once(args[1], seen)))
+            }
             Some((PrimOp::Or, args)) if args.iter().any(|&arg| self.provable(arg)) => Atom::TRUE,
             _ if self.provable(condition) => Atom::TRUE,
             _ => condition,
-        }
+        };
+        seen.insert(condition, rest);
+        rest
     }
 
     fn provable(&self, condition: Atom) -> bool {
@@ -150,7 +180,7 @@ impl Builder<'_> {
     /// What follows from the condition having this value.
     pub(super) fn facts_of(&self, condition: Atom, value: bool) -> Vec<Fact> {
         let (mut facts, mut pending) = (Vec::new(), vec![condition]);
-        for _ in 0..FUEL {
+        for _ in 0..MOST_CONJUNCTS {
             let Some(next) = pending.pop() else { break };
             let Some((op, args)) = self.computed(next) else { continue };
             let (x, y) = (args[0], args[args.len() - 1]);

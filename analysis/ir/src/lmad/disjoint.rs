@@ -8,6 +8,9 @@ use itertools::Itertools;
 use super::{Dim, Lmad};
 use crate::{Size, Symbol};
 
+/// No array has more elements than this, and no statement that ends makes more accesses.
+const MOST_ELEMENTS: f64 = (1u64 << 40) as f64;
+
 struct Digit {
     /// Positive.
     stride: Size,
@@ -19,7 +22,7 @@ impl Lmad {
     /// Conservative: `false` may only mean that no proof was found.
     pub fn is_disjoint(&self, other: &Lmad) -> bool {
         let dims = || self.dims.iter().chain(&other.dims);
-        if dims().any(|dim| dim.size.as_int().is_some_and(|size| size <= 0)) || self.misses_by_divisibility(other) {
+        if self.is_empty() || other.is_empty() || self.misses_by_divisibility(other, |divisor| divisor) {
             return true;
         }
         // An empty array overlaps nothing, so each size may be taken to be positive.
@@ -31,15 +34,53 @@ impl Lmad {
         self.digits(other, &is_positive).is_some_and(|digits| never_zero(&digits, &is_positive))
     }
 
-    /// Whether something divides every stride but not the distance between the offsets.
-    fn misses_by_divisibility(&self, other: &Lmad) -> bool {
+    /// The same for LMADs that hold the program's own arithmetic, which wraps: `3·k + 1` is 0 for one `k`. A proof over
+    /// the integers still stands if no distance can reach 2^64, or if it rests on a power of two.
+    pub fn is_disjoint_despite_wrapping(&self, other: &Lmad) -> bool {
+        let power_of_two = |divisor: u64| divisor & divisor.wrapping_neg();
+        self.misses_by_divisibility(other, power_of_two) || self.stays_near(other) && self.is_disjoint(other)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.dims.iter().any(|dim| dim.size.as_int().is_some_and(|size| size <= 0))
+    }
+
+    /// Whether the polynomials for the sizes, and for the distance between any two elements, stay within `i64`.
+    fn stays_near(&self, other: &Lmad) -> bool {
+        let spans = self.dims.iter().chain(&other.dims).flat_map(|dim| [dim.size.clone(), dim.extent()]);
+        let parts = spans.chain([self.offset.clone() - &other.offset]).collect_vec();
+        // An extent's coefficients could have wrapped in turn, unless those of its factors are small.
+        let is_modest = |size: &Size| size.terms().all(|(coefficient, _)| i32::try_from(coefficient).is_ok());
+        let largest = |(coefficient, factors): (i64, &[Symbol])| {
+            coefficient.unsigned_abs() as f64 * self.largest_product(factors).min(other.largest_product(factors))
+        };
+        self.dims.iter().chain(&other.dims).all(|dim| is_modest(&dim.size) && is_modest(&dim.stride))
+            && parts.iter().flat_map(Size::terms).map(largest).sum::<f64>() < (1u64 << 62) as f64
+    }
+
+    /// A bound on the product, which is finite if each factor is, but for a constant, the size of a dimension of its own.
+    fn largest_product(&self, factors: &[Symbol]) -> f64 {
+        let mut sizes = self.dims.iter().map(|dim| &dim.size).collect_vec();
+        let mut stretch = |&factor: &Symbol| {
+            let gap = |size: &Size| (size.clone() - factor).as_int();
+            let (position, gap) = sizes.iter().enumerate().find_map(|(at, size)| Some((at, gap(size)?)))?;
+            sizes.swap_remove(position);
+            Some(1.0 + gap.unsigned_abs() as f64)
+        };
+        let stretched: f64 = factors.iter().map(|factor| stretch(factor).unwrap_or(f64::INFINITY)).product();
+        if factors.is_empty() { 1.0 } else { stretched * MOST_ELEMENTS }
+    }
+
+    /// Whether something divides every stride but not the distance between the offsets. `usable` picks it among the
+    /// factors of the greatest such divisor.
+    fn misses_by_divisibility(&self, other: &Lmad, usable: fn(u64) -> u64) -> bool {
         let distance = self.offset.clone() - &other.offset;
         let (constant, varying) = distance.coefficients();
         let strides = self.dims.iter().chain(&other.dims).flat_map(|dim| {
             let (constant, varying) = dim.stride.coefficients();
             varying.chain([constant])
         });
-        match strides.chain(varying).map(i64::unsigned_abs).fold(0, gcd) {
+        match usable(strides.chain(varying).map(i64::unsigned_abs).fold(0, gcd)) {
             0 => constant != 0,
             divisor => constant.unsigned_abs() % divisor != 0,
         }

@@ -238,6 +238,7 @@ fn neighbouring_rows_columns_and_tiles_are_disjoint() {
     let matrix = Lmad::direct(&[n, m]);
     let row = matrix.row(&[i]);
     assert!(row.is_disjoint(&Lmad { offset: row.offset.clone() - m, dims: row.dims.clone() }));
+    assert!(row.is_disjoint_despite_wrapping(&Lmad { offset: row.offset.clone() - m, dims: row.dims.clone() }));
     assert!(!row.is_disjoint(&matrix.row(&[0.into()])));
 
     let narrow = Lmad::direct(&[n, 8.into()]);
@@ -245,4 +246,31 @@ fn neighbouring_rows_columns_and_tiles_are_disjoint() {
     assert!(columns(0, 1).is_disjoint(&columns(1, 1)));
     assert!(columns(0, 4).is_disjoint(&columns(4, 4)));
     assert!(!columns(0, 5).is_disjoint(&columns(4, 4)));
+}
+
+#[test]
+fn lmads_that_are_disjoint_despite_wrapping_share_no_address() {
+    // These are -1/3, 1/3 and 1/2 in arithmetic that wraps.
+    const HUGE: [i64; 3] = [0x5555_5555_5555_5555, -0x5555_5555_5555_5555, i64::MIN];
+    let (mut proofs, mut wrong_over_integers) = (0, 0);
+    for_random_worlds(|world| {
+        for _ in 0..8 {
+            let a = world.lmad();
+            let (factor, huge) = (world.rng.i64(2..=4), HUGE[world.rng.usize(..3)]);
+            let value = if world.rng.bool() { huge } else { world.rng.i64(0..3) };
+            let shift = Size::from(world.hide(value)) * factor + world.rng.i64(-2..=2);
+            let b = Lmad { offset: shift + &a.offset, dims: a.dims.clone() };
+            if world.value(&b.offset).unsigned_abs() > 1 << 20 {
+                continue;
+            }
+            let (ours, theirs) = (world.addresses(&a), world.addresses(&b));
+            let meet = ours.iter().any(|address| theirs.contains(address));
+            wrong_over_integers += usize::from(meet && a.is_disjoint(&b));
+            if a.is_disjoint_despite_wrapping(&b) {
+                proofs += usize::from(!ours.is_empty());
+                assert!(!meet, "{a:?} meets {b:?}");
+            }
+        }
+    });
+    assert!(proofs > 50 && wrong_over_integers > 0, "{proofs} proofs, and {wrong_over_integers} traps");
 }

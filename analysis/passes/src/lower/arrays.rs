@@ -64,7 +64,16 @@ impl<'db> Lowerer<'_, 'db> {
             RangeKind::DownTo => (Atom::FALSE, falls),
             RangeKind::Through => (rises, falls),
         };
-        let valid = || b.or(b.and(rises, b.le(start, end)), b.and(falls, b.le(end, start)));
+        let stride = second.map_or(direction.into(), |second| b.sub(wide(second), wide(start)));
+        let count = match kind {
+            RangeKind::Through => b.add(b.quot(b.sub(wide(end), wide(start)), stride), 1),
+            _ => self.steps_between(wide(start), wide(end), stride),
+        };
+        let valid = || {
+            let is_ordered = b.or(b.and(rises, b.le(start, end)), b.and(falls, b.le(end, start)));
+            // A count can wrap only between bounds of 64 bits.
+            if prim.bits() == 64 { b.and(is_ordered, b.le(0, count)) } else { is_ordered }
+        };
         let check = self.check(valid, || {
             let dots = ["...", "..<", "..>"][kind as usize];
             match second {
@@ -72,20 +81,22 @@ impl<'db> Lowerer<'_, 'db> {
                 None => message!["Range ", start, dots, end, " is invalid."],
             }
         });
-        let stride = second.map_or(direction.into(), |second| b.sub(wide(second), wide(start)));
-        let count = match kind {
-            RangeKind::Through => b.add(b.quot(b.sub(wide(end), wide(start)), stride), 1),
-            _ => self.steps_between(wide(start), wide(end), stride),
-        };
         self.under(check, || Value::array(count, b.iota(count, start, step)))
     }
 
     /// How many of `start`, `start + stride`, .. come before `end`.
     fn steps_between(&self, start: Atom, end: Atom, stride: Atom) -> Atom {
         let b = self.b;
+        let (distance, sign) = (b.sub(end, start), b.prim(PrimOp::Sign, &[stride]));
         match stride.as_int() {
             Some(-1) => b.sub(start, end),
-            _ => b.quot(b.add(b.sub(end, start), b.sub(stride, b.prim(PrimOp::Sign, &[stride]))), stride),
+            // This wraps only near the ends of `i64`, and then to a negative count.
+            Some(small) if i32::try_from(small).is_ok() => b.quot(b.add(distance, b.sub(stride, sign)), stride),
+            _ => {
+                let advances = b.eq(b.prim(PrimOp::Sign, &[distance]), sign);
+                let rounded = b.add(b.sub(distance, sign), b.select(advances, 0, stride));
+                b.add(b.quot(rounded, stride), b.convert(advances, Prim::I64))
+            }
         }
     }
 
@@ -158,7 +169,10 @@ impl<'db> Lowerer<'_, 'db> {
             Atom::TRUE
         } else {
             let last = b.add(start, b.mul(b.sub(count, 1), step));
-            let stays_inside = if step.as_int() == Some(1) { b.le(end, size) } else { b.lt(last, size) };
+            let stays_inside = match step.as_int() {
+                Some(1) => b.le(end, size),
+                _ => b.and(b.le(0, count), b.lt(last, size)),
+            };
             let up = b.and(b.and(b.le(0, start), b.le(start, end)), stays_inside);
             let down = b.and(b.and(b.le(-1, end), b.le(end, start)), b.lt(start, size));
             b.or(b.select(backwards, down, up), b.eq(count, 0))

@@ -205,7 +205,9 @@ impl<'db> Lowerer<'_, 'db> {
         let total = self.b.add(length, more);
         let mut others = self.fitted(&Value::array(more, rows.with_leaves(others.leaves()))).leaves().into_iter();
         let join = |leaf, _: &[Atom]| self.b.concat_to(0, [leaf].into_iter().chain(others.next()), total);
-        Value::array(total, self.fitted(first).as_array().1.map_leaves(join))
+        // Only arrays that are not stored can be so long. With such a length, this one's block would be empty.
+        let check = self.check(|| self.b.le(0, total), || message!["The concatenation is too long."]);
+        self.under(check, || Value::array(total, self.fitted(first).as_array().1.map_leaves(join)))
     }
 
     /// Gives the dimensions in front of `rows` another shape.
@@ -215,11 +217,18 @@ impl<'db> Lowerer<'_, 'db> {
 
     fn unflatten(&self, outer: Atom, inner: Atom, array: &Value<'db>) -> Value<'db> {
         let (b, (length, rows)) = (self.b, array.as_array());
+        let is_shape = || b.and(b.and(b.le(0, outer), b.le(0, inner)), self.has_exact_product(outer, inner));
         let check = self.check(
-            || b.and(b.and(b.le(0, outer), b.le(0, inner)), b.eq(b.mul(outer, inner), length)),
+            || b.and(is_shape(), b.eq(b.mul(outer, inner), length)),
             || message!["Cannot unflatten an array of length ", length, " to the shape [", outer, "][", inner, "]."],
         );
         self.under(check, || self.reshaped(&[outer, inner], rows))
+    }
+
+    /// Whether `x * y` does not wrap.
+    fn has_exact_product(&self, x: Atom, y: Atom) -> Atom {
+        let b = self.b;
+        b.eq(b.prim(PrimOp::MulHigh, &[x, y]), b.prim(PrimOp::Shr, &[b.mul(x, y), 63.into()]))
     }
 
     /// The array's rows with `access` applied to each leaf, once the slice is known to lie inside it.
@@ -229,14 +238,17 @@ impl<'db> Lowerer<'_, 'db> {
             self.refuse("a flat slice of an array of arrays is not supported");
         }
         let inside = || {
-            let (mut low, mut high, mut counts_valid, mut is_empty) =
-                (slice.offset, slice.offset, Atom::TRUE, Atom::FALSE);
+            let (mut counts_valid, mut is_empty) = (Atom::TRUE, Atom::FALSE);
+            let (mut low, mut high, mut fits) = (slice.offset, slice.offset, b.in_bounds(slice.offset, length));
             for &FlatDim { count, stride } in &slice.dims {
-                let reach = b.mul(b.sub(count, 1), stride);
+                let (steps, reach) = (b.sub(count, 1), b.mul(b.sub(count, 1), stride));
                 (low, high) = (b.add(low, b.min(reach, 0)), b.add(high, b.max(reach, 0)));
+                // Testing both ends after each dimension also catches a sum that wraps.
+                let ends_fit = b.and(b.le(0, low), b.in_bounds(high, length));
+                fits = b.and(fits, b.and(self.has_exact_product(steps, stride), ends_fit));
                 (counts_valid, is_empty) = (b.and(counts_valid, b.le(0, count)), b.or(is_empty, b.eq(count, 0)));
             }
-            b.and(counts_valid, b.or(is_empty, b.and(b.le(0, low), b.lt(high, length))))
+            b.and(counts_valid, b.or(is_empty, fits))
         };
         let message = || message!["Flat slice at ", slice.offset, " out of bounds for array of shape [", length, "]."];
         self.under(self.check(inside, message), || rows.map_leaves(|leaf, _| access(leaf)))

@@ -106,15 +106,17 @@ fn a_size_that_varies_is_a_parameter_of_the_loop() {
     check(
         "entry main (n: i32) (xs: []i32) = loop (a, b) = (xs, xs) for _i < n do (a ++ b, b)",
         expect![[r#"
-        entry main (n: i32, %1: i64, xs: [%1]i32) {
-          %2: i64, %3: [%2]i32, %4: [%1]i32 = loop (%5: i64 = %1, a: [%5]i32 = xs, b: [%1]i32 = xs) for _i < n {
-            %6: i64 = %1 + %5
-            %7: [%6]i32 = concat(a, b)
-            yield %6, %7, b
-          }
-          return %2, %3, %1, %4
-        }
-    "#]],
+            entry main (n: i32, %1: i64, xs: [%1]i32) {
+              %2: i64, %3: [%2]i32, %4: [%1]i32 = loop (%5: i64 = %1, a: [%5]i32 = xs, b: [%1]i32 = xs) for _i < n {
+                %6: i64 = %1 + %5
+                %7: bool = 0 <= %6
+                %8: bool = assert(%7, "The concatenation is too long.")
+                %9: [%6]i32 = after(%8) concat(a, b)
+                yield %6, %9, b
+              }
+              return %2, %3, %1, %4
+            }
+        "#]],
     );
 }
 

@@ -9,7 +9,8 @@ pub(super) fn keeps_clear(
     region: &Placement,
     may_overlap: impl Fn(Var) -> bool,
 ) -> bool {
-    let avoided = region.lmad.map(|size| function.unfold(size));
+    let unfold = |size: &Size| function.unfold(size);
+    let unfolded_region = region.lmad.map(unfold);
     let (mut indices, mut is_clear) = (Vec::new(), true);
     function.walk_stm(id, &mut |_, stm| {
         match &stm.op {
@@ -22,9 +23,11 @@ pub(super) fn keeps_clear(
             _ => {}
         }
         for_each_access(function, stm, &may_overlap, |access| {
-            is_clear = is_clear
-                && access.block == region.block
-                && over_all_iterations(function, &access.lmad, &indices).is_disjoint(&avoided);
+            // Checked indices are exact. How the program computed them tells more, but may have wrapped.
+            let as_checked = || over_all_iterations(&access.lmad, &indices, Size::clone).is_disjoint(&region.lmad);
+            let as_computed =
+                || over_all_iterations(&access.lmad, &indices, unfold).is_disjoint_despite_wrapping(&unfolded_region);
+            is_clear = is_clear && access.block == region.block && (as_computed() || as_checked());
         });
     });
     is_clear
@@ -48,8 +51,8 @@ fn for_each_access(function: &Function, stm: &Stm, wanted: &impl Fn(Var) -> bool
 }
 
 /// Turns each index that the offset is linear in into a dimension.
-fn over_all_iterations(function: &Function, access: &Lmad, indices: &[(Var, Atom)]) -> Lmad {
-    let mut lmad = access.map(|size| function.unfold(size));
+fn over_all_iterations(access: &Lmad, indices: &[(Var, Atom)], normal: impl Fn(&Size) -> Size) -> Lmad {
+    let mut lmad = access.map(&normal);
     for &(index, count) in indices.iter().rev() {
         let mentions_index = |size: &Size| size.vars().any(|var| var == index);
         if mentions_index(&lmad.offset)
@@ -57,7 +60,7 @@ fn over_all_iterations(function: &Function, access: &Lmad, indices: &[(Var, Atom
             && !lmad.dims.iter().flat_map(|dim| [&dim.size, &dim.stride]).chain([&stride]).any(mentions_index)
         {
             lmad.offset = rest;
-            lmad.dims.insert(0, Dim { size: function.unfold(&count.into()), stride });
+            lmad.dims.insert(0, Dim { size: normal(&count.into()), stride });
         }
     }
     lmad
