@@ -22,6 +22,12 @@ pub struct TestSpec {
     pub compile_error: Option<Snippet>,
     /// The patterns of `warning:` lines.
     pub warnings: Vec<Snippet>,
+    /// The names on `entry:` lines, with or without cases after them.
+    pub entries: Vec<String>,
+    /// The names on `property:` lines.
+    pub properties: Vec<String>,
+    /// What is between the braces of each `structure`.
+    pub structures: Vec<Snippet>,
     /// In order. A case under `entry: f g` appears once for each entry point.
     pub cases: Vec<TestCase>,
     /// What could not be read. The rest of such a block is skipped.
@@ -112,22 +118,29 @@ impl<'a> Reader<'a> {
             if self.eat("tags") {
                 spec.tags.extend(self.braces()?.text.split_whitespace().map(str::to_owned));
             } else if self.eat("entry:") {
-                entries = self.line().text.split_whitespace().map(str::to_owned).collect();
+                entries = self.names()?;
+                spec.entries.extend_from_slice(&entries);
             } else if self.eat("error:") {
                 spec.compile_error = Some(self.line());
             } else if self.eat("warning:") {
                 spec.warnings.push(self.line());
             } else if self.eat("property:") {
-                self.line();
+                spec.properties.extend(self.names()?);
             } else if self.eat("structure") {
                 self.word();
-                self.braces()?;
+                spec.structures.push(self.braces()?);
             } else {
                 let case = self.case()?;
                 spec.cases.extend(entries.iter().map(|entry| TestCase { entry: entry.clone(), ..case.clone() }));
             }
         }
         Ok(())
+    }
+
+    /// Those on the rest of the line. Without one, what the line introduces would silently go untested.
+    fn names(&mut self) -> Result<Vec<String>, SyntaxError> {
+        let names: Vec<_> = self.line().text.split_whitespace().map(str::to_owned).collect();
+        if names.is_empty() { Err(self.expected("the name of an entry point")) } else { Ok(names) }
     }
 
     fn case(&mut self) -> Result<TestCase, SyntaxError> {

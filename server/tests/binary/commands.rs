@@ -2,7 +2,6 @@
 
 use std::process::Command;
 
-use expect_test::expect;
 use serde_json::Value;
 
 use crate::{Finished, Project, assert_mentions};
@@ -75,55 +74,6 @@ fn run_writes_its_times_and_its_profile() {
     assert_eq!(project.read("times").lines().filter(|line| line.parse::<u64>().is_ok()).count(), 3);
     let trace: Value = serde_json::from_str(&project.read("trace.json")).unwrap();
     assert_mentions(&trace["traceEvents"].to_string(), &["main.map#1", "main.fut:2:38"]);
-}
-
-#[test]
-fn test_runs_every_kind_of_case() {
-    let project = Project::new(
-        "-- ==
--- entry: main twin
--- input { [1, 2] 1i64 } output { 6 }
--- input @ data.in output @ data.out
--- random input { [9]i32 4i64 } auto output
--- input { [1] 5i64 } error: out of bounds
--- notest input { [1] 5i64 } output { 0 }
--- script input { ([1], 0i64) }
-def factor : i64 = #[param(factor)] 1
-entry main (xs: []i32) (i: i64) = xs[i] * i32.i64 factor
-entry twin (xs: []i32) (i: i64) = main xs i
-",
-    );
-    project.write("main.fut.tuning", "factor=3\n");
-    project.write("data.in", "[7] 0");
-    project.write("data.out", "21");
-    project.write("invalid.fut", "-- ==\n-- error: nowhere\ndef x = nowhere");
-    project.write("disabled.fut", "-- ==\n-- tags { disable }\ndef x = nowhere");
-    let tested = project.run("test . --device cpu -j1", "");
-    expect![[r#"
-        SKIP main.fut, main on ([1], 0i64): `script input` is not supported
-        SKIP main.fut, twin on ([1], 0i64): `script input` is not supported
-        9 passed, 0 failed, 5 skipped
-    "#]]
-    .assert_eq(&tested.stdout);
-    assert_eq!(tested.status, 0);
-}
-
-#[test]
-fn test_says_how_each_case_failed() {
-    let project = Project::new(
-        "-- ==
--- input { 2 } output { 5 }
--- input { 2 } error: anything
--- input { 0 } error: other words
--- input { -1 }
--- input { 5 } output { 2 }
-entry main (x: i32) = if x < 0 then loop x while x != 0 do x | 1 else 12 / x
-",
-    );
-    let tested = project.run("test main.fut --device interpreter --timeout 5", "");
-    let failures = ["on 2\n", "expects an error", "matches `other words`", "time limit of 5 s", "1 passed, 4 failed"];
-    assert_mentions(&tested.stdout, &failures);
-    assert_ne!(tested.status, 0);
 }
 
 #[test]

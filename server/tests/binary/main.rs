@@ -12,6 +12,7 @@ mod protocol;
 mod random_edits;
 mod runs;
 mod spellings;
+mod test_blocks;
 
 use std::ffi::OsString;
 use std::io::Write;

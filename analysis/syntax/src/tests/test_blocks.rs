@@ -51,6 +51,16 @@ fn every_kind_of_case() {
 }
 
 #[test]
+fn what_is_not_a_case_is_kept_too() {
+    let spec = test_blocks("-- ==\n-- property: p q\n-- entry: idle\n-- structure gpu { SegMap 1 }\n-- property: r\n");
+    assert_eq!((spec.properties.join(" "), spec.entries.join(" ")), ("p q r".to_owned(), "idle".to_owned()));
+    assert_eq!(spec.structures[0].text, " SegMap 1 ");
+    for nameless in ["-- ==\n-- entry:\n-- input { 1 }", "-- ==\n-- property:"] {
+        assert_eq!(test_blocks(nameless).errors.len(), 1);
+    }
+}
+
+#[test]
 fn crlf_and_a_byte_order_mark_change_only_the_ranges() {
     let text = "\u{feff}-- ==\r\n-- error: too big \r\n-- warning: unused\r\n";
     let spec = test_blocks(text);

@@ -1,0 +1,89 @@
+//! Runs the cases of a program, each of which is an input and what it should give.
+
+use std::collections::HashSet;
+
+use lens_ide::{Entry, Fault, Input, Verdict, case_text};
+use lens_runtime::data::outline_arguments;
+use lens_syntax::{Expected, TestCase, TestInput, TestSpec, Values};
+
+use super::Tester;
+use super::report::{Outcome, Subject};
+use crate::cli::excerpt;
+use crate::engine::DeviceChoice;
+
+impl Tester<'_> {
+    pub(super) fn cases(&mut self, spec: &TestSpec) {
+        let mut tried = HashSet::new();
+        for (position, case) in spec.cases.iter().enumerate() {
+            let number = spec.cases[..position].iter().filter(|earlier| earlier.entry == case.entry).count();
+            let is_wanted =
+                !self.session.test.first_case || case.expected != Expected::Success && !tried.contains(&case.entry);
+            let outcome = match self.entry(&case.entry) {
+                Ok(_) if !is_wanted => Outcome::skipped("`--first-case` leaves it out"),
+                Ok(entry) => self.obstacle(&entry, case).unwrap_or_else(|| self.case(&entry, case, number)),
+                Err(missing) => missing,
+            };
+            if !matches!(outcome, Outcome::Skipped(_)) {
+                tried.insert(&case.entry);
+            }
+            self.record(Subject::of_case(case), outcome);
+        }
+    }
+
+    /// Why the case is skipped, if it is.
+    fn obstacle(&self, entry: &Entry, case: &TestCase) -> Option<Outcome> {
+        let test = self.session.test;
+        let is_interpreted = self.session.settings.device == DeviceChoice::Interpreter;
+        if let Some(skipped) = test.exclusion(&case.tags) {
+            Some(skipped)
+        } else if is_interpreted && case.tags.iter().any(|tag| tag == "compiled") {
+            Some(Outcome::skipped("a `compiled` case is not for the interpreter"))
+        } else if let TestInput::Script(_) = case.input {
+            Some(Outcome::skipped("`script input` is not supported"))
+        } else if test.skip_missing_data && self.lacks_data(case) {
+            Some(Outcome::skipped("its data file is missing"))
+        } else {
+            let limit = test.max_elements.filter(|&limit| self.random_elements(entry, case) > Some(limit))?;
+            Some(Outcome::skipped(format_args!("its random input has more than {limit} elements")))
+        }
+    }
+
+    fn lacks_data(&self, case: &TestCase) -> bool {
+        let program = self.file.path(self.db);
+        let is_missing = |values: &Values| match values {
+            Values::File(name) => program.parent().is_some_and(|folder| !folder.join(&name.text).exists()),
+            Values::Inline(_) => false,
+        };
+        matches!(&case.input, TestInput::Values(values) if is_missing(values))
+            || matches!(&case.expected, Expected::Values(values) if is_missing(values))
+    }
+
+    /// Nothing if the input is not random, or is at fault, which running it reports.
+    fn random_elements(&self, entry: &Entry, case: &TestCase) -> Option<u64> {
+        let TestInput::Random(types) = &case.input else { return None };
+        let arguments = outline_arguments(&types.text, entry.signature(self.db).ok()?, 0).ok()?;
+        let counts = arguments.iter().map(|value| value.shape.iter().copied().fold(1, u64::saturating_mul));
+        Some(counts.fold(0, u64::saturating_add))
+    }
+
+    fn case(&mut self, entry: &Entry, case: &TestCase, number: usize) -> Outcome {
+        let trial = self.run(entry, Input::Case(number));
+        match (trial.verdict, trial.outcome, &case.expected) {
+            (Verdict::Unexpected(why), ..) => Outcome::Failed(Fault::Program, why),
+            (Verdict::AsExpected, Err(failure), Expected::Error(pattern)) => {
+                self.session.test.matches(pattern, "Error", &excerpt::failure(self.db, &failure))
+            }
+            (_, Err(failure), _) => Outcome::of_failure(self.db, &failure),
+            (Verdict::AsExpected, Ok(_), _) | (Verdict::Unchecked, Ok(_), Expected::Success) => Outcome::Passed,
+            (Verdict::Unchecked, Ok(_), _) => {
+                Outcome::skipped("it ran, but `auto output` would compare the interpreter with itself")
+            }
+        }
+    }
+}
+
+impl<'a> Subject<'a> {
+    pub(super) fn of_case(case: &'a TestCase) -> Subject<'a> {
+        Subject::Case { entry: &case.entry, input: case_text(case) }
+    }
+}
