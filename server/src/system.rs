@@ -2,16 +2,53 @@
 //!
 //! Such code may print on standard output, fault, or keep the C library from ever finishing its clean-up.
 
-pub use platform::{diverting_stdout, exit_at_once, exit_on_faults};
+use std::ffi::c_int;
+use std::io::Write;
+
+use lens_ide::{Failure, Fault};
+
+pub use self::platform::exit_on_faults;
+
+/// What to tell the user after a crash.
+pub const CAUSES: &str =
+    "The usual causes are a bad index under `#[unsafe]`, a lack of memory, and a bug in the driver.";
+
+/// The C library's descriptors. On Windows, redirecting one also redirects the process's standard handle.
+const STDOUT: c_int = 1;
+const STDERR: c_int = 2;
+
+/// While `work` runs, it alone has standard output. What anything else prints there goes to standard error.
+pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn Write) -> Result<T, Failure>) -> Result<T, Failure> {
+    let mut output = platform::duplicate_stdout().map_err(|error| Fault::Environment.because(error))?;
+    // SAFETY: it only makes a new descriptor.
+    let original = unsafe { libc::dup(STDOUT) };
+    // SAFETY: standard output stays open, and the null stream stands for all of C's.
+    let point_at = |target: c_int| unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::dup2(target, STDOUT);
+    };
+    point_at(STDERR);
+    let outcome = work(&mut output);
+    point_at(original);
+    // SAFETY: nothing else knows this descriptor.
+    unsafe { libc::close(original) };
+    outcome
+}
+
+/// Skips the clean-up of drivers, which waits for any kernel that is still running.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: it asks nothing of its caller.
+    unsafe { libc::_exit(status) }
+}
 
 #[cfg(unix)]
 mod platform {
     use std::ffi::c_int;
     use std::fs::File;
-    use std::io::{self, Write};
-    use std::os::fd::{AsFd, AsRawFd};
+    use std::io;
+    use std::os::fd::AsFd;
 
-    use lens_ide::{Failure, Fault};
+    use lens_ide::Fault;
 
     const FAULTS: [(c_int, &str); 5] = [
         (libc::SIGSEGV, "SIGSEGV"),
@@ -21,25 +58,8 @@ mod platform {
         (libc::SIGABRT, "SIGABRT"),
     ];
 
-    /// While `work` runs, it alone has standard output. What anything else prints there goes to standard error.
-    pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn Write) -> Result<T, Failure>) -> Result<T, Failure> {
-        let mut output =
-            File::from(io::stdout().as_fd().try_clone_to_owned().map_err(|it| Fault::Environment.because(it))?);
-        // SAFETY: standard output stays open, and the null stream stands for all of C's.
-        let point_at = |target: c_int| unsafe {
-            libc::fflush(std::ptr::null_mut());
-            libc::dup2(target, libc::STDOUT_FILENO);
-        };
-        point_at(libc::STDERR_FILENO);
-        let outcome = work(&mut output);
-        point_at(output.as_raw_fd());
-        outcome
-    }
-
-    /// Skips the clean-up of drivers, which waits for any kernel that is still running.
-    pub fn exit_at_once(status: i32) -> ! {
-        // SAFETY: it asks nothing of its caller.
-        unsafe { libc::_exit(status) }
+    pub fn duplicate_stdout() -> io::Result<File> {
+        io::stdout().as_fd().try_clone_to_owned().map(File::from)
     }
 
     /// From now on a fault ends the process with a message and our own exit status, and not with a signal.
@@ -66,21 +86,21 @@ mod platform {
             // SAFETY: the bytes are those of the string.
             unsafe { libc::write(libc::STDERR_FILENO, piece.as_ptr().cast(), piece.len()) };
         }
-        exit_at_once(Fault::Compiler as i32)
+        super::exit_at_once(Fault::Compiler as i32)
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 mod platform {
-    pub use std::process::exit as exit_at_once;
+    use std::fs::File;
+    use std::io;
+    use std::os::windows::io::AsHandle;
 
-    pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn std::io::Write) -> T) -> T {
-        work(&mut std::io::stdout())
+    /// A handle, since a descriptor of the C library would turn each LF of a binary reply into CRLF.
+    pub fn duplicate_stdout() -> io::Result<File> {
+        io::stdout().as_handle().try_clone_to_owned().map(File::from)
     }
 
+    /// A fault is an exception here and no signal, and ends the process with the exception's code.
     pub fn exit_on_faults() {}
 }
-
-/// What to tell the user after a crash.
-pub const CAUSES: &str =
-    "The usual causes are a bad index under `#[unsafe]`, a lack of memory, and a bug in the driver.";

@@ -15,6 +15,13 @@ use crate::emit;
 /// Runs one thread block of a grid, on the core with this number. Each argument is an address or the bits of a scalar.
 pub type Code = unsafe extern "C" fn(args: *const u64, block: u32, blocks: u32, core: u32);
 
+pub const FLAGS: [(&str, &str); 4] = [
+    ("opt_level", "speed"),
+    ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+    ("enable_probestack", "true"),
+    ("probestack_strategy", "inline"),
+];
+
 pub struct Jit {
     module: ManuallyDrop<JITModule>,
     compiled: FxHashMap<(Arc<Kernel>, Vec<i32>), Compiled>,
@@ -31,14 +38,7 @@ impl Jit {
     pub fn new() -> Result<Jit, DeviceError> {
         cranelift_native::builder()
             .map_err(|_| DeviceError::Lacks("a processor that Cranelift supports".to_owned()))?;
-        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-        let flags = [
-            ("opt_level", "speed"),
-            ("enable_verifier", verify),
-            ("enable_probestack", "true"),
-            ("probestack_strategy", "inline"),
-        ];
-        let module = JITModule::new(JITBuilder::with_flags(&flags, default_libcall_names()).map_err(failed)?);
+        let module = JITModule::new(JITBuilder::with_flags(&FLAGS, default_libcall_names()).map_err(failed)?);
         Ok(Jit {
             module: ManuallyDrop::new(module),
             compiled: FxHashMap::default(),

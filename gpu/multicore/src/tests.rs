@@ -1,5 +1,7 @@
 //! Every operation, as scalar and as vector code. Whole programs test the rest.
 
+mod aarch64;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 

@@ -169,6 +169,7 @@ fn an_endless_evaluation_is_stopped() {
     assert_eq!(evaluate(&mut editor)["newText"], "\n-- => error: stopped at the time limit of 1 s");
 }
 
+#[cfg(unix)]
 #[test]
 fn formatting_goes_through_the_reference_compiler_if_there_is_one() {
     let project = Project::new("def a = 1\ndef b  =  2\n");
