@@ -26,7 +26,8 @@ const HEAD_START: Duration = Duration::from_millis(1);
 pub struct Published {
     /// The latest. What an earlier one still has to say is dropped.
     round: u64,
-    reports: HashMap<Url, Report>,
+    /// By file, since an editor's spelling of a URI need not be ours. Beside each is the URI that it last went to.
+    reports: HashMap<File, (Url, Report)>,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -37,10 +38,10 @@ struct Report {
 }
 
 enum Step {
-    Checked(Url, Option<i32>, Vec<Diagnostic>),
+    Checked(File, Url, Option<i32>, Vec<Diagnostic>),
     /// No file but these is part of an open program.
-    Only(Vec<Url>),
-    Found(Url, Vec<Diagnostic>),
+    Only(Vec<File>),
+    Found(File, Url, Vec<Diagnostic>),
 }
 
 impl Server {
@@ -74,18 +75,18 @@ fn check(snapshot: &Snapshot, edited: Option<File>, mut send: impl FnMut(Step)) 
     for &(&file, document) in &documents {
         let checked =
             convert_all(snapshot, file, || [file_diagnostics(db, file), test_block_diagnostics(db, file)].concat());
-        send(Step::Checked(document.uri.clone(), Some(document.version), checked));
+        send(Step::Checked(file, document.uri.clone(), Some(document.version), checked));
     }
     let files = documents.iter().flat_map(|&(&file, _)| program_files(db, file)).copied().unique();
     let files = files.filter_map(|file| Some((file, snapshot.uri(file)?))).collect_vec();
     for &(file, ref uri) in files.iter().filter(|(file, _)| !snapshot.documents.contains_key(file)) {
         let errors = || file_diagnostics(db, file).into_iter().filter(|it| it.is_error()).collect();
-        send(Step::Checked(uri.clone(), None, convert_all(snapshot, file, errors)));
+        send(Step::Checked(file, uri.clone(), None, convert_all(snapshot, file, errors)));
     }
-    send(Step::Only(files.into_iter().map(|(_, uri)| uri).collect()));
+    send(Step::Only(files.into_iter().map(|(file, _)| file).collect()));
     std::thread::sleep(HEAD_START);
     for &(&file, document) in &documents {
-        send(Step::Found(document.uri.clone(), convert_all(snapshot, file, || findings(db, workbench, file))));
+        send(Step::Found(file, document.uri.clone(), convert_all(snapshot, file, || findings(db, workbench, file))));
     }
 }
 
@@ -124,28 +125,28 @@ impl Published {
     fn take(&mut self, round: u64, step: Step) -> Vec<PublishDiagnosticsParams> {
         match step {
             _ if round < self.round => Vec::new(),
-            Step::Checked(uri, version, checked) => self.revise(uri, |report| {
+            Step::Checked(file, uri, version, checked) => self.revise(file, uri, |report| {
                 if report.version != version {
                     report.findings.clear();
                 }
                 (report.version, report.checked) = (version, checked);
             }),
-            Step::Found(uri, findings) => self.revise(uri, |report| report.findings = findings),
-            Step::Only(uris) => {
-                let gone = self.reports.keys().filter(|uri| !uris.contains(uri)).cloned().collect_vec();
-                gone.into_iter().flat_map(|uri| self.revise(uri, |report| *report = Report::default())).collect()
+            Step::Found(file, uri, findings) => self.revise(file, uri, |report| report.findings = findings),
+            Step::Only(files) => {
+                let gone = self.reports.extract_if(|file, _| !files.contains(file));
+                gone.map(|(_, (uri, _))| PublishDiagnosticsParams::new(uri, Vec::new(), None)).collect()
             }
         }
     }
 
-    fn revise(&mut self, uri: Url, change: impl FnOnce(&mut Report)) -> Vec<PublishDiagnosticsParams> {
-        let before = self.reports.remove(&uri).unwrap_or_default();
+    fn revise(&mut self, file: File, uri: Url, change: impl FnOnce(&mut Report)) -> Vec<PublishDiagnosticsParams> {
+        let before = self.reports.remove(&file).map(|(_, report)| report).unwrap_or_default();
         let mut report = before.clone();
         change(&mut report);
         let diagnostics = [&report.checked[..], &report.findings].concat();
         let news = (report != before).then(|| PublishDiagnosticsParams::new(uri.clone(), diagnostics, report.version));
         if report != Report::default() {
-            self.reports.insert(uri, report);
+            self.reports.insert(file, (uri, report));
         }
         news.into_iter().collect()
     }

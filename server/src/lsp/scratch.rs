@@ -19,9 +19,13 @@ impl Scratch {
         let (draft, path) = (folder.join(".draft"), folder.join(name));
         fs::write(&draft, text)?;
         let mut permissions = fs::metadata(&draft)?.permissions();
-        permissions.set_readonly(true);
-        fs::set_permissions(&draft, permissions)?;
+        // Windows refuses to rename over a file that is read-only.
+        if path.exists() {
+            fs::set_permissions(&path, permissions.clone())?;
+        }
         fs::rename(draft, &path)?;
+        permissions.set_readonly(true);
+        fs::set_permissions(&path, permissions)?;
         Ok(path)
     }
 

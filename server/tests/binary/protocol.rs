@@ -243,3 +243,21 @@ fn the_ir_opens_as_a_read_only_document_that_goes_with_the_server() {
     drop(editor);
     assert!(!path.exists());
 }
+
+/// Windows refuses to rename over a read-only file. On any system, a handle shows what the old page last was.
+#[test]
+fn a_page_is_writable_at_the_moment_that_it_is_replaced() {
+    let mut editor = Editor::open(INCREMENT);
+    let show = |editor: &mut Editor| {
+        editor.execute("showIr", json!({}));
+        let shown = editor.expect("window/showDocument", json!({ "success": true }));
+        editor.uri.join(shown["uri"].as_str().unwrap()).unwrap().to_file_path().unwrap()
+    };
+    let path = show(&mut editor);
+    let old = std::fs::File::open(&path).unwrap();
+    editor.edit(&[(1, 2, 14, "map (+ 777) xs")]);
+    assert_eq!(show(&mut editor), path);
+    assert_mentions(&std::fs::read_to_string(&path).unwrap(), &["777"]);
+    assert!(path.metadata().unwrap().permissions().readonly());
+    assert!(!old.metadata().unwrap().permissions().readonly());
+}

@@ -1,6 +1,6 @@
-//! Other line ends, tabs, a byte-order mark, non-ASCII text and markup change no answer.
+//! Other line ends, tabs, a byte-order mark, non-ASCII text, markup and escapes in a URI change no answer.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::client::Editor;
 use crate::random_edits::{answers, start};
@@ -73,6 +73,30 @@ fn a_carriage_return_alone_ends_a_line() {
     let mut editor = Editor::open("def a = 1i32\rdef b = a");
     editor.edit(&[(1, 8, 9, "oops")]);
     assert_eq!(editor.diagnostics()[0]["range"], crate::client::range(1, 8, 12));
+}
+
+#[test]
+fn an_imported_file_keeps_its_errors_when_it_is_opened_under_another_spelling_of_its_uri() {
+    let (project, broken) = (Project::new("import \"c++/broken\""), "def x = nowhere");
+    std::fs::create_dir(project.path("c++")).unwrap();
+    project.write("c++/broken.fut", broken);
+    let mut editor = Editor::with(project, json!({}), json!({}));
+    let next_report = |editor: &mut Editor| {
+        let is_of_broken = |params: &Value| params["uri"].as_str().is_some_and(|uri| uri.ends_with("broken.fut"));
+        let report = editor.wait(|it| it["method"] == "textDocument/publishDiagnostics" && is_of_broken(&it["params"]));
+        let folder = report["params"]["uri"].as_str().unwrap().rsplit('/').nth(1).unwrap().to_owned();
+        (folder, report["params"]["diagnostics"].as_array().unwrap().len())
+    };
+    assert_eq!(next_report(&mut editor), ("c++".to_owned(), 1));
+
+    // VS Code escapes `+`, as it does the colon after a drive letter.
+    editor.open_file("c%2B%2B/broken.fut", broken);
+    assert_eq!(next_report(&mut editor), ("c%2B%2B".to_owned(), 1));
+    // The findings of the passes end a round, so whatever would erase the errors has been sent once they arrive.
+    editor.edit(&[(0, 0, 19, "entry main (x: f32) = jvp f32.sin x 1")]);
+    while editor.diagnostics() == json!([]) {}
+    editor.notify("textDocument/didClose", json!({ "textDocument": { "uri": editor.uri_of("c%2B%2B/broken.fut") } }));
+    assert_eq!(next_report(&mut editor), ("c%2B%2B".to_owned(), 0));
 }
 
 #[test]
