@@ -1,10 +1,8 @@
 //! The command line.
 
-use std::process::Command;
-
 use serde_json::Value;
 
-use crate::{Finished, Project, assert_mentions};
+use crate::{Project, assert_mentions};
 
 const PICK: &str = "def pick (xs: []i32) (i: i64) = xs[i]\nentry main (xs: []i32) (is: []i64) = map (pick xs) is\n";
 
@@ -107,6 +105,10 @@ fn a_run_on_the_cpu_says_which_histogram_strategy_it_took_and_why() {
 #[cfg(unix)]
 #[test]
 fn bash_completes_commands_options_and_their_values() {
+    use std::process::Command;
+
+    use crate::Finished;
+
     let project = Project::new("");
     project.write("script", project.run("completions bash", "").stdout);
     for (words, expected) in [("expl", "explain explore"), ("run --pre", "--prefer"), ("test --device c", "cpu")] {

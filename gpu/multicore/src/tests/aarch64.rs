@@ -19,7 +19,6 @@ use crate::{emit, jit};
 const OTHER_CONSTANTS: i32 = 4;
 
 #[test]
-#[ignore = "slow; `tests/run systems` runs it"]
 fn every_test_kernel_compiles() {
     let mut flags = settings::builder();
     jit::FLAGS.iter().for_each(|(name, value)| flags.set(name, value).unwrap());
