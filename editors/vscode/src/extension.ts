@@ -7,6 +7,7 @@ import { showBeside } from "./documents";
 import { withInput } from "./inputs";
 import { ExplorerPanel } from "./panel";
 import { commands, type EntryPoint } from "./protocol";
+import { warnOfRival } from "./rival";
 import { createClient } from "./server";
 
 let running: LanguageClient | undefined;
@@ -17,6 +18,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     await start(context);
   };
   context.subscriptions.push(
+    warnOfRival(),
     vscode.commands.registerCommand("futharkLens.restart", restart),
     vscode.commands.registerTextEditorCommand("futharkLens.explore", ({ document, selection }) => {
       const uri = document.uri.toString();

@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { LanguageClient, type Middleware } from "vscode-languageclient/node";
 
+import { serverFolder } from "./platform";
 import { commands } from "./protocol";
 
 export function createClient(context: vscode.ExtensionContext, middleware: Middleware): LanguageClient {
@@ -31,6 +32,6 @@ export function createClient(context: vscode.ExtensionContext, middleware: Middl
 /** The server inside the extension, or else a name to look up on PATH. */
 function defaultServer(context: vscode.ExtensionContext): string {
   const name = process.platform === "win32" ? "futhark-lens.exe" : "futhark-lens";
-  const bundled = context.asAbsolutePath(`bin/${name}`);
+  const bundled = context.asAbsolutePath(`${serverFolder}/${name}`);
   return existsSync(bundled) ? bundled : name;
 }

@@ -27,6 +27,10 @@ test("a memory blow-up is seen, resized and run", async (t) => {
     await vscode.command("View: Close Editors in Other Groups");
   });
 
+  await t.test("nothing warns of another extension", async () => {
+    assert.equal(await vscode.page.locator(".notification-toast", { hasText: "DIKU" }).count(), 0);
+  });
+
   await t.test("an edit to the size changes the hover", async () => {
     await vscode.replace(12, 35, 1, "2 * m");
     const hover = await vscode.hover(12, 17, "one per thread");

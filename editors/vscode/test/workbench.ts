@@ -2,7 +2,7 @@
 
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { on } from "node:events";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
@@ -29,6 +29,8 @@ const quietSettings = {
 export interface Setup {
   settings?: Record<string, unknown>;
   trusted?: boolean;
+  /** Packages to install beside ours. */
+  others?: string[];
 }
 
 export class Workbench {
@@ -41,7 +43,7 @@ export class Workbench {
   ) {}
 
   /** Starts with one of the examples open. */
-  static async start(example: string, { settings = {}, trusted = true }: Setup = {}): Promise<Workbench> {
+  static async start(example: string, { settings = {}, trusted = true, others = [] }: Setup = {}): Promise<Workbench> {
     const home = mkdtempSync(path.join(tmpdir(), "futhark-lens-vscode-"));
     const folder = path.join(home, "examples");
     cpSync("../../examples", folder, { recursive: true });
@@ -51,7 +53,8 @@ export class Workbench {
 
     const env = { ...process.env, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: home };
     const places = [`--config=${home}/config.yaml`, `--user-data-dir=${home}/data`, `--extensions-dir=${home}/ext`];
-    execFileSync("code-server", [...places, "--install-extension", "futhark-lens.vsix"], { env });
+    const packages = ["futhark-lens.vsix", ...others].map((vsix) => `--install-extension=${vsix}`);
+    execFileSync("code-server", [...places, ...packages], { env });
     const offline = ["--disable-telemetry", "--disable-update-check", "--disable-proxy"];
     const options = [
       "--bind-addr=127.0.0.1:0",
@@ -90,6 +93,12 @@ export class Workbench {
     await this.browser.close();
     if (this.server.pid !== undefined) process.kill(-this.server.pid, "SIGKILL");
     rmSync(path.dirname(this.folder), { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  /** The folder that our package was unpacked into. */
+  installation(): string {
+    const extensions = path.join(this.folder, "../ext");
+    return path.join(extensions, readdirSync(extensions).find((name) => name.startsWith("futhark-lens.")) ?? "");
   }
 
   lens(title: string | RegExp): Locator {
