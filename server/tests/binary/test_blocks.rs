@@ -169,7 +169,8 @@ fn candidates_have_the_sizes_and_constructors_of_their_type() {
         "#[prop] entry p [n] ((xs, ys): ([n]i32, [n][n]u8)) = length xs == length ys",
         "#[prop] entry p (r: {a: [3]f16, b: [](), c: ()}) = length r.a == 3",
         "#[prop] entry p (xs: [](#a | #b i32 | #c)) = all (\\x -> match x case #b _ -> true case _ -> x == #a || x == #c) xs",
-        "#[prop(size(4))] entry p (xs: []i32) = length xs <= 4",
+        "#[prop(size(4))] entry p (xs: []i32) = 1 <= length xs && length xs <= 4",
+        "#[prop(size(0))] entry p (xs: []i32) = null xs",
         "#[prop] entry p (xs: [][][][]bool) = length (flatten_4d xs) <= 2500",
     ] {
         assert_eq!(try_property(definition, "interpreter"), "1 passed, 0 failed, 0 skipped\n", "{definition}");
@@ -198,7 +199,7 @@ fn a_property_that_cannot_be_tried_does_not_pass() {
         ("#[prop(sise(3))] entry p (x: i32) = x == x", "no option `sise`", skipped),
         ("#[prop] entry p (x: i32) = x", "returns a `bool`", failed),
         ("#[prop] entry p (x: i32) (y: i32) = x == y", "one argument", failed),
-        ("#[prop] entry p (xs: []f32) = xs[0] < 2", "out of bounds", failed),
+        ("#[prop] entry p (xs: []f32) = xs[1] < 2", "out of bounds", failed),
     ] {
         assert_mentions(&try_property(definition, "interpreter"), &[message, tally]);
     }

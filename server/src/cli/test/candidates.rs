@@ -78,7 +78,9 @@ impl<'a> Candidates<'a> {
         // With more than two dimensions each is shorter, so that an array stays within `size²` elements.
         let rank = self.ports.iter().map(|port| port.shape.len()).fold(2, usize::max);
         let longest = (size as f64).powf(2.0 / rank as f64) as u64;
-        let lengths = self.free.iter().map(|_| self.rng.u64(..=longest)).collect_vec();
+        // Properties that are written for the reference compiler take a first element for granted.
+        let shortest = longest.min(1);
+        let lengths = self.free.iter().map(|_| self.rng.u64(shortest..=longest)).collect_vec();
         let sized_type = |(rule, port): (&PortRule, &lens_ir::Port)| {
             let shape = rule.shape.iter().map(|length| match *length {
                 Length::Fixed(length) => length,

@@ -33,7 +33,7 @@ impl Tester<'_> {
 
         for number in 1..=TRIES {
             // Sizes grow, so that the first counterexample is a small one.
-            let candidate = candidates.draw(u64::from(size) * number / TRIES);
+            let candidate = candidates.draw((u64::from(size) * number).div_ceil(TRIES));
             let candidate = candidate.map_err(|error| Outcome::Failed(Fault::Program, error.to_string()))?;
             let found = |what: &str| format!("{what} on candidate {number} of seed {seed}: {candidate}");
             match self.run(&entry, Input::Arguments(candidate.clone())).outcome {
