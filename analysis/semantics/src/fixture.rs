@@ -1,7 +1,7 @@
 //! For the tests of this crate and of those above it: a database whose files are given as one text, and which logs the
 //! queries that it executes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::{
@@ -58,6 +58,16 @@ impl Fixture {
 
     pub fn write(&mut self, path: &str, text: Option<&str>) {
         self.file(path).set_text(self, text);
+    }
+
+    /// Copies in the programs among these files on disk.
+    pub fn load(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Vec<File> {
+        let load = |path: PathBuf| {
+            let program = File::at(self, &path);
+            program.set_text(self, Some(&std::fs::read_to_string(path).expect("a readable program")));
+            program
+        };
+        paths.into_iter().filter(|path| path.extension() == Some("fut".as_ref())).map(load).collect()
     }
 
     /// The first item of that name in `main.fut`, at any depth.

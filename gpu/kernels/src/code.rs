@@ -183,6 +183,8 @@ pub enum DeviceOp {
     /// The value, of any type, that the thread at the `i32` position `from` of this subgroup has. Every thread of the
     /// subgroup takes part, and `from` names one of them.
     Shuffle { value: Operand, from: Operand },
+    /// Whether the condition holds in all threads of this subgroup that are here together.
+    All(Operand),
     /// On the CPU: a part of the block that no other thread uses meanwhile, of `copies` times this many `bytes`. With one
     /// copy it is the thread's part, and with more the core's. Nothing in it outlives an iteration of the enclosing loop.
     Scratch { block: Reg, bytes: Operand, copies: Length },
@@ -341,7 +343,7 @@ impl Op {
                 visit(cell);
                 value.visit(visit);
             }
-            Op::Store(_, value, _) | Op::If(value, ..) => value.visit(visit),
+            Op::Store(_, value, _) | Op::If(value, ..) | Op::Device(DeviceOp::All(value)) => value.visit(visit),
             Op::For(range) => {
                 [&mut range.from, &mut range.to, &mut range.step].into_iter().for_each(|bound| bound.visit(visit));
             }

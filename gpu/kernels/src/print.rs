@@ -155,6 +155,7 @@ impl<'a> Printer<'a> {
             DeviceOp::Constant(number) => format!("constant({number})"),
             DeviceOp::Barrier(fence) => format!("barrier({fence})"),
             DeviceOp::Shuffle { value, from } => format!("shuffle({})", self.list(&[*value, *from])),
+            DeviceOp::All(condition) => format!("all({})", self.list(&[*condition])),
             DeviceOp::Scratch { block, bytes, .. } => {
                 format!("scratch({})", self.list(&[Operand::Reg(*block), *bytes]))
             }

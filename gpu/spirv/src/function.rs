@@ -13,7 +13,9 @@ use rspirv::spirv::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::contraction::contractible;
 use crate::memory::{Pointer, barrier, scope, stored_type};
+use crate::metal;
 use crate::module::{Module, ids};
 use crate::primitive::apply;
 use crate::value::Value;
@@ -35,6 +37,7 @@ pub(crate) fn define_kernel<'m>(module: &'m Module<'m>, kernel: &Kernel) -> (Wor
 
     let (id, function) = (module.id(), &kernel.function);
     let mut translator = Translator::begin(module, id, function, &[], constants);
+    translator.contractible = contractible(function, module.target);
     for (&param, word) in function.params.iter().zip(parameter_words(module, function.params.len())) {
         translator.map.ids[param] = word.low_bits_as(prim_of(function.regs[param].ty)).id;
     }
@@ -63,19 +66,16 @@ fn parameter_words<'m>(module: &'m Module<'m>, count: usize) -> Vec<Value<'m>> {
         return Vec::new();
     }
     let (word, members) = (module.ty(Prim::U64), count.min(module.target.push_words) as u32);
-    let layout = module.declare_anew(Op::TypeStruct, None, ids(&vec![word; members as usize]));
-    module.decorate(layout, Decoration::Block, None);
-    let variable = module.variable(StorageClass::PushConstant, layout, None);
+    let variable = module.variable(StorageClass::PushConstant, module.block(Prim::U64, members), None);
     let pointer = module.pointer(StorageClass::PushConstant, word);
     let pushed = (0..members).map(|member| {
-        module.build(|builder| builder.member_decorate(layout, member, Decoration::Offset, [(8 * member).into()]));
         let member = module.compute(Op::AccessChain, pointer, ids(&[variable, module.word(member)]));
         module.value(module.compute(Op::Load, word, ids(&[member])), Prim::U64)
     });
     let mut words: Vec<Value> = pushed.collect();
     if let [spill] = words.split_off(module.target.pushed(count))[..] {
         let addresses = (0..count - words.len()).map(|position| spill.binary(Op::IAdd, spill.lit(8 * position as i64)));
-        words.extend(addresses.map(|address| Pointer::at_address(address, Prim::U64, Prim::U64).load(Access::Plain)));
+        words.extend(addresses.map(|address| Pointer::at_address(address, Prim::U64).load(Access::Plain)));
     }
     words
 }
@@ -133,6 +133,9 @@ struct Translator<'m, 'f> {
     communication: Communication,
     /// See [`Target::speculates_uniform_loads`](crate::Target::speculates_uniform_loads).
     varying_zero: Option<Value<'m>>,
+    contractible: EntitySet<Reg>,
+    /// Whether this code is for Metal, and holds a lock in device memory.
+    goes_by_words: bool,
     /// The blocks that follow the open loops.
     exits: Vec<Word>,
 }
@@ -154,9 +157,18 @@ impl<'m, 'f> Translator<'m, 'f> {
         for (cell, _) in function.regs.iter().filter(|(_, data)| data.is_cell) {
             map.ids[cell] = module.variable(StorageClass::Function, type_of(cell), None);
         }
-        let (arrays, communication, exits) = (PrimaryMap::new(), Communication::of(function), Vec::new());
-        let mut this =
-            Translator { module, function, map, arrays, constants, communication, varying_zero: None, exits };
+        let mut this = Translator {
+            module,
+            function,
+            map,
+            arrays: PrimaryMap::new(),
+            constants,
+            communication: Communication::of(function),
+            varying_zero: None,
+            contractible: EntitySet::new(),
+            goes_by_words: false,
+            exits: Vec::new(),
+        };
         this.arrays = function.arrays.keys().map(|array| this.declare_array(array)).collect();
         this
     }
@@ -170,7 +182,8 @@ impl<'m, 'f> Translator<'m, 'f> {
 
     fn declare_array(&self, id: ArrayId) -> (Word, StorageClass, Prim) {
         let (module, array) = (self.module, &self.function.arrays[id]);
-        let stored = stored_type(module, array.prim, self.communication.atomic_arrays.contains(id));
+        let is_atomic = self.communication.atomic_arrays.contains(id);
+        let stored = stored_type(array.prim, is_atomic && !module.target.has_shared_float_atomics);
         let (class, length, elements) = match &array.storage {
             Storage::Shared(length) => (StorageClass::Workgroup, *length, None),
             Storage::Private(length) => (StorageClass::Function, *length, None),
@@ -215,18 +228,19 @@ impl<'m, 'f> Translator<'m, 'f> {
         match op {
             code::Op::Prim(op, args) => {
                 let known = if let Some(&code::Operand::Const(last)) = args.last() { Some(last) } else { None };
-                return Some(apply(*op, &self.values(args), known).id);
+                module.may_contract.set(self.contractible.contains(results[0]));
+                let result = apply(*op, &self.values(args), known);
+                module.may_contract.set(false);
+                return Some(result.id);
             }
             code::Op::Get(cell) => {
                 let cell = self.value(code::Operand::Reg(*cell));
                 return Some(module.compute(Op::Load, module.ty(cell.prim), ids(&[cell.id])));
             }
-            code::Op::Load(place, access) => return Some(self.pointer(place, Use::Load(*access)).load(*access).id),
+            code::Op::Load(place, access) => return Some(self.load(place, *access).id),
             code::Op::Device(op) => return self.device(op).map(|result| result.id),
             code::Op::Set(cell, value) => module.effect(Op::Store, ids(&[self.map.ids[*cell], self.value(*value).id])),
-            code::Op::Store(place, value, access) => {
-                self.pointer(place, Use::Store(*access)).store(self.value(*value), *access);
-            }
+            code::Op::Store(place, value, access) => self.store(place, self.value(*value), *access),
             code::Op::If(condition, then, otherwise) => self.branch(self.value(*condition), then, otherwise),
             code::Op::Loop(body) => self.repeat(body, None),
             code::Op::For(range) => self.repeat(&range.body, Some((results[0], range))),
@@ -309,7 +323,7 @@ impl<'m, 'f> Translator<'m, 'f> {
         module.open_block(exit);
     }
 
-    fn device(&self, op: &DeviceOp) -> Option<Value<'m>> {
+    fn device(&mut self, op: &DeviceOp) -> Option<Value<'m>> {
         let module = self.module;
         Some(match op {
             DeviceOp::Id(Id::Lane) => module.built_in(BuiltIn::LocalInvocationId, Some(0)),
@@ -318,8 +332,12 @@ impl<'m, 'f> Translator<'m, 'f> {
             DeviceOp::Id(Id::SubgroupSize) => module.built_in(BuiltIn::SubgroupSize, None),
             DeviceOp::Constant(number) => module.value(self.constants[*number as usize], Prim::I32),
             DeviceOp::Shuffle { value, from } => shuffle(self.value(*value), self.value(*from)),
+            DeviceOp::All(condition) => vote(self.value(*condition)),
             DeviceOp::Scratch { .. } => unreachable!("only the CPU's kernels ask for it"),
             DeviceOp::Atomic { op, place, args, order } => {
+                if module.target.is_metal && *order != Order::Relaxed && matches!(place.base, Base::Block(_)) {
+                    self.goes_by_words = *order == Order::Acquire;
+                }
                 self.pointer(place, Use::Atomic).atomic(*op, &self.values(args), *order)?
             }
             DeviceOp::Barrier(fence) => {
@@ -329,22 +347,39 @@ impl<'m, 'f> Translator<'m, 'f> {
         })
     }
 
+    fn load(&self, place: &Place, access: Access) -> Value<'m> {
+        match place.base {
+            Base::Block(block) if self.goes_by_words => {
+                metal::load_by_words(self.address(block, place, Use::Atomic), place.prim)
+            }
+            _ => self.pointer(place, Use::Load(access)).load(access),
+        }
+    }
+
+    fn store(&self, place: &Place, value: Value<'m>, access: Access) {
+        match place.base {
+            Base::Block(block) if self.goes_by_words => {
+                metal::store_by_words(self.address(block, place, Use::Atomic), value);
+            }
+            _ => self.pointer(place, Use::Store(access)).store(value, access),
+        }
+    }
+
+    fn address(&self, block: Reg, place: &Place, usage: Use) -> Value<'m> {
+        let (block, index) = (self.value(code::Operand::Reg(block)), self.value(place.index).to_bits(Prim::U64));
+        let zero = self.varying_zero.filter(|_| !matches!(usage, Use::Store(_)));
+        let base = zero.map_or(block, |zero| block.binary(Op::IAdd, zero));
+        base.binary(Op::IAdd, index.binary(Op::IMul, index.lit(place.prim.bytes() as i64)))
+    }
+
     fn pointer(&self, place: &Place, usage: Use) -> Pointer<'m> {
         let (module, prim, index) = (self.module, place.prim, self.value(place.index));
         match place.base {
             Base::Block(block) => {
-                let (block, index) = (self.value(code::Operand::Reg(block)), index.to_bits(Prim::U64));
-                let base = self
-                    .varying_zero
-                    .filter(|_| !matches!(usage, Use::Store(_)))
-                    .map_or(block, |zero| block.binary(Op::IAdd, zero));
-                let address = base.binary(Op::IAdd, index.binary(Op::IMul, index.lit(prim.bytes() as i64)));
-                let is_exchanged = self.communication.through_blocks
-                    || matches!(usage, Use::Load(Access::Coherent) | Use::Store(Access::Coherent));
-                Pointer {
-                    is_exchanged,
-                    ..Pointer::at_address(address, prim, stored_type(module, prim, matches!(usage, Use::Atomic)))
-                }
+                let address = self.address(block, place, usage);
+                let (Use::Load(access) | Use::Store(access)) = usage else { return Pointer::for_atomic(address, prim) };
+                let is_exchanged = self.communication.through_blocks || access == Access::Coherent;
+                Pointer { is_exchanged, ..Pointer::at_address(address, prim) }
             }
             Base::Array(array) => {
                 let (variable, class, stored) = self.arrays[array];
@@ -367,6 +402,12 @@ fn shuffle<'m>(value: Value<'m>, from: Value<'m>) -> Value<'m> {
     if value.prim.bits() < 64 {
         return shuffle_word(value.to_bits(Prim::U32)).low_bits_as(value.prim);
     }
-    let [low, high] = value.to_bits(Prim::U64).halves().map(|half| shuffle_word(half).convert(Prim::U64));
-    low.binary(Op::BitwiseOr, high.binary(Op::ShiftLeftLogical, high.lit(32))).low_bits_as(value.prim)
+    Value::from_halves(value.to_bits(Prim::U64).halves().map(shuffle_word)).low_bits_as(value.prim)
+}
+
+fn vote(condition: Value) -> Value {
+    let module = condition.module;
+    module.need(Capability::GroupNonUniformVote);
+    let operands = vec![scope(module, Scope::Subgroup), Operand::IdRef(condition.id)];
+    module.value(module.compute(Op::GroupNonUniformAll, module.ty(Prim::Bool), operands), Prim::Bool)
 }

@@ -6,11 +6,15 @@
 //!
 //! [`compile`] is the way in, and a [`Target`] is all that it knows of the device. `function` translates control flow,
 //! `primitive` the scalar operations and `memory` the accesses and barriers, each by emitting `value`s into one
-//! `module`. [`disassemble`] prints the result, with the origin of each line.
+//! `module`. `contraction` says where a driver may fuse floats, and `metal` has what MoltenVK needs. [`disassemble`]
+//! prints the result, with the origin of each line.
 
+mod contraction;
+mod feature;
 mod function;
 mod listing;
 mod memory;
+mod metal;
 mod module;
 mod primitive;
 mod value;
@@ -18,8 +22,9 @@ mod value;
 use lens_ir::deep;
 use lens_kernels::code::{Inst, Kernel};
 use rspirv::binary::Assemble;
-pub use rspirv::spirv::{Capability, ExecutionMode};
+pub use rspirv::spirv::ExecutionMode;
 
+pub use crate::feature::{Feature, Features};
 use crate::function::SourceMap;
 pub use crate::listing::disassemble;
 use crate::module::Module;
@@ -36,21 +41,26 @@ pub struct Target {
     pub push_words: usize,
     /// The controls of floating-point behaviour to ask for, each with the width that it applies to.
     pub float_modes: Vec<(ExecutionMode, u32)>,
-    /// Without this, an atomic addition of `f32` is a loop of exchanges.
+    /// Without this, an atomic addition of `f32` in device memory is a loop of exchanges.
     pub has_float_atomics: bool,
+    /// The same in shared memory.
+    pub has_shared_float_atomics: bool,
     /// Whether a kernel can ask that a subgroup's threads meet again after a branch or a loop that only this subgroup
     /// reaches. Vulkan itself promises that only where the whole block does.
     pub reconverges_subgroups: bool,
-    /// Vulkan lets `f32` quotients and square roots be a few units off, so they are corrected unless this is set.
+    /// Vulkan lets quotients and square roots be a few units of an `f32` off, even those of `f64`, so they are corrected
+    /// unless this is set.
     pub rounds_correctly: bool,
     /// Lavapipe runs a load from an address that a whole subgroup shares even when no thread reaches it, and so crashes
     /// on a guarded index. With this set, every address seems to depend on the thread.
     pub speculates_uniform_loads: bool,
+    /// Whether SPIRV-Cross translates the module to Metal, as in MoltenVK.
+    pub is_metal: bool,
 }
 
 pub struct Shader {
     pub words: Vec<u32>,
-    pub capabilities: Vec<Capability>,
+    pub needs: Features,
 }
 
 impl Default for Target {
@@ -59,9 +69,11 @@ impl Default for Target {
             push_words: 32,
             float_modes: [16, 32, 64].map(|width| (ExecutionMode::SignedZeroInfNanPreserve, width)).into(),
             has_float_atomics: true,
+            has_shared_float_atomics: true,
             reconverges_subgroups: true,
             rounds_correctly: false,
             speculates_uniform_loads: false,
+            is_metal: false,
         }
     }
 }
@@ -74,9 +86,8 @@ impl Target {
 }
 
 pub fn compile(kernel: &Kernel, target: &Target) -> Shader {
-    let (module, _) = translate(kernel, target);
-    let capabilities = module.capabilities.iter().map(|inst| inst.operands[0].unwrap_capability()).collect();
-    Shader { words: module.assemble(), capabilities }
+    let (module, needs, _) = translate(kernel, target);
+    Shader { words: module.assemble(), needs }
 }
 
 /// How deep the branches and loops of a body nest.
@@ -84,11 +95,12 @@ pub fn nesting(body: &[Inst]) -> usize {
     body.iter().flat_map(|inst| inst.op.bodies()).map(|inner| 1 + deep(|| nesting(inner))).max().unwrap_or(0)
 }
 
-fn translate(kernel: &Kernel, target: &Target) -> (rspirv::dr::Module, SourceMap) {
+fn translate(kernel: &Kernel, target: &Target) -> (rspirv::dr::Module, Features, SourceMap) {
     let module = Module::new(target);
     let (entry, map) = function::define_kernel(&module, kernel);
     while let Some((id, function)) = module.next_callee() {
         function::define(&module, id, &function);
     }
-    (module.finish(entry), map)
+    let (module, needs) = module.finish(entry);
+    (module, needs, map)
 }

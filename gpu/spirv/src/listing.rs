@@ -13,7 +13,7 @@ use crate::{Target, translate};
 
 /// Adds the kernel's module for the default target.
 pub fn disassemble(kernel: &NamedKernel, listing: &mut Listing) {
-    let (module, map) = translate(&kernel.code, &Target::default());
+    let (module, _, map) = translate(&kernel.code, &Target::default());
     let mut names = Names::default();
     module.debug_names.iter().chain(&module.types_global_values).for_each(|inst| names.declare(inst));
     for (reg, &id) in map.ids.iter() {

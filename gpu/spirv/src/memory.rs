@@ -11,6 +11,7 @@ use rspirv::spirv::{Capability, LoopControl, MemoryAccess, MemorySemantics, Op, 
 
 use crate::module::{Module, ids};
 use crate::value::Value;
+use crate::{Feature, metal};
 
 /// A pointer to one element.
 #[derive(Clone, Copy)]
@@ -26,9 +27,8 @@ pub(crate) struct Pointer<'m> {
 }
 
 /// The type in which memory holds a value. Exchanging a float takes an integer.
-pub(crate) fn stored_type(module: &Module, prim: Prim, is_atomic: bool) -> Prim {
-    let is_exchanged_as_bits = prim == Prim::F32 && is_atomic && !module.target.has_float_atomics;
-    if prim == Prim::Bool || is_exchanged_as_bits { prim.unsigned() } else { prim }
+pub(crate) fn stored_type(prim: Prim, is_exchanged_as_bits: bool) -> Prim {
+    if prim == Prim::Bool || prim == Prim::F32 && is_exchanged_as_bits { prim.unsigned() } else { prim }
 }
 
 pub(crate) fn barrier(module: &Module, fence: Fence) {
@@ -48,11 +48,24 @@ pub(crate) fn scope(module: &Module, scope: Scope) -> Operand {
 }
 
 impl<'m> Pointer<'m> {
-    pub fn at_address(address: Value<'m>, prim: Prim, stored: Prim) -> Pointer<'m> {
+    pub fn at_address(address: Value<'m>, prim: Prim) -> Pointer<'m> {
+        Pointer::bare(address, prim, stored_type(prim, false))
+    }
+
+    pub fn for_atomic(address: Value<'m>, prim: Prim) -> Pointer<'m> {
+        let (module, class) = (address.module, StorageClass::PhysicalStorageBuffer);
+        let stored = stored_type(prim, !module.target.has_float_atomics);
+        if !module.target.is_metal {
+            return Pointer::bare(address, prim, stored);
+        }
+        Pointer { module, id: metal::member_pointer(address, stored), class, prim, stored, is_exchanged: false }
+    }
+
+    fn bare(address: Value<'m>, prim: Prim, stored: Prim) -> Pointer<'m> {
         let (module, class) = (address.module, StorageClass::PhysicalStorageBuffer);
         match stored.bits() {
-            8 => module.need(Capability::StorageBuffer8BitAccess),
-            16 => module.need(Capability::StorageBuffer16BitAccess),
+            8 => module.need_feature(Feature::Storage8),
+            16 => module.need_feature(Feature::Storage16),
             _ => {}
         }
         let id = module.compute(Op::ConvertUToPtr, module.pointer(class, module.ty(stored)), ids(&[address.id]));
@@ -61,7 +74,10 @@ impl<'m> Pointer<'m> {
 
     pub fn load(self, access: Access) -> Value<'m> {
         let operands = [ids(&[self.id]), self.access_operands(access, MemoryAccess::MAKE_POINTER_VISIBLE)].concat();
-        self.decode(self.module.compute(Op::Load, self.module.ty(self.stored), operands))
+        let loaded =
+            self.module.value(self.module.compute(Op::Load, self.module.ty(self.stored), operands), self.stored);
+        let may_move = self.module.target.is_metal && self.class == StorageClass::PhysicalStorageBuffer;
+        self.decode(if may_move { metal::pin(loaded) } else { loaded }.id)
     }
 
     pub fn store(self, value: Value<'m>, access: Access) {
@@ -72,8 +88,24 @@ impl<'m> Pointer<'m> {
 
     /// Gives the old value, unless this is a store.
     pub fn atomic(self, op: Atomic, args: &[Value<'m>], order: Order) -> Option<Value<'m>> {
+        if !self.module.target.is_metal {
+            return self.atomic_instruction(op, args, order);
+        }
+        let fence = || self.module.effect(Op::MemoryBarrier, vec![self.scope(), self.semantics(order)]);
+        if order == Order::Release {
+            fence();
+        }
+        let old = self.atomic_instruction(op, args, Order::Relaxed);
+        if order == Order::Acquire {
+            fence();
+        }
+        old
+    }
+
+    fn atomic_instruction(self, op: Atomic, args: &[Value<'m>], order: Order) -> Option<Value<'m>> {
         if self.stored.bits() == 64 {
-            self.module.need(Capability::Int64Atomics);
+            let is_shared = self.class == StorageClass::Workgroup;
+            self.module.need_feature(if is_shared { Feature::SharedAtomics64 } else { Feature::Atomics64 });
         }
         let is_signed = self.prim.is_signed();
         let mut operands = vec![Operand::IdRef(self.id), self.scope(), self.semantics(order)];

@@ -3,7 +3,7 @@
 //! Each shared thing is declared when it is first used, together with the capability that it needs. All integer types
 //! are unsigned, since SPIR-V takes signedness from the instruction.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -18,11 +18,13 @@ use rspirv::spirv::{
 use rustc_hash::FxHashMap;
 
 use crate::value::Value;
-use crate::{ENTRY_POINT, Target};
+use crate::{ENTRY_POINT, Feature, Features, Target};
 
 pub(crate) struct Module<'t> {
     pub target: &'t Target,
     pub glsl: Word,
+    /// Whether the driver may [contract](crate::contraction) what is being emitted.
+    pub may_contract: Cell<bool>,
     state: RefCell<State>,
 }
 
@@ -31,7 +33,9 @@ struct State {
     builder: Builder,
     declared: FxHashMap<(Op, Option<Word>, Vec<Operand>), Word>,
     capabilities: BTreeSet<Capability>,
+    features: Features,
     float_widths: BTreeSet<u32>,
+    blocks: FxHashMap<(Word, u32), Word>,
     globals: Vec<Word>,
     built_ins: FxHashMap<BuiltIn, Word>,
     callees: FxHashMap<Arc<Function>, Word>,
@@ -48,11 +52,13 @@ impl<'t> Module<'t> {
         let mut state = State { builder: Builder::new(), capabilities, ..State::default() };
         state.builder.set_version(1, 5);
         state.builder.memory_model(AddressingModel::PhysicalStorageBuffer64, MemoryModel::Vulkan);
-        Module { target, glsl: state.builder.ext_inst_import("GLSL.std.450"), state: RefCell::new(state) }
+        let glsl = state.builder.ext_inst_import("GLSL.std.450");
+        Module { target, glsl, may_contract: Cell::new(false), state: RefCell::new(state) }
     }
 
-    pub fn finish(self, entry: Word) -> dr::Module {
-        let State { mut builder, mut capabilities, float_widths, globals, .. } = self.state.into_inner();
+    pub fn finish(self, entry: Word) -> (dr::Module, Features) {
+        let State { mut builder, mut capabilities, features, float_widths, globals, .. } = self.state.into_inner();
+        capabilities.extend(features.iter().map(|feature| feature.capability()));
         builder.entry_point(ExecutionModel::GLCompute, entry, ENTRY_POINT.to_string_lossy(), globals);
         for &(mode, width) in self.target.float_modes.iter().filter(|(_, width)| float_widths.contains(width)) {
             builder.execution_mode(entry, mode, [width]);
@@ -62,7 +68,9 @@ impl<'t> Module<'t> {
                 _ => Capability::SignedZeroInfNanPreserve,
             });
         }
-        if self.target.reconverges_subgroups && capabilities.contains(&Capability::GroupNonUniformShuffle) {
+        let uses_subgroups =
+            !capabilities.is_disjoint(&[Capability::GroupNonUniformShuffle, Capability::GroupNonUniformVote].into());
+        if self.target.reconverges_subgroups && uses_subgroups {
             builder.extension("SPV_KHR_subgroup_uniform_control_flow");
             builder.execution_mode(entry, ExecutionMode::SubgroupUniformControlFlowKHR, []);
         }
@@ -70,7 +78,7 @@ impl<'t> Module<'t> {
             builder.extension("SPV_EXT_shader_atomic_float_add");
         }
         capabilities.into_iter().for_each(|capability| builder.capability(capability));
-        builder.module()
+        (builder.module(), features)
     }
 
     pub fn build<T>(&self, build: impl FnOnce(&mut Builder) -> T) -> T {
@@ -83,6 +91,10 @@ impl<'t> Module<'t> {
 
     pub fn need(&self, capability: Capability) {
         self.state.borrow_mut().capabilities.insert(capability);
+    }
+
+    pub fn need_feature(&self, feature: Feature) {
+        self.state.borrow_mut().features.insert(feature);
     }
 
     pub fn decorate(&self, id: Word, decoration: Decoration, operand: Option<Operand>) {
@@ -141,15 +153,13 @@ impl<'t> Module<'t> {
     }
 
     pub fn ty(&self, prim: Prim) -> Word {
-        match (prim.is_float(), prim.bits()) {
-            _ if prim == Prim::Bool => return self.declare(Op::TypeBool, None, Vec::new()),
-            (_, 32) => {}
-            (true, 16) => self.need(Capability::Float16),
-            (true, _) => self.need(Capability::Float64),
-            (false, 8) => self.need(Capability::Int8),
-            (false, 16) => self.need(Capability::Int16),
-            (false, _) => self.need(Capability::Int64),
+        if prim == Prim::Bool {
+            return self.declare(Op::TypeBool, None, Vec::new());
         }
+        if prim.is_integer() && prim.bits() == 64 {
+            self.need(Capability::Int64);
+        }
+        self.state.borrow_mut().features.extend(Feature::for_type(prim));
         if prim.is_float() {
             self.state.borrow_mut().float_widths.insert(prim.bits());
             self.declare(Op::TypeFloat, None, vec![prim.bits().into()])
@@ -165,6 +175,22 @@ impl<'t> Module<'t> {
             &[prim] => self.ty(prim),
             _ => self.declare(Op::TypeStruct, None, prims.iter().map(|&prim| Operand::IdRef(self.ty(prim))).collect()),
         }
+    }
+
+    /// A structure of this many scalars side by side, as the host would lay them out.
+    pub fn block(&self, prim: Prim, members: u32) -> Word {
+        let member = self.ty(prim);
+        if let Some(&known) = self.state.borrow().blocks.get(&(member, members)) {
+            return known;
+        }
+        let block = self.declare_anew(Op::TypeStruct, None, ids(&vec![member; members as usize]));
+        self.decorate(block, Decoration::Block, None);
+        for position in 0..members {
+            let offset = position * prim.bytes() as u32;
+            self.build(|builder| builder.member_decorate(block, position, Decoration::Offset, [offset.into()]));
+        }
+        self.state.borrow_mut().blocks.insert((member, members), block);
+        block
     }
 
     pub fn triple(&self) -> Word {

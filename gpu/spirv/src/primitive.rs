@@ -159,7 +159,7 @@ fn count_bits(op: PrimOp, x: Value) -> Value {
 }
 
 fn float<'m>(op: PrimOp, x: Value<'m>, args: &[Value<'m>]) -> Value<'m> {
-    let is_loose = x.prim == Prim::F32 && !x.module.target.rounds_correctly;
+    let is_loose = !x.module.target.rounds_correctly;
     let reciprocal = |x: Value<'m>| x.lit(1).binary(Op::FDiv, x);
     let is_zero = || x.test(Op::FOrdEqual, x.lit(0));
     match op {
@@ -170,18 +170,20 @@ fn float<'m>(op: PrimOp, x: Value<'m>, args: &[Value<'m>]) -> Value<'m> {
         }
         PrimOp::Div => {
             let (y, quotient) = (args[1], x.binary(Op::FDiv, args[1]));
-            if is_loose { refine(quotient, y, x, reciprocal(y)) } else { quotient }
+            if is_loose { refine(quotient, |_| y, x, reciprocal(y)) } else { quotient }
         }
         PrimOp::Math(MathFn::Sqrt) => {
             let root = x.glsl(Glsl::Sqrt, &[]);
-            let root = if is_loose { refine(root, root, x, x.float(0.5).binary(Op::FDiv, root)) } else { root };
+            let root = if is_loose { refine(root, |root| root, x, x.float(0.5).binary(Op::FDiv, root)) } else { root };
             less(x, x.lit(0)).select(x.float(f64::NAN), root)
         }
-        PrimOp::Math(MathFn::Rsqrt) if is_loose => {
+        PrimOp::Math(MathFn::Rsqrt) if is_loose && x.prim == Prim::F32 => {
             let outside = is_zero().select(reciprocal(x), x.float(f64::NAN));
             less(x.lit(0), x).select(x.glsl(Glsl::InverseSqrt, &[]), outside)
         }
-        PrimOp::Math(MathFn::Rsqrt) => reciprocal(float(PrimOp::Math(MathFn::Sqrt), x, args)),
+        PrimOp::Math(MathFn::Rsqrt) => {
+            apply(PrimOp::Div, &[x.lit(1), float(PrimOp::Math(MathFn::Sqrt), x, args)], None)
+        }
         PrimOp::Math(MathFn::Ceil) => x.glsl(Glsl::Ceil, &[]),
         PrimOp::Math(MathFn::Floor) => x.glsl(Glsl::Floor, &[]),
         PrimOp::Math(MathFn::Trunc) => x.glsl(Glsl::Trunc, &[]),
@@ -191,10 +193,19 @@ fn float<'m>(op: PrimOp, x: Value<'m>, args: &[Value<'m>]) -> Value<'m> {
     }
 }
 
-/// One step of Newton's method towards `estimate · factor = product`, so that `6 / 3` and `sqrt 25` are whole numbers.
-fn refine<'m>(estimate: Value<'m>, factor: Value<'m>, product: Value<'m>, inverse_slope: Value<'m>) -> Value<'m> {
-    let residual = estimate.unary(Op::FNegate).glsl(Glsl::Fma, &[factor, product]);
-    let better = residual.glsl(Glsl::Fma, &[inverse_slope, estimate]);
+/// Newton's method towards `estimate · factor(estimate) = product`, so that `6 / 3` and `sqrt 25` are whole numbers.
+fn refine<'m>(
+    estimate: Value<'m>,
+    factor: impl Fn(Value<'m>) -> Value<'m>,
+    product: Value<'m>,
+    inverse_slope: Value<'m>,
+) -> Value<'m> {
+    // The estimate and the slope are promised about 22 bits, and each step gains as many.
+    let steps = if estimate.prim == Prim::F64 { 2 } else { 1 };
+    let better = (0..steps).fold(estimate, |guess, _| {
+        let residual = guess.unary(Op::FNegate).glsl(Glsl::Fma, &[factor(guess), product]);
+        residual.glsl(Glsl::Fma, &[inverse_slope, guess])
+    });
     // Leaving an exact result alone keeps the sign of a zero.
     better.is_finite().binary(Op::LogicalAnd, better.test(Op::FOrdNotEqual, estimate)).select(better, estimate)
 }

@@ -130,10 +130,16 @@ impl<'m> Value<'m> {
         [self, self.binary(Op::ShiftRightLogical, self.lit(32))].map(|half| half.convert(Prim::U32))
     }
 
+    /// The `u64` with these lower and upper halves.
+    pub fn from_halves(halves: [Value<'m>; 2]) -> Value<'m> {
+        let [low, high] = halves.map(|half| half.convert(Prim::U64));
+        low.binary(Op::BitwiseOr, high.binary(Op::ShiftLeftLogical, high.lit(32)))
+    }
+
     fn emit(self, op: Op, prim: Prim, operands: Vec<Operand>) -> Value<'m> {
         let id = self.module.compute(op, self.module.ty(prim), operands);
         // Otherwise a driver may reassociate, fuse, or skip the rounding in a chain of conversions.
-        if prim.is_float() && !matches!(op, Op::Select | Op::Bitcast) {
+        if prim.is_float() && !matches!(op, Op::Select | Op::Bitcast) && !self.module.may_contract.get() {
             self.module.decorate(id, Decoration::NoContraction, None);
         }
         Value { id, prim, ..self }

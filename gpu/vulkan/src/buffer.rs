@@ -7,14 +7,34 @@ use ash::vk;
 use lens_runtime::{Address, DeviceError};
 use vulkano::VulkanObject;
 use vulkano::buffer::{Buffer, BufferCreateInfo, BufferUsage, Subbuffer};
+use vulkano::device::Device;
 use vulkano::memory::MemoryPropertyFlags;
 use vulkano::memory::allocator::{
-    AllocationCreateInfo, DeviceLayout, MemoryAllocatePreference, MemoryTypeFilter, StandardMemoryAllocator,
+    AllocationCreateInfo, DeviceLayout, GenericMemoryAllocatorCreateInfo, MemoryAllocatePreference, MemoryTypeFilter,
+    StandardMemoryAllocator,
 };
 
 use crate::error::Result;
 
 pub(crate) type Allocator = Arc<StandardMemoryAllocator>;
+
+/// The memory that small buffers share is taken this much at a time. vulkano would take 256 MiB even for the first,
+/// and a few processes would fill a small GPU.
+const SLAB_BYTES: u64 = 32 << 20;
+
+pub(crate) fn allocator(device: &Arc<Device>) -> Allocator {
+    use MemoryPropertyFlags as Flags;
+    let types = &device.physical_device().memory_properties().memory_types;
+    // These need features that we do not turn on, or cannot hold buffers.
+    let special = Flags::LAZILY_ALLOCATED | Flags::PROTECTED | Flags::DEVICE_COHERENT | Flags::RDMA_CAPABLE;
+    let ordinary = (0..types.len()).filter(|&number| !types[number].property_flags.intersects(special));
+    let info = GenericMemoryAllocatorCreateInfo {
+        block_sizes: &vec![SLAB_BYTES; types.len()],
+        memory_type_bits: ordinary.map(|number| 1 << number).sum(),
+        ..Default::default()
+    };
+    Arc::new(StandardMemoryAllocator::new(device.clone(), info))
+}
 
 /// A byte of a buffer.
 #[derive(Clone, Copy)]
@@ -63,7 +83,7 @@ impl Staging {
                 preferred_flags: MemoryPropertyFlags::HOST_CACHED,
                 not_preferred_flags: MemoryPropertyFlags::DEVICE_LOCAL,
             },
-            // Sharing would make the allocator pin hundreds of megabytes.
+            // Sharing would make the allocator pin a whole slab.
             allocate_preference: MemoryAllocatePreference::AlwaysAllocate,
             ..Default::default()
         };

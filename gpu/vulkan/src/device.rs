@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use lens_kernels::code::Kernel;
 use lens_runtime::{Address, Compiled, Device, DeviceError, Limits, Position};
+use lens_spirv::Features;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vulkano::device::physical::PhysicalDevice;
-use vulkano::device::{DeviceCreateInfo, QueueCreateInfo};
-use vulkano::memory::allocator::StandardMemoryAllocator;
 
-use crate::buffer::{Allocator, Block, Location};
+use crate::adapter::is_gpu;
+use crate::batch::Command;
+use crate::buffer::{self, Allocator, Block, Location};
 use crate::error;
 use crate::pipeline::Pipelines;
-use crate::queue::{Command, Queue};
+use crate::queue::Queue;
 use crate::support::Support;
 
 /// Room for the parameters that the push constants cannot hold.
@@ -23,8 +24,9 @@ const SPILL_BYTES: u64 = 1 << 20;
 
 pub struct Vulkan {
     /// Dropped first, since it waits for the commands that use the rest.
-    queue: Queue,
+    pub(crate) queue: Queue,
     name: String,
+    is_gpu: bool,
     limits: Limits,
     allocator: Allocator,
     blocks: Blocks,
@@ -42,26 +44,27 @@ impl Blocks {
 
 impl Vulkan {
     pub(crate) fn new(physical: &Arc<PhysicalDevice>, support: Support) -> error::Result<Vulkan> {
-        let info = DeviceCreateInfo {
-            queue_create_infos: vec![QueueCreateInfo {
-                queue_family_index: support.queue_family,
-                ..Default::default()
-            }],
-            enabled_extensions: support.extensions,
-            enabled_features: support.features,
-            ..Default::default()
-        };
-        let (device, mut queues) = vulkano::device::Device::new(physical.clone(), info)?;
-        let allocator = Arc::new(StandardMemoryAllocator::new_default(device.clone()));
-        let pipelines = Pipelines::new(&device, support.target)?;
+        let queue = support.open(physical)?;
+        let allocator = buffer::allocator(queue.device());
+        let pipelines = Pipelines::new(queue.device(), support.target, support.lacks)?;
         Ok(Vulkan {
-            queue: Queue::new(queues.next().expect("we asked for one queue"), &allocator, pipelines)?,
+            queue: Queue::new(queue, &allocator, pipelines)?,
+            is_gpu: is_gpu(physical),
             name: physical.properties().device_name.clone(),
             limits: support.limits,
             spill: Block::new(&allocator, SPILL_BYTES)?,
             allocator,
             blocks: Blocks::default(),
         })
+    }
+
+    /// Otherwise its driver runs kernels in software.
+    pub fn is_gpu(&self) -> bool {
+        self.is_gpu
+    }
+
+    pub fn lacks(&self) -> &Features {
+        &self.queue.pipelines.lacks
     }
 }
 
@@ -82,7 +85,7 @@ impl Device for Vulkan {
     fn free(&mut self, block: Address) {
         self.blocks.0.remove(&block);
         if self.blocks.0.is_empty() {
-            self.queue.pipelines.trim();
+            self.queue.end_run();
         }
     }
 

@@ -6,16 +6,19 @@
 //!
 //! `support` reads what an adapter can do, `probe` tests what it does not say, and `adapter` chooses. `device` is the
 //! runtime's view of the result: it keeps each `buffer`, asks for a `pipeline` for each kernel, and hands commands to
-//! the `queue`, whose timestamps the `clock` reads.
+//! the `queue`. That submits each `batch` at the `pace` which its timestamps suggest, as the `clock` reads them.
 //!
 //! vulkano owns the objects. Pipelines and commands go through ash: vulkano cannot see which buffers a kernel uses, so
 //! it has nothing to check or synchronise there, and it would parse every module a second time.
 
 mod adapter;
+mod batch;
 mod buffer;
 mod clock;
 mod device;
 mod error;
+mod loader;
+mod pace;
 mod pipeline;
 mod probe;
 mod queue;

@@ -10,7 +10,7 @@ use ash::vk;
 use indexmap::IndexSet;
 use lens_kernels::code::Kernel;
 use lens_runtime::{Compiled, DeviceError};
-use lens_spirv::{ENTRY_POINT, MAX_NESTING, Target, nesting};
+use lens_spirv::{ENTRY_POINT, Features, MAX_NESTING, Target, nesting};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use vulkano::VulkanObject;
@@ -19,20 +19,20 @@ use vulkano::pipeline::layout::{PipelineLayout, PipelineLayoutCreateInfo, PushCo
 use vulkano::shader::ShaderStages;
 
 use crate::error::Result;
-use crate::support::features_for;
 
 /// Past this many, the pipelines of earlier runs are dropped: most belong to code that has since been edited.
 const MAX_KEPT: usize = 1024;
 
 pub(crate) struct Pipelines {
     pub target: Target,
+    pub lacks: Features,
     /// All pipelines share it.
     layout: Arc<PipelineLayout>,
     keys: IndexSet<(Arc<Kernel>, Vec<i32>), FxBuildHasher>,
     /// For the first keys.
     built: Vec<Pipeline>,
     /// The modules of the other keys.
-    pending: Vec<Vec<u32>>,
+    pub pending: Vec<Vec<u32>>,
 }
 
 struct Pipeline {
@@ -41,11 +41,11 @@ struct Pipeline {
 }
 
 impl Pipelines {
-    pub fn new(device: &Arc<Device>, target: Target) -> Result<Pipelines> {
+    pub fn new(device: &Arc<Device>, target: Target, lacks: Features) -> Result<Pipelines> {
         let range = PushConstantRange { stages: ShaderStages::COMPUTE, offset: 0, size: 8 * target.push_words as u32 };
         let info = PipelineLayoutCreateInfo { push_constant_ranges: vec![range], ..Default::default() };
         let layout = PipelineLayout::new(device.clone(), info)?;
-        Ok(Pipelines { target, layout, keys: IndexSet::default(), built: Vec::new(), pending: Vec::new() })
+        Ok(Pipelines { target, lacks, layout, keys: IndexSet::default(), built: Vec::new(), pending: Vec::new() })
     }
 
     pub fn layout(&self) -> vk::PipelineLayout {
@@ -63,9 +63,8 @@ impl Pipelines {
             return Ok(Compiled(index));
         }
         let shader = lens_spirv::compile(kernel, &self.target);
-        let enabled = self.layout.device().enabled_features();
-        if let Some(missing) = shader.capabilities.iter().find(|&&needed| !enabled.contains(&features_for(needed))) {
-            return Err(DeviceError::Lacks(format!("the SPIR-V capability {missing:?}, which this code needs")).into());
+        if let Some(missing) = shader.needs.intersection(&self.lacks).next() {
+            return Err(DeviceError::Lacks(format!("{missing}, which this code needs")).into());
         }
         self.pending.push(shader.words);
         Ok(Compiled(self.keys.insert_full(key).0))

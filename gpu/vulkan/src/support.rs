@@ -1,15 +1,21 @@
 //! What an adapter can do, in the terms of the runtime and of the code generator.
 
 use std::num::NonZero;
+use std::sync::Arc;
 
 use lens_runtime::Limits;
-use lens_spirv::{Capability, ExecutionMode, Target};
+use lens_spirv::{ExecutionMode, Feature, Features, Target};
+use strum::VariantArray;
 use vulkano::Version;
 use vulkano::device::physical::{DriverId, PhysicalDevice, ShaderFloatControlsIndependence, SubgroupFeatures};
-use vulkano::device::{DeviceExtensions, DeviceFeatures, QueueFlags};
+use vulkano::device::{
+    Device, DeviceCreateInfo, DeviceExtensions, DeviceFeatures, Queue, QueueCreateInfo, QueueFamilyProperties,
+    QueueFlags,
+};
 use vulkano::memory::MemoryHeapFlags;
 
 use crate::adapter::is_gpu;
+use crate::error;
 
 /// Vulkan 1.3 promises all but 64-bit integers.
 const REQUIRED: DeviceFeatures = DeviceFeatures {
@@ -21,23 +27,12 @@ const REQUIRED: DeviceFeatures = DeviceFeatures {
     ..DeviceFeatures::empty()
 };
 
-/// Only the programs that use them need these.
-const OPTIONAL: [Capability; 8] = [
-    Capability::Int8,
-    Capability::Int16,
-    Capability::Float16,
-    Capability::Float64,
-    Capability::StorageBuffer8BitAccess,
-    Capability::StorageBuffer16BitAccess,
-    Capability::Int64Atomics,
-    Capability::AtomicFloat32AddEXT,
-];
-
 const BLOCK_SIZE: u32 = 256;
 
 pub(crate) struct Support {
     pub features: DeviceFeatures,
     pub extensions: DeviceExtensions,
+    pub lacks: Features,
     pub queue_family: u32,
     pub limits: Limits,
     pub target: Target,
@@ -54,69 +49,85 @@ impl Support {
         if !supported.contains(&REQUIRED) {
             return Err(format!("it lacks {:?}", REQUIRED.difference(supported)));
         }
-        if !physical
-            .properties()
-            .subgroup_supported_operations
-            .is_some_and(|ops| ops.contains(SubgroupFeatures::SHUFFLE))
-        {
-            return Err("it lacks subgroup shuffles".into());
+        let subgroup_operations = physical.properties().subgroup_supported_operations.unwrap_or_default();
+        if !subgroup_operations.contains(SubgroupFeatures::SHUFFLE | SubgroupFeatures::VOTE) {
+            return Err("it lacks subgroup shuffles or votes".into());
         }
-        let queue_family = physical
-            .queue_family_properties()
-            .iter()
-            .position(|family| {
-                family.queue_flags.contains(QueueFlags::COMPUTE) && family.timestamp_valid_bits.is_some()
-            })
-            .ok_or("it has no compute queue with timestamps")?;
 
-        let optional = OPTIONAL.into_iter().map(features_for).filter(|features| supported.contains(features));
-        let mut features = optional.fold(REQUIRED, |all, more| all | more);
-        let reconverges_subgroups = supported.shader_subgroup_uniform_control_flow;
-        features.shader_subgroup_uniform_control_flow = reconverges_subgroups;
-        let has_float_atomics = features.shader_buffer_float32_atomic_add;
-        let is_lavapipe = physical.properties().driver_id == Some(DriverId::MesaLLVMpipe);
+        let driver = physical.properties().driver_id;
+        let (is_lavapipe, is_metal) = (driver == Some(DriverId::MesaLLVMpipe), driver == Some(DriverId::MoltenVK));
+        let target = Target {
+            push_words: physical.properties().max_push_constants_size.min(256) as usize / 8,
+            float_modes: float_modes(physical),
+            has_float_atomics: supported.shader_buffer_float32_atomic_add,
+            // MoltenVK offers them, but Metal has none.
+            has_shared_float_atomics: supported.shader_shared_float32_atomic_add && !is_metal,
+            reconverges_subgroups: supported.shader_subgroup_uniform_control_flow,
+            rounds_correctly: is_lavapipe,
+            speculates_uniform_loads: is_lavapipe,
+            is_metal,
+        };
+        let always_on = DeviceFeatures {
+            shader_buffer_float32_atomic_add: target.has_float_atomics,
+            shader_shared_float32_atomic_add: target.has_shared_float_atomics,
+            shader_subgroup_uniform_control_flow: target.reconverges_subgroups,
+            ..REQUIRED
+        };
+        let (offered, lacks): (Features, Features) =
+            Feature::VARIANTS.iter().partition(|&&feature| supported.contains(&flag(feature)));
         Ok(Support {
-            features,
+            features: offered.into_iter().map(flag).fold(always_on, |all, more| all | more),
             extensions: DeviceExtensions {
-                ext_shader_atomic_float: has_float_atomics,
-                khr_shader_subgroup_uniform_control_flow: reconverges_subgroups,
+                ext_shader_atomic_float: target.has_float_atomics || target.has_shared_float_atomics,
+                khr_shader_subgroup_uniform_control_flow: target.reconverges_subgroups,
                 ..DeviceExtensions::empty()
             },
-            queue_family: queue_family as u32,
-            limits: limits(physical)?,
-            target: Target {
-                push_words: physical.properties().max_push_constants_size.min(256) as usize / 8,
-                float_modes: float_modes(physical),
-                has_float_atomics,
-                reconverges_subgroups,
-                rounds_correctly: is_lavapipe,
-                speculates_uniform_loads: is_lavapipe,
-            },
+            lacks,
+            queue_family: compute_family(physical.queue_family_properties())
+                .ok_or("it has no compute queue with timestamps")?,
+            limits: limits(physical),
+            target,
         })
     }
-}
 
-/// What a device must have enabled, beyond what every accepted one has, to take a module with this capability.
-pub(crate) fn features_for(capability: Capability) -> DeviceFeatures {
-    let none = DeviceFeatures::empty();
-    match capability {
-        Capability::Int8 => DeviceFeatures { shader_int8: true, ..none },
-        Capability::Int16 => DeviceFeatures { shader_int16: true, ..none },
-        Capability::Float16 => DeviceFeatures { shader_float16: true, ..none },
-        Capability::Float64 => DeviceFeatures { shader_float64: true, ..none },
-        Capability::StorageBuffer8BitAccess => DeviceFeatures { storage_buffer8_bit_access: true, ..none },
-        Capability::StorageBuffer16BitAccess => DeviceFeatures { storage_buffer16_bit_access: true, ..none },
-        Capability::Int64Atomics => {
-            DeviceFeatures { shader_buffer_int64_atomics: true, shader_shared_int64_atomics: true, ..none }
-        }
-        Capability::AtomicFloat32AddEXT => {
-            DeviceFeatures { shader_buffer_float32_atomic_add: true, shader_shared_float32_atomic_add: true, ..none }
-        }
-        _ => none,
+    /// Opens the adapter with all of this turned on.
+    pub fn open(&self, physical: &Arc<PhysicalDevice>) -> error::Result<Arc<Queue>> {
+        let info = DeviceCreateInfo {
+            queue_create_infos: vec![QueueCreateInfo { queue_family_index: self.queue_family, ..Default::default() }],
+            enabled_extensions: self.extensions,
+            enabled_features: self.features,
+            ..Default::default()
+        };
+        let (_, mut queues) = Device::new(physical.clone(), info)?;
+        Ok(queues.next().expect("we asked for one queue"))
     }
 }
 
-fn limits(physical: &PhysicalDevice) -> Result<Limits, &'static str> {
+fn flag(feature: Feature) -> DeviceFeatures {
+    let mut flags = DeviceFeatures::empty();
+    *match feature {
+        Feature::Float64 => &mut flags.shader_float64,
+        Feature::Float16 => &mut flags.shader_float16,
+        Feature::Int8 => &mut flags.shader_int8,
+        Feature::Int16 => &mut flags.shader_int16,
+        Feature::Storage8 => &mut flags.storage_buffer8_bit_access,
+        Feature::Storage16 => &mut flags.storage_buffer16_bit_access,
+        Feature::Atomics64 => &mut flags.shader_buffer_int64_atomics,
+        Feature::SharedAtomics64 => &mut flags.shader_shared_int64_atomics,
+    } = true;
+    flags
+}
+
+/// Prefers a queue that does not draw, where a long kernel does not hold up the desktop.
+fn compute_family(families: &[QueueFamilyProperties]) -> Option<u32> {
+    let computes = |family: &QueueFamilyProperties| {
+        family.queue_flags.contains(QueueFlags::COMPUTE) && family.timestamp_valid_bits.is_some()
+    };
+    let usable = (0..).zip(families).filter(|(_, family)| computes(family));
+    usable.min_by_key(|(_, family)| family.queue_flags.contains(QueueFlags::GRAPHICS)).map(|(number, _)| number)
+}
+
+fn limits(physical: &PhysicalDevice) -> Limits {
     let properties = physical.properties();
     let max_block_size = properties.max_compute_work_group_invocations.min(properties.max_compute_work_group_size[0]);
     let block_size = BLOCK_SIZE.min(1 << max_block_size.ilog2());
@@ -128,9 +139,9 @@ fn limits(physical: &PhysicalDevice) -> Result<Limits, &'static str> {
     };
     let heaps = physical.memory_properties().memory_heaps.iter();
     let local_heaps = heaps.filter(|heap| heap.flags.contains(MemoryHeapFlags::DEVICE_LOCAL));
-    let memory_bytes = local_heaps.map(|heap| heap.size).max().ok_or("it has no memory of its own")?;
+    let memory_bytes = local_heaps.map(|heap| heap.size).max().unwrap_or(0);
     let allocation_limits = [properties.max_memory_allocation_size, properties.max_buffer_size];
-    Ok(Limits {
+    Limits {
         block_size,
         block_count,
         max_block_size,
@@ -138,7 +149,7 @@ fn limits(physical: &PhysicalDevice) -> Result<Limits, &'static str> {
         shared_bytes: properties.max_compute_shared_memory_size.into(),
         memory_bytes,
         max_allocation_bytes: allocation_limits.into_iter().flatten().fold(memory_bytes, u64::min) & !15,
-    })
+    }
 }
 
 /// As much of IEEE 754 as the adapter offers.

@@ -163,6 +163,13 @@ impl<'b> Val<'b> {
         (self + (divisor - 1)) / divisor
     }
 
+    /// The least multiple of the other that is no smaller than this, which is not negative.
+    #[track_caller]
+    pub fn next_multiple_of(self, step: impl Like<'b>) -> Val<'b> {
+        let step = self.lit(step);
+        self.div_ceil(step) * step
+    }
+
     /// The position of the highest set bit of a positive integer.
     pub fn log2(self) -> Val<'b> {
         let prim = self.prim();
@@ -191,6 +198,11 @@ impl<'b> Val<'b> {
             Operand::Const(_) => self,
             value => self.b.compute(self.ty, Op::Device(DeviceOp::Shuffle { value, from: from.operand })),
         }
+    }
+
+    /// See [`DeviceOp::All`].
+    pub fn in_whole_subgroup(self) -> Val<'b> {
+        self.b.compute(Prim::Bool, Op::Device(DeviceOp::All(self.operand)))
     }
 
     /// This block, as an array.
@@ -356,6 +368,25 @@ impl<'b> Loc<'b> {
     pub fn compare_exchange(self, expected: impl Like<'b>, new: impl Like<'b>, order: Order) -> Val<'b> {
         let args = [expected.like(self.b, self.prim()), new.like(self.b, self.prim())];
         self.b.compute(self.prim(), self.atomic(Atomic::CompareExchange, &args, order))
+    }
+
+    /// Runs `critical` while holding this lock, an integer that is 0 when it is free.
+    ///
+    /// The threads of a subgroup may run in lockstep, so one that gets the lock must release it in the same iteration.
+    /// They leave the loop together: if each left on its own, LLVM would move the critical section behind the loop,
+    /// where the holder waits for the threads that wait for it.
+    pub fn hold(self, critical: impl FnOnce()) {
+        let (b, is_done) = (self.b, self.b.cell(self.b.constant(false)));
+        b.repeat(|| {
+            b.when(!is_done.get(), || {
+                b.when(self.compare_exchange(0, 1, Order::Acquire).eq(0), || {
+                    critical();
+                    self.atomic_set(0, Order::Release);
+                    is_done.set(b.constant(true));
+                });
+            });
+            b.leave_if(is_done.get().in_whole_subgroup());
+        });
     }
 
     fn atomic(self, op: Atomic, args: &[Val], order: Order) -> Op {

@@ -5,15 +5,47 @@
 
 use std::cell::Cell;
 
-use lens_ir::{Op, Prim, Soac, Space};
+use lens_ir::{Op, Physical, Prim, Soac, Space, Symbol, Var};
 
 use super::context::{Cx, Runner};
 use crate::Val;
 use crate::code::Fence;
+use crate::host::Limit;
+
+/// A GPU runs whole subgroups, so up to this many threads cost no more than one.
+const THREAD_GRANULE: i64 = 32;
+const ELEMENT_GRANULE: i64 = 128;
+
+/// A driver compiles a kernel anew for each block size and each length of a shared array. So unless such a size is
+/// constant it is rounded up, by less than the granule or a quarter.
+fn coarsen(size: Val<'_>, granule: i64) -> Val<'_> {
+    if size.as_const().is_some() { size } else { size.next_multiple_of((size.log2().exp2() / 4).max(granule)) }
+}
 
 impl<'b> Cx<'b> {
+    /// How many threads a block gets if its kernel asks for this many.
+    pub fn threads_for(&self, kernel: &'b Soac, wanted: Val<'b>) -> Val<'b> {
+        let most = self.b.limit(Limit::MaxBlockSize);
+        let wanted = wanted.max(1);
+        if self.has_memory_per_thread(kernel) { wanted } else { coarsen(wanted, THREAD_GRANULE) }.min(most)
+    }
+
+    /// Such memory is allocated for just the threads that the kernel asks for.
+    fn has_memory_per_thread(&self, kernel: &'b Soac) -> bool {
+        let is_thread = |physical| matches!(physical, Physical::Lane | Physical::Thread);
+        let is_per_thread = |&array: &Var| {
+            let parts = self.f.memory.get(array).into_iter().flat_map(|placement| placement.lmad.parts());
+            parts.flat_map(|part| part.symbols()).any(|symbol| matches!(symbol, Symbol::Physical(it) if is_thread(it)))
+        };
+        self.f.any_stm(&kernel.body, &mut |stm| {
+            matches!(stm.op, Op::Physical(it) if is_thread(it))
+                || stm.results.iter().any(is_per_thread)
+                || stm.op.regions().iter().any(|region| region.binders.iter().any(is_per_thread))
+        })
+    }
+
     /// Gives each of the kernel's shared blocks its place in the array of its element type.
-    pub fn lay_out_shared_blocks(&self, soac: &Soac) {
+    pub fn lay_out_shared_blocks(&self, soac: &'b Soac) {
         let b = self.b;
         let mut lengths: Vec<(Prim, Val)> = Vec::new();
         for stm in self.f.stms_of(&soac.body) {
@@ -23,14 +55,23 @@ impl<'b> Cx<'b> {
                 lengths.len() - 1
             });
             let length = &mut lengths[pool].1;
-            self.bind(stm.results[0], b.specialised(*length));
+            self.bind(stm.results[0], b.on_host(|| length.to(Prim::I32)));
             *length = b.on_host(|| {
                 let extents: Vec<_> = self.values(extents).into_iter().map(|extent| extent.max(0)).collect();
                 (*length + self.product(&extents)).min(i32::MAX)
             });
         }
-        let pools = lengths.into_iter().map(|(prim, length)| b.shared(prim, b.on_host(|| length.max(1))));
-        self.kernel().shared_pools.replace(pools.collect());
+        let lengths = b.on_host(|| self.coarsen_if_room(soac, lengths));
+        self.kernel().shared_pools.replace(lengths.into_iter().map(|(prim, length)| b.shared(prim, length)).collect());
+    }
+
+    /// The version's guard has made sure only that the exact lengths fit.
+    fn coarsen_if_room(&self, kernel: &'b Soac, lengths: Vec<(Prim, Val<'b>)>) -> Vec<(Prim, Val<'b>)> {
+        let coarse = |length: Val<'b>| coarsen(length.max(1), ELEMENT_GRANULE);
+        let scratch = self.kernel_scratch_bytes(kernel, self.kernel().block_size);
+        let bytes = lengths.iter().fold(scratch, |bytes, &(prim, length)| bytes + coarse(length) * prim.bytes());
+        let has_room = bytes.le(self.b.limit(Limit::SharedBytes));
+        lengths.into_iter().map(|(prim, length)| (prim, has_room.select(coarse(length), length.max(1)))).collect()
     }
 
     /// Builds code that writes memory, in which the runner's threads go their own ways. They then all see what was

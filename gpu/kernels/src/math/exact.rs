@@ -1,8 +1,22 @@
-//! The operations that have one right answer: remainders, integer powers, and steps along the floats.
+//! The operations that have one right answer: rounding, remainders, integer powers, and steps along the floats.
 
+use lens_ir::MathFn;
 use lens_syntax::Prim;
 
 use crate::Val;
+
+pub(super) fn trunc(x: Val) -> Val {
+    x.lt(0.0).select(x.math(MathFn::Ceil), x.math(MathFn::Floor))
+}
+
+/// Ties go to the even neighbour. No step rounds, so the device's rounding mode does not matter.
+pub(super) fn round(x: Val) -> Val {
+    let below = x.abs().math(MathFn::Floor);
+    let (fraction, half) = (x.abs() - below, below * 0.5);
+    let is_odd = half.math(MathFn::Floor).ne(half);
+    let size = below.except(fraction.gt(0.5) | fraction.eq(0.5) & is_odd, below + 1.0);
+    size.negated_if(x.lt(0.0)).except(x.eq(0.0), x)
+}
 
 /// Has the divisor's sign, unless it is zero.
 pub(super) fn modulo<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {

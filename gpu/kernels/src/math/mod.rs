@@ -1,9 +1,9 @@
 //! The mathematical functions that devices lack, or compute too loosely.
 //!
 //! Each is written once for `f32` and `f64`, and is accurate to a few units in the last place; `f16` goes through
-//! `f32`. They need only arithmetic, square roots and rounding of a device. They rely neither on a fused multiply-add
-//! nor on subnormal numbers, since Vulkan promises neither. A polynomial is a Taylor series, cut off where its terms
-//! stop mattering to the type, unless its comment says that it is a fit.
+//! `f32`. They need only arithmetic, square roots, floors and ceilings of a device, and its rounding of `f32`. They rely
+//! neither on a fused multiply-add nor on subnormal numbers, since Vulkan promises neither. A polynomial is a Taylor
+//! series, cut off where its terms stop mattering to the type, unless its comment says that it is a fit.
 
 mod circular;
 mod exact;
@@ -62,6 +62,9 @@ fn definition(op: PrimOp, prim: Prim) -> Option<Definition> {
         _ => return None,
     };
     Some(match function {
+        // Lavapipe gets these two wrong on some processors.
+        Trunc if prim == Prim::F64 => Unary(exact::trunc),
+        Round if prim == Prim::F64 => Unary(exact::round),
         Sqrt | Rsqrt | Ceil | Floor | Trunc | Round | Fma => return None,
         Cbrt => Unary(exponential::cbrt),
         Exp => Unary(exponential::exp),

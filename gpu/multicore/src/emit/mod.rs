@@ -186,7 +186,7 @@ impl Emitter<'_, '_> {
             DeviceOp::Constant(number) => {
                 self.constant(Scalar::from_int(Prim::I32, self.constants[*number as usize].into()))
             }
-            DeviceOp::Shuffle { value, .. } => self.value(*value),
+            DeviceOp::Shuffle { value, .. } | DeviceOp::All(value) => self.value(*value),
             DeviceOp::Scratch { block, bytes, copies } => {
                 let copies = self.length(*copies);
                 let part = self.b.ins().uextend(I64, if copies > 1 { self.core } else { self.block });

@@ -26,7 +26,8 @@ fn every_test_kernel_compiles() {
 
     let mut db = Fixture::new("");
     let (mut seen, mut failures) = (HashSet::new(), Vec::new());
-    for program in load_programs(&mut db) {
+    let files = ["../../tests/programs", "../../examples"].into_iter().flat_map(WalkDir::new);
+    for program in db.load(files.map(|file| file.unwrap().into_path())) {
         for (name, kernel) in kernels(&db, program) {
             if seen.insert(kernel.clone())
                 && let Err(error) = compile(&kernel, &*isa)
@@ -38,18 +39,6 @@ fn every_test_kernel_compiles() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     assert!(!seen.is_empty());
     println!("{} kernels compile for aarch64", seen.len());
-}
-
-fn load_programs(db: &mut Fixture) -> Vec<File> {
-    let files = ["../../tests/programs", "../../examples"].into_iter().flat_map(WalkDir::new);
-    let paths = files.map(|file| file.unwrap().into_path()).filter(|path| path.extension() == Some("fut".as_ref()));
-    let mut programs = Vec::new();
-    for path in paths {
-        let program = File::at(db, &path);
-        program.set_text(db, Some(&std::fs::read_to_string(path).unwrap()));
-        programs.push(program);
-    }
-    programs
 }
 
 /// Those of every code version of every entry point, by name.

@@ -76,8 +76,11 @@ fn atomics_lose_no_update() {
     const BLOCKS: i64 = 8;
     let cases =
         [(Prim::I32, PrimOp::Min), (Prim::U32, PrimOp::Max), (Prim::I64, PrimOp::Add), (Prim::F32, PrimOp::Add)];
-    for has_float_atomics in [true, false] {
-        let mut bench = Bench::with(|support| support.target.has_float_atomics &= has_float_atomics);
+    for (in_blocks, in_shared_memory) in [(true, true), (true, false), (false, false)] {
+        let mut bench = Bench::with(|support| {
+            support.target.has_float_atomics &= in_blocks;
+            support.target.has_shared_float_atomics &= in_shared_memory;
+        });
         let arrays = bench.launch(BLOCKS as usize, cases.map(|(prim, _)| numbers(prim, [0])).into(), |b, arrays| {
             for (array, (prim, op)) in arrays.iter().zip(cases) {
                 let (partial, is_first) = (b.shared(prim, b.number(Prim::I64, 1)).first(), b.id(Id::Lane).eq(0));
@@ -98,18 +101,28 @@ fn atomics_lose_no_update() {
 #[test]
 fn a_lock_protects_plain_memory() {
     let arrays = Bench::new().launch(8, vec![numbers(Prim::U32, [0]), numbers(Prim::F64, [0])], |b, arrays| {
-        let (lock, count, is_done) = (arrays[0].first(), arrays[1].first().coherent(), b.cell(b.constant(false)));
-        b.repeat(|| {
-            b.leave_if(is_done.get());
-            b.when(lock.compare_exchange(0, 1, Order::Acquire).eq(0), || {
-                count.set(count.get() + 1.0);
-                lock.atomic_set(0, Order::Release);
-                is_done.set(b.constant(true));
-            });
-        });
+        let count = arrays[1].first().coherent();
+        arrays[0].first().hold(|| count.set(count.get() + 1.0));
         b.barrier(Fence::All);
     });
     assert_eq!(arrays[1], numbers(Prim::F64, [8 * LANES.end]));
+}
+
+#[test]
+fn the_form_of_a_lock_for_metal_protects_elements_of_every_width() {
+    const BUCKETS: i64 = 8;
+    let prims = [Prim::U8, Prim::I16, Prim::F32, Prim::I64, Prim::F64];
+    let start = |prim: Prim| (0..BUCKETS).map(move |bucket| if prim.bits() == 64 { (1 << 32) - 9 } else { -bucket });
+    let mut arrays = vec![numbers(Prim::U32, [0; BUCKETS as usize])];
+    arrays.extend(prims.map(|prim| numbers(prim, start(prim))));
+    let arrays = Bench::with(|support| support.target.is_metal = true).launch(4, arrays, |b, arrays| {
+        let bucket = thread(b) % BUCKETS;
+        let counts = arrays[1..].iter().map(|counts| counts.at(bucket).coherent());
+        arrays[0].at(bucket).hold(|| counts.for_each(|count| count.set(count.get() + 1)));
+    });
+    for counts in &arrays[1..] {
+        assert_eq!(*counts, numbers(counts.prim, start(counts.prim).map(|count| count + 4 * LANES.end / BUCKETS)));
+    }
 }
 
 #[test]

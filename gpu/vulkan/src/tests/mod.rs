@@ -1,6 +1,7 @@
 //! Hand-built kernels and host programs, run on a real driver. Every module also goes through `spirv-val`.
 
 mod arithmetic;
+mod compilers;
 mod host;
 mod kernels;
 mod math;
@@ -27,6 +28,8 @@ const BLOCK_SIZE: usize = 64;
 struct Bench {
     device: Vulkan,
     target: Target,
+    /// Changes each module before the driver gets it.
+    tamper: fn(&mut Vec<u32>),
 }
 
 impl Bench {
@@ -41,7 +44,7 @@ impl Bench {
             restrict(&mut support);
             let target = support.target.clone();
             let mut device = Vulkan::new(physical, support).unwrap();
-            probe(&mut device).ok().map(|()| Bench { device, target })
+            probe(&mut device).ok().map(|()| Bench { device, target, tamper: |_| {} })
         };
         physical_devices().unwrap().iter().find_map(open).expect("these tests need a Vulkan device")
     }
@@ -67,6 +70,7 @@ impl Bench {
         };
         let addresses: Vec<_> = arrays.iter().map(upload).collect();
         let compiled = device.compile(&kernel, &[BLOCK_SIZE as i32]).unwrap();
+        device.queue.pipelines.pending.iter_mut().for_each(self.tamper);
         device.launch(compiled, blocks as u32, &addresses).unwrap();
         for (array, block) in arrays.iter_mut().zip(addresses) {
             device.finish(&mut [(Position { block, offset: 0 }, &mut array.bytes)]).unwrap();
@@ -92,14 +96,18 @@ impl Bench {
 }
 
 fn validate(kernel: &Kernel, target: &Target) {
-    let mut validator = Command::new("spirv-val")
-        .args(["--target-env", "vulkan1.3", "-"])
-        .stdin(Stdio::piped())
-        .spawn()
-        .expect("these tests need `spirv-val` on the PATH");
     let words = lens_spirv::compile(kernel, target).words;
-    validator.stdin.take().unwrap().write_all(bytemuck::cast_slice(&words)).unwrap();
-    assert!(validator.wait().unwrap().success(), "the module is not valid");
+    pipe(&words, Command::new("spirv-val").args(["--target-env", "vulkan1.3", "-"])).unwrap();
+}
+
+/// Gives a module to a tool. The result is its output, or else its complaint.
+fn pipe(words: &[u32], tool: &mut Command) -> Result<String, String> {
+    let started = tool.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = started.unwrap_or_else(|_| panic!("these tests need {:?} on the PATH", tool.get_program()));
+    child.stdin.take().unwrap().write_all(bytemuck::cast_slice(words)).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
 
 fn thread(b: &Builder) -> Val<'_> {

@@ -145,7 +145,7 @@ impl<'b> Writer<'b> {
                 let bucket = self.bucket(cx, index);
                 let cx = cx.with(|cx| cx.bucket = Some(bucket));
                 let rows = rows.into_iter().map(|row| View { is_coherent: true, ..row }).collect_vec();
-                locks.hold(bucket, || combine_into(&cx, operator, &rows, values));
+                locks.of(bucket).hold(|| combine_into(&cx, operator, &rows, values));
             }
             (Some(operator), Some(Form::Plain), _) => combine_into(cx, operator, &rows, values),
             (Some(operator), Some(Form::Packed(words)), _) => update_packed(cx, operator, &words.row(index), values),
@@ -237,18 +237,8 @@ impl<'b> Locks<'b> {
         Locks { table, count, salt }
     }
 
-    /// The threads of a subgroup may run in lockstep, so one that gets the lock must release it in the same iteration.
-    fn hold(self, bucket: Val<'b>, critical: impl FnOnce()) {
-        let b = bucket.b;
-        let (lock, done) = (self.table.at((bucket + self.salt) & (self.count - 1)), b.cell(b.constant(false)));
-        b.repeat(|| {
-            b.leave_if(done.get());
-            b.when(lock.compare_exchange(0, 1, Order::Acquire).eq(0), || {
-                critical();
-                lock.atomic_set(0, Order::Release);
-                done.set(b.constant(true));
-            });
-        });
+    fn of(self, bucket: Val<'b>) -> Loc<'b> {
+        self.table.at((bucket + self.salt) & (self.count - 1))
     }
 }
 

@@ -60,7 +60,7 @@ impl<'b> Job<'b> {
 
         let histograms = with_operators.into_iter().map(|(accumulator, operator)| {
             let buckets = Points::new(cx, &cx.values(f.shape(accumulator.dests[0])));
-            Histogram { accumulator, operator, capacity: buckets.count.max(1).div_ceil(GRANULE) * GRANULE, buckets }
+            Histogram { accumulator, operator, capacity: buckets.count.max(1).next_multiple_of(GRANULE), buckets }
         });
         let mut histograms = histograms.collect_vec();
         let lock_bytes = (histograms.len() as i64 + 1) * SHARED_LOCKS * Prim::I32.bytes() as i64;

@@ -79,19 +79,24 @@ impl<'b> Job<'b> {
 impl<'b> Cx<'b> {
     /// The most shared memory that a kernel in the body needs beyond the program's own blocks.
     pub fn shared_scratch_bytes(&self, body: &'b Body, block_size: Val<'b>) -> Val<'b> {
-        /// For the failure flag, and for aligning an array of each type.
-        const SLACK: usize = 128;
         let mut most = self.int(0);
         self.f.walk(body, &mut |_, stm| {
             if let Op::Soac(kernel) = &stm.op
                 && let Level::Block(_) = kernel.level
             {
-                let (operand_bytes, lock_tables) = self.scratch_needs(kernel);
-                let operands = (most_subgroups(self.b, block_size) + 2) * operand_bytes;
-                most = most.max(operands + (lock_tables * SHARED_LOCKS as usize * Prim::I32.bytes() + SLACK));
+                most = most.max(self.kernel_scratch_bytes(kernel, self.threads_for(kernel, block_size)));
             }
         });
         most
+    }
+
+    /// The same for one kernel, whose blocks have this many threads.
+    pub fn kernel_scratch_bytes(&self, kernel: &'b Soac, threads: Val<'b>) -> Val<'b> {
+        /// For the failure flag, and for aligning an array of each type.
+        const SLACK: usize = 128;
+        let (operand_bytes, lock_tables) = self.scratch_needs(kernel);
+        let operands = (most_subgroups(self.b, threads) + 2) * operand_bytes;
+        operands + (lock_tables * SHARED_LOCKS as usize * Prim::I32.bytes() + SLACK)
     }
 
     /// The bytes that a subgroup publishes for all of the kernel's reductions and scans, and how many of its histograms

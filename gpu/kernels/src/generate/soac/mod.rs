@@ -299,10 +299,12 @@ impl<'b> Job<'b> {
     fn grid(&self, cx: &Cx<'b>) -> Grid<'b> {
         let (Level::Thread(Some(grid)) | Level::Block(grid)) = self.soac.level else { return cx.largest_grid() };
         let is_unbound = self.scratch.as_ref().map_or(cx.b.constant(false), |scratch| scratch.is_roomy);
-        Grid {
-            blocks: is_unbound.select(cx.int(MAX_BLOCKS), cx.value(grid.blocks).min(MAX_BLOCKS)),
-            block_size: cx.value(grid.block_size).min(cx.b.limit(Limit::MaxBlockSize)).max(1),
-        }
+        let blocks = is_unbound.select(cx.int(MAX_BLOCKS), cx.value(grid.blocks).min(MAX_BLOCKS));
+        let block_size = match self.soac.level {
+            Level::Block(_) => cx.threads_for(self.soac, cx.value(grid.block_size)),
+            _ => cx.value(grid.block_size).min(cx.b.limit(Limit::MaxBlockSize)).max(1),
+        };
+        Grid { blocks, block_size }
     }
 
     /// The same, with no more blocks than keep the device busy.

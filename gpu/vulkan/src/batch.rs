@@ -1,0 +1,206 @@
+//! Commands, and what it takes to run some of them: command buffers, a staging area, timestamps and a fence.
+//!
+//! A *span* is a run of commands between two timestamps. A barrier follows every command, since each may use what the
+//! last wrote.
+
+use std::ops::Range;
+use std::ptr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ash::vk;
+use lens_runtime::Compiled;
+use smallvec::SmallVec;
+use vulkano::VulkanObject;
+use vulkano::command_buffer::pool::{
+    CommandBufferAllocateInfo, CommandPool, CommandPoolAlloc, CommandPoolCreateFlags, CommandPoolCreateInfo,
+};
+use vulkano::device::{DeviceOwned, Queue};
+use vulkano::query::{QueryPool, QueryPoolCreateInfo, QueryResultFlags, QueryType};
+use vulkano::sync::fence::Fence;
+
+use crate::buffer::{Allocator, Location, Staging};
+use crate::clock::Clock;
+use crate::error::Result;
+use crate::pace::Kind;
+use crate::pipeline::Pipelines;
+
+/// In a batch. Enough to make a wait's cost vanish, and few enough that the device starts soon.
+pub(crate) const MAX_COMMANDS: usize = 256;
+
+pub(crate) enum Command {
+    /// To or from the staging buffer. It is not timed.
+    Transfer {
+        to: Location,
+        from: Location,
+        bytes: u64,
+    },
+    Copy {
+        to: Location,
+        from: Location,
+        bytes: u64,
+    },
+    Clear {
+        at: Location,
+        bytes: u64,
+    },
+    Dispatch {
+        pipeline: Compiled,
+        blocks: u32,
+        words: SmallVec<[u64; 16]>,
+    },
+}
+
+pub(crate) struct Batch {
+    pub staging: Staging,
+    /// One for each submission.
+    buffers: Vec<CommandPoolAlloc>,
+    pool: CommandPool,
+    fence: Fence,
+    timestamps: Arc<QueryPool>,
+    /// While it is running, the timed commands of each span.
+    running: Option<Vec<Vec<Kind>>>,
+}
+
+pub(crate) struct Span {
+    pub commands: Vec<Kind>,
+    pub time: Range<Duration>,
+}
+
+impl Batch {
+    pub fn new(queue: &Queue, allocator: &Allocator) -> Result<Batch> {
+        let (device, queue_family_index) = (queue.device(), queue.queue_family_index());
+        let flags = CommandPoolCreateFlags::TRANSIENT;
+        let pool = CommandPoolCreateInfo { flags, queue_family_index, ..Default::default() };
+        let query_count = 2 * MAX_COMMANDS as u32;
+        let queries = QueryPoolCreateInfo { query_count, ..QueryPoolCreateInfo::query_type(QueryType::Timestamp) };
+        Ok(Batch {
+            staging: Staging::new(allocator)?,
+            buffers: Vec::new(),
+            pool: CommandPool::new(device.clone(), pool)?,
+            fence: Fence::new(device.clone(), Default::default())?,
+            timestamps: QueryPool::new(device.clone(), queries)?,
+            running: None,
+        })
+    }
+
+    /// Submits each list of spans by itself. The batch must not be running.
+    pub fn start(&mut self, queue: &Arc<Queue>, submissions: &[Vec<&[Command]>], pipelines: &Pipelines) -> Result<()> {
+        let missing = submissions.len().saturating_sub(self.buffers.len()) as u32;
+        let more = CommandBufferAllocateInfo { command_buffer_count: missing, ..Default::default() };
+        self.buffers.extend(self.pool.allocate_command_buffers(more)?);
+        // SAFETY: The batch is not running.
+        unsafe { self.pool.reset(Default::default()) }?;
+        let (buffers, mut timed) = (&self.buffers[..submissions.len()], Vec::new());
+        for (buffer, spans) in buffers.iter().zip(submissions) {
+            self.record(buffer.handle(), spans, pipelines, &mut timed)?;
+        }
+
+        let submit = queue.device().fns().v1_0.queue_submit;
+        for (position, buffer) in buffers.iter().enumerate() {
+            // A fence also waits for all earlier submissions.
+            let fence = if position + 1 == buffers.len() { self.fence.handle() } else { vk::Fence::null() };
+            let handles = [buffer.handle()];
+            let info = vk::SubmitInfo::default().command_buffers(&handles);
+            // SAFETY: The fence is unsignalled, and nothing that the commands use is freed before we have waited.
+            let submitted = queue.with(|_| unsafe { submit(queue.handle(), 1, &info, fence) }).result();
+            submitted.inspect_err(|_| _ = queue.with(|mut queue| queue.wait_idle()))?;
+        }
+        self.running = Some(timed);
+        Ok(())
+    }
+
+    /// Waits for the batch, if it is running, and gives the spans that have timed commands.
+    pub fn retire(&mut self, clock: &mut Clock) -> Result<Vec<Span>> {
+        let Some(timed) = self.running.take() else { return Ok(Vec::new()) };
+        self.fence.wait(None)?;
+        // SAFETY: The submission that signals the fence has finished.
+        unsafe { self.fence.reset() }?;
+        let mut ticks = vec![0u64; 2 * timed.len()];
+        if !ticks.is_empty() {
+            self.timestamps.get_results(0..ticks.len() as u32, &mut ticks, QueryResultFlags::WAIT)?;
+        }
+        let times = ticks.as_chunks().0.iter().map(|&[start, end]| clock.read(start)..clock.read(end));
+        Ok(timed.into_iter().zip(times).map(|(commands, time)| Span { commands, time }).collect())
+    }
+
+    /// Adds to `timed` the spans that get timestamps.
+    fn record(
+        &self,
+        buffer: vk::CommandBuffer,
+        spans: &[&[Command]],
+        pipelines: &Pipelines,
+        timed: &mut Vec<Vec<Kind>>,
+    ) -> Result<()> {
+        use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+        let (fns, queries) = (&self.pool.device().fns().v1_0, self.timestamps.handle());
+        let (working, writes) =
+            (Stage::COMPUTE_SHADER | Stage::TRANSFER, Access::SHADER_WRITE | Access::TRANSFER_WRITE);
+        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: The batch is not running, and the runtime keeps every range and grid within its bounds.
+        unsafe {
+            let barrier = |stages, access| {
+                let barrier = vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(access);
+                let flags = vk::DependencyFlags::empty();
+                (fns.cmd_pipeline_barrier)(buffer, working, stages, flags, 1, &barrier, 0, ptr::null(), 0, ptr::null());
+            };
+            (fns.begin_command_buffer)(buffer, &begin).result()?;
+            for span in spans {
+                let kinds: Vec<Kind> = span.iter().filter_map(Command::kind).collect();
+                let (is_timed, query) = (!kinds.is_empty(), 2 * timed.len() as u32);
+                if is_timed {
+                    (fns.cmd_reset_query_pool)(buffer, queries, query, 2);
+                    (fns.cmd_write_timestamp)(buffer, Stage::BOTTOM_OF_PIPE, queries, query);
+                }
+                for command in *span {
+                    command.record(fns, buffer, pipelines);
+                    barrier(working, writes | Access::SHADER_READ | Access::TRANSFER_READ);
+                }
+                if is_timed {
+                    (fns.cmd_write_timestamp)(buffer, Stage::BOTTOM_OF_PIPE, queries, query + 1);
+                    timed.push(kinds);
+                }
+            }
+            barrier(Stage::HOST, Access::HOST_READ);
+            (fns.end_command_buffer)(buffer).result()?;
+        }
+        Ok(())
+    }
+}
+
+impl Command {
+    /// A transfer has none, since the staging buffer is too small for one to take long.
+    pub fn kind(&self) -> Option<Kind> {
+        match *self {
+            Command::Transfer { .. } => None,
+            Command::Copy { bytes, .. } | Command::Clear { bytes, .. } => Some(Kind::Write { bytes: bytes.ilog2() }),
+            Command::Dispatch { pipeline, blocks, .. } => {
+                Some(Kind::Dispatch { pipeline: pipeline.0, blocks: blocks.ilog2() })
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer is recording, and the command's ranges and grid are within bounds.
+    unsafe fn record(&self, fns: &ash::DeviceFnV1_0, buffer: vk::CommandBuffer, pipelines: &Pipelines) {
+        // SAFETY: The caller promises what Vulkan asks for.
+        unsafe {
+            match *self {
+                Command::Transfer { to, from, bytes } | Command::Copy { to, from, bytes } => {
+                    let region = vk::BufferCopy { src_offset: from.offset, dst_offset: to.offset, size: bytes };
+                    (fns.cmd_copy_buffer)(buffer, from.buffer, to.buffer, 1, &region);
+                }
+                Command::Clear { at, bytes } => (fns.cmd_fill_buffer)(buffer, at.buffer, at.offset, bytes, 0),
+                Command::Dispatch { pipeline, blocks, ref words } => {
+                    (fns.cmd_bind_pipeline)(buffer, vk::PipelineBindPoint::COMPUTE, pipelines.handle(pipeline));
+                    if !words.is_empty() {
+                        let (stage, bytes) = (vk::ShaderStageFlags::COMPUTE, 8 * words.len() as u32);
+                        (fns.cmd_push_constants)(buffer, pipelines.layout(), stage, 0, bytes, words.as_ptr().cast());
+                    }
+                    (fns.cmd_dispatch)(buffer, blocks, 1, 1);
+                }
+            }
+        }
+    }
+}
