@@ -1,7 +1,7 @@
 //! Commands, and what it takes to run some of them: command buffers, a staging area, timestamps and a fence.
 //!
-//! A *span* is a run of commands between two timestamps. A barrier follows every command, since each may use what the
-//! last wrote.
+//! A *span* is a run of commands that is timed as a whole, or not at all. A barrier follows every command, since each
+//! may use what the last wrote.
 
 use std::ops::Range;
 use std::ptr;
@@ -62,7 +62,13 @@ pub(crate) struct Batch {
     running: Option<Vec<Vec<Kind>>>,
 }
 
-pub(crate) struct Span {
+pub(crate) struct Span<'a> {
+    pub commands: &'a [Command],
+    /// If there are none, it gets no timestamps.
+    pub timed: Vec<Kind>,
+}
+
+pub(crate) struct Timing {
     pub commands: Vec<Kind>,
     pub time: Range<Duration>,
 }
@@ -85,7 +91,7 @@ impl Batch {
     }
 
     /// Submits each list of spans by itself. The batch must not be running.
-    pub fn start(&mut self, queue: &Arc<Queue>, submissions: &[Vec<&[Command]>], pipelines: &Pipelines) -> Result<()> {
+    pub fn start(&mut self, queue: &Arc<Queue>, submissions: &[Vec<Span>], pipelines: &Pipelines) -> Result<()> {
         let missing = submissions.len().saturating_sub(self.buffers.len()) as u32;
         let more = CommandBufferAllocateInfo { command_buffer_count: missing, ..Default::default() };
         self.buffers.extend(self.pool.allocate_command_buffers(more)?);
@@ -110,8 +116,8 @@ impl Batch {
         Ok(())
     }
 
-    /// Waits for the batch, if it is running, and gives the spans that have timed commands.
-    pub fn retire(&mut self, clock: &mut Clock) -> Result<Vec<Span>> {
+    /// Waits for the batch, if it is running, and gives the times of its spans.
+    pub fn retire(&mut self, clock: &mut Clock) -> Result<Vec<Timing>> {
         let Some(timed) = self.running.take() else { return Ok(Vec::new()) };
         self.fence.wait(None)?;
         // SAFETY: The submission that signals the fence has finished.
@@ -121,14 +127,14 @@ impl Batch {
             self.timestamps.get_results(0..ticks.len() as u32, &mut ticks, QueryResultFlags::WAIT)?;
         }
         let times = ticks.as_chunks().0.iter().map(|&[start, end]| clock.read(start)..clock.read(end));
-        Ok(timed.into_iter().zip(times).map(|(commands, time)| Span { commands, time }).collect())
+        Ok(timed.into_iter().zip(times).map(|(commands, time)| Timing { commands, time }).collect())
     }
 
     /// Adds to `timed` the spans that get timestamps.
     fn record(
         &self,
         buffer: vk::CommandBuffer,
-        spans: &[&[Command]],
+        spans: &[Span],
         pipelines: &Pipelines,
         timed: &mut Vec<Vec<Kind>>,
     ) -> Result<()> {
@@ -146,19 +152,18 @@ impl Batch {
             };
             (fns.begin_command_buffer)(buffer, &begin).result()?;
             for span in spans {
-                let kinds: Vec<Kind> = span.iter().filter_map(Command::kind).collect();
-                let (is_timed, query) = (!kinds.is_empty(), 2 * timed.len() as u32);
+                let (is_timed, query) = (!span.timed.is_empty(), 2 * timed.len() as u32);
                 if is_timed {
                     (fns.cmd_reset_query_pool)(buffer, queries, query, 2);
                     (fns.cmd_write_timestamp)(buffer, Stage::BOTTOM_OF_PIPE, queries, query);
                 }
-                for command in *span {
+                for command in span.commands {
                     command.record(fns, buffer, pipelines);
                     barrier(working, writes | Access::SHADER_READ | Access::TRANSFER_READ);
                 }
                 if is_timed {
                     (fns.cmd_write_timestamp)(buffer, Stage::BOTTOM_OF_PIPE, queries, query + 1);
-                    timed.push(kinds);
+                    timed.push(span.timed.clone());
                 }
             }
             barrier(Stage::HOST, Access::HOST_READ);

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 pub(crate) const BUDGET: Duration = Duration::from_millis(100);
 /// A cost of zero could never be scaled up again.
 const LEAST_COST: Duration = Duration::from_micros(1);
+const FEW_COMMANDS: usize = 8;
 
 /// Commands that should take about equally long. A size is given by its logarithm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,11 +28,20 @@ impl Pace {
         self.0.get(&kind).copied().unwrap_or(BUDGET)
     }
 
+    /// A loop that waits after every few short commands would spend most of its time on their timestamps.
+    pub fn is_worth_measuring(&self, kinds: &[Kind]) -> bool {
+        kinds.len() > FEW_COMMANDS || self.total_cost(kinds) > BUDGET / 100
+    }
+
     /// Shares the time among commands that ran together, in proportion to what they were thought to cost.
     pub fn learn(&mut self, kinds: &[Kind], took: Duration) {
-        let ratio = took.div_duration_f64(kinds.iter().map(|&kind| self.cost(kind)).sum());
+        let ratio = took.div_duration_f64(self.total_cost(kinds));
         let costs: Vec<_> = kinds.iter().map(|&kind| (kind, self.cost(kind).mul_f64(ratio).max(LEAST_COST))).collect();
         self.0.extend(costs);
+    }
+
+    fn total_cost(&self, kinds: &[Kind]) -> Duration {
+        kinds.iter().map(|&kind| self.cost(kind)).sum()
     }
 }
 
@@ -74,6 +84,14 @@ mod tests {
 
         pace.learn(&[KERNEL], Duration::from_secs(1));
         assert_eq!(lengths(&pace, &[COPY, COPY, KERNEL, COPY]), [2, 1, 1]);
+    }
+
+    #[test]
+    fn only_a_few_commands_that_were_short_go_unmeasured() {
+        let mut pace = Pace::default();
+        pace.learn(&[KERNEL], Duration::from_micros(20));
+        let commands = [&[KERNEL; 2][..], &[KERNEL; 9], &[KERNEL, COPY]];
+        assert_eq!(commands.map(|kinds| pace.is_worth_measuring(kinds)), [false, true, true]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use vulkano::device::DeviceOwned;
 
-use crate::batch::{Batch, Command, MAX_COMMANDS, Span};
+use crate::batch::{Batch, Command, MAX_COMMANDS, Span, Timing};
 use crate::buffer::{Allocator, Location, Staging};
 use crate::clock::Clock;
 use crate::error::Result;
@@ -87,7 +87,7 @@ impl Queue {
 
     fn drain(&mut self, staged: &mut Vec<(Location, &mut [u8])>) -> Result<()> {
         let submitted = if self.commands.is_empty() { Ok(()) } else { self.submit() };
-        self.previous.retire(&mut self.clock).map(|spans| self.note(spans)).and(submitted)?;
+        self.previous.retire(&mut self.clock).map(|timings| self.note(timings)).and(submitted)?;
         for (at, piece) in staged.drain(..) {
             // SAFETY: The batch has just finished.
             piece.copy_from_slice(unsafe { self.previous.staging.contents(at, piece.len()) });
@@ -102,20 +102,26 @@ impl Queue {
         self.pipelines.build()?;
         self.open.start(&self.queue, &self.submissions(&commands), &self.pipelines)?;
         std::mem::swap(&mut self.open, &mut self.previous);
-        self.open.retire(&mut self.clock).map(|spans| self.note(spans))
+        self.open.retire(&mut self.clock).map(|timings| self.note(timings))
     }
 
     /// The spans of each submission. While commands are timed, each is a span.
-    fn submissions<'a>(&self, commands: &'a [Command]) -> Vec<Vec<&'a [Command]>> {
+    fn submissions<'a>(&self, commands: &'a [Command]) -> Vec<Vec<Span<'a>>> {
         // Before macOS 15, Metal takes all of a submission's timestamps at its end.
         let goes_alone = self.is_timing && self.pipelines.target.is_metal;
         let cost_of_kind = |kind| if goes_alone { pace::BUDGET } else { self.pace.cost(kind) };
         let runs = pace::split(commands, |command| command.kind().map(cost_of_kind).unwrap_or_default());
-        runs.into_iter().map(|run| if self.is_timing { run.chunks(1).collect() } else { vec![run] }).collect()
+        let span = |commands: &'a [Command]| {
+            let kinds: Vec<_> = commands.iter().filter_map(Command::kind).collect();
+            let is_timed = self.is_timing || self.pace.is_worth_measuring(&kinds);
+            Span { commands, timed: if is_timed { kinds } else { Vec::new() } }
+        };
+        let spans = |run: &'a [Command]| run.chunks(if self.is_timing { 1 } else { usize::MAX }).map(span).collect();
+        runs.into_iter().map(spans).collect()
     }
 
-    fn note(&mut self, spans: Vec<Span>) {
-        for Span { commands, time } in spans {
+    fn note(&mut self, timings: Vec<Timing>) {
+        for Timing { commands, time } in timings {
             self.pace.learn(&commands, time.end - time.start);
             if self.is_timing {
                 self.times.push(time);

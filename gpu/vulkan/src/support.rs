@@ -8,10 +8,7 @@ use lens_spirv::{ExecutionMode, Feature, Features, Target};
 use strum::VariantArray;
 use vulkano::Version;
 use vulkano::device::physical::{DriverId, PhysicalDevice, ShaderFloatControlsIndependence, SubgroupFeatures};
-use vulkano::device::{
-    Device, DeviceCreateInfo, DeviceExtensions, DeviceFeatures, Queue, QueueCreateInfo, QueueFamilyProperties,
-    QueueFlags,
-};
+use vulkano::device::{Device, DeviceCreateInfo, DeviceExtensions, DeviceFeatures, Queue, QueueCreateInfo, QueueFlags};
 use vulkano::memory::MemoryHeapFlags;
 
 use crate::adapter::is_gpu;
@@ -54,6 +51,11 @@ impl Support {
             return Err("it lacks subgroup shuffles or votes".into());
         }
 
+        let families = (0..).zip(physical.queue_family_properties());
+        let with_timestamps = families.filter(|(_, family)| family.timestamp_valid_bits.is_some());
+        let queue_family = compute_family(with_timestamps.map(|(number, family)| (number, family.queue_flags)))
+            .ok_or("it has no compute queue with timestamps")?;
+
         let driver = physical.properties().driver_id;
         let (is_lavapipe, is_metal) = (driver == Some(DriverId::MesaLLVMpipe), driver == Some(DriverId::MoltenVK));
         let target = Target {
@@ -83,8 +85,7 @@ impl Support {
                 ..DeviceExtensions::empty()
             },
             lacks,
-            queue_family: compute_family(physical.queue_family_properties())
-                .ok_or("it has no compute queue with timestamps")?,
+            queue_family,
             limits: limits(physical),
             target,
         })
@@ -119,12 +120,9 @@ fn flag(feature: Feature) -> DeviceFeatures {
 }
 
 /// Prefers a queue that does not draw, where a long kernel does not hold up the desktop.
-fn compute_family(families: &[QueueFamilyProperties]) -> Option<u32> {
-    let computes = |family: &QueueFamilyProperties| {
-        family.queue_flags.contains(QueueFlags::COMPUTE) && family.timestamp_valid_bits.is_some()
-    };
-    let usable = (0..).zip(families).filter(|(_, family)| computes(family));
-    usable.min_by_key(|(_, family)| family.queue_flags.contains(QueueFlags::GRAPHICS)).map(|(number, _)| number)
+fn compute_family(families: impl IntoIterator<Item = (u32, QueueFlags)>) -> Option<u32> {
+    let usable = families.into_iter().filter(|(_, flags)| flags.contains(QueueFlags::COMPUTE));
+    usable.min_by_key(|(_, flags)| flags.contains(QueueFlags::GRAPHICS)).map(|(number, _)| number)
 }
 
 fn limits(physical: &PhysicalDevice) -> Limits {
@@ -178,4 +176,11 @@ fn float_modes(physical: &PhysicalDevice) -> Vec<(ExecutionMode, u32)> {
         }
     }
     modes
+}
+
+#[test]
+fn a_queue_that_cannot_draw_comes_first() {
+    let (general, transfer) = (QueueFlags::GRAPHICS | QueueFlags::COMPUTE, QueueFlags::TRANSFER);
+    assert_eq!(compute_family([(0, general), (1, transfer), (2, QueueFlags::COMPUTE | transfer)]), Some(2));
+    assert_eq!(compute_family([(0, transfer), (1, general)]), Some(1));
 }
