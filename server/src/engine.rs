@@ -1,5 +1,6 @@
 //! Opens the device that the user names, and runs an entry point on it.
 
+use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use lens_ide::{Code, Database, DeviceInfo, Entry, Failure, Fault, Measurement};
@@ -7,12 +8,12 @@ use lens_ir::Value;
 use lens_multicore::Cpu;
 use lens_passes::Stage;
 use lens_runtime::{Device, ErrorKind, Outcome, RunError};
-use lens_vulkan::{Vulkan, Wanted};
+use lens_vulkan::{NoDevice, Vulkan, Wanted};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
-pub enum DeviceChoice {
+pub enum DeviceKind {
     /// A real GPU, or else the CPU
     #[default]
     Auto,
@@ -24,12 +25,24 @@ pub enum DeviceChoice {
     Interpreter,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
+pub struct DeviceChoice {
+    /// The device to use. One that is named is never swapped for another
+    #[arg(long = "device", value_name = "DEVICE", value_enum, default_value_t)]
+    pub kind: DeviceKind,
+    /// Which of several GPUs to use: its number in `devices`, or a part of its name
+    #[arg(long, value_name = "NUMBER|NAME")]
+    pub gpu: Option<String>,
+}
+
 /// How to compile and run an entry point.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
     pub device: DeviceChoice,
     /// What the interpreter runs, if not the first stage.
     pub stage: Option<lens_ide::Stage>,
+    /// How many processes divide a GPU's memory between them, if more than this one.
+    pub gpu_sharers: Option<NonZeroUsize>,
     pub algorithms: lens_kernels::Options,
     pub runtime: lens_runtime::Options,
 }
@@ -38,9 +51,15 @@ pub struct Engine {
     /// The interpreter has none.
     device: Option<Box<dyn Device>>,
     is_cpu: bool,
-    /// Whether it has memory of its own.
-    is_gpu: bool,
+    /// The CPU, once an entry point has needed something that the GPU lacks.
+    fallback: Option<Box<Engine>>,
     pub info: DeviceInfo,
+}
+
+impl From<DeviceKind> for DeviceChoice {
+    fn from(kind: DeviceKind) -> DeviceChoice {
+        DeviceChoice { kind, gpu: None }
+    }
 }
 
 impl Settings {
@@ -54,29 +73,57 @@ impl Settings {
 }
 
 impl Engine {
-    pub fn open(choice: DeviceChoice) -> Result<Engine, Failure> {
-        match choice {
-            DeviceChoice::Auto => Engine::vulkan(Wanted::Gpu).or_else(|_| Engine::open(DeviceChoice::Cpu)),
-            DeviceChoice::Vulkan => Engine::vulkan(Wanted::Gpu).or_else(|_| Engine::vulkan(Wanted::Any)),
-            DeviceChoice::Cpu => {
-                let cpu = Cpu::open().map_err(|why| Fault::Environment.because(why))?;
-                let info = DeviceInfo { name: cpu.name().into(), short_name: "CPU".into(), limits: None };
-                Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, is_gpu: false, info })
+    pub fn open(choice: &DeviceChoice) -> Result<Engine, Failure> {
+        let is_auto = choice.kind == DeviceKind::Auto;
+        let wanted = match (choice.kind, &choice.gpu) {
+            (DeviceKind::Cpu, _) => return Engine::cpu(),
+            (DeviceKind::Interpreter, _) => return Ok(Engine::interpreter()),
+            (_, Some(name)) => Wanted::Named(name),
+            (DeviceKind::Auto, None) => Wanted::Gpu,
+            (DeviceKind::Vulkan, None) => Wanted::Any,
+        };
+        match Vulkan::open(wanted) {
+            Ok(device) => Ok(Engine::vulkan(device, is_auto)),
+            Err(NoDevice(why)) if wanted == Wanted::Gpu => {
+                let mut cpu = Engine::cpu()?;
+                cpu.info.why_not_gpu = Some(format!("there is no usable GPU: {why}"));
+                Ok(cpu)
             }
-            DeviceChoice::Interpreter => {
-                let info =
-                    DeviceInfo { name: "the interpreter".into(), short_name: "interpreter".into(), limits: None };
-                Ok(Engine { device: None, is_cpu: false, is_gpu: false, info })
-            }
+            Err(why) => Err(Fault::Environment.because(why)),
         }
     }
 
-    fn vulkan(wanted: Wanted) -> Result<Engine, Failure> {
-        let device = Vulkan::open(wanted).map_err(|why| Fault::Environment.because(why))?;
-        let (name, is_gpu) = (device.name(), wanted == Wanted::Gpu);
-        let short_name = if is_gpu { "GPU" } else { name.split(' ').next().unwrap_or(name) };
-        let info = DeviceInfo { name: name.into(), short_name: short_name.into(), limits: Some(device.limits()) };
-        Ok(Engine { device: Some(Box::new(device)), is_cpu: false, is_gpu, info })
+    fn cpu() -> Result<Engine, Failure> {
+        let cpu = Cpu::open().map_err(|why| Fault::Environment.because(why))?;
+        let info = DeviceInfo { name: cpu.name().into(), short_name: "CPU".into(), ..Default::default() };
+        Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, fallback: None, info })
+    }
+
+    fn interpreter() -> Engine {
+        let info =
+            DeviceInfo { name: "the interpreter".into(), short_name: "interpreter".into(), ..Default::default() };
+        Engine { device: None, is_cpu: false, fallback: None, info }
+    }
+
+    fn vulkan(device: Vulkan, may_fall_back: bool) -> Engine {
+        let (name, is_gpu) = (device.name(), device.is_gpu());
+        let info = DeviceInfo {
+            name: name.into(),
+            short_name: if is_gpu { "GPU" } else { name.split(' ').next().unwrap_or(name) }.into(),
+            limits: Some(device.limits()),
+            is_gpu,
+            why_not_gpu: None,
+            falls_back_without: if may_fall_back { device.lacks().clone() } else { Default::default() },
+        };
+        Engine { device: Some(Box::new(device)), is_cpu: false, fallback: None, info }
+    }
+
+    /// This engine, or the CPU if `auto` has to take that for the entry point.
+    pub fn for_entry(&mut self, db: &Database, entry: &Entry, settings: &Settings) -> Result<&mut Engine, Failure> {
+        let Some(reason) = self.info.why_not_for(db, entry, &settings.algorithms) else { return Ok(self) };
+        let mut cpu = self.fallback.take().map_or_else(|| Engine::cpu().map(Box::new), Ok)?;
+        cpu.info.why_not_gpu = Some(reason);
+        Ok(self.fallback.insert(cpu))
     }
 
     /// The last stage of the passes that a run goes through.
@@ -101,13 +148,16 @@ impl Engine {
             Some(device) => {
                 let program = &entry.on_cpu(self.is_cpu).kernels(db, &settings.algorithms)?.program;
                 let mut options = settings.runtime.clone();
-                options.memory_limit = options.memory_limit.or_else(|| (!self.is_gpu).then(share_of_memory));
+                options.memory_limit.get_or_insert_with(|| match self.info.is_gpu {
+                    true => device.limits().memory_bytes / settings.gpu_sharers.map_or(1, NonZeroUsize::get) as u64,
+                    false => share_of_memory(),
+                });
                 let outcome = lens_runtime::run(&mut **device, program, arguments, &options);
                 let blame = |it: RunError| code.blame(it.origin, it.shortage.as_deref(), fault(it.kind).because(&it));
                 (outcome.map_err(blame)?, Some(program))
             }
         };
-        let measurement = Measurement::new(&self.info.name, code, program, arguments, &outcome);
+        let measurement = Measurement::new(&self.info, code, program, arguments, &outcome);
         Ok((outcome, measurement))
     }
 }

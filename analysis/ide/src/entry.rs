@@ -8,6 +8,7 @@ use lens_kernels::{Generated, Options};
 use lens_passes::expand::{ExpandRemark, Expansion};
 use lens_passes::{Compiled, FailureKind, RemarkKind, Stage, Target};
 use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points, has_errors, program_files};
+use lens_spirv::Features;
 use lens_syntax::{NodeId, SmolStr};
 
 use crate::place::operation_span;
@@ -105,6 +106,18 @@ impl Entry {
             Ok(generate(db, self.def, self.target, options.clone()).as_ref().expect("the passes succeeded"))
         })
     }
+
+    /// What its kernels need of a GPU, in all code versions together.
+    pub(crate) fn needs<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Features, Failure> {
+        self.on_cpu(false).kernels(db, options)?;
+        contain_panic(|| Ok(needs(db, self.def, options.clone())))
+    }
+}
+
+#[salsa::tracked]
+fn needs(db: &dyn lens_semantics::Db, entry: Def, options: Options) -> Features {
+    let kernels = generate(db, entry, Target::Gpu, options).iter().flat_map(|it| it.program.kernels.values());
+    kernels.flat_map(|kernel| lens_spirv::compile(&kernel.code, &Default::default()).needs).collect()
 }
 
 #[salsa::tracked]

@@ -22,7 +22,7 @@ pub struct Explanation {
     pub input: Option<String>,
     pub device: String,
     pub files: Vec<AnnotatedFile>,
-    /// The report of the last run.
+    /// The report of the last run. Before one, why it would be on the CPU although there is a GPU.
     pub report: Vec<Paragraph>,
     pub run: Option<RunFigures>,
 }
@@ -79,12 +79,19 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry) -> Explanati
     let files = files.map(|&file| annotate(db, workbench, entry, file));
     let device = workbench.device.as_ref().filter(|device| device.limits.is_some());
     let trial = workbench.bench(entry).last.as_ref();
+    let report = match trial {
+        Some(trial) => profile::report(db, entry, trial),
+        None => {
+            let reason = device.and_then(|device| device.why_not_for(db, entry, &Default::default()));
+            Vec::from_iter(reason.map(|reason| Paragraph::new(entry.runs_on_cpu_because(&reason) + ".")))
+        }
+    };
     Explanation {
         device: device.map_or("a typical GPU", |device| &device.name).to_owned(),
         entry: entry.name.to_string(),
         input: workbench.input(db, entry).map(|input| input.label(db, entry)),
         files: files.filter(|file| !file.lines.is_empty()).collect(),
-        report: trial.iter().flat_map(|trial| profile::report(db, entry, trial)).collect(),
+        report,
         run: trial.and_then(|trial| trial.outcome.as_ref().ok()).map(figures),
     }
 }

@@ -23,7 +23,10 @@ pub fn lenses(db: &Database, workbench: &Workbench, file: File) -> Vec<(TextRang
 
 fn controls(db: &Database, workbench: &Workbench, entry: &Entry) -> Vec<Command> {
     let bench = workbench.bench(entry);
-    let device = workbench.device.as_ref().map_or("GPU", |device| &device.short_name);
+    let device = workbench.device.as_ref().map_or("GPU".to_owned(), |device| {
+        let missing = device.missing_for(db, entry, &Default::default());
+        missing.map_or(device.short_name.clone(), |missing| format!("CPU (the GPU lacks {missing})"))
+    });
     let input = workbench.input(db, entry).map_or("none".to_owned(), |input| input.label(db, entry));
     let mut controls = vec![
         match bench.activity {

@@ -20,6 +20,7 @@ mod entry;
 mod explain;
 mod explorer;
 mod failure;
+mod fallback;
 pub mod format;
 mod hints;
 mod hover;

@@ -61,6 +61,8 @@ pub fn report(db: &Database, entry: &Entry, trial: &Trial) -> Vec<Paragraph> {
             measured.results.iter().map(|(ty, text)| vec![ty.clone(), text.clone()]),
         ),
     }];
+    let why_not_gpu = trial.outcome.as_ref().ok().and_then(|measured| measured.why_not_gpu.as_ref());
+    report.extend(why_not_gpu.map(|reason| Paragraph::new(format!("It ran on the CPU, because {reason}."))));
     report.extend(match &trial.verdict {
         Verdict::Unchecked => None,
         Verdict::AsExpected => Some(Paragraph::new("That is what the test case expects.")),

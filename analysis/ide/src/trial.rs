@@ -15,7 +15,7 @@ use lens_runtime::profile::{Activity, Work};
 use lens_runtime::{Outcome, Profile};
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Database, Failure, Input, Line, Outline, Texts, format};
+use crate::{Code, Database, DeviceInfo, Failure, Input, Line, Outline, Texts, format};
 
 /// How many elements of a result are shown.
 const PREVIEW: usize = 4;
@@ -43,6 +43,8 @@ pub struct Measurement {
     pub device: String,
     /// The CPU device has kernels of its own, which are not those that the notes describe.
     pub is_on_cpu: bool,
+    /// See [`DeviceInfo::why_not_gpu`].
+    pub why_not_gpu: Option<String>,
     pub arguments: Outline,
     /// The type of each, and its first elements.
     pub results: Vec<(String, String)>,
@@ -65,7 +67,7 @@ pub struct TimedWork {
 impl Measurement {
     /// `program` is what ran, unless the interpreter did.
     pub fn new(
-        device: &str,
+        device: &DeviceInfo,
         code: Code,
         program: Option<&host::Program>,
         arguments: &[Value],
@@ -86,7 +88,8 @@ impl Measurement {
         let preview = |value: &Value| (type_name(value.prim, &value.shape), format!("{:.PREVIEW$}", Text(value)));
         let times = outcome.times.iter().copied().chain(outcome.profile.as_ref().map(|profile| profile.wall));
         Measurement {
-            device: device.to_owned(),
+            device: device.name.clone(),
+            why_not_gpu: device.why_not_gpu.clone(),
             is_on_cpu: code.target == Target::Multicore,
             arguments: Outline::new(arguments),
             results: outcome.results.iter().map(preview).collect(),

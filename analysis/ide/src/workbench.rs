@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use lens_runtime::Limits;
 use lens_semantics::{File, program_files};
+use lens_spirv::Features;
 use lens_syntax::SmolStr;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -18,13 +19,19 @@ pub struct Workbench {
     benches: FxHashMap<(File, SmolStr), Bench>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceInfo {
     pub name: String,
     /// Completes "Run on".
     pub short_name: String,
     /// Of a device that runs the kernels which hovers describe.
     pub limits: Option<Limits>,
+    /// Whether it has memory of its own.
+    pub is_gpu: bool,
+    /// Of the CPU, if `auto` took it: a clause that can follow "because".
+    pub why_not_gpu: Option<String>,
+    /// Under `auto`, what the GPU lacks. An entry point that needs any of it runs on the CPU.
+    pub falls_back_without: Features,
 }
 
 /// The state of one entry point.

@@ -17,6 +17,7 @@ export function createClient(context: vscode.ExtensionContext, middleware: Middl
       documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "futhark" })),
       initializationOptions: {
         device: settings.get("device"),
+        gpu: settings.get("gpu"),
         timeLimit: settings.get("timeLimit"),
         futhark: settings.get("futharkPath"),
         typeHints: settings.get("typeHints"),

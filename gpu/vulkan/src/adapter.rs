@@ -60,15 +60,14 @@ impl Vulkan {
         let found = if let Wanted::Named(name) = wanted { select(found, name)? } else { found };
         let mut refusals = Vec::new();
         for physical in found {
-            let device = match wanted {
-                Wanted::Gpu if !is_gpu(&physical) => Err("it is not a GPU".into()),
-                _ => accept(&physical),
-            };
-            match device {
+            let name = &physical.properties().device_name;
+            if wanted == Wanted::Gpu && !is_gpu(&physical) {
+                refusals.push(format!("{name} runs in software"));
+                continue;
+            }
+            match accept(&physical) {
                 Ok(device) => return Ok(device),
-                Err(reason) => {
-                    refusals.push(format!("{} is refused because {reason}", physical.properties().device_name))
-                }
+                Err(reason) => refusals.push(format!("{name} is refused because {reason}")),
             }
         }
         Err(NoDevice(if refusals.is_empty() { "no driver reports one".into() } else { refusals.join("; ") }))

@@ -63,5 +63,13 @@ pub fn print_failure(db: &Database, reason: &Failure) {
 }
 
 pub fn print_warning(message: &str) {
-    anstream::eprintln!("{}", Renderer::styled().render(&[Group::with_title(Level::WARNING.primary_title(message))]));
+    print_line(Level::WARNING, message);
+}
+
+pub fn print_note(message: &str) {
+    print_line(Level::NOTE, message);
+}
+
+fn print_line(level: Level, message: &str) {
+    anstream::eprintln!("{}", Renderer::styled().render(&[Group::with_title(level.primary_title(message))]));
 }

@@ -6,15 +6,14 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lens_ide::{Failure, Fault, Stage};
 use lens_ir::Version;
 
-use crate::engine::{DeviceChoice, Settings};
+use crate::engine::{DeviceChoice, DeviceKind, Settings};
 
 /// The seconds that a single run gets.
 pub const TIMEOUT: u64 = 3600;
 
 #[derive(clap::Args)]
 pub struct RunOptions {
-    /// The device to run on. One that is named is never swapped for another
-    #[arg(long, value_enum, default_value_t)]
+    #[command(flatten)]
     device: DeviceChoice,
     /// Take this code version wherever it exists and fits
     #[arg(long, value_name = "VERSION")]
@@ -33,10 +32,10 @@ pub struct RunOptions {
 
 impl RunOptions {
     pub fn settings(&self) -> Result<Settings, Failure> {
-        if self.stage.is_some() && self.device != DeviceChoice::Interpreter {
+        if self.stage.is_some() && self.device.kind != DeviceKind::Interpreter {
             return Err(Fault::Environment.because("`--stage` needs `--device interpreter`"));
         }
-        let mut settings = Settings { device: self.device, stage: self.stage, ..Settings::default() };
+        let mut settings = Settings { device: validated(&self.device)?, stage: self.stage, ..Settings::default() };
         settings.runtime.prefer = self.prefer;
         settings.runtime.memory_limit = self.memory_limit.map(|mebibytes| u64::from(mebibytes.get()) << 20);
         for param in &self.params {
@@ -49,6 +48,14 @@ impl RunOptions {
         }
         Ok(settings)
     }
+}
+
+/// An editor's setting may name a GPU that is not in use, but on a command line that is a mistake.
+pub fn validated(device: &DeviceChoice) -> Result<DeviceChoice, Failure> {
+    if device.gpu.is_some() && matches!(device.kind, DeviceKind::Cpu | DeviceKind::Interpreter) {
+        return Err(Fault::Environment.because("`--gpu` needs `--device auto` or `--device vulkan`"));
+    }
+    Ok(device.clone())
 }
 
 pub fn stages_through(last: Stage) -> impl TypedValueParser<Value = Stage> {

@@ -51,8 +51,11 @@ impl Run {
         let entry = &super::entries(db, &self.file, Some(&self.entry))?[0];
         let (code, outcome) = system::diverting_stdout(|_| {
             // The process is about to end, and the system frees a device faster than its driver does.
-            let engine = Box::leak(Box::new(Engine::open(settings.device)?));
+            let engine = Box::leak(Box::new(Engine::open(&settings.device)?)).for_entry(db, entry, &settings)?;
             let code = engine.code(db, entry, &settings)?;
+            if let Some(reason) = &engine.info.why_not_gpu {
+                excerpt::print_note(&entry.runs_on_cpu_because(reason));
+            }
             warn_of_unknown_params(code, &settings);
             let (arguments, limit) = (arguments(db, entry)?, Duration::from_secs(self.timeout));
             Ok((code, within(limit, db, entry, || engine.run(db, entry, &arguments, &settings))?.0))

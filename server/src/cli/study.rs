@@ -6,7 +6,7 @@ use std::time::Duration;
 use lens_ide::{Database, Entry, Failure, Fault, Input, Trial, Verdict, Workbench};
 use lens_passes::Stage;
 
-use super::options::TIMEOUT;
+use super::options::{TIMEOUT, validated};
 use crate::engine::{DeviceChoice, Settings};
 use crate::worker::{Job, Patience, Worker};
 
@@ -25,8 +25,7 @@ pub struct Study {
     /// Arguments in place of a test case: values, and types such as [100]f32 to fill at random
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     arguments: Option<String>,
-    /// The device to give numbers for, and to run on
-    #[arg(long, value_enum, default_value_t)]
+    #[command(flatten)]
     device: DeviceChoice,
     /// Stop a run after this many seconds
     #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT)]
@@ -38,7 +37,7 @@ impl Study {
     pub fn prepare(&self, db: &Database) -> Result<(Vec<Entry>, Workbench, Vec<Failure>), Failure> {
         let entries = super::entries(db, &self.file, self.entry.as_deref())?;
         let (mut workbench, mut worker, mut failures) = (Workbench::default(), Worker::default(), Vec::new());
-        workbench.device = Some(worker.open(self.device)?);
+        workbench.device = Some(worker.open(validated(&self.device)?)?);
         for entry in &entries {
             failures.extend(self.prepare_entry(db, entry, &mut workbench, &mut worker).err());
         }
@@ -62,8 +61,12 @@ impl Study {
         }
         let no_input =
             || Fault::Environment.because(format_args!("`{}` has no test case: give `--arguments`", entry.name));
-        let job =
-            Job::new(db, entry, workbench.input(db, entry).ok_or_else(no_input)?, Settings::profiling(self.device));
+        let job = Job::new(
+            db,
+            entry,
+            workbench.input(db, entry).ok_or_else(no_input)?,
+            Settings::profiling(self.device.clone()),
+        );
         let trial = worker.run(job, Patience::up_to(Duration::from_secs(self.timeout)), |_| {});
         let status = status(&trial);
         workbench.bench_mut(entry).record(trial);

@@ -5,17 +5,19 @@
 
 mod candidates;
 mod case;
+mod device;
 mod program;
 mod property;
 mod report;
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use anstream::adapter::strip_str;
-use lens_ide::{Database, Entry, Failure, Fault, Input, Trial, contain_panic};
+use lens_ide::{Database, DeviceInfo, Entry, Failure, Fault, Input, Trial, contain_panic};
 use lens_semantics::File;
 use lens_syntax::Snippet;
 
@@ -59,7 +61,7 @@ pub struct Test {
     /// Stop a case after this many seconds
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     timeout: u64,
-    /// Test this many programs at once [default: one for each core]
+    /// Test this many programs at once [default: one for each core, and at most 2 on a GPU]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Print the outcome of every test as a line of JSON, and no summary
@@ -71,6 +73,7 @@ pub struct Test {
 struct Session<'a> {
     test: &'a Test,
     settings: Settings,
+    device: DeviceInfo,
     report: Report,
 }
 
@@ -80,18 +83,24 @@ struct Tester<'a> {
     db: &'a Database,
     file: File,
     worker: &'a mut Worker,
+    /// The entry points that have run.
+    started: HashSet<Entry>,
 }
 
 impl Test {
     pub fn execute(self) -> Result<(), Failure> {
-        let (programs, settings) = (super::find_programs(&self.paths)?, self.options.settings()?);
-        let jobs = self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let mut workers: Vec<_> = std::iter::repeat_with(Worker::default).take(jobs.min(programs.len())).collect();
-        if !(self.check_only || self.compile_only) {
-            workers[0].open(settings.device)?;
-        }
+        let (programs, mut settings) = (super::find_programs(&self.paths)?, self.options.settings()?);
+        let (mut first, runs_anything) = (Worker::default(), !(self.check_only || self.compile_only));
+        let device = if runs_anything { first.open(settings.device.clone())? } else { DeviceInfo::default() };
+        let jobs = self.jobs.map_or_else(|| device::default_jobs(&device), NonZeroUsize::get).min(programs.len());
+        device::share(&device, jobs, &mut settings);
+        let mut workers = vec![first];
+        workers.resize_with(jobs, Worker::default);
 
-        let session = Session { test: &self, settings, report: Report::new(programs.len(), self.json) };
+        let session = Session { test: &self, settings, device, report: Report::new(programs.len(), self.json) };
+        if let Some(reason) = &session.device.why_not_gpu {
+            session.report.note(&format!("the tests run on the CPU, because {reason}"));
+        }
         let queue = Mutex::new(programs.iter());
         let next = || queue.lock().ok()?.next();
         std::thread::scope(|scope| {
@@ -129,7 +138,7 @@ impl Session<'_> {
         self.report.start(path);
         let db = &disk::database();
         let tested = contain_panic(|| {
-            Tester { session: self, db, file: super::open(db, path)?, worker }.program();
+            Tester { session: self, db, file: super::open(db, path)?, worker, started: HashSet::new() }.program();
             Ok(())
         });
         if let Err(failure) = tested {
@@ -150,7 +159,13 @@ impl Tester<'_> {
     }
 
     fn run(&mut self, entry: &Entry, input: Input) -> Trial {
+        let Session { settings, device, report, .. } = self.session;
+        if self.started.insert(entry.clone())
+            && let Some(reason) = device.why_not_for(self.db, entry, &settings.algorithms)
+        {
+            report.note(&format!("{}: {}", self.file.path(self.db).display(), entry.runs_on_cpu_because(&reason)));
+        }
         let patience = Patience::up_to(Duration::from_secs(self.session.test.timeout));
-        self.worker.run(Job::new(self.db, entry, input, self.session.settings.clone()), patience, |_| {})
+        self.worker.run(Job::new(self.db, entry, input, settings.clone()), patience, |_| {})
     }
 }

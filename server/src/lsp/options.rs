@@ -7,12 +7,14 @@ use tower_lsp::jsonrpc::{Error, Result};
 use tower_lsp::lsp_types::{InitializeParams, PositionEncodingKind};
 
 use super::abilities::Abilities;
-use crate::engine::DeviceChoice;
+use crate::engine::{DeviceChoice, DeviceKind};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Options {
-    pub device: DeviceChoice,
+    device: DeviceKind,
+    /// Its number or a part of its name. Empty for the best.
+    gpu: String,
     /// Whether programs may run.
     pub trusted: bool,
     /// The seconds after which a run is stopped.
@@ -33,7 +35,8 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Options {
         Options {
-            device: DeviceChoice::Auto,
+            device: DeviceKind::Auto,
+            gpu: String::new(),
             trusted: true,
             time_limit: 600,
             command_links: false,
@@ -53,6 +56,10 @@ impl Options {
         let uris: Vec<_> = named.unwrap_or_else(|| Vec::from_iter(params.root_uri));
         let folders = uris.iter().filter_map(|uri| uri.to_file_path().ok()).collect();
         Ok(Options { client: Abilities::new(&params.capabilities), folders, ..given.unwrap_or_default() })
+    }
+
+    pub fn device(&self) -> DeviceChoice {
+        DeviceChoice { kind: self.device, gpu: Some(self.gpu.clone()).filter(|gpu| !gpu.is_empty()) }
     }
 
     pub fn position_encoding(&self) -> PositionEncodingKind {

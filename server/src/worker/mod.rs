@@ -136,7 +136,9 @@ impl Process {
             .map_err(|error| Fault::Environment.because(format_args!("cannot start a worker process: {error}")))?;
         let (requests, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let (sender, replies) = mpsc::channel();
-        std::thread::spawn(move || messages::read_all(BufReader::new(output)).try_for_each(|reply| sender.send(reply)));
+        std::thread::spawn(move || {
+            messages::read_all(BufReader::new(output)).try_for_each(|reply| sender.send(reply).ok())
+        });
         Ok(Process { child, requests, replies })
     }
 

@@ -42,9 +42,9 @@ fn answer(reply: &mut dyn FnMut(Reply)) {
     let mut warm = Warm::default();
     for request in requests {
         let answer = match request {
-            Request::Open(device) => {
-                Reply::Opened(warm.engine.get(device, || Engine::open(device)).map(|engine| engine.info.clone()))
-            }
+            Request::Open(device) => Reply::Opened(
+                warm.engine.get(device.clone(), || Engine::open(&device)).map(|engine| engine.info.clone()),
+            ),
             Request::Evaluate(evaluation) => Reply::Evaluated(contain_panic(|| evaluation.run(&mut disk::database()))),
             Request::Run(job) => {
                 let trial = contain_panic(|| warm.run(&job, reply)).unwrap_or_else(|error| unchecked(&job, Err(error)));
@@ -70,7 +70,8 @@ impl Warm {
         let db = self.database.get(job.root.clone(), || Ok(disk::database()))?;
         db.load(&job.texts);
         let entry = Entry::named(db, db.file(&job.root), &job.entry)?;
-        let engine = self.engine.get(job.settings.device, || Engine::open(job.settings.device))?;
+        let engine = self.engine.get(job.settings.device.clone(), || Engine::open(&job.settings.device))?;
+        let engine = engine.for_entry(db, &entry, &job.settings)?;
         let code = engine.code(db, &entry, &job.settings)?;
         let (case, signature) = (job.input.case(db, &entry)?, &code.compiled.program.signature);
         let key = (case.arguments.clone(), signature.clone());

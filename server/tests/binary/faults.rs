@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::client::{Editor, PATIENCE};
+use crate::drivers::with_unruly_driver;
 use crate::runs::{COUNTDOWN, TOTAL};
 use crate::{Finished, Project, assert_mentions};
 
@@ -150,27 +151,6 @@ fn a_run_that_lacks_memory_says_so_on_the_lens_and_the_next_works() {
     editor.lenses_with(&["✗ out of memory", "Run on"]);
     editor.execute("run", json!({ "input": { "arguments": "1 2" } }));
     editor.lenses_with(&["→ [[0i64, 0i64]]"]);
-}
-
-/// A project whose Vulkan driver is behind the layer in `unruly_layer.c`.
-fn with_unruly_driver(main: &str) -> Project {
-    let mut project = Project::new(main);
-    project.write("layer.c", include_str!("unruly_layer.c"));
-    let mut compile = Command::new("cc");
-    compile.args(["-shared", "-fPIC", "layer.c", "-o", "layer.so"]).current_dir(project.path("."));
-    assert!(compile.status().unwrap().success());
-    let layer = json!({
-        "name": "VK_LAYER_LENS_unruly",
-        "type": "GLOBAL",
-        "library_path": project.path("layer.so"),
-        "api_version": "1.3.0",
-        "implementation_version": "1",
-        "description": "",
-    });
-    project.write("layer.json", json!({ "file_format_version": "1.1.0", "layer": layer }).to_string());
-    project.environment =
-        vec![("VK_LAYER_PATH", project.path(".").into()), ("VK_INSTANCE_LAYERS", "VK_LAYER_LENS_unruly".into())];
-    project
 }
 
 #[test]

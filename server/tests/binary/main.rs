@@ -2,6 +2,8 @@
 
 mod client;
 mod commands;
+#[cfg(target_os = "linux")]
+mod drivers;
 mod encodings;
 #[cfg(target_os = "linux")]
 mod faults;

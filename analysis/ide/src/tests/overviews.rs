@@ -93,7 +93,7 @@ fn the_lens_names_the_device_unless_it_is_a_gpu() {
     "#]]
     .assert_eq(&fixture.lenses());
     fixture.workbench.device =
-        Some(DeviceInfo { name: "CPU (4 cores)".into(), short_name: "CPU".into(), limits: None });
+        Some(DeviceInfo { name: "CPU (4 cores)".into(), short_name: "CPU".into(), ..Default::default() });
     assert!(fixture.lenses().starts_with("4: Run on CPU\n"));
 }
 

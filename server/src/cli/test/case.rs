@@ -9,7 +9,7 @@ use lens_syntax::{Expected, TestCase, TestInput, TestSpec, Values};
 use super::Tester;
 use super::report::{Outcome, Subject};
 use crate::cli::excerpt;
-use crate::engine::DeviceChoice;
+use crate::engine::DeviceKind;
 
 impl Tester<'_> {
     pub(super) fn cases(&mut self, spec: &TestSpec) {
@@ -33,7 +33,7 @@ impl Tester<'_> {
     /// Why the case is skipped, if it is.
     fn obstacle(&self, entry: &Entry, case: &TestCase) -> Option<Outcome> {
         let test = self.session.test;
-        let is_interpreted = self.session.settings.device == DeviceChoice::Interpreter;
+        let is_interpreted = self.session.settings.device.kind == DeviceKind::Interpreter;
         if let Some(skipped) = test.exclusion(&case.tags) {
             Some(skipped)
         } else if is_interpreted && case.tags.iter().any(|tag| tag == "compiled") {

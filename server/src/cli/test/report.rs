@@ -65,6 +65,10 @@ impl Report {
         self.bar.inc(1);
     }
 
+    pub fn note(&self, message: &str) {
+        self.bar.suspend(|| excerpt::print_note(message));
+    }
+
     pub fn record(&self, program: &Path, subject: Subject, outcome: Outcome) {
         let mut tally = self.tally.lock().expect("counting does not panic");
         match outcome {

@@ -122,5 +122,5 @@ pub(super) fn job(Snapshot { db, workbench, options, .. }: &Snapshot, entry: &En
         Fault::Environment
             .because(format_args!("`{}` has no input: give it a test case in a `-- ==` block", entry.name))
     })?;
-    Ok(Job::new(db, entry, input, Settings::profiling(options.device)))
+    Ok(Job::new(db, entry, input, Settings::profiling(options.device())))
 }

@@ -47,13 +47,15 @@ impl Server {
         if !is_due(self) {
             return false;
         }
-        let (server, choice) = (self.clone(), self.options().device);
+        let (server, choice) = (self.clone(), self.options().device());
+        let kind = choice.kind;
         let opening = tokio::spawn(async move {
             let mut worker = server.worker.clone().lock_owned().await;
             if is_due(&server) {
                 let opened = tokio::task::spawn_blocking(move || worker.open(choice)).await.ok().and_then(Result::ok);
                 // A run will try again, and say what is wrong.
-                let missing = || DeviceInfo { name: choice.to_string(), short_name: choice.to_string(), limits: None };
+                let missing =
+                    || DeviceInfo { name: kind.to_string(), short_name: kind.to_string(), ..Default::default() };
                 server.update(|workbench| workbench.device = Some(opened.unwrap_or_else(missing)));
             }
         });
