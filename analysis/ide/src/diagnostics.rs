@@ -47,7 +47,7 @@ fn warnings(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> 
 
 /// Those that checking has not reported, because their counts are not literals.
 fn undefined_shifts(db: &Database, entry: &Entry, file: File) -> Vec<Diagnostic<Span>> {
-    let Ok(code) = entry.code(db, Stage::Soacs) else { return Vec::new() };
+    let Ok(code) = entry.code(db, Stage::Fuse) else { return Vec::new() };
     let warning = |UndefinedShift { trace, count }: &UndefinedShift| {
         let at = *trace.iter().find(|at| !is_library(db, entry.file, at.file)).filter(|at| at.file == file)?;
         let is_reported =

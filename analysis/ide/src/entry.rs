@@ -92,11 +92,11 @@ impl Entry {
 
     /// Whether any of its code comes from the definition.
     pub(crate) fn uses(&self, db: &Database, item: ItemRef) -> bool {
-        self.code(db, Stage::Soacs).is_ok_and(|code| code.compiled.sources.contains(item))
+        self.code(db, Stage::Fuse).is_ok_and(|code| code.compiled.sources.contains(item))
     }
 
     pub fn signature<'db>(&self, db: &'db Database) -> Result<&'db Signature, Failure> {
-        Ok(&self.code(db, Stage::Soacs)?.compiled.program.signature)
+        Ok(&self.code(db, Stage::Fuse)?.compiled.program.signature)
     }
 
     /// The host program and its kernels. Their origins are those of [`Stage::Expand`].

@@ -45,7 +45,7 @@ fn print(entry: &Entry, code: Code, stage: Stage) -> Result<Listing, Failure> {
             host_program()?.kernels.values().for_each(|kernel| lens_spirv::disassemble(kernel, &mut listing));
             listing
         }
-        Stage::Pass(_) => lens_ir::print(&code.compiled.program),
+        Stage::Pass(_) => lens_passes::cancellable(code.db, |cancel| lens_ir::print(&code.compiled.program, cancel)),
     })
 }
 

@@ -5,7 +5,7 @@
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
-use crate::{Atom, Function, Op, Stm, StmId, Var, Vars, deep};
+use crate::{Atom, Cancel, Function, Op, Stm, StmId, Var, Vars, deep};
 
 pub struct Aliases {
     /// A union-find forest; flat once built.
@@ -19,16 +19,17 @@ pub struct Aliases {
 /// Follows consumption backwards, from an array to those that it may be. Classes would blame bystanders.
 struct Tracer<'a> {
     function: &'a Function,
+    cancel: Cancel<'a>,
     aliases: Aliases,
     sources: SecondaryMap<Var, Vars>,
     reached: EntitySet<Var>,
 }
 
 impl Aliases {
-    pub fn new(function: &Function) -> Aliases {
+    pub fn new(function: &Function, cancel: Cancel) -> Aliases {
         let (consumed, consumed_params) = (EntitySet::new(), EntitySet::new());
         let aliases = Aliases { parents: function.vars.keys().collect(), consumed, consumed_params };
-        let mut tracer = Tracer { function, aliases, sources: SecondaryMap::new(), reached: EntitySet::new() };
+        let mut tracer = Tracer { function, cancel, aliases, sources: SecondaryMap::new(), reached: EntitySet::new() };
         function.stms_of(&function.body).for_each(|stm| tracer.visit(stm));
         let Tracer { mut aliases, reached, .. } = tracer;
         for var in function.vars.keys() {
@@ -88,6 +89,7 @@ impl Aliases {
 impl Tracer<'_> {
     fn visit(&mut self, stm: &Stm) {
         let function = self.function;
+        stm.results.iter().take(1).for_each(|result| self.cancel.poll_at(result.as_u32()));
         for region in stm.op.regions() {
             deep(|| function.stms_of(region.body).for_each(|inner| self.visit(inner)));
         }

@@ -25,7 +25,7 @@ pub fn check(program: &Program) -> Result<(), Invalid> {
         let mut checker = Checker {
             program,
             function,
-            aliases: Aliases::new(function),
+            aliases: Aliases::new(function, crate::Cancel::NEVER),
             in_scope: SecondaryMap::new(),
             bound: EntitySet::new(),
             consumed: EntitySet::new(),
@@ -34,9 +34,11 @@ pub fn check(program: &Program) -> Result<(), Invalid> {
             level: None,
             current: None,
         };
-        let verdict = checker.region(&function.params, &function.body);
+        let implied = function.implied_params().into_iter().map(|implied| implied.var);
         let verdict =
-            verdict.and_then(|()| checker.passed(&function.params).and(checker.passed(&function.body.results)));
+            checker.region(&implied.chain(function.params.iter().copied()).collect::<Vec<_>>(), &function.body);
+        let verdict =
+            verdict.and_then(|()| checker.in_blocks(&function.params).and(checker.returned(&function.body.results)));
         verdict.map_err(|complaint| checker.invalid(complaint))
     })
 }
@@ -263,7 +265,11 @@ impl<'a> Checker<'a> {
                     call.consumes.len() == call.args.len() && call.fresh.len() == stm.results.len(),
                     "stale flags"
                 );
-                self.call(&self.program.functions[call.function], &call.args, &stm.results)?;
+                let callee = &self.program.functions[call.function];
+                require!(!call.is_plain || callee.is_plain(), "`{}` is not plain", callee.name);
+                let is_in_kernel = self.level.is_some_and(|level| level != Level::Unplaced);
+                require!(call.is_plain || !is_in_kernel, "a kernel cannot call `{}`", callee.name);
+                self.call(callee, &call.args, &stm.results)?;
             }
             Op::Global(function) => self.call(&self.program.functions[*function], &[], &stm.results)?,
             _ => {}

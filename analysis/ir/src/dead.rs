@@ -6,21 +6,22 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::{Atom, Body, Function, Level, LoopForm, Op, Operator, Output, Soac, Stm, Var, deep, given, taken};
+use crate::{Atom, Body, Cancel, Function, Level, LoopForm, Op, Operator, Output, Soac, Stm, Var, deep, given, taken};
 
 type Strand = SmallVec<[Atom; 6]>;
 
 impl Function {
-    pub fn remove_dead_code(&mut self) {
-        let live = self.live_vars();
+    pub fn remove_dead_code(&mut self, cancel: Cancel) {
+        let live = self.live_vars(cancel);
         let mut body = std::mem::take(&mut self.body);
         self.sweep(&mut body, &live);
         self.body = body;
     }
 
-    fn live_vars(&self) -> EntitySet<Var> {
+    fn live_vars(&self, cancel: Cancel) -> EntitySet<Var> {
         let (mut strands, mut strand_of) = (Vec::new(), SecondaryMap::<Var, Option<u32>>::new());
-        self.walk(&self.body, &mut |_, stm| {
+        self.walk(&self.body, &mut |id, stm| {
+            cancel.poll_at(id.as_u32());
             for_each_strand(stm, |bound, needed| {
                 bound.iter().for_each(|&var| strand_of[var] = Some(strands.len() as u32));
                 strands.push(bound.iter().map(|&var| var.into()).chain(needed.iter().copied()).collect::<Strand>());
@@ -30,6 +31,7 @@ impl Function {
         let mut pending = self.body.results.clone();
         while let Some(atom) = pending.pop() {
             let Some(var) = atom.as_var().filter(|&var| live.insert(var)) else { continue };
+            cancel.poll_at(var.as_u32());
             self.for_each_describer(var, |describer| pending.push(describer.into()));
             if let Some(strand) = strand_of[var] {
                 pending.append(&mut std::mem::take(&mut strands[strand as usize]).into_vec());

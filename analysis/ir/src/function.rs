@@ -15,7 +15,7 @@ entity_impl!(StmId, "stm");
 pub type Vars = SmallVec<[Var; 4]>;
 
 /// The arenas may hold entries that no body mentions any more, so a pass walks `body`, not them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
     pub name: SmolStr,
     /// A parameter's sizes are constants or earlier parameters.
@@ -29,7 +29,7 @@ pub struct Function {
     pub memory: Memory,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct VarData {
     pub ty: Type,
     /// What the source calls it, or a pass's word for it. It may be empty, and need not be unique.
@@ -44,7 +44,7 @@ pub struct Body {
     pub results: Vec<Atom>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stm {
     pub results: Vars,
     pub op: Op,
@@ -87,6 +87,20 @@ impl Function {
     /// The statement that binds this, if it is a statement's result.
     pub fn def(&self, atom: impl Into<Atom>) -> Option<&Stm> {
         Some(&self.stms[self.vars[atom.into().as_var()?].def?])
+    }
+
+    /// Whether it needs nothing that only the host has: it launches nothing, makes no array, and changes none. It may
+    /// read its arguments, and fail. A call says whether its callee is plain, and a recursive one never does.
+    pub fn is_plain(&self) -> bool {
+        let needs_host = &mut |stm: &Stm| match &stm.op {
+            Op::Soac(_) | Op::Param(..) | Op::Reshape { .. } | Op::Global(_) => true,
+            Op::Call(call) => !call.is_plain,
+            Op::Use(_) | Op::Opaque(_) => false,
+            op => op.viewed().is_none() && stm.results.iter().any(|&result| !self.ty(result).is_scalar()),
+        };
+        self.body.results.iter().all(|&result| self.ty(result).is_scalar())
+            && !self.consumes.contains(&true)
+            && !self.any_stm(&self.body, needs_host)
     }
 
     pub fn stms_of<'a>(&'a self, body: &'a Body) -> impl DoubleEndedIterator<Item = &'a Stm> + ExactSizeIterator {

@@ -18,6 +18,7 @@ mod lmad;
 mod memory;
 mod op;
 mod origin;
+mod piece;
 mod primitive;
 mod print;
 mod program;
@@ -31,21 +32,23 @@ mod types;
 mod typing;
 mod value;
 mod visit;
+mod workspace;
 
 pub use aliases::Aliases;
-pub use build::{Builder, set_poll};
+pub use build::Builder;
 pub use check::{Invalid, check};
 pub use crosswise::Crosswise;
 pub use function::{Attrs, Body, Function, Stm, StmId, VarData, Vars};
 pub use interpret::{Failure, Settings, interpret};
 pub use lens_syntax::Prim;
 pub use lmad::{Dim, Lmad};
-pub use memory::{Memory, Move, Placement};
+pub use memory::{Implied, Memory, Move, Placement};
 pub use op::{
     Args, Branch, Call, FlatDim, FlatSlice, Guard, Loop, LoopForm, Message, Op, Part, Permutation, Physical, Selector,
     Slice, Subscript, Version, inverse,
 };
 pub use origin::{Origin, Origins, SourceNode};
+pub use piece::{Cutter, Piece, Seam};
 pub use primitive::{MathFn, PrimOp};
 pub use print::{Listing, Names, print};
 pub use program::{FunctionId, Param, ParamId, ParamKind, Port, Program, Signature, Tables};
@@ -56,6 +59,7 @@ pub use soac::{Accumulator, Axis, Epilogue, Grid, Level, Operator, Output, Soac,
 pub use types::{Atom, Shape, Space, Type, Var};
 pub use value::Value;
 pub use visit::Region;
+pub use workspace::{Cancel, Workspace};
 
 /// Runs one level of a recursion whose depth the user's program decides, on a new stack if this one is nearly full.
 pub fn deep<R>(step: impl FnOnce() -> R) -> R {

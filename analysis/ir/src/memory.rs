@@ -13,7 +13,8 @@
 //!   the two do not overlap.
 //! - The array parameters of an operator or an epilogue have blocks of their own. Whoever applies it copies the operands
 //!   in and the results out; an operator's results never lie in those blocks.
-//! - A function takes a block for each array parameter and returns one for each array result. Those arrays are direct.
+//! - A function takes a block for each array parameter and returns one for each array result. A result is direct. A
+//!   parameter may have an offset and strides that are [`Implied`]: a call takes them from its argument's placement.
 //!
 //! # After expansion
 //!
@@ -22,13 +23,15 @@
 //! - A kernel with expanded blocks has a grid. Their LMADs mention the [`Physical`](crate::Physical) user, so in every
 //!   phase of its algorithm the body and operators run only on that grid. An operator that mentions the bucket runs under
 //!   the bucket's lock.
-//! - A kernel calls only functions without arrays, and reads no `Global` itself.
+//! - A kernel calls only [plain](Function::is_plain) functions, on arrays in device memory,
+//!   and reads no `Global` itself.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Atom, Body, Function, Lmad, Op, Size, Space, Stm, Type, Var};
+use crate::{Atom, Body, Function, Lmad, Op, Size, Space, Stm, Symbol, Type, Var};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Memory {
@@ -41,6 +44,16 @@ pub struct Memory {
 pub struct Placement {
     pub block: Var,
     pub lmad: Lmad,
+}
+
+/// A variable that a function gets without its being a parameter, as a part of the LMAD of one.
+#[derive(Clone, Copy, Debug)]
+pub struct Implied {
+    pub var: Var,
+    /// The position of the array among the parameters.
+    pub param: usize,
+    /// The position among [`Lmad::parts`].
+    pub part: usize,
 }
 
 /// A copy that a statement makes of one of its operands.
@@ -62,6 +75,20 @@ impl Memory {
 
     pub fn is_empty(&self) -> bool {
         self.placements.is_empty()
+    }
+}
+
+/// Tables that differ only in how many absent placements they end with are equal.
+impl Hash for Memory {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.placements.values().flatten().for_each(|placement| placement.hash(state));
+    }
+}
+
+impl Implied {
+    /// Its value in a call that `caller` makes with these arguments.
+    pub fn argument<'f>(&self, caller: &'f Function, args: &[Atom]) -> &'f Size {
+        caller.placement(args[self.param].var()).lmad.parts().nth(self.part).expect("an argument of the same rank")
     }
 }
 
@@ -102,6 +129,19 @@ impl Function {
             Type::Block(space) => space,
             _ => panic!("{block} is not a block"),
         }
+    }
+
+    pub fn implied_params(&self) -> Vec<Implied> {
+        let mut implied = Vec::new();
+        for (param, &array) in self.params.iter().enumerate() {
+            for (part, size) in self.memory.get(array).into_iter().flat_map(|it| it.lmad.parts()).enumerate() {
+                match size.as_symbol() {
+                    Some(Symbol::Var(var)) if !self.params.contains(&var) => implied.push(Implied { var, param, part }),
+                    _ => {}
+                }
+            }
+        }
+        implied
     }
 
     /// Where a view or an update lies, given where its source does. None for a reshape that needs a copy.

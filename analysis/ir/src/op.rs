@@ -231,6 +231,8 @@ pub struct Call {
     pub consumes: Vec<bool>,
     /// For each result, whether it is fresh. The others may alias each other and any argument that is not consumed.
     pub fresh: Vec<bool>,
+    /// Whether the callee is [plain](crate::Function::is_plain), so that a thread can make this call.
+    pub is_plain: bool,
 }
 
 impl Op {
@@ -244,6 +246,20 @@ impl Op {
             | Op::Rearrange { array, .. } => Some(*array),
             _ => None,
         }
+    }
+
+    /// The function that it calls, or whose results it reads.
+    pub fn callee(&self) -> Option<FunctionId> {
+        match self {
+            Op::Call(call) => Some(call.function),
+            Op::Global(function) => Some(*function),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a call that only the host can make.
+    pub fn is_host_call(&self) -> bool {
+        matches!(self, Op::Call(call) if !call.is_plain)
     }
 
     /// Whether this makes a fresh array without running a body.

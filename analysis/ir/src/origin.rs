@@ -35,6 +35,20 @@ impl Origin {
 }
 
 impl Origins {
+    /// So many distinct origins after [`Origin::NONE`], which can be merged but whose nodes mean nothing.
+    pub(crate) fn stand_ins(count: usize) -> Origins {
+        let stand_in = |node| Entry::Node { node: SourceNode { definition: 0, node }, caller: Origin::NONE };
+        Origins([Entry::Nowhere].into_iter().chain((0..count as u32).map(stand_in)).collect())
+    }
+
+    /// What each origin from this number on was merged from. After lowering there is no other way to make one.
+    pub(crate) fn merges_from(&self, first: usize) -> impl Iterator<Item = (Origin, Origin)> {
+        self.0.iter().skip(first).map(|entry| match *entry {
+            Entry::Both(first, second) => (first, second),
+            _ => unreachable!("a pass only merges origins"),
+        })
+    }
+
     /// The one trace of `node`, reached through the one trace of `caller`.
     pub fn node(&mut self, node: SourceNode, caller: Origin) -> Origin {
         self.intern(Entry::Node { node, caller })
@@ -122,5 +136,11 @@ impl Default for Origins {
 impl PartialEq for Origins {
     fn eq(&self, other: &Origins) -> bool {
         self.0.as_slice() == other.0.as_slice()
+    }
+}
+
+impl std::hash::Hash for Origins {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.as_slice().hash(state);
     }
 }

@@ -1,13 +1,13 @@
 //! A program: one entry point, the functions that it still calls, and the tables that they share.
 
-use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use lens_syntax::Prim;
 use serde::{Deserialize, Serialize};
-use smol_str::SmolStr;
+use smol_str::{SmolStr, format_smolstr};
 
-use crate::{Builder, Function, Origins};
+use crate::{Function, Origins};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FunctionId(u32);
@@ -42,21 +42,23 @@ pub struct Port {
     pub rank: usize,
 }
 
-/// These only grow from pass to pass, so an id from one stage means the same in every later one.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// What the functions of a program share.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Tables {
     pub origins: Origins,
     pub params: PrimaryMap<ParamId, Param>,
+    /// How many parameters have each stem, as `main.block_size` is that of `main.block_size#2`.
+    stems: BTreeMap<SmolStr, u32>,
 }
 
 /// An `i64` that can be set when the program starts.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Param {
     pub name: SmolStr,
     pub kind: ParamKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ParamKind {
     /// From `#[param(name)]`.
     User,
@@ -67,19 +69,19 @@ pub enum ParamKind {
     BlockCount,
 }
 
-impl Program {
-    /// Makes each function anew, under the same id, with a builder of its own.
-    pub fn map_functions(&self, mut rebuild: impl FnMut(FunctionId, &Function, Builder) -> Function) -> Program {
-        self.update_functions(|id, old, tables| rebuild(id, old, Builder::new(tables)))
+impl Tables {
+    /// A new tuning parameter, named `stem#n` with the first free `n`.
+    pub fn new_param(&mut self, stem: &str, kind: ParamKind) -> ParamId {
+        let count = self.stems.entry(stem.into()).and_modify(|count| *count += 1).or_insert(1);
+        self.params.push(Param { name: format_smolstr!("{stem}#{count}"), kind })
     }
 
-    /// The same, for a pass that takes several rounds over a function.
-    pub fn update_functions(
-        &self,
-        mut update: impl FnMut(FunctionId, &Function, &RefCell<Tables>) -> Function,
-    ) -> Program {
-        let tables = RefCell::new(self.tables.clone());
-        let functions = self.functions.iter().map(|(id, old)| update(id, old, &tables)).collect();
-        Program { functions, entry: self.entry, signature: self.signature.clone(), tables: tables.into_inner() }
+    /// The user's parameter of that name, or a new one with that stem.
+    pub fn param_like(&mut self, param: &Param) -> ParamId {
+        if let Some((stem, _)) = param.name.rsplit_once('#').filter(|_| param.kind != ParamKind::User) {
+            return self.new_param(stem, param.kind);
+        }
+        let known = self.params.iter().find_map(|(id, known)| (known == param).then_some(id));
+        known.unwrap_or_else(|| self.params.push(param.clone()))
     }
 }

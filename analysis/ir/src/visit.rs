@@ -139,6 +139,30 @@ impl Op {
         }
     }
 
+    /// Visits each variable that the operation binds for its regions, once.
+    pub fn for_each_binder(&mut self, mut visit: impl FnMut(&mut Var)) {
+        match self {
+            Op::Loop(repeat) => {
+                repeat.params.iter_mut().for_each(&mut visit);
+                if let LoopForm::For { index, .. } = &mut repeat.form {
+                    visit(index);
+                }
+            }
+            Op::Soac(soac) => {
+                soac.space.iter_mut().for_each(|axis| visit(&mut axis.index));
+                let (params, later) = soac.epilogue.as_mut().map(|it| (&mut it.params, &mut it.outputs)).unzip();
+                params.into_iter().flatten().for_each(&mut visit);
+                for output in soac.outputs.iter_mut().chain(later.into_iter().flatten()) {
+                    output.operator_mut().into_iter().flat_map(|operator| &mut operator.params).for_each(&mut visit);
+                    if let Output::Accumulate(accumulator) = output {
+                        visit(&mut accumulator.handle);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// The bodies of [`Op::regions`], in the same order.
     pub fn bodies_mut(&mut self) -> Vec<&mut Body> {
         match self {

@@ -7,18 +7,11 @@
 use std::mem;
 
 use lens_ir::{
-    Args, Atom, Attrs, Body, Function, FunctionId, Loop, LoopForm, Op, Origin, Output, PrimOp, Program, Scalar, Size,
-    Stm, StmId, Symbol, Type, Var, VarData, Vars, deep,
+    Args, Atom, Attrs, Body, Cancel, Function, Loop, LoopForm, Op, Origin, PrimOp, Scalar, Size, Stm, StmId, Symbol,
+    Type, Var, VarData, Vars, deep,
 };
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
-
-/// Edits a copy of each function.
-pub(crate) fn edit_functions(program: &Program, mut edit: impl FnMut(FunctionId, &mut Function)) -> Program {
-    let mut program = program.clone();
-    program.functions.iter_mut().for_each(|(id, function)| edit(id, function));
-    program
-}
 
 /// What variables are to be replaced by.
 pub(crate) type Renaming = FxHashMap<Var, Atom>;
@@ -29,6 +22,7 @@ pub(crate) fn renamed(renaming: &Renaming, atom: Atom) -> Atom {
 
 pub(crate) struct Editor<'f> {
     pub function: &'f mut Function,
+    pub cancel: Cancel<'f>,
     /// Of the statements that are emitted.
     pub origin: Origin,
     /// The statements so far of each body that is being refilled, outermost first.
@@ -50,6 +44,7 @@ pub(crate) trait Edit<'f>: Sized {
     fn stms(&mut self, stms: Vec<StmId>) {
         for id in stms {
             let editor = self.editor();
+            editor.cancel.poll_at(id.as_u32());
             editor.origin = editor.function[id].origin;
             let mut op = take_op(editor.function, id);
             self.stm(id, &mut op);
@@ -96,8 +91,8 @@ pub(crate) fn with_op<R>(function: &mut Function, id: StmId, change: impl FnOnce
 }
 
 impl<'f> Editor<'f> {
-    pub fn new(function: &'f mut Function) -> Editor<'f> {
-        Editor { function, origin: Origin::NONE, open: Vec::new() }
+    pub fn new(function: &'f mut Function, cancel: Cancel<'f>) -> Editor<'f> {
+        Editor { function, cancel, origin: Origin::NONE, open: Vec::new() }
     }
 
     /// How many bodies are open.
@@ -208,7 +203,7 @@ fn duplicate_stm(function: &mut Function, id: StmId, renaming: &Renaming) -> Stm
     let rename = |var: &mut Var| *var = renamed(renaming, (*var).into()).var();
     stm.results.iter_mut().chain(&mut stm.checks).for_each(rename);
     stm.op.replace_operands(|atom| renamed(renaming, atom));
-    for_each_binder(&mut stm.op, rename);
+    stm.op.for_each_binder(rename);
     for body in stm.op.bodies_mut() {
         body.stms.iter_mut().for_each(|id| *id = deep(|| duplicate_stm(function, *id, renaming)));
         body.results.iter_mut().for_each(|result| *result = renamed(renaming, *result));
@@ -216,29 +211,6 @@ fn duplicate_stm(function: &mut Function, id: StmId, renaming: &Renaming) -> Stm
     let id = function.stms.next_key();
     stm.results.iter().for_each(|&var| function.vars[var].def = Some(id));
     function.stms.push(stm)
-}
-
-fn for_each_binder(op: &mut Op, mut visit: impl FnMut(&mut Var)) {
-    match op {
-        Op::Loop(repeat) => {
-            repeat.params.iter_mut().for_each(&mut visit);
-            if let LoopForm::For { index, .. } = &mut repeat.form {
-                visit(index);
-            }
-        }
-        Op::Soac(soac) => {
-            soac.space.iter_mut().for_each(|axis| visit(&mut axis.index));
-            let (params, later) = soac.epilogue.as_mut().map(|it| (&mut it.params, &mut it.outputs)).unzip();
-            params.into_iter().flatten().for_each(&mut visit);
-            for output in soac.outputs.iter_mut().chain(later.into_iter().flatten()) {
-                output.operator_mut().into_iter().flat_map(|operator| &mut operator.params).for_each(&mut visit);
-                if let Output::Accumulate(accumulator) = output {
-                    visit(&mut accumulator.handle);
-                }
-            }
-        }
-        _ => {}
-    }
 }
 
 /// Gives `var` the type and the placement of `model`, with their variables replaced.

@@ -1,9 +1,11 @@
 //! For the tests of every pass: from source text to the program at a stage, and to its results.
 
 use itertools::Itertools;
-use lens_ir::{Op, Program, Settings, Value};
+use lens_ir::{Cancel, Op, Program, Settings, Value, Workspace};
 pub use lens_semantics::Fixture;
 
+use crate::expand::{ExpandRemark, Obstacle};
+use crate::flatten::FlattenRemark;
 use crate::{Compiled, Failure, Stage, Target};
 
 pub fn compile<'db>(db: &'db Fixture, entry: &str, stage: Stage) -> Result<&'db Compiled, &'db Failure> {
@@ -20,6 +22,20 @@ pub fn compiled(source: &str, stage: Stage) -> Compiled {
 
 pub fn program(source: &str, stage: Stage) -> Program {
     compiled(source, stage).program
+}
+
+/// The pass by itself, without a database to remember its nests.
+pub fn flatten(program: &Program, target: Target, cancel: Cancel) -> (Program, Vec<FlattenRemark>) {
+    crate::flatten::flatten(program, target, cancel, &|nest| Box::leak(Box::new(nest.flatten(cancel)))).unwrap()
+}
+
+/// Likewise, for a GPU.
+pub fn expand(program: &mut Program, cancel: Cancel) -> Result<Vec<ExpandRemark>, Obstacle> {
+    let (id, workspace) = (program.entry, Workspace::new(program.tables.clone(), cancel));
+    let nest = &|nest: crate::expand::Nest| &*Box::leak(Box::new(nest.expand(cancel)));
+    let remarks = crate::expand::expand(id, &mut program.functions[id], Target::Gpu, &workspace, nest)?;
+    program.tables = workspace.into_tables();
+    Ok(remarks)
 }
 
 /// The values of Futhark expressions that are separated by commas, such as `[1, 2], iota 3`.

@@ -1,7 +1,7 @@
 //! The compiler passes, from checked source to expanded memory.
 //!
 //! [`compile`] is the way in: it gives an entry point at any [`Stage`]. Only it and lowering know the database. Every
-//! other pass is a pure function from one program to the next, which may also leave [`Remark`]s.
+//! other pass is a pure function of the code that it is given, which may also leave [`Remark`]s.
 
 mod edit;
 pub mod expand;
@@ -14,10 +14,10 @@ mod lower;
 pub mod memory;
 mod pipeline;
 mod remark;
-pub mod simplify;
+mod simplify;
 mod sources;
 
 pub use flatten::Target;
-pub use pipeline::{Compiled, Stage, compile};
+pub use pipeline::{Compiled, Stage, cancellable, compile};
 pub use remark::{Remark, RemarkKind};
 pub use sources::{Failure, FailureKind, Sources, UndefinedShift};

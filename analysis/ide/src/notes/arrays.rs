@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use lens_ir::{Function, FunctionId, Names, Op, Origin, Size, StmId, Type, Var};
+use lens_passes::RemarkKind;
 use lens_passes::fuse::{FusionKind, FusionRemark};
 use lens_passes::memory::{MemoryFact, MemoryRemark};
-use lens_passes::{RemarkKind, Stage};
 use rustc_hash::FxHashSet;
 
 use super::{Narrator, Topic, Wanted, Weight, array_name, bytes_of, declaration, factor, formula, warning};
@@ -136,11 +136,9 @@ impl Narrator<'_> {
         };
         let mut table = Paragraph::new(title).row([&"block", &format_args!("{}: {size}", names.of(block))]);
         let mut shown = String::new();
-        for (stage, label) in [(Stage::Memory, "LMAD"), (Stage::Simplify, "simplified"), (Stage::Expand, "expanded")] {
-            let Ok(code) = self.entry.code(self.db, stage) else { break };
-            let function = &code.compiled.program.functions[id];
-            let Some(placement) = function.memory.get(array) else { continue };
-            let names = Names::new(function);
+        let earlier = self.code.compiled.placements.iter().map(|(_, memory)| &memory[id]);
+        for (memory, label) in earlier.chain([&function.memory]).zip(["LMAD", "simplified", "expanded"]) {
+            let Some(placement) = memory.get(array) else { continue };
             // What has no formula is called as in the IR.
             let name = |var: Var| Some(factor(function, &var.into())).filter(|it| !it.contains('…'));
             let lmad = placement.lmad.display(|var| name(var).unwrap_or_else(|| names.of(var).to_string())).to_string();

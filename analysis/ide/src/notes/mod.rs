@@ -20,7 +20,6 @@ use lens_passes::{RemarkKind, Stage};
 use lens_runtime::Profile;
 use lens_semantics::{File, Location, Span};
 use serde::Serialize;
-use strum::VariantArray;
 
 pub(crate) use self::expansion::terms;
 use crate::place::{line_number, operation_span, source_text};
@@ -93,7 +92,9 @@ struct Narrator<'a> {
 
 /// What there is to say, in `file`, about the code that it gives `entry`. In order of position and topic.
 pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wanted: Wanted) -> Vec<Note> {
-    let reached = Stage::VARIANTS.iter().map_while(|&stage| Some((stage, entry.code(db, stage).ok()?))).last();
+    let reached = [Stage::Expand, Stage::Simplify, Stage::Fuse]
+        .into_iter()
+        .find_map(|stage| Some((stage, entry.code(db, stage).ok()?)));
     let Some((stage, code)) = reached else { return Vec::new() };
     let program = &code.compiled.program;
     let scenario = Scenario::selected(db, workbench, entry, program);

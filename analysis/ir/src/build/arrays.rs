@@ -10,6 +10,11 @@ use lens_syntax::Prim;
 use super::Builder;
 use crate::{Args, Atom, FlatSlice, Op, Permutation, Scalar, Shape, Slice, Subscript, Value, Var, inverse};
 
+/// Literals of literals can double a constant with each line. Past this many elements they are built at run time.
+pub(super) const FOLDING_BUDGET: usize = 1 << 16;
+/// What each element that the source writes out adds to that: enough for it to be nested this deep.
+const BUDGET_PER_WRITTEN_ELEMENT: usize = 8;
+
 impl Builder<'_> {
     /// An element, or a row if there are fewer indices than dimensions. A scalar takes no index and is returned.
     pub fn read(&self, array: impl Into<Atom>, index: &[Atom]) -> Atom {
@@ -201,6 +206,11 @@ impl Builder<'_> {
         let row_type = function.ty(rows[0]);
         let sizes = row_type.shape().iter().map(|size| Some(size.as_int()? as u64));
         let shape: Vec<u64> = [Some(rows.len() as u64)].into_iter().chain(sizes).collect::<Option<_>>()?;
+        let count = shape.iter().try_fold(1_usize, |count, &size| count.checked_mul(size.try_into().ok()?))?;
+        let budget = match row_type.is_scalar() {
+            true => self.folding_budget.get() + BUDGET_PER_WRITTEN_ELEMENT * count,
+            false => self.folding_budget.get().checked_sub(count)?,
+        };
         let mut elements = Vec::new();
         for &row in rows {
             match (row, function.def(row).filter(|stm| stm.checks.is_empty()).map(|stm| &stm.op)) {
@@ -212,6 +222,7 @@ impl Builder<'_> {
                 _ => return None,
             }
         }
+        self.folding_budget.set(budget);
         Some(Value::from_scalars(row_type.prim(), shape, elements))
     }
 

@@ -10,38 +10,27 @@
 mod arrays;
 mod bounds;
 mod control;
+mod graft;
 mod parallel;
 mod scalars;
 mod scope;
 
-use std::cell::{Ref, RefCell, RefMut};
-use std::sync::OnceLock;
+use std::cell::{Cell, Ref, RefCell, RefMut};
 
 use itertools::Itertools;
 use lens_syntax::Prim;
 use smol_str::SmolStr;
 
 use self::scope::Scopes;
-use crate::{
-    Atom, Attrs, Body, Function, Op, Origin, Param, ParamId, ParamKind, Shape, Stm, Tables, Type, Var, VarData, Vars,
-};
-
-static POLL: OnceLock<fn()> = OnceLock::new();
-
-/// Has every builder call `poll` now and then, so that the host can cancel a long pass by unwinding from it.
-pub fn set_poll(poll: fn()) {
-    POLL.get_or_init(|| poll);
-}
-
-fn poll() {
-    POLL.get().inspect(|poll| poll());
-}
+use crate::{Atom, Attrs, Body, Function, Op, Origin, Shape, Stm, Tables, Type, Var, VarData, Vars, Workspace};
 
 pub struct Builder<'t> {
-    tables: &'t RefCell<Tables>,
+    workspace: &'t Workspace<'t>,
     function: RefCell<Function>,
     scopes: RefCell<Scopes>,
     context: RefCell<Context>,
+    /// How many more elements may be copied to join constant arrays into larger ones.
+    folding_budget: Cell<usize>,
 }
 
 /// What new statements are given. Nested bodies inherit only the origin.
@@ -53,8 +42,9 @@ struct Context {
 }
 
 impl<'t> Builder<'t> {
-    pub fn new(tables: &'t RefCell<Tables>) -> Builder<'t> {
-        Builder { tables, function: RefCell::default(), scopes: RefCell::default(), context: RefCell::default() }
+    pub fn new(workspace: &'t Workspace<'t>) -> Builder<'t> {
+        let (function, scopes, context) = Default::default();
+        Builder { workspace, function, scopes, context, folding_budget: Cell::new(arrays::FOLDING_BUDGET) }
     }
 
     /// Adds a parameter to the function.
@@ -71,7 +61,7 @@ impl<'t> Builder<'t> {
         let mut function = self.function.into_inner();
         function.name = name.into();
         function.body = Body { stms: self.scopes.into_inner().into_top_level(), results };
-        function.remove_dead_code();
+        function.remove_dead_code(self.workspace.cancel);
         function
     }
 
@@ -116,9 +106,7 @@ impl<'t> Builder<'t> {
         let steered = matches!(op, Op::Soac(_) | Op::Loop(_) | Op::Branch(_) | Op::Call(_)) || op.is_array_builder();
         let attrs = if steered { context.attrs } else { Attrs::empty() };
         let id = function.stms.next_key();
-        if id.as_u32() % 512 == 0 {
-            poll();
-        }
+        self.workspace.cancel.poll_at(id.as_u32());
         for &var in &results {
             function.vars[var].def = Some(id);
         }
@@ -132,7 +120,7 @@ impl<'t> Builder<'t> {
     }
 
     pub fn tables(&self) -> RefMut<'t, Tables> {
-        self.tables.borrow_mut()
+        self.workspace.tables()
     }
 
     pub fn ty(&self, atom: impl Into<Atom>) -> Type {
@@ -230,12 +218,5 @@ impl<'t> Builder<'t> {
             (stm.op.clone(), stm.checks.iter().map(|&check| check.into()).collect::<Shape>())
         };
         self.checked_all(&checks, || Shape::from_iter(crate::deep(|| rule(op)))).pop()
-    }
-
-    /// A new tuning parameter, named `name#n` with the first free `n`.
-    pub fn new_param(&self, name: &str, kind: ParamKind) -> ParamId {
-        let params = &mut self.tables().params;
-        let taken = params.values().filter(|param| param.name.rsplit_once('#').is_some_and(|it| it.0 == name)).count();
-        params.push(Param { name: smol_str::format_smolstr!("{name}#{}", taken + 1), kind })
     }
 }

@@ -4,7 +4,7 @@
 //! constant other than 0 is a complaint.
 
 use super::{Checker, Verdict};
-use crate::{Atom, Op, Output, Placement, Size, Space, Stm, Type, Var, given};
+use crate::{Atom, Call, Op, Output, Placement, Size, Space, Stm, Type, Var, given};
 
 impl Checker<'_> {
     pub(super) fn placed(&self, var: Var) -> Verdict {
@@ -25,14 +25,35 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// The arrays that cross a function's boundary are direct, in the blocks that come first.
-    pub(super) fn passed<A: Into<Atom> + Copy>(&self, values: &[A]) -> Verdict {
+    /// The arrays that cross a function's boundary are in the blocks that come first.
+    pub(super) fn in_blocks<A: Into<Atom> + Copy>(&self, values: &[A]) -> Verdict {
         let placements = values.iter().filter_map(|&value| self.function.memory.get(value.into().as_var()?));
         for (placement, &block) in placements.zip(values) {
             require!(block.into() == placement.block.into(), "an array is passed without its block");
-            require!(placement.lmad.is_direct(), "an array is passed that is not direct");
+            require!(
+                self.function.space(placement.block) == Space::Device,
+                "an array is passed from outside device memory"
+            );
         }
         Ok(())
+    }
+
+    pub(super) fn returned<A: Into<Atom> + Copy>(&self, values: &[A]) -> Verdict {
+        let mut placements = values.iter().filter_map(|&value| self.function.memory.get(value.into().as_var()?));
+        require!(placements.all(|placement| placement.lmad.is_direct()), "an array is returned that is not direct");
+        self.in_blocks(values)
+    }
+
+    /// An argument has whatever its parameter's placement takes for granted.
+    fn passed(&self, call: &Call) -> Verdict {
+        let callee = &self.program.functions[call.function];
+        for (&param, arg) in callee.params.iter().zip(&call.args) {
+            let Some(Placement { lmad: expected, .. }) = callee.memory.get(param) else { continue };
+            let lmad = &self.function.placement(arg.var()).lmad;
+            require!(lmad.offset.is(0) || !expected.offset.is(0), "an argument does not start its block");
+            require!(lmad.is_row_major() || !expected.is_row_major(), "an argument is not row-major");
+        }
+        self.in_blocks(&call.args)
     }
 
     /// After the statement's regions and results have been checked.
@@ -56,8 +77,8 @@ impl Checker<'_> {
                 self.flow(&repeat.body.results, &repeat.params)?;
                 self.flow(&repeat.params.iter().map(|&param| param.into()).collect::<Vec<Atom>>(), &stm.results)?;
             }
-            Op::Call(call) => self.passed(&call.args).and(self.passed(&stm.results))?,
-            Op::Global(_) => self.passed(&stm.results)?,
+            Op::Call(call) => self.passed(call).and(self.returned(&stm.results))?,
+            Op::Global(_) => self.returned(&stm.results)?,
             Op::Soac(soac) => {
                 for (output, results) in given(soac.final_outputs(), &stm.results) {
                     let Output::Accumulate(accumulator) = output else { continue };

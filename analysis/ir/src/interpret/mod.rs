@@ -18,8 +18,8 @@ use self::buffer::Buffer;
 use self::placed::Hardware;
 use self::race::Running;
 use crate::{
-    Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, Guard, Loop, LoopForm, Op, Origin, ParamId,
-    ParamKind, PrimOp, Program, Scalar, Selector, Stm, StmId, Subscript, Type, Value, Var, Version, deep,
+    Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, Guard, Implied, Loop, LoopForm, Op, Origin,
+    ParamId, ParamKind, PrimOp, Program, Scalar, Selector, Stm, StmId, Subscript, Type, Value, Var, Version, deep,
 };
 
 /// How deeply calls may nest.
@@ -167,6 +167,12 @@ impl Machine<'_> {
         let function = &self.program.functions[id];
         let values = vec![Datum::Nothing; function.vars.len()];
         let mut frame = Frame { machine: self, function, values, accumulators: Vec::new() };
+        let args: Vec<Datum> = args.into_iter().collect();
+        for Implied { var, param, part } in function.implied_params() {
+            let array = args[param].array();
+            let value = part.checked_sub(1).map_or(array.offset, |dimension| array.dims[dimension].stride);
+            frame.values[var.index()] = Datum::Scalar(value.into());
+        }
         frame.bind(&function.params, args);
         let results = deep(|| frame.body(&function.body));
         self.depth -= 1;

@@ -10,17 +10,18 @@ use itertools::Itertools;
 pub use self::listing::Listing;
 pub use self::names::Names;
 use crate::{
-    Atom, Body, Branch, FlatSlice, Function, Guard, Level, Loop, LoopForm, Op, Operator, Origin, Output, Part,
+    Atom, Body, Branch, Cancel, FlatSlice, Function, Guard, Level, Loop, LoopForm, Op, Operator, Origin, Output, Part,
     Placement, PrimOp, Program, Selector, Soac, Stm, Subscript, Type, Var, deep,
 };
 
 /// The most elements of an array constant that are shown.
 const CONSTANT_PREVIEW: usize = 32;
 
-pub fn print(program: &Program) -> Listing {
+pub fn print(program: &Program, cancel: Cancel) -> Listing {
     let mut out = Listing::default();
     for (id, function) in &program.functions {
-        Printer::new(program, function).function(&mut out, if id == program.entry { "entry" } else { "def" });
+        Printer { cancel, ..Printer::new(program, function) }
+            .function(&mut out, if id == program.entry { "entry" } else { "def" });
     }
     out
 }
@@ -29,11 +30,12 @@ pub(crate) struct Printer<'a> {
     program: &'a Program,
     function: &'a Function,
     names: Names<'a>,
+    cancel: Cancel<'a>,
 }
 
 impl<'a> Printer<'a> {
     pub(crate) fn new(program: &'a Program, function: &'a Function) -> Printer<'a> {
-        Printer { program, function, names: Names::new(function) }
+        Printer { program, function, names: Names::new(function), cancel: Cancel::NEVER }
     }
 
     fn function(&self, out: &mut Listing, keyword: &str) {
@@ -54,6 +56,7 @@ impl<'a> Printer<'a> {
     }
 
     pub(crate) fn stm(&self, out: &mut Listing, stm: &Stm) {
+        self.cancel.poll_at(out.origins.len() as u32);
         let head = from_fn(|f| {
             write!(f, "{} = ", self.binders(&stm.results))?;
             stm.attrs.iter_names().try_for_each(|(name, _)| write!(f, "#[{}] ", name.to_lowercase()))?;

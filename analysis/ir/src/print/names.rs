@@ -23,6 +23,7 @@ impl<'a> Names<'a> {
             }
         };
         function.params.iter().for_each(&mut number);
+        function.implied_params().iter().for_each(|implied| number(&implied.var));
         function.walk(&function.body, &mut |_, stm| {
             stm.results.iter().for_each(&mut number);
             stm.op.regions().iter().flat_map(|region| &region.binders).for_each(&mut number);
@@ -48,7 +49,8 @@ impl fmt::Display for Name<'_> {
             Atom::Const(value) if value.prim() == Prim::I64 => value.i64().fmt(f),
             Atom::Const(value) => value.fmt(f),
             Atom::Var(var) => match (self.names.function[var].name.as_str(), self.names.numbers[var]) {
-                (name, 0) => write!(f, "unbound({name}{var})"),
+                ("", 0) => write!(f, "unbound({var})"),
+                (name, 0) => f.write_str(name),
                 ("", number) => write!(f, "%{number}"),
                 (name, 1) => f.write_str(name),
                 (name, number) => write!(f, "{name}.{number}"),

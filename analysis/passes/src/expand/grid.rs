@@ -1,6 +1,6 @@
 //! The grid of a kernel whose memory is expanded. The fewer threads it has, the less memory it takes.
 
-use lens_ir::{Atom, Builder, Grid, Level, Op, Output, ParamKind, PrimOp, Size, Soac};
+use lens_ir::{Atom, Grid, Level, Op, Output, ParamKind, PrimOp, Size, Soac, Workspace};
 
 use crate::edit::Editor;
 
@@ -11,10 +11,10 @@ const DEFAULT_BLOCK_COUNT: i64 = 1024;
 /// A kernel runs with fewer threads rather than take more bytes than this.
 const BUDGET: i64 = 1 << 30;
 
-/// Gives the kernel a grid unless it has a fixed one. `params` names the tuning parameters.
-pub(super) fn fix_grid(editor: &mut Editor, params: &Builder, kernel: &mut Soac, bytes_per_thread: &Size) -> Grid {
+/// Gives the kernel a grid unless it has a fixed one.
+pub(super) fn fix_grid(editor: &mut Editor, workspace: &Workspace, kernel: &mut Soac, bytes_per_thread: &Size) -> Grid {
     let param = |editor: &mut Editor, name: &str, kind, default: i64| {
-        let id = params.new_param(&format!("{}.{name}", editor.function.name), kind);
+        let id = workspace.tables().new_param(&format!("{}.{name}", editor.function.name), kind);
         Atom::from(editor.emit(name, Op::Param(id, default.into())))
     };
     match kernel.level {

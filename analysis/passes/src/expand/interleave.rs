@@ -7,29 +7,29 @@
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Body, Builder, Function, FunctionId, Grid, Op, Physical, PrimOp, Shape, Size, Soac, Space, StmId, Type, Var,
+    Atom, Body, Function, Grid, Op, Physical, PrimOp, Shape, Size, Soac, Space, StmId, Type, Var, Workspace,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::grid::fix_grid;
 use super::slice::Slices;
-use super::survey::Allocation;
+use super::survey::{Allocation, flows};
 use super::{ExpandRemark, Expansion, User, allocations, first_residents};
 use crate::Target;
 use crate::edit::{Edit, Editor, for_each_inner_var, with_op};
 use crate::memory::hoist::Hoister;
+use crate::remark::of_piece;
 
 const CACHE_LINE: i64 = 64;
 
 pub(super) fn interleave(
-    id: FunctionId,
     function: &mut Function,
     target: Target,
     slices: &Slices,
-    params: &Builder,
+    workspace: &Workspace,
     remarks: &mut Vec<ExpandRemark>,
 ) {
-    Expander { editor: Editor::new(function), id, target, slices, params, remarks }.whole_function();
+    Expander { editor: Editor::new(function, workspace.cancel), target, slices, workspace, remarks }.whole_function();
 }
 
 #[derive(Clone, PartialEq)]
@@ -46,16 +46,15 @@ struct Shares {
     mixed: FxHashSet<Var>,
 }
 
-struct Expander<'f, 't> {
+struct Expander<'f> {
     editor: Editor<'f>,
-    id: FunctionId,
     target: Target,
     slices: &'f Slices,
-    params: &'f Builder<'t>,
+    workspace: &'f Workspace<'f>,
     remarks: &'f mut Vec<ExpandRemark>,
 }
 
-impl<'f> Edit<'f> for Expander<'f, '_> {
+impl<'f> Edit<'f> for Expander<'f> {
     fn editor(&mut self) -> &mut Editor<'f> {
         &mut self.editor
     }
@@ -86,7 +85,7 @@ impl<'f> Edit<'f> for Expander<'f, '_> {
     }
 }
 
-impl Expander<'_, '_> {
+impl Expander<'_> {
     /// Enlarges the blocks, and emits the allocations of those in device memory.
     fn move_out(&mut self, id: StmId, kernel: &mut Soac, found: &[Allocation]) -> Shares {
         let switches = found.iter().map(|allocation| self.switch(allocation)).collect_vec();
@@ -94,7 +93,7 @@ impl Expander<'_, '_> {
         let bytes = |(it, switch): (&Allocation, &Atom)| {
             it.extents.iter().chain([switch]).copied().product::<Size>() * it.prim.bytes() as i64
         };
-        let grid = fix_grid(&mut self.editor, self.params, kernel, &per_thread.map(bytes).sum());
+        let grid = fix_grid(&mut self.editor, self.workspace, kernel, &per_thread.map(bytes).sum());
         let (residents, mut shares) = (residents(self.editor.function, kernel), Shares::default());
         for (allocation, &switch) in
             found.iter().zip(&switches).filter(|(it, _)| (it.space, it.user) != (Space::Shared, User::Block))
@@ -111,7 +110,7 @@ impl Expander<'_, '_> {
             }
             self.remarks.push(ExpandRemark::Expanded(Box::new(Expansion {
                 origin: self.editor.function[stm].origin,
-                function: self.id,
+                function: of_piece(),
                 kernel: id,
                 for_sizes: self.slices.kernels.contains(&id),
                 allocation: stm,
@@ -185,27 +184,6 @@ fn remove(function: &mut Function, body: &mut Body, taken: &FxHashSet<StmId>) {
             });
         }
     }
-}
-
-/// Each existential block with a block that it may be.
-fn flows(function: &Function, body: &Body) -> Vec<(Var, Var)> {
-    let mut flows = Vec::new();
-    function.walk(body, &mut |_, stm| {
-        for (position, &result) in stm.results.iter().enumerate() {
-            match (&stm.op, function.ty(result)) {
-                (Op::Branch(branch), Type::Block(_)) => {
-                    flows.extend(branch.arms.iter().map(|arm| (result, arm.results[position].var())));
-                }
-                (Op::Loop(repeat), Type::Block(_)) => {
-                    let param = repeat.params[position];
-                    flows.extend([repeat.inits[position], repeat.body.results[position]].map(|it| (param, it.var())));
-                    flows.push((result, param));
-                }
-                _ => {}
-            }
-        }
-    });
-    flows
 }
 
 impl Shares {

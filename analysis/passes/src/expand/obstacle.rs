@@ -2,27 +2,20 @@
 //!
 //! A size is *sliceable* if arithmetic gives it from what is bound outside the kernel or at the top level of its body.
 
-use lens_ir::{Atom, Body, Function, Level, Lmad, Loop, Op, Origin, Program, Soac, Stm, Var, deep};
+use lens_ir::{Atom, Body, Function, Level, Lmad, Loop, Op, Origin, Soac, Stm, Var, deep};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Allocation, Obstacle, Unsliceable, allocations};
 use crate::edit::{bound_by, mentions_any};
 use crate::memory::hoist::Hoister;
 
-/// `program` is for the functions that the kernel calls.
-pub(super) fn obstacle(program: &Program, function: &Function, kernel: &Soac) -> Option<Obstacle> {
+pub(super) fn obstacle(function: &Function, kernel: &Soac) -> Option<Obstacle> {
     let mut found = None;
     for region in kernel.regions() {
         function.walk(region.body, &mut |_, stm| {
-            found = found.or_else(|| match &stm.op {
-                Op::Loop(repeat) => {
-                    Some(Obstacle { origin: growing_array(function, repeat)?, reason: Unsliceable::Loop })
-                }
-                Op::Call(call) if !program.functions[call.function].memory.is_empty() => {
-                    Some(Obstacle { origin: stm.origin, reason: Unsliceable::Call })
-                }
-                _ => None,
-            });
+            if let (None, Op::Loop(repeat)) = (found, &stm.op) {
+                found = growing_array(function, repeat).map(|origin| Obstacle { origin, reason: Unsliceable::Loop });
+            }
         });
     }
     let allocations = allocations(function, kernel);

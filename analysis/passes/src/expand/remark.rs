@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use lens_ir::{Atom, FunctionId, Grid, Origin, Shape, Space, StmId, Var, Version};
+use lens_ir::{Atom, FunctionId, Grid, Origin, Seam, Shape, Space, StmId, Var, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExpandRemark {
     Expanded(Box<Expansion>),
     /// A code version is gone, because its memory cannot be allocated ahead.
     VersionDropped {
-        function: FunctionId,
         version: Version,
         obstacle: Obstacle,
     },
@@ -90,8 +89,41 @@ pub enum Unsliceable {
     Epilogue,
     #[strum(to_string = "differs between thread blocks, or between the threads of one")]
     Block,
-    #[strum(to_string = "is decided inside a function that the kernel calls")]
-    Call,
+}
+
+impl ExpandRemark {
+    /// A remark on a piece, in the terms of the function that it was cut from.
+    pub(super) fn outside(&self, seam: &Seam, function: FunctionId) -> ExpandRemark {
+        let atom = |own: Atom| own.as_var().map_or(own, |var| seam.var(var).into());
+        let shape = |own: &Shape| own.iter().copied().map(atom).collect();
+        match self {
+            &ExpandRemark::VersionDropped { version, obstacle } => {
+                ExpandRemark::VersionDropped { version, obstacle: obstacle.outside(seam) }
+            }
+            ExpandRemark::Expanded(own) => ExpandRemark::Expanded(Box::new(Expansion {
+                origin: seam.origin(own.origin),
+                function,
+                kernel: seam.stm(own.kernel),
+                allocation: seam.stm(own.allocation),
+                array: seam.var(own.array),
+                grid: Grid { blocks: atom(own.grid.blocks), block_size: atom(own.grid.block_size) },
+                count: shape(&own.count),
+                room: shape(&own.room),
+                padding: own.padding.as_ref().map(|padding| Padding {
+                    needed: shape(&padding.needed),
+                    largest: atom(padding.largest),
+                    measured_by: seam.stm(padding.measured_by),
+                }),
+                ..**own
+            })),
+        }
+    }
+}
+
+impl Obstacle {
+    pub(super) fn outside(self, seam: &Seam) -> Obstacle {
+        Obstacle { origin: seam.origin(self.origin), ..self }
+    }
 }
 
 impl fmt::Display for Obstacle {

@@ -6,7 +6,9 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lens_ir::{Atom, Axis, Body, Function, Level, Op, Operator, Output, PrimOp, Shape, Size, Soac, StmId, Type, Var};
+use lens_ir::{
+    Atom, Axis, Body, Cancel, Function, Level, Op, Operator, Output, PrimOp, Shape, Size, Soac, StmId, Type, Var,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::obstacle::hidden_vars;
@@ -28,15 +30,15 @@ struct Need {
     conditions: Vec<(Atom, bool)>,
 }
 
-pub(super) fn slice_sizes(function: &mut Function) -> Slices {
-    let mut slicer = Slicer { editor: Editor::new(function), slices: Slices::default() };
+pub(super) fn slice_sizes(function: &mut Function, cancel: Cancel) -> Slices {
+    let mut slicer = Slicer { editor: Editor::new(function, cancel), slices: Slices::default() };
     loop {
         let known = slicer.slices.kernels.len();
         slicer.whole_function();
         if slicer.slices.kernels.len() == known {
             return slicer.slices;
         }
-        slicer.editor.function.remove_dead_code();
+        slicer.editor.function.remove_dead_code(cancel);
     }
 }
 

@@ -1,6 +1,8 @@
 //! What a kernel allocates, for whom, and under which conditions.
 
-use lens_ir::{Atom, Body, Function, Level, Op, Output, Prim, Selector, Shape, Soac, Space, Stm, StmId, Var, deep};
+use lens_ir::{
+    Atom, Body, Function, Level, Op, Output, Prim, Selector, Shape, Soac, Space, Stm, StmId, Type, Var, deep,
+};
 use rustc_hash::FxHashMap;
 
 use super::User;
@@ -51,6 +53,27 @@ pub(crate) fn first_residents(function: &Function, stms: &[StmId]) -> FxHashMap<
     };
     stms.iter().for_each(|&id| function.walk_stm(id, &mut visit));
     residents
+}
+
+/// Each existential block with a block that it may be.
+pub(crate) fn flows(function: &Function, body: &Body) -> Vec<(Var, Var)> {
+    let mut flows = Vec::new();
+    function.walk(body, &mut |_, stm| {
+        for (position, &result) in stm.results.iter().enumerate() {
+            match (&stm.op, function.ty(result)) {
+                (Op::Branch(branch), Type::Block(_)) => {
+                    flows.extend(branch.arms.iter().map(|arm| (result, arm.results[position].var())));
+                }
+                (Op::Loop(repeat), Type::Block(_)) => {
+                    let param = repeat.params[position];
+                    flows.extend([repeat.inits[position], repeat.body.results[position]].map(|it| (param, it.var())));
+                    flows.push((result, param));
+                }
+                _ => {}
+            }
+        }
+    });
+    flows
 }
 
 impl<'a> Survey<'a> {

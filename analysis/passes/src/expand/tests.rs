@@ -2,7 +2,7 @@ use expect_test::{Expect, expect};
 use itertools::Itertools;
 use lens_ir::{Atom, Body, Branch, Guard, LoopForm, Op, Origin, ParamId, Selector, Size, Space, Var, Version};
 
-use super::{ExpandRemark, Expansion, Unsliceable, allocations, drop_arms, expand};
+use super::{ExpandRemark, Expansion, Unsliceable, allocations, drop_arms};
 use crate::fixture::{Fixture, compiled};
 use crate::{Compiled, Remark, RemarkKind, Stage, Target};
 
@@ -147,7 +147,8 @@ const TWO_SCANS: &str = "map (\\row -> scan (*) 1 (reverse (scan (+) 0 row))) a"
 #[test]
 fn a_version_with_an_unsliceable_size_is_dropped() {
     let before = with_unsliceable_sizes(&format!("entry main (a: [][]i32) = {TWO_SCANS}"));
-    let (program, remarks) = expand(&before.program, Target::Gpu).unwrap();
+    let mut program = before.program.clone();
+    let remarks = crate::fixture::expand(&mut program, lens_ir::Cancel::NEVER).unwrap();
     let function = &program.functions[program.entry];
     let guards = function.stms_of(&function.body).find_map(|stm| match &stm.op {
         Op::Branch(branch) if let Selector::Versions(guards) = &branch.selector => Some(guards),
@@ -163,7 +164,7 @@ fn a_version_with_an_unsliceable_size_is_dropped() {
 #[test]
 fn an_unsliceable_size_in_the_only_version_is_refused() {
     let before = with_unsliceable_sizes(&format!("entry main (a: [][]i32) = #[sequential_inner] {TWO_SCANS}"));
-    let obstacle = expand(&before.program, Target::Gpu).unwrap_err();
+    let obstacle = crate::fixture::expand(&mut before.program.clone(), lens_ir::Cancel::NEVER).unwrap_err();
     assert_eq!(obstacle.reason, Unsliceable::Loop);
     assert_ne!(obstacle.origin, Origin::NONE);
 }

@@ -1,22 +1,20 @@
 //! Drops the code versions whose kernels cannot be given memory.
 
-use lens_ir::{Body, Branch, Function, FunctionId, Op, Program, Selector};
+use lens_ir::{Body, Branch, Cancel, Function, Op, Selector};
 
 use super::obstacle::obstacle;
 use super::{ExpandRemark, Obstacle};
 use crate::edit::with_op;
 
-/// `program` is for the functions that this one calls.
 pub(super) fn drop_impossible(
-    program: &Program,
-    id: FunctionId,
     function: &mut Function,
+    cancel: Cancel,
     remarks: &mut Vec<ExpandRemark>,
 ) -> Result<(), Obstacle> {
-    let (body, known) = (function.body.clone(), remarks.len());
-    Dropper { program, id, remarks }.body(function, &body)?;
-    if remarks.len() > known {
-        function.remove_dead_code();
+    let body = function.body.clone();
+    Dropper { cancel, remarks }.body(function, &body)?;
+    if !remarks.is_empty() {
+        function.remove_dead_code(cancel);
     }
     Ok(())
 }
@@ -37,16 +35,16 @@ pub(crate) fn drop_arms(branch: &mut Branch, dropped: &[bool]) {
 }
 
 struct Dropper<'a> {
-    program: &'a Program,
-    id: FunctionId,
+    cancel: Cancel<'a>,
     remarks: &'a mut Vec<ExpandRemark>,
 }
 
 impl Dropper<'_> {
     fn body(&mut self, function: &mut Function, body: &Body) -> Result<(), Obstacle> {
+        self.cancel.poll();
         for &id in &body.stms {
             match &function[id].op {
-                Op::Soac(kernel) => obstacle(self.program, function, kernel).map_or(Ok(()), Err)?,
+                Op::Soac(kernel) => obstacle(function, kernel).map_or(Ok(()), Err)?,
                 op if op.has_regions() => with_op(function, id, |function, op| match op {
                     Op::Branch(branch) if matches!(branch.selector, Selector::Versions(_)) => {
                         self.versions(function, branch)
@@ -66,7 +64,7 @@ impl Dropper<'_> {
         }
         if let Selector::Versions(guards) = &branch.selector {
             let dropped = guards.iter().zip(&obstacles).filter_map(|(guard, &obstacle)| {
-                Some(ExpandRemark::VersionDropped { function: self.id, version: guard.version, obstacle: obstacle? })
+                Some(ExpandRemark::VersionDropped { version: guard.version, obstacle: obstacle? })
             });
             self.remarks.extend(dropped);
         }

@@ -43,7 +43,7 @@ impl Writer {
     }
 }
 
-impl Thread<'_, '_, '_> {
+impl Thread<'_, '_> {
     /// A loop that writes rows one element at a time.
     pub fn write_elements(&self, token: Atom, region: &Region, index: &[Atom], rows: &[Atom]) -> Atom {
         let (b, shape) = (self.lifter.b, self.lifter.b.shape(rows[0]));
@@ -66,7 +66,7 @@ impl Thread<'_, '_, '_> {
     }
 }
 
-impl<'c> Lifter<'c, '_> {
+impl<'c> Lifter<'c> {
     pub(super) fn open_accumulation(&mut self, nest: &Rc<Nest>, source: &'c Accumulator) {
         let old = self.old;
         let dest = |&dest: &Var| {

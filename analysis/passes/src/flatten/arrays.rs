@@ -14,7 +14,7 @@ use super::nest::Nest;
 use super::remark::Rule;
 use super::thread::Thread;
 
-impl Lifter<'_, '_> {
+impl Lifter<'_> {
     pub(super) fn lift_array(&mut self, nest: &Rc<Nest>, id: StmId) {
         let (b, stm) = (self.b, &self.old[id]);
         let (result, shape) = (stm.results[0], self.old.shape(stm.results[0]));
@@ -36,7 +36,7 @@ impl Lifter<'_, '_> {
             Op::Literal(rows) => self.literal(nest, shape, rows),
             Op::Concat { axis, arrays, .. } => self.concat(nest, shape, *axis, arrays),
             Op::Iota { .. } | Op::Replicate { .. } => {
-                self.bindings.set(result, Some(Binding::Deferred(id)));
+                self.bindings.set(result, Some(Binding::Deferred { stm: id, cost: 0 }));
                 self.store_copy(nest, result.into())
             }
             op => unreachable!("{op:?} is never lifted on its own"),

@@ -11,7 +11,6 @@ use cranelift_entity::{EntityRef, EntitySet};
 use indexmap::IndexSet;
 use lens_ir::{Atom, Call, Function, FunctionId, Op, Program, Stm, Type, Var, deep};
 use rustc_hash::FxBuildHasher;
-use smol_str::{SmolStr, format_smolstr};
 
 use super::Lifter;
 use super::lifted::{Binding, Layout, Stored};
@@ -20,7 +19,7 @@ use super::remark::Rule;
 use super::thread::Region;
 
 /// A function of the new program.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Instance {
     pub function: FunctionId,
     /// If it is lifted, which of the parameters are variant.
@@ -30,10 +29,6 @@ pub(super) struct Instance {
 impl Instance {
     pub fn plain(function: FunctionId) -> Instance {
         Instance { function, variant: None }
-    }
-
-    pub fn name(&self, source: &Function) -> SmolStr {
-        if self.variant.is_some() { format_smolstr!("{}_lifted", source.name) } else { source.name.clone() }
     }
 }
 
@@ -48,6 +43,30 @@ impl Instances {
 
     pub fn get(&self, id: FunctionId) -> Option<Instance> {
         self.0.get_index(id.index()).cloned()
+    }
+
+    pub fn into_list(self) -> Vec<Instance> {
+        self.0.into_iter().collect()
+    }
+}
+
+/// All that lifting a call needs to know of the function: the sizes of each parameter.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Callee(Vec<Vec<Extent>>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Extent {
+    /// The parameter at this position.
+    Param(usize),
+    Constant(Atom),
+}
+
+impl Callee {
+    pub fn of(function: &Function) -> Callee {
+        let extent = |&size: &Atom| {
+            function.params.iter().position(|&param| size == param.into()).map_or(Extent::Constant(size), Extent::Param)
+        };
+        Callee(function.params.iter().map(|&param| function.shape(param).iter().map(extent).collect()).collect())
     }
 }
 
@@ -82,7 +101,7 @@ impl CallGraph {
         let function = &program.functions[id];
         function.walk(&function.body, &mut |_, stm| match &stm.op {
             Op::Soac(_) => _ = self.with_soacs.insert(id),
-            Op::Call(call) => {
+            Op::Call(call) if !call.is_plain => {
                 deep(|| self.visit(program, call.function));
                 if !self.finished.contains(call.function) || self.recurses(call.function) {
                     self.recursive.insert(id);
@@ -97,7 +116,7 @@ impl CallGraph {
     }
 }
 
-impl Lifter<'_, '_> {
+impl Lifter<'_> {
     /// Declares the parameters of a lifted function, and gives its results.
     pub(super) fn lifted_function(&mut self) -> Vec<Atom> {
         let (b, old) = (self.b, self.old);
@@ -157,18 +176,20 @@ impl Lifter<'_, '_> {
 
     /// All but the freshness of the results.
     fn lifted_call(&mut self, nest: &Rc<Nest>, call: &Call) -> Call {
-        let (b, callee, count) = (self.b, &self.shared.program.functions[call.function], nest.count(self.b));
-        let position = |size: Atom| callee.params.iter().position(|&param| size == param.into());
+        let (b, callee, count) = (self.b, &self.job.callees[call.function.index()], nest.count(self.b));
+        let actual = |size: &Extent| match *size {
+            Extent::Param(at) => call.args[at],
+            Extent::Constant(size) => size,
+        };
         let (mut variant, mut args) = (Vec::new(), vec![(count, false)]);
-        for ((&param, &arg), &consumed) in callee.params.iter().zip(&call.args).zip(&callee.consumes) {
-            let sizes = callee.shape(param);
-            let is_irregular = sizes.iter().any(|&size| position(size).is_some_and(|at| variant[at]));
+        for ((sizes, &arg), &consumed) in callee.0.iter().zip(&call.args).zip(&call.consumes) {
+            let is_irregular = sizes.iter().any(|&size| matches!(size, Extent::Param(at) if variant[at]));
             let consumed = consumed && !sizes.is_empty();
             variant.push(is_irregular || consumed || self.is_variant(arg));
             if !variant[variant.len() - 1] {
                 args.push((self.host.atom(arg), false));
             } else if !is_irregular {
-                let sizes = sizes.iter().map(|&size| self.host.atom(position(size).map_or(size, |at| call.args[at])));
+                let sizes = sizes.iter().map(|size| self.host.atom(actual(size)));
                 let (shape, data) = ([count].into_iter().chain(sizes).collect::<Vec<_>>(), self.store(nest, arg));
                 args.push((self.regroup(data, &shape), consumed));
             } else if consumed {
@@ -179,9 +200,9 @@ impl Lifter<'_, '_> {
                 args.extend([b.length(data), offsets, data].map(|arg| (arg, false)));
             }
         }
-        let function = self.shared.instances.id(Instance { function: call.function, variant: Some(variant) });
+        let function = self.findings.instances.id(Instance { function: call.function, variant: Some(variant) });
         let (args, consumes) = args.into_iter().unzip();
-        Call { function, args, consumes, fresh: Vec::new() }
+        Call { function, args, consumes, fresh: Vec::new(), is_plain: false }
     }
 
     /// The nest of the stored array that this is a rearrangement of. There, each shared stretch is permuted only once.

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::Lifter;
 use super::nest::Nest;
+use super::plan::Planner;
 use crate::edit::for_each_inner_var;
 
 /// The deferred assertions of a body that only the kernels of inner nests need.
@@ -19,7 +20,7 @@ pub(super) struct AtRisk {
     pub sizes: Vec<Atom>,
 }
 
-impl Lifter<'_, '_> {
+impl Planner<'_> {
     /// The widths and array sizes in the body, unless it takes more than those to tell which of its kernels run.
     pub(super) fn inner_sizes(&self, body: &Body) -> Option<Vec<Atom>> {
         let (old, mut hidden, mut is_straight) = (self.old, FxHashSet::default(), true);
@@ -36,7 +37,9 @@ impl Lifter<'_, '_> {
         let is_known = |size: &Atom| !self.is_variant(*size) && !hidden.contains(size);
         (is_straight && sizes.iter().all(is_known)).then(|| sizes.into_iter().unique().collect())
     }
+}
 
+impl Lifter<'_> {
     /// A check of the host's, which stands for those of all segments.
     pub(super) fn check_at_risk(&self, nest: &Nest, AtRisk { checks, sizes }: &AtRisk) -> Atom {
         let (b, Some(&first)) = (self.b, checks.first()) else { return Atom::TRUE };

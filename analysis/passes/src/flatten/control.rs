@@ -43,7 +43,7 @@ struct Side {
     shaped_like: Vec<Var>,
 }
 
-impl<'c> Lifter<'c, '_> {
+impl<'c> Lifter<'c> {
     fn form(&self, var: Var) -> Form {
         match handle_of(self.old.ty(var)) {
             Some(handle) => Form::Token(handle),

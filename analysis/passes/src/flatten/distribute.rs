@@ -29,11 +29,11 @@ pub(super) struct Work<'f, 'c> {
     pub sinks: Vec<Sink<'f, 'c>>,
 }
 
-impl<'c> Lifter<'c, '_> {
+impl<'c> Lifter<'c> {
     /// Lifts the body of a loop, an arm or a function, and gives the data of some values that it can see.
     pub(super) fn distribute(&mut self, nest: &Rc<Nest>, body: &Body, stored: Vec<Atom>) -> Vec<Atom> {
         let wanted = Wanted { stored, ..Wanted::default() };
-        let plan = self.plan(body, &wanted);
+        let plan = self.planner().plan(body, &wanted);
         self.carry_out(nest, &plan, &wanted.stored, &[]).0
     }
 
@@ -48,12 +48,12 @@ impl<'c> Lifter<'c, '_> {
         for step in &plan.steps {
             match step {
                 Step::Hoist(id) => self.hoist(nest, &self.old[*id]),
-                Step::Defer(id) => {
-                    let stm = &self.old[*id];
+                &Step::Defer(id, cost) => {
+                    let stm = &self.old[id];
                     if stm.op.is_array_builder() {
                         self.note_rule(nest, stm, Rule::Deferred, &[]);
                     }
-                    self.bindings.set(stm.results[0], Some(Binding::Deferred(*id)));
+                    self.bindings.set(stm.results[0], Some(Binding::Deferred { stm: id, cost }));
                 }
                 Step::Run(run) => {
                     self.note_run(nest, run);
@@ -111,8 +111,9 @@ impl<'c> Lifter<'c, '_> {
         let old = self.old;
         let defined: FxHashSet<Atom> =
             run.stms.iter().flat_map(|&id| &old[id].results).map(|&var| var.into()).collect();
-        let is_missing =
-            |value: &Atom| self.is_small(*value) && (defined.contains(value) || self.data_of(nest, *value).is_none());
+        let is_missing = |value: &Atom| {
+            self.planner().is_small(*value) && (defined.contains(value) || self.data_of(nest, *value).is_none())
+        };
         let exports = run.exports.iter().map(|&var| var.into());
         let values: Vec<Atom> = exports.chain(stored.iter().copied().filter(is_missing)).unique().collect();
         let tokens = run.stms.iter().flat_map(|&id| &old[id].results);
@@ -242,7 +243,7 @@ impl<'c> Lifter<'c, '_> {
         if self.setting.base == 0 {
             let irregular = self.any_variant(shape).then(|| formula(self.old, shape));
             let segments = nest.describe(self.old);
-            self.shared.remark(stm.origin, Decision::Lifted { rule, segments, irregular });
+            self.findings.remark(stm.origin, Decision::Lifted { rule, segments, irregular });
         }
     }
 
@@ -251,7 +252,7 @@ impl<'c> Lifter<'c, '_> {
             let stm = &self.old[id];
             if self.variance.is_parallel(id) && self.setting.base == 0 {
                 let reason = Sequentialised::Attribute("flattening(sequentialise_nonuniform)");
-                self.shared.remark(stm.origin, Decision::Sequential(reason));
+                self.findings.remark(stm.origin, Decision::Sequential(reason));
             } else if matches!(stm.op, Op::Loop(_)) || stm.op.is_array_builder() {
                 self.note_rule(nest, stm, Rule::InThread, &[]);
             }

@@ -33,7 +33,7 @@ pub(super) struct Fold<'c> {
 
 impl<'c> Fold<'c> {
     /// What one point gives to the new operator.
-    pub fn operands(&self, thread: &mut Thread<'_, 'c, '_>, nest: &Nest, lane: &[Atom]) -> Vec<Atom> {
+    pub fn operands(&self, thread: &mut Thread<'_, 'c>, nest: &Nest, lane: &[Atom]) -> Vec<Atom> {
         let (lifter, b) = (thread.lifter, thread.lifter.b);
         let mut operands = self.in_lane(thread, self.values, lane);
         if self.neutral.is_none() {
@@ -53,7 +53,7 @@ impl<'c> Fold<'c> {
     }
 
     /// Applies the operator in the thread's segment.
-    pub fn combine(&self, mut thread: Thread<'_, 'c, '_>, left: &[Atom], right: &[Atom]) -> Vec<Atom> {
+    pub fn combine(&self, mut thread: Thread<'_, 'c>, left: &[Atom], right: &[Atom]) -> Vec<Atom> {
         thread.fetch_all(&self.inputs);
         thread.lifter.b.like(left, thread.combine(self.operator, self.elementwise.as_ref(), left, right))
     }
@@ -63,7 +63,7 @@ impl<'c> Fold<'c> {
     }
 }
 
-impl<'c> Lifter<'c, '_> {
+impl<'c> Lifter<'c> {
     /// None for the other kinds of output. `nest` has the SOAC's own axis.
     pub(super) fn fold(&self, nest: &Nest, output: &'c Output, body: &'c Body, values: &'c [Atom]) -> Option<Fold<'c>> {
         let (Output::Reduce(operator) | Output::Scan(operator)) = output else { return None };

@@ -17,8 +17,11 @@ use super::variance::view_root;
 pub(super) enum Binding {
     /// The index of the SOAC that this nest runs.
     Index(Rc<Nest>),
-    /// Each kernel that needs it runs this statement.
-    Deferred(StmId),
+    /// Each kernel that needs it runs this statement, and those that are deferred for it, at this cost.
+    Deferred {
+        stm: StmId,
+        cost: u32,
+    },
     Stored(Stored),
 }
 
@@ -64,7 +67,7 @@ impl Bindings {
     }
 }
 
-impl Lifter<'_, '_> {
+impl Lifter<'_> {
     /// Undoes the bindings that `build` makes, so that the same statements can be lifted again.
     pub(super) fn scoped<R>(&mut self, build: impl FnOnce(&mut Self) -> R) -> R {
         let mark = self.bindings.log.len();
@@ -154,7 +157,7 @@ impl Lifter<'_, '_> {
             None if nest.is_root() => self.host.atom(value),
             Some(Binding::Stored(Stored { layout: Layout::Replicated(_), .. })) => return None,
             Some(Binding::Stored(stored)) if stored.nest.id == nest.id => stored.data,
-            Some(&Binding::Deferred(view)) => deep(|| self.lifted_view(nest, view))?,
+            Some(&Binding::Deferred { stm: view, .. }) => deep(|| self.lifted_view(nest, view))?,
             _ => return None,
         };
         Some(self.conform(nest, self.old.shape(value), data))

@@ -3,17 +3,17 @@
 use lens_ir::{Atom, Body, Function, Op, Output, Selector, Shape, Soac, Stm, StmId, Var, deep};
 use rustc_hash::FxHashSet;
 
-use super::Lifter;
 use super::distribute::handle_of;
+use super::plan::Planner;
 use super::remark::Hindrance;
-use super::variance::{Variance, control};
+use super::variance::{Variance, control, view_root};
 use crate::edit::mentions_any;
 use crate::expand::{growing_array, may_copy_to_reshape};
 
 /// The fewest threads for which a block is worth its barriers.
 pub(super) const SMALLEST_BLOCK: i64 = 32;
 
-impl Lifter<'_, '_> {
+impl Planner<'_> {
     /// Whether a size or the control flow of the statement itself differs between segments.
     pub(super) fn is_nonuniform(&self, stm: &Stm) -> bool {
         let steering = match &stm.op {
@@ -40,7 +40,7 @@ impl Lifter<'_, '_> {
             }
             hidden.extend(stm.op.regions().into_iter().flat_map(|region| region.binders));
             let hindrance = match &stm.op {
-                Op::Call(_) => Some(Hindrance::Call),
+                op if op.is_host_call() => Some(Hindrance::Call),
                 Op::Soac(soac) if is_flatmap(soac) => Some(Hindrance::Flatmap),
                 // A write to an irregular array is one scalar.
                 Op::Write { token, values, .. } if values.iter().any(|&value| old.ty(value).is_array()) => {
@@ -87,8 +87,14 @@ impl Lifter<'_, '_> {
             allocated_sizes(self.old, stm).chain(passed).any(is_unknown)
         };
         let has_unknown_width = || self.inner_spaces(&soac.body).iter().flatten().any(|&width| is_unknown(width));
+        let is_local = |array: Atom| self.variance.depth(view_root(self.old, array.var())) >= inside;
+        let passes_local_array = &mut |stm: &Stm| match &stm.op {
+            Op::Call(call) => call.args.iter().any(|&arg| self.old.ty(arg).is_array() && is_local(arg)),
+            _ => false,
+        };
         let hindrance = self.hindrance_to_outer(soac).filter(|&it| it != Hindrance::Unsliceable);
         hindrance
+            .or_else(|| self.old.any_stm(&soac.body, passes_local_array).then_some(Hindrance::SharedArgument))
             .or_else(|| {
                 (self.old.any_stm(&soac.body, &mut has_unknown_size) || has_unknown_width())
                     .then_some(Hindrance::UnknownSize)

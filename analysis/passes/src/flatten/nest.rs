@@ -106,7 +106,7 @@ impl Nest {
     }
 }
 
-impl Lifter<'_, '_> {
+impl Lifter<'_> {
     pub(super) fn new_nest(&mut self, parent: &Rc<Nest>, dims: Shape, shape: &[Atom], kind: Kind) -> Rc<Nest> {
         self.nests += 1;
         Rc::new(Nest { id: self.nests, dims, shape: shape.into(), parent: Some(parent.clone()), kind })

@@ -3,19 +3,35 @@
 //! A forward pass proposes a place for each statement. A backward pass then finds the values that *escape* their run,
 //! because something after it needs them, and lifts the statements whose escaping arrays a thread cannot hand over.
 
-use lens_ir::{Atom, Attrs, Body, Op, PrimOp, Stm, StmId, Type, Var};
+use lens_ir::{Atom, Attrs, Body, Function, Op, PrimOp, Stm, StmId, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Lifter;
+use super::Target;
 use super::checks::AtRisk;
 use super::distribute::handle_of;
 use super::elementwise::Elementwise;
-use super::variance::{free_vars, view_root};
+use super::lifted::{Binding, Bindings};
+use super::variance::{Variance, view_root};
 
 /// The most that a deferred scalar may cost to compute again, in cheap instructions.
 const DEFERRAL_LIMIT: u32 = 32;
 /// Arrays of at most this many elements are built by one thread.
 const TINY: i64 = 16;
+
+/// All that decisions depend on, at one place in a nest. Deciding changes nothing.
+#[derive(Clone, Copy)]
+pub(super) struct Planner<'a> {
+    pub old: &'a Function,
+    pub variance: &'a Variance,
+    /// Of the variables of the bodies around this place.
+    pub bindings: &'a Bindings,
+    pub target: Target,
+    /// How many SOACs lie around the host: none, except in a block version.
+    pub base: u32,
+    pub is_in_block: bool,
+    /// The flattening attributes of statements that have none of their own.
+    pub inherited: Attrs,
+}
 
 pub(super) struct Plan {
     pub steps: Vec<Step>,
@@ -34,7 +50,8 @@ impl Plan {
 
 pub(super) enum Step {
     Hoist(StmId),
-    Defer(StmId),
+    /// With the cost of computing it again.
+    Defer(StmId, u32),
     Run(Run),
     Lift(StmId),
 }
@@ -60,7 +77,9 @@ pub(super) struct Wanted {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
     Host,
-    Deferred,
+    Deferred {
+        cost: u32,
+    },
     /// In a thread, unless an irregular array escapes.
     Thread,
     /// In a thread, unless any array escapes.
@@ -77,10 +96,24 @@ struct Before {
     defers_checks: bool,
     /// What threads have computed since the last lifted statement, and the views of that.
     in_run: FxHashSet<Var>,
+    /// Of computing each deferred value again.
+    costs: FxHashMap<Var, u32>,
 }
 
-impl Lifter<'_, '_> {
-    pub(super) fn plan(&mut self, body: &Body, wanted: &Wanted) -> Plan {
+impl Planner<'_> {
+    pub(super) fn is_variant(&self, atom: impl Into<Atom>) -> bool {
+        self.variance.exceeds(atom.into(), self.base)
+    }
+
+    pub(super) fn any_variant(&self, atoms: &[Atom]) -> bool {
+        atoms.iter().any(|&atom| self.is_variant(atom))
+    }
+
+    pub(super) fn is_irregular(&self, atom: impl Into<Atom>) -> bool {
+        self.any_variant(self.old.shape(atom))
+    }
+
+    pub(super) fn plan(&self, body: &Body, wanted: &Wanted) -> Plan {
         let sizes = self.inner_sizes(body);
         let places = self.propose(body, sizes.is_some());
         let mut plan = self.settle(body, places, wanted);
@@ -93,12 +126,12 @@ impl Lifter<'_, '_> {
         self.settle(body, vec![Place::Thread; body.stms.len()], wanted)
     }
 
-    /// Like [`Lifter::plan`], but with everything in the threads if there is only one kernel anyway.
-    pub(super) fn plan_soac_body(&mut self, body: &Body, wanted: &Wanted) -> Plan {
+    /// Like [`Planner::plan`], but with everything in the threads if there is only one kernel anyway.
+    pub(super) fn plan_soac_body(&self, body: &Body, wanted: &Wanted) -> Plan {
         let plan = self.plan(body, wanted);
         let is_worth_distributing = |step: &Step| match *step {
             Step::Hoist(id) => self.variance.is_parallel(id) || self.old[id].op.is_array_builder(),
-            Step::Defer(_) => false,
+            Step::Defer(..) => false,
             Step::Run(_) | Step::Lift(_) => true,
         };
         let exported: FxHashSet<Var> = plan.tail.exports.iter().copied().collect();
@@ -117,20 +150,22 @@ impl Lifter<'_, '_> {
         sizes.try_fold(1i64, |count, size| count.checked_mul(size.as_int()?)).is_some_and(|count| count <= TINY)
     }
 
-    fn propose(&mut self, body: &Body, defers_checks: bool) -> Vec<Place> {
+    fn propose(&self, body: &Body, defers_checks: bool) -> Vec<Place> {
         let has_parallelism = self.variance.has_parallelism(body);
-        let mut before = Before { has_parallelism, defers_checks, in_run: FxHashSet::default() };
+        let mut before =
+            Before { has_parallelism, defers_checks, in_run: FxHashSet::default(), costs: FxHashMap::default() };
         let place_of = |&id: &StmId| {
             let (stm, place) = (&self.old[id], self.place(id, &before));
             match place {
                 Place::Thread => before.in_run.extend(&stm.results),
-                Place::Deferred if self.reads_any(stm, &before.in_run) => before.in_run.extend(&stm.results),
+                Place::Deferred { cost } => {
+                    before.costs.insert(stm.results[0], cost);
+                    if self.reads_any(stm, &before.in_run) {
+                        before.in_run.extend(&stm.results);
+                    }
+                }
                 Place::Lifted => before.in_run = FxHashSet::default(),
                 _ => {}
-            }
-            if let [result] = stm.results[..] {
-                let cost = self.cost(stm).filter(|_| place == Place::Deferred);
-                self.costs.insert(result, cost.unwrap_or(0));
             }
             place
         };
@@ -145,7 +180,7 @@ impl Lifter<'_, '_> {
             if is_invariant && matches!(stm.op, Op::Soac(_) | Op::Call(_)) {
                 return Place::Host;
             }
-            let confined = (stm.attrs | self.setting.inherited).contains(Attrs::SEQUENTIALISE_NONUNIFORM)
+            let confined = (stm.attrs | self.inherited).contains(Attrs::SEQUENTIALISE_NONUNIFORM)
                 && self.is_nonuniform(stm)
                 && stm.results.iter().all(|&result| self.is_variant(result));
             return in_thread_if(confined && self.hindrance_in_thread(id).is_none());
@@ -153,11 +188,13 @@ impl Lifter<'_, '_> {
         if is_invariant {
             return Place::Host;
         }
-        if stm.op.has_regions() {
+        if stm.op.has_regions() || matches!(stm.op, Op::Call(_)) {
             return in_thread_if(self.hindrance_in_thread(id).is_none());
         }
         let result = stm.results[0];
         let follows_run = self.reads_any(stm, &before.in_run);
+        let cost = self.cost(stm, before);
+        let deferred = Place::Deferred { cost: cost.unwrap_or(0) };
         match (&stm.op, self.old.ty(result)) {
             (Op::Write { values, .. }, Type::Token(handle)) if self.hindrance_in_thread(id).is_none() => {
                 let operator = self.variance.accumulator(self.old, *handle).operator.as_ref();
@@ -170,16 +207,16 @@ impl Lifter<'_, '_> {
             (Op::Assert(..), _) if !before.defers_checks => Place::Thread,
             (op, Type::Scalar(_)) => {
                 let is_stable = op.viewed().is_none_or(|array| !self.may_be_overwritten(array, result));
-                let is_cheap = self.cost(stm).is_some_and(|cost| cost <= DEFERRAL_LIMIT);
-                if is_stable && is_cheap && !follows_run { Place::Deferred } else { Place::Thread }
+                let is_cheap = cost.is_some_and(|cost| cost <= DEFERRAL_LIMIT);
+                if is_stable && is_cheap && !follows_run { deferred } else { Place::Thread }
             }
-            (op, _) if op.viewed().is_some() || matches!(op, Op::Use(_)) => Place::Deferred,
+            (op, _) if op.viewed().is_some() || matches!(op, Op::Use(_)) => deferred,
             (Op::Iota { start: value, .. } | Op::Replicate { value, .. }, _)
                 if !aliases.is_ever_consumed(result)
                     && !self.variance.is_passed_on(result)
                     && value.as_var().is_none_or(|value| !self.may_be_overwritten(value, result)) =>
             {
-                Place::Deferred
+                deferred
             }
             (Op::Literal(_), Type::Array(_, shape)) if shape.len() == 1 => Place::Thread,
             _ if self.is_small(result) => Place::Thread,
@@ -207,16 +244,19 @@ impl Lifter<'_, '_> {
     }
 
     /// Of running the statement again, with all the deferred ones that it needs. None if that is out of the question.
-    fn cost(&self, stm: &Stm) -> Option<u32> {
-        let mut cost = match &stm.op {
+    fn cost(&self, stm: &Stm, before: &Before) -> Option<u32> {
+        let mut cost: u32 = match &stm.op {
             Op::Prim(PrimOp::Math(_) | PrimOp::Pow, _) | Op::Opaque(_) => return None,
             Op::Prim(op, _) if !op.is_cheap() => 8,
             Op::Index { .. } => 3,
-            op if op.has_regions() => return None,
             _ => 1,
         };
         let mut add = |atom: Atom| {
-            cost = atom.as_var().and_then(|var| self.costs.get(&var)).map_or(cost, |it| it.saturating_add(cost))
+            let own = atom.as_var().and_then(|var| before.costs.get(&var));
+            if let (Some(&more), _) | (_, Some(&Binding::Deferred { cost: more, .. })) = (own, self.bindings.get(atom))
+            {
+                cost = cost.saturating_add(more);
+            }
         };
         stm.op.for_each_operand(&mut add);
         stm.checks.iter().for_each(|&check| add(check.into()));
@@ -250,7 +290,7 @@ impl Lifter<'_, '_> {
             }
             let user = match place {
                 Place::Host => continue,
-                Place::Deferred => needs.last(results[0]),
+                Place::Deferred { .. } => needs.last(results[0]),
                 Place::Thread | Place::ThreadIfLocal => run,
                 Place::Alone | Place::Lifted => {
                     run += 2;
@@ -258,10 +298,10 @@ impl Lifter<'_, '_> {
                 }
             };
             let in_run = match place {
-                Place::Deferred => needs.by_runs.contains(&results[0]),
+                Place::Deferred { .. } => needs.by_runs.contains(&results[0]),
                 _ => *place != Place::Lifted,
             };
-            free_vars(self.old, id).into_iter().for_each(|var| needs.add(var, user, in_run));
+            self.variance.free_vars(id).iter().for_each(|&var| needs.add(var, user, in_run));
         }
 
         let mut plan = Plan { steps: Vec::new(), tail: Run::default(), at_risk: AtRisk::default() };
@@ -272,12 +312,12 @@ impl Lifter<'_, '_> {
         for (&id, place) in body.stms.iter().zip(places) {
             match place {
                 Place::Host => plan.steps.push(Step::Hoist(id)),
-                Place::Deferred => {
+                Place::Deferred { cost } => {
                     let stm = &self.old[id];
                     if matches!(stm.op, Op::Assert(..)) && !needs.by_runs.contains(&stm.results[0]) {
                         plan.at_risk.checks.push(stm.results[0]);
                     }
-                    plan.steps.push(Step::Defer(id));
+                    plan.steps.push(Step::Defer(id, cost));
                 }
                 Place::Thread | Place::ThreadIfLocal => add(&mut plan.tail, id),
                 Place::Alone => {

@@ -26,7 +26,7 @@ struct Pieces {
     owners: Atom,
 }
 
-impl<'c> Lifter<'c, '_> {
+impl<'c> Lifter<'c> {
     /// The data for each sink, if the nest is ragged and all sinks are reductions of scalars.
     pub(super) fn reduce_ragged(&mut self, nest: &Nest, work: &Work<'_, 'c>) -> Option<Vec<Vec<Atom>>> {
         let segments = nest.segments().filter(|_| !work.sinks.is_empty())?;
@@ -38,8 +38,8 @@ impl<'c> Lifter<'c, '_> {
         });
         let folds: Vec<&Fold> = folds.collect::<Option<_>>()?;
         let can_pad = folds.iter().all(|fold| fold.neutral.is_some()) && !self.needs_memory(work);
-        let data = if can_pad && self.shared.options.target == Target::Gpu {
-            self.shared
+        let data = if can_pad && self.job.target == Target::Gpu {
+            self.findings
                 .remark(self.b.origin(), Decision::Lifted { rule: Rule::Pieces, segments: None, irregular: None });
             self.reduce_pieces(nest, segments, work, &folds)
         } else {
@@ -53,7 +53,9 @@ impl<'c> Lifter<'c, '_> {
     fn needs_memory(&self, work: &Work) -> bool {
         let is_view = |stm: &Stm| stm.op.viewed().is_some() && !may_copy_to_reshape(self.old, &stm.op);
         let body = Body { stms: work.stms.to_vec(), results: Vec::new() };
-        self.old.any_stm(&body, &mut |stm| !is_view(stm) && stm.results.iter().any(|&result| !self.is_small(result)))
+        self.old.any_stm(&body, &mut |stm| {
+            !is_view(stm) && stm.results.iter().any(|&result| !self.planner().is_small(result))
+        })
     }
 
     fn reduce_elements(&self, nest: &Nest, segments: Segments, work: &Work<'_, 'c>, folds: &[&Fold]) -> Vec<Atom> {

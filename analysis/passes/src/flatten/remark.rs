@@ -101,6 +101,8 @@ pub enum Hindrance {
     IrregularResult,
     #[strum(to_string = "the body calls a recursive function, or a parallel one that is not inlined")]
     Call,
+    #[strum(to_string = "an array in shared memory cannot be passed to a function that is not inlined")]
+    SharedArgument,
     #[strum(to_string = "a kernel cannot allocate, and an array's size is only found out inside a loop or a branch")]
     Unsliceable,
     #[strum(to_string = "a width or a size in the body is not known before the kernel starts")]
@@ -168,6 +170,10 @@ pub fn formula(function: &Function, factors: &[Atom]) -> SmolStr {
 fn term(function: &Function, atom: Atom, depth: u32, is_operand: bool) -> SmolStr {
     let var = match atom {
         Atom::Const(value) => return value.int().to_smolstr(),
+        // A piece's parameter is named by its formula.
+        Atom::Var(var) if is_operand && function[var].name.contains(' ') => {
+            return format_smolstr!("({})", function[var].name);
+        }
         Atom::Var(var) if !function[var].name.is_empty() => return function[var].name.clone(),
         Atom::Var(var) => var,
     };

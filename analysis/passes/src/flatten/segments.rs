@@ -50,7 +50,7 @@ pub(super) fn first_segment(b: &Builder, [low, high]: [Atom; 2], passes: impl Fn
     b.named("owner", found[1])
 }
 
-impl Lifter<'_, '_> {
+impl Lifter<'_> {
     /// Computed once for each product of sizes.
     pub(super) fn segments_of(&mut self, nest: &Rc<Nest>, shape: &[Atom]) -> Segments {
         let (b, mut factors) = (self.b, Shape::from_slice(shape));
@@ -80,7 +80,7 @@ impl Lifter<'_, '_> {
             b.soac(Soac { level, space, body, outputs: vec![self.running(PrimOp::Add), Output::Map], epilogue });
         let (offsets, ends) = (b.named("offsets", bounds[0]), b.named("ends", bounds[1]));
         let total = b.named("total", self.last_or_zero(ends));
-        let is_sampled = self.shared.options.target == Target::Gpu;
+        let is_sampled = self.job.target == Target::Gpu;
         let owners = if is_sampled { self.sampled_owners(ends, total) } else { self.all_owners(offsets, ends, total) };
         Segments { total, offsets, ends, owners: b.named("owners", owners), is_sampled }
     }

@@ -40,7 +40,7 @@ struct Stage<'c> {
     plan: Plan,
 }
 
-impl<'c> Lifter<'c, '_> {
+impl<'c> Lifter<'c> {
     pub(super) fn lift_soac(&mut self, nest: &Rc<Nest>, stm: &'c Stm, soac: &'c Soac) {
         let inner = self.enter(nest, &soac.widths());
         self.bindings.set(soac.space[0].index, Some(Binding::Index(inner.clone())));
@@ -119,10 +119,12 @@ impl<'c> Lifter<'c, '_> {
             folds.push(fold);
         }
         let plan = match inner {
-            Inner::Sequential => self.sequential_plan(body, &wanted),
+            Inner::Sequential => self.planner().sequential_plan(body, &wanted),
             // The size of a flatmap's rows is bound inside the body, where the host must see it if it is invariant.
-            Inner::Parallel if outputs.iter().any(|it| matches!(it, Output::Concat(_))) => self.plan(body, &wanted),
-            Inner::Parallel => self.plan_soac_body(body, &wanted),
+            Inner::Parallel if outputs.iter().any(|it| matches!(it, Output::Concat(_))) => {
+                self.planner().plan(body, &wanted)
+            }
+            Inner::Parallel => self.planner().plan_soac_body(body, &wanted),
         };
         Stage { params, body, outputs, folds, wanted, plan }
     }
@@ -163,7 +165,7 @@ impl<'c> Lifter<'c, '_> {
         let sink = |((output, values), fold): ((&Output, &[Atom]), &'s Option<Fold<'c>>)| match (output, fold) {
             (_, Some(fold)) => (!fold.is_keyed && fold.lanes.is_empty()).then_some(Sink::Fold(fold)),
             (Output::Accumulate(accumulator), _) => Some(Sink::Writes(accumulator.handle)),
-            _ => self.is_small(values[0]).then_some(Sink::Store(values[0])),
+            _ => self.planner().is_small(values[0]).then_some(Sink::Store(values[0])),
         };
         let sinks = taken(stage.outputs, &stage.body.results).zip(&stage.folds).map(sink).collect::<Option<_>>()?;
         stage.plan.steps.is_empty().then_some(Work { stms: &stage.plan.tail.stms, sinks })

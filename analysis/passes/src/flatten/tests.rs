@@ -5,14 +5,14 @@ use expect_test::{Expect, expect};
 use itertools::Itertools;
 use lens_ir::{Body, Function, Level, Op, Program, Selector, Settings, Version};
 
-use super::{FlattenRemark, Options, Target, flatten};
+use super::{FlattenRemark, Target};
 use crate::Stage;
-use crate::fixture::{program, run_program};
+use crate::fixture::{flatten, program, run_program};
 
 #[track_caller]
 fn flattened(source: &str, arguments: &str, target: Target) -> (Program, Vec<FlattenRemark>) {
     let before = program(source, Stage::Fuse);
-    let (after, remarks) = flatten(&before, Options { target });
+    let (after, remarks) = flatten(&before, target, lens_ir::Cancel::NEVER);
     lens_ir::check(&after).unwrap();
     let expected = run_program(&before, arguments, &Settings::default());
     for version in [Version::Outer, Version::Block, Version::Flat] {
@@ -35,8 +35,8 @@ fn check_remarks(source: &str, arguments: &str, expect: Expect) {
 
 /// The SOACs with their numbers of axes, and the control flow and calls of the host around them.
 fn outline(program: &Program) -> String {
-    let lines = |function: &Function| format!("{}: {}\n", function.name, outline_body(function, &function.body));
-    program.functions.values().map(lines).join("")
+    let line = |function: &Function| format!("{}: {}", function.name, outline_body(function, &function.body));
+    program.functions.values().map(|function| format!("{}\n", line(function).trim_end())).join("")
 }
 
 fn outline_body(function: &Function, body: &Body) -> String {
@@ -254,13 +254,14 @@ fn a_recursive_function_is_lifted_once() {
 }
 
 #[test]
-fn a_sequential_function_is_inlined_into_the_kernel() {
+fn a_sequential_function_is_called_from_the_kernel() {
     check_kernels(
         "#[noinline] def next (x: i64) = x + 1 entry main (xs: []i64) = map next xs",
         SIZES,
         expect![[r#"
-        main: map/1
-    "#]],
+            main: map/1
+            next:
+        "#]],
     );
 }
 

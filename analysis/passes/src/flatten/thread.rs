@@ -17,10 +17,9 @@ use super::accumulate::Writer;
 use super::elementwise::Elementwise;
 use super::lifted::{Binding, Layout, Stored};
 use super::nest::{Kind, Nest, Point};
-use super::variance::free_vars;
 
-pub(super) struct Thread<'l, 'c, 'p> {
-    pub lifter: &'l Lifter<'c, 'p>,
+pub(super) struct Thread<'l, 'c> {
+    pub lifter: &'l Lifter<'c>,
     b: &'c Builder<'c>,
     /// By the nest's id, innermost first.
     points: Vec<(u32, Point)>,
@@ -78,8 +77,8 @@ impl Stored {
     }
 }
 
-impl<'c, 'p> Lifter<'c, 'p> {
-    pub(super) fn thread(&self, mut nest: &Nest, point: Point) -> Thread<'_, 'c, 'p> {
+impl<'c> Lifter<'c> {
+    pub(super) fn thread(&self, mut nest: &Nest, point: Point) -> Thread<'_, 'c> {
         let mut points = vec![(nest.id, point)];
         while let Some(parent) = &nest.parent {
             points.push((parent.id, nest.enclosing(self.b, &points[points.len() - 1].1)));
@@ -90,7 +89,7 @@ impl<'c, 'p> Lifter<'c, 'p> {
     }
 
     /// A kernel with a thread for each segment.
-    pub(super) fn tabulate(&self, nest: &Nest, body: impl FnOnce(&mut Thread<'_, 'c, 'p>) -> Vec<Atom>) -> Vec<Atom> {
+    pub(super) fn tabulate(&self, nest: &Nest, body: impl FnOnce(&mut Thread<'_, 'c>) -> Vec<Atom>) -> Vec<Atom> {
         let b = self.b;
         b.tabulate(self.setting.level, &nest.dims, |indices| self.thread(nest, nest.point(b, indices)).checked(body))
     }
@@ -100,7 +99,7 @@ impl<'c, 'p> Lifter<'c, 'p> {
         &mut self,
         nest: &Rc<Nest>,
         shape: &[Atom],
-        element: impl FnOnce(&mut Thread<'_, 'c, 'p>, &[Atom]) -> Atom,
+        element: impl FnOnce(&mut Thread<'_, 'c>, &[Atom]) -> Atom,
     ) -> Atom {
         let elements = self.enter(nest, shape);
         let data = self.tabulate(&elements, |thread| {
@@ -111,7 +110,7 @@ impl<'c, 'p> Lifter<'c, 'p> {
     }
 }
 
-impl<'c> Thread<'_, 'c, '_> {
+impl<'c> Thread<'_, 'c> {
     /// Makes what is built depend on the checks of the statements being lifted.
     pub fn checked(&mut self, build: impl FnOnce(&mut Self) -> Vec<Atom>) -> Vec<Atom> {
         let checks = self.fetch_all(&self.lifter.setting.checks);
@@ -172,7 +171,7 @@ impl<'c> Thread<'_, 'c, '_> {
         self.fetch_all(shape);
         let value = match (lifter.old.ty(var), lifter.bindings.get(var)) {
             (Type::Token(handle), _) => self.copier().atom(*handle),
-            (_, Some(&Binding::Deferred(id))) => return self.replay(id),
+            (_, Some(&Binding::Deferred { stm: id, .. })) => return self.replay(id),
             (_, Some(Binding::Index(nest))) => self.position(nest)[0],
             (_, Some(Binding::Stored(stored))) => self.region(stored, shape).view(self.b, stored.data),
             (_, None) => lifter.host.atom(var),
@@ -183,7 +182,7 @@ impl<'c> Thread<'_, 'c, '_> {
 
     fn replay(&mut self, id: StmId) {
         let (b, copier, stm) = (self.b, self.copier(), &self.lifter.old[id]);
-        self.fetch_all(&free_vars(copier.old, id));
+        self.fetch_all(self.lifter.variance.free_vars(id));
         copier.in_place_of(stm, || match &stm.op {
             // A view in which every step along the new dimensions is 0.
             Op::Replicate { shape, value } if copier.old.ty(*value).is_array() => {
@@ -232,7 +231,7 @@ impl<'c> Thread<'_, 'c, '_> {
         }
         for &id in stms {
             let stm = &copier.old[id];
-            self.fetch_all(&free_vars(copier.old, id));
+            self.fetch_all(self.lifter.variance.free_vars(id));
             copier.in_place_of(stm, || self.stm(stm));
             for &result in &stm.results {
                 self.known.insert(result);
@@ -263,7 +262,7 @@ impl<'c> Thread<'_, 'c, '_> {
     }
 }
 
-impl<'c> Rewrite<'c> for Thread<'_, 'c, '_> {
+impl<'c> Rewrite<'c> for Thread<'_, 'c> {
     fn copier(&self) -> &'c Copier<'c> {
         self.lifter.threads
     }

@@ -8,33 +8,40 @@
 use std::cmp::Reverse;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use lens_ir::{Accumulator, Aliases, Atom, Body, Function, Loop, LoopForm, Op, Selector, StmId, Var, Vars, deep};
-use rustc_hash::FxHashMap;
+use lens_ir::{
+    Accumulator, Aliases, Atom, Body, Cancel, Function, Loop, LoopForm, Op, Selector, StmId, Var, Vars, deep,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Variance {
     pub aliases: Aliases,
     levels: SecondaryMap<Var, u32>,
     depths: SecondaryMap<Var, u32>,
-    /// The SOACs and calls, and the loops and branches around them.
+    /// The SOACs and the calls that only the host can make, and the loops and branches around them.
     parallel: EntitySet<StmId>,
     /// The alias classes that a loop, a branch or a call passes on, and that therefore need memory.
     passed_on: EntitySet<Var>,
     /// The SOAC of each accumulator, by its handle.
     accumulators: FxHashMap<Var, StmId>,
+    free: SecondaryMap<StmId, Vars>,
+    /// The statements that consume an array, at any depth.
+    consuming: EntitySet<StmId>,
 }
 
 impl Variance {
     /// A lifted function comes with the parameters that are variant, and its body is at depth 1.
-    pub fn new(function: &Function, variant: Option<&[bool]>) -> Variance {
+    pub fn new(function: &Function, variant: Option<&[bool]>, cancel: Cancel) -> Variance {
         let mut variance = Variance {
-            aliases: Aliases::new(function),
+            aliases: Aliases::new(function, cancel),
             levels: SecondaryMap::new(),
             depths: SecondaryMap::new(),
             parallel: EntitySet::new(),
             passed_on: EntitySet::new(),
             accumulators: FxHashMap::default(),
+            free: SecondaryMap::with_capacity(function.stms.len()),
+            consuming: EntitySet::new(),
         };
-        let mut graph = Graph { function, variance: &mut variance, flow: Flow::default() };
+        let mut graph = Graph { function, cancel, variance: &mut variance, flow: Flow::default() };
         for (&param, &is_variant) in function.params.iter().zip(variant.unwrap_or_default()) {
             graph.bind(param, 1);
             graph.flow.seeds.extend(is_variant.then_some((1, param)));
@@ -53,6 +60,11 @@ impl Variance {
         self.depths[var]
     }
 
+    /// What the statement needs from outside, each array after its sizes.
+    pub fn free_vars(&self, stm: StmId) -> &[Var] {
+        &self.free[stm]
+    }
+
     pub fn is_parallel(&self, stm: StmId) -> bool {
         self.parallel.contains(stm)
     }
@@ -69,20 +81,6 @@ impl Variance {
         let Op::Soac(soac) = &function[self.accumulators[&handle]].op else { unreachable!("only SOACs are listed") };
         soac.accumulators().find(|it| it.handle == handle).expect("the SOAC that binds the handle")
     }
-}
-
-/// What the statement needs from outside, sizes included.
-pub(super) fn free_vars(function: &Function, id: StmId) -> Vars {
-    let stm = &function[id];
-    if stm.op.has_regions() || stm.results.len() > 1 {
-        return function.free_vars(&[id], &[]).into();
-    }
-    let mut free = Vars::new();
-    function.for_each_mention(id, &mut |var| {
-        function.for_each_describer(var, |size| free.push(size));
-        free.push(var);
-    });
-    free
 }
 
 /// What decides how often a loop runs.
@@ -156,6 +154,7 @@ impl Flow {
 
 struct Graph<'a> {
     function: &'a Function,
+    cancel: Cancel<'a>,
     variance: &'a mut Variance,
     flow: Flow,
 }
@@ -174,9 +173,10 @@ impl Graph<'_> {
     }
 
     fn stm(&mut self, id: StmId, depth: u32) {
+        self.cancel.poll_at(id.as_u32());
         let stm = &self.function[id];
         let is_soac = matches!(stm.op, Op::Soac(_));
-        let (mut is_parallel, inside) = (is_soac || matches!(stm.op, Op::Call(_)), depth + u32::from(is_soac));
+        let (mut is_parallel, inside) = (is_soac || stm.op.is_host_call(), depth + u32::from(is_soac));
         for region in stm.op.regions() {
             for &binder in &region.binders {
                 self.bind(binder, inside);
@@ -185,6 +185,7 @@ impl Graph<'_> {
             self.body(region.body, inside);
             is_parallel |= self.variance.has_parallelism(region.body);
         }
+        self.summarise(id);
         if is_parallel {
             self.variance.parallel.insert(id);
         }
@@ -196,6 +197,34 @@ impl Graph<'_> {
             stm.results.iter().for_each(|&result| self.bind(result, depth));
             self.connect(id, depth);
         }
+    }
+
+    /// Works from the summaries of the statements inside. Walking them again at each level would be quadratic.
+    fn summarise(&mut self, id: StmId) {
+        let (function, stm, regions) = (self.function, &self.function[id], self.function[id].op.regions());
+        let inner = || regions.iter().flat_map(|region| &region.body.stms);
+        let mut seen: FxHashSet<Var> = regions.iter().flat_map(|region| region.binders.iter().copied()).collect();
+        seen.extend(inner().flat_map(|&inner| function[inner].results.iter().copied()));
+        seen.extend(stm.results.iter().filter(|_| stm.results.len() > 1));
+        let (mut free, is_simple) = (Vars::new(), regions.is_empty() && stm.results.len() == 1);
+        let mut note = |var: Var| {
+            let mut add = |var: Var| free.extend((is_simple || seen.insert(var)).then_some(var));
+            function.for_each_describer(var, &mut add);
+            add(var);
+        };
+        stm.op.for_each_operand(|atom| atom.as_var().into_iter().for_each(&mut note));
+        stm.checks.iter().copied().for_each(&mut note);
+        stm.results.iter().for_each(|&result| function.for_each_describer(result, &mut note));
+        for region in &regions {
+            region.binders.iter().for_each(|&binder| function.for_each_describer(binder, &mut note));
+            region.body.results.iter().filter_map(|result| result.as_var()).for_each(&mut note);
+        }
+        inner().flat_map(|&inner| self.variance.free[inner].iter().copied()).for_each(note);
+        self.variance.free[id] = free;
+
+        let mut consumes = inner().any(|&inner| self.variance.consuming.contains(inner));
+        self.variance.aliases.for_each_consumed_operand(&stm.op, |_| consumes = true);
+        self.variance.consuming.extend(consumes.then_some(id));
     }
 
     fn connect(&mut self, id: StmId, depth: u32) {
@@ -240,7 +269,7 @@ impl Graph<'_> {
     fn connect_as_one(&mut self, id: StmId, depth: u32) {
         let (stm, aliases) = (&self.function[id], &self.variance.aliases);
         let Some(&first) = stm.results.first() else { return };
-        let free = free_vars(self.function, id);
+        let free = self.variance.free_vars(id);
         free.iter().for_each(|&var| self.flow.edge(var.into(), first));
         for &other in &stm.results[1..] {
             self.flow.edge(first.into(), other);
@@ -248,15 +277,13 @@ impl Graph<'_> {
         }
 
         // Each segment consumes an array of its own, and other segments may still need the host's.
-        let mut consumes = false;
-        if free.iter().any(|&var| aliases.is_ever_consumed(var)) {
-            aliases.for_each_consumed(self.function, id, |_| consumes = true);
-        }
+        let consumes = self.variance.consuming.contains(id) && free.iter().any(|&var| aliases.is_ever_consumed(var));
         if consumes || stm.op.is_array_builder() && aliases.is_ever_consumed(first) {
             self.flow.seeds.push((depth, first));
         }
         let is_read = matches!(stm.op, Op::Index { .. }) && self.function.ty(first).is_scalar();
-        if is_read || stm.op.has_regions() && !self.variance.is_parallel(id) {
+        let is_compound = stm.op.has_regions() || matches!(stm.op, Op::Call(_));
+        if is_read || is_compound && !self.variance.is_parallel(id) {
             self.flow.reads.push((depth, first));
         }
     }

@@ -9,16 +9,14 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Attrs, Body, Grid, Guard, Level, Op, Output, ParamKind, PrimOp, Rewrite, Selector, Shape, Soac, Stm, StmId,
-    Var, Version,
+    Atom, Attrs, Grid, Guard, Level, Output, ParamKind, PrimOp, Rewrite, Selector, Shape, Soac, Stm, Version,
 };
-use rustc_hash::FxHashSet;
 
-use super::limits::{SMALLEST_BLOCK, bodies, is_fold};
+use super::choice::{Choice, Load};
+use super::limits::SMALLEST_BLOCK;
 use super::nest::Nest;
-use super::remark::{Decision, Hindrance, Offer, formula};
+use super::remark::{Decision, Offer, formula};
 use super::soac::Inner;
-use super::variance::free_vars;
 use super::{Lifter, Setting, Target};
 
 /// How many thread blocks fill a device, for when neither it nor the user says.
@@ -26,27 +24,18 @@ const RESIDENT_BLOCKS: i64 = 1024;
 /// The device counts in blocks of its own size, and those of a block version may be this many times smaller.
 const SMALL_BLOCKS_PER_BLOCK: i64 = 4;
 
-/// The versions to build, in order, and why the others are not.
-struct Choice {
-    offered: Vec<Version>,
-    omitted: Vec<(Version, Hindrance)>,
-}
-
-/// The inner widths that differ between the points of a SOAC, and the statements of its body that compute them.
-struct Load {
-    widths: Vec<Atom>,
-    stms: Vec<StmId>,
-}
-
-impl<'c> Lifter<'c, '_> {
+impl<'c> Lifter<'c> {
     /// The SOAC's raw results. `nest` has its axis.
     pub(super) fn versions(&mut self, nest: &Rc<Nest>, stm: &Stm, soac: &'c Soac, attrs: Attrs) -> Vec<Atom> {
-        let Choice { offered, omitted } = self.choose(stm, soac, attrs);
+        let Choice { offered, omitted, overridden } = self.planner().choose(soac, attrs);
+        if let Some((attribute, because)) = overridden {
+            self.findings.remark(stm.origin, Decision::Overridden { attribute, because });
+        }
         let is_alone = offered.len() == 1;
         let (guards, offers): (Vec<Guard>, Vec<Offer>) =
             offered.iter().map(|&it| self.guard(nest, soac, it, is_alone)).unzip();
         if self.setting.base == 0 && (!omitted.is_empty() || offered != [Version::Flat]) {
-            self.shared.remark(stm.origin, Decision::Versions { offered: offers, omitted });
+            self.findings.remark(stm.origin, Decision::Versions { offered: offers, omitted });
         }
         let b = self.b;
         let mut build = |guard: &Guard| {
@@ -62,55 +51,6 @@ impl<'c> Lifter<'c, '_> {
         }
     }
 
-    fn choose(&mut self, stm: &Stm, soac: &Soac, attrs: Attrs) -> Choice {
-        let (is_in_block, target) = (self.setting.level == Level::Lane, self.shared.options.target);
-        let alone = |version| Choice { offered: vec![version], omitted: Vec::new() };
-        let is_nested = bodies(soac).any(|body| self.variance.has_parallelism(body));
-        let no_blocks = (target == Target::Multicore).then_some(Hindrance::Target);
-        let variant_width = self.is_variant(soac.space[0].width).then_some(Hindrance::VariantWidth);
-
-        let demand = if attrs.contains(Attrs::SEQUENTIAL_INNER) {
-            Some((Version::Outer, "sequential_inner", self.hindrance_to_outer(soac)))
-        } else if attrs.contains(Attrs::ONLY_INTRA) && is_nested && !is_in_block && no_blocks.is_none() {
-            Some((Version::Block, "flattening(only_intra)", variant_width.or_else(|| self.hindrance_to_block(soac))))
-        } else {
-            None
-        };
-        match demand {
-            Some((version, _, None)) if !is_in_block => return alone(version),
-            Some((_, _, None)) | None if is_in_block => return self.inside_block(attrs),
-            Some((_, attribute, Some(because))) => {
-                self.shared.remark(stm.origin, Decision::Overridden { attribute, because });
-                return alone(Version::Flat);
-            }
-            _ if !is_nested => return alone(Version::Flat),
-            _ => {}
-        }
-
-        let unless = |is_fine: bool, hindrance: Hindrance| (!is_fine).then_some(hindrance);
-        let pays = target == Target::Multicore || is_fold(soac) || bodies(soac).any(|body| self.outer_score(body) > 1);
-        let outer = unless(!attrs.contains(Attrs::NO_OUTER), Hindrance::Attribute)
-            .or(variant_width)
-            .or_else(|| self.hindrance_to_outer(soac))
-            .or(unless(pays, Hindrance::TooLittleWork));
-        let block = unless(!attrs.contains(Attrs::NO_INTRA), Hindrance::Attribute)
-            .or(no_blocks)
-            .or(variant_width)
-            .or_else(|| self.hindrance_to_block(soac))
-            .or_else(|| unless(self.block_score(&soac.body) > 1, Hindrance::TooLittleWork));
-        let all = [(Version::Outer, outer), (Version::Block, block), (Version::Flat, None)];
-        Choice {
-            offered: all.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect(),
-            omitted: all.iter().filter_map(|&(version, hindrance)| Some((version, hindrance?))).collect(),
-        }
-    }
-
-    /// Nothing inside a block is versioned again.
-    fn inside_block(&self, attrs: Attrs) -> Choice {
-        let version = if attrs.contains(Attrs::SEQUENTIAL_INNER) { Version::Outer } else { Version::Flat };
-        Choice { offered: vec![version], omitted: Vec::new() }
-    }
-
     fn guard(&self, nest: &Nest, soac: &Soac, version: Version, is_alone: bool) -> (Guard, Offer) {
         let b = self.b;
         let mut guard = Guard { version, threshold: None, block_sizes: Vec::new(), shared_bytes: Vec::new() };
@@ -118,11 +58,11 @@ impl<'c> Lifter<'c, '_> {
         let (default, mut parallelism, mut text) = match version {
             Version::Flat => return (guard, offer),
             Version::Outer => {
-                let default = if self.shared.options.target == Target::Gpu { 32768 } else { 64 };
+                let default = if self.job.target == Target::Gpu { 32768 } else { 64 };
                 (default, nest.count(b), nest.describe(self.old).unwrap_or_default())
             }
             Version::Block => {
-                let spaces: Vec<Shape> = self.inner_spaces(&soac.body).into_iter().unique().collect();
+                let spaces: Vec<Shape> = self.planner().inner_spaces(&soac.body).into_iter().unique().collect();
                 let sizes: Vec<Atom> = spaces.iter().map(|space| b.product(&self.host.atoms(space))).collect();
                 let named = |extreme: &str| match &spaces[..] {
                     [space] => formula(self.old, space),
@@ -134,9 +74,10 @@ impl<'c> Lifter<'c, '_> {
             }
         };
         if !is_alone {
-            let param = b.new_param(&format!("{}.{version}_threshold", self.old.name), ParamKind::Threshold(default));
+            let param =
+                b.tables().new_param(&format!("{}.{version}_threshold", self.old.name), ParamKind::Threshold(default));
             if version == Version::Outer
-                && let Some(load) = self.uneven_load(&soac.body)
+                && let Some(load) = self.planner().uneven_load(&soac.body)
             {
                 // The parallelism is at most the number of threads, so too few of them need no measuring.
                 let measured = || vec![self.balanced_parallelism(nest, &load)];
@@ -149,31 +90,6 @@ impl<'c> Lifter<'c, '_> {
             offer.threshold = Some((b.tables().params[param].name.clone(), default, text));
         }
         (guard, offer)
-    }
-
-    /// None if every thread would do as much as any other, or if it takes real work to find out how much.
-    fn uneven_load(&self, body: &Body) -> Option<Load> {
-        let old = self.old;
-        let mut widths: Vec<Atom> = self.inner_spaces(body).iter().map(|space| space[0]).unique().collect();
-        widths.retain(|&width| self.is_variant(width));
-        if widths.is_empty() || self.shared.options.target == Target::Multicore {
-            return None;
-        }
-        let mut needed: FxHashSet<Var> = widths.iter().map(|width| width.var()).collect();
-        let mut stms = Vec::new();
-        for &id in body.stms.iter().rev() {
-            if old[id].results.iter().any(|result| needed.contains(result)) {
-                needed.extend(free_vars(old, id));
-                stms.push(id);
-            }
-        }
-        stms.reverse();
-        let is_simple = |op: &Op| matches!(op, Op::Prim(..) | Op::Use(_) | Op::Assert(..)) || op.viewed().is_some();
-        let mut visible: FxHashSet<Var> = old.free_vars(&body.stms, &[]).into_iter().collect();
-        visible.extend(stms.iter().flat_map(|&id| &old[id].results));
-        let is_cheap =
-            stms.iter().all(|&id| is_simple(&old[id].op)) && widths.iter().all(|it| visible.contains(&it.var()));
-        is_cheap.then_some(Load { widths, stms })
     }
 
     /// A kernel lasts as long as its busiest thread, so uneven threads count for the total load over the greatest.
@@ -194,7 +110,7 @@ impl<'c> Lifter<'c, '_> {
     /// between those threads stays in them.
     fn block_version(&mut self, nest: &Rc<Nest>, soac: &'c Soac, block_size: Atom) -> Vec<Atom> {
         let b = self.b;
-        let resident = b.new_param(&format!("{}.most_blocks", self.old.name), ParamKind::BlockCount);
+        let resident = b.tables().new_param(&format!("{}.most_blocks", self.old.name), ParamKind::BlockCount);
         let most = b.mul(b.param_value(resident, RESIDENT_BLOCKS), SMALL_BLOCKS_PER_BLOCK);
         let grid = Grid { blocks: b.max(1, b.min(nest.count(b), most)), block_size };
         let shapes: Vec<Shape> = soac.body.results.iter().map(|&result| self.host.shape(result)).collect();

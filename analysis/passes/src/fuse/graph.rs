@@ -1,12 +1,13 @@
 //! The dependencies between the statements of one body. A *node* is a statement's position in it.
 
-use lens_ir::{Aliases, Body, Function, Op, Output, Soac, Stm, StmId, Subscript, Var, given};
+use lens_ir::{Aliases, Body, Cancel, Function, Op, Output, Soac, Stm, StmId, Subscript, Var, given};
 use rustc_hash::FxHashMap;
 
 pub(super) struct Graph<'a> {
     pub function: &'a Function,
     pub aliases: &'a Aliases,
     pub body: &'a Body,
+    pub cancel: Cancel<'a>,
     /// For each node, what it needs of earlier ones.
     pub edges: Vec<Vec<Edge>>,
     /// The last node to consume each alias class.
@@ -33,12 +34,13 @@ pub(super) enum EdgeKind {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(function: &'a Function, aliases: &'a Aliases, body: &'a Body) -> Graph<'a> {
+    pub fn new(function: &'a Function, aliases: &'a Aliases, body: &'a Body, cancel: Cancel<'a>) -> Graph<'a> {
         let (edges, consumers) = Default::default();
-        let mut graph = Graph { function, aliases, body, edges, consumers };
+        let mut graph = Graph { function, aliases, body, cancel, edges, consumers };
         let mut makers: FxHashMap<Var, (usize, EdgeKind)> = FxHashMap::default();
         let mut readers: FxHashMap<Var, Vec<usize>> = FxHashMap::default();
         for (node, &id) in body.stms.iter().enumerate() {
+            cancel.poll_at(node as u32);
             let mut edges = Vec::new();
             for (var, only_own_element) in mentions(function, id) {
                 if let Some(&(to, kind)) = makers.get(&var) {

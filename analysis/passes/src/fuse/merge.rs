@@ -112,6 +112,7 @@ impl<'a> Merger<'a> {
 
     /// The members of the two nodes' groups together, if they may be one.
     fn joined(&self, a: usize, b: usize) -> Result<Vec<usize>, Refusal> {
+        self.graph.cancel.poll();
         let members: Vec<usize> = itertools::merge(self.group(a), self.group(b)).copied().collect();
         if let Some(blame) = self.detour(&members) {
             let kind =

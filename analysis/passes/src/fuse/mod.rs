@@ -15,52 +15,38 @@ mod remark;
 #[cfg(test)]
 mod tests;
 
-use std::cell::RefCell;
-
-use lens_ir::{Aliases, Body, Builder, Copier, Function, Op, Program, StmId, Tables, deep};
+use lens_ir::{Aliases, Body, Builder, Cancel, Copier, Function, Op, StmId, Workspace, deep};
 use rustc_hash::FxHashMap;
 
 use self::graph::Graph;
 use self::merge::{Group, Merger};
 use self::pull::Pulls;
 pub use self::remark::{FusionKind, FusionRemark, Obstacle, ObstacleKind};
-use crate::simplify::simplify_function;
+use crate::simplify::simplify;
 
 /// Stopping early costs speed, never correctness.
 const MAX_ROUNDS: usize = 24;
 
-pub fn fuse(program: &Program) -> (Program, Vec<FusionRemark>) {
-    let mut remarks = Vec::new();
-    let fused = program
-        .update_functions(|id, function, tables| fuse_function(function, id == program.entry, tables, &mut remarks));
-    (fused, remarks)
-}
-
-fn fuse_function(
-    old: &Function,
-    is_entry: bool,
-    tables: &RefCell<Tables>,
-    remarks: &mut Vec<FusionRemark>,
-) -> Function {
-    let (mut latest, mut is_simplified) = (None, true);
+/// The function has been simplified, and so will the result be.
+pub(crate) fn fuse(mut function: Function, is_entry: bool, workspace: &Workspace) -> (Function, Vec<FusionRemark>) {
+    let (mut remarks, mut is_simplified) = (Vec::new(), true);
     for _ in 0..MAX_ROUNDS {
-        let function = latest.as_ref().unwrap_or(old);
-        let plan = Plan::new(function);
-        latest = Some(if !plan.is_empty() {
-            let builder = Builder::new(tables);
-            let results = emit::fuse_by(&plan, &Copier::new(function, &builder));
+        let plan = Plan::new(&function, workspace.cancel);
+        function = if !plan.is_empty() {
+            let builder = Builder::new(workspace);
+            let results = emit::fuse_by(&plan, &Copier::new(&function, &builder));
             remarks.extend(plan.fused);
             is_simplified = false;
             builder.finish(function.name.clone(), results)
         } else if !is_simplified {
             is_simplified = true;
-            simplify_function(function, is_entry, tables)
+            simplify(&function, is_entry, workspace)
         } else {
             remarks.extend(plan.blocked);
             break;
-        });
+        };
     }
-    latest.unwrap_or_else(|| old.clone())
+    (function, remarks)
 }
 
 /// What one round does.
@@ -75,9 +61,9 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(function: &Function) -> Plan {
-        let mut plan = Plan::default();
-        plan.body(function, &Aliases::new(function), &pull::Reads::new(function), &function.body);
+    fn new(function: &Function, cancel: Cancel) -> Plan {
+        let (mut plan, aliases) = (Plan::default(), Aliases::new(function, cancel));
+        plan.body(function, &aliases, &pull::Reads::new(function), &function.body, cancel);
         plan
     }
 
@@ -85,9 +71,9 @@ impl Plan {
         self.schedules.is_empty() && self.pulls.is_empty()
     }
 
-    fn body(&mut self, function: &Function, aliases: &Aliases, reads: &pull::Reads, body: &Body) {
+    fn body(&mut self, function: &Function, aliases: &Aliases, reads: &pull::Reads, body: &Body, cancel: Cancel) {
         if function.stms_of(body).any(|stm| matches!(stm.op, Op::Soac(_) | Op::Concat { .. })) {
-            let graph = Graph::new(function, aliases, body);
+            let graph = Graph::new(function, aliases, body, cancel);
             let mut merger = Merger::new(&graph);
             merger.merge_vertically(&mut self.fused);
             self.pulls.choose(&graph, reads, |node| merger.is_alone(node), &mut self.fused);
@@ -101,7 +87,7 @@ impl Plan {
         // The inside of a pulled map is copied piecemeal, so it waits for the next round.
         for &id in &body.stms {
             for region in function[id].op.regions().iter().filter(|_| !self.pulls.contains(id)).collect::<Vec<_>>() {
-                deep(|| self.body(function, aliases, reads, region.body));
+                deep(|| self.body(function, aliases, reads, region.body, cancel));
             }
         }
     }

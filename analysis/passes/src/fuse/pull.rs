@@ -179,6 +179,7 @@ impl Pulls {
                 _ => plain_map(stm).is_some() && free(node),
             };
             let Some(sites) = is_producer.then(|| reads.sites(&stm.results, None)).flatten() else { continue };
+            graph.cancel.poll();
             let settled = |site: &Site| !reads.between(site.read, id).any(|around| self.contains(around));
             // An element that is an array may be a view of what the producer reads, so it must not be consumed.
             let observed = stm.results.iter().all(|&result| !graph.aliases.is_ever_consumed(result));

@@ -53,6 +53,15 @@ impl FusionRemark {
         let (FusionRemark::Fused { consumer, .. } | FusionRemark::Blocked { consumer, .. }) = self;
         *consumer
     }
+
+    pub(crate) fn origins_mut(&mut self) -> Vec<&mut Origin> {
+        match self {
+            FusionRemark::Fused { producer, consumer, .. } => vec![producer, consumer],
+            FusionRemark::Blocked { producer, consumer, obstacles } => {
+                obstacles.iter_mut().map(|obstacle| &mut obstacle.origin).chain([producer, consumer]).collect()
+            }
+        }
+    }
 }
 
 /// Completes "It cannot fuse with the producer: it ..".

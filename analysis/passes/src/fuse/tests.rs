@@ -1,18 +1,18 @@
 use expect_test::{Expect, expect};
 use itertools::Itertools;
 
-use super::{FusionRemark, fuse};
-use crate::Stage;
-use crate::fixture::{assert_preserved, outline, program};
+use super::FusionRemark;
+use crate::fixture::{assert_preserved, compiled, outline};
+use crate::{Compiled, RemarkKind, Stage};
 
 /// The fused program's outline, then each thing that stood in the way.
 #[track_caller]
 fn check(source: &str, arguments: &str, expected: Expect) {
     assert_preserved(source, Stage::Fuse, arguments);
-    let (fused, remarks) = fuse(&program(source, Stage::Soacs));
-    let obstacles = remarks.iter().flat_map(|remark| match remark {
-        FusionRemark::Blocked { obstacles, .. } => &obstacles[..],
-        FusionRemark::Fused { .. } => &[],
+    let Compiled { program: fused, remarks, .. } = compiled(source, Stage::Fuse);
+    let obstacles = remarks.iter().flat_map(|remark| match &remark.kind {
+        RemarkKind::Fusion(FusionRemark::Blocked { obstacles, .. }) => &obstacles[..],
+        _ => &[],
     });
     expected.assert_eq(&[outline(&fused)].into_iter().chain(obstacles.map(ToString::to_string)).join(" | "));
 }

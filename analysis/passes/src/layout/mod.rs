@@ -11,35 +11,40 @@ mod tests;
 
 use cranelift_entity::SecondaryMap;
 use lens_ir::{
-    Atom, Body, FunctionId, Level, Lmad, Memory, Op, Origin, Output, Permutation, Placement, Program, Size, Slice,
-    Soac, StmId, Subscript, Type, Var, deep, given,
+    Atom, Body, Cancel, Function, FunctionId, Level, Lmad, Memory, Op, Origin, Output, Permutation, Placement, Size,
+    Slice, Soac, StmId, Subscript, Type, Var, deep, given,
 };
 use rustc_hash::FxHashMap;
 
 pub use self::remark::{Access, LayoutRemark, Transposition};
 use self::steps::Steps;
-use crate::edit::{Edit, Editor, edit_functions};
+use crate::edit::{Edit, Editor};
+use crate::memory::Passing;
 
 /// Threads that are this close share cache lines, and gain less than a transposition costs.
 const NEAR_BYTES: usize = 32;
 
-pub fn choose_layouts(program: &Program) -> (Program, Vec<LayoutRemark>) {
-    let mut remarks = Vec::new();
-    let program = edit_functions(program, |id, function| {
-        let params = function.params.clone();
-        let mut chooser = Chooser {
-            editor: Editor::new(function),
-            id,
-            expected: Memory::default(),
-            depths: SecondaryMap::new(),
-            loops: Vec::new(),
-            copies: Vec::new(),
-            remarks: &mut remarks,
-        };
-        chooser.expect_direct(&params, 1);
-        chooser.whole_function();
-    });
-    (program, remarks)
+pub(crate) fn choose_layouts(
+    id: FunctionId,
+    function: &mut Function,
+    passing: &[Passing],
+    cancel: Cancel,
+) -> Vec<LayoutRemark> {
+    // Nothing is known of the strides of the others.
+    let params = function.params.iter().zip(passing).filter(|&(_, &passing)| passing != Passing::Strided);
+    let (params, mut remarks) = (params.map(|(&param, _)| param).collect::<Vec<Var>>(), Vec::new());
+    let mut chooser = Chooser {
+        editor: Editor::new(function, cancel),
+        id,
+        expected: Memory::default(),
+        depths: SecondaryMap::new(),
+        loops: Vec::new(),
+        copies: Vec::new(),
+        remarks: &mut remarks,
+    };
+    chooser.expect_direct(&params, 1);
+    chooser.whole_function();
+    remarks
 }
 
 struct Chooser<'f> {
@@ -134,6 +139,7 @@ impl Chooser<'_> {
 
     fn accesses(&mut self, body: &Body, point: Point, steps: &mut Steps) {
         for &id in &body.stms {
+            self.editor.cancel.poll_at(id.as_u32());
             let stm = &self.editor.function[id];
             steps.visit(self.editor.function, id);
             let (result, origin) = (stm.results[0], stm.origin);

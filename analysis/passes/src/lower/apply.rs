@@ -115,10 +115,7 @@ impl<'db> Lowerer<'_, 'db> {
         self.b.at(origin, || match &closure.code {
             Code::Global(_) | Code::Local(..) | Code::Lambda(..) => self.deeper(Nest::Call, || {
                 let (callee, body) = here.enter(closure);
-                let Unit { is_recursive, is_noinline, is_prelude, .. } = callee.unit;
-                let keep = is_recursive || is_noinline || self.noinline && !is_prelude;
-                let call = (keep && matches!(closure.code, Code::Global(_))).then(|| callee.call_instance(closure));
-                call.flatten().unwrap_or_else(|| callee.expr(body))
+                callee.call_or_inline(closure, body, self.noinline)
             }),
             Code::Path(unit, section) => {
                 let (operand, indices) = args.split_last().expect("an operand");

@@ -10,7 +10,7 @@ use super::value::{Closure, Code, Value};
 use super::{Lowerer, Session};
 
 pub(super) fn lower_entry(session: &Session<'_>, entry: Def) -> (FunctionId, Signature) {
-    let b = Builder::new(&session.tables);
+    let b = Builder::new(&session.workspace);
     let unit = session.load(entry, Origin::NONE);
     let lowerer = session.lowerer(&b, unit);
     let mut signature = Signature { name: unit.body[unit.function.name].clone(), ..Signature::default() };

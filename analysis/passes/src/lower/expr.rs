@@ -252,8 +252,8 @@ impl<'db> Lowerer<'_, 'db> {
             }),
             ("param", [name]) if *self.type_of(inner) == Type::I64 => {
                 let (default, param) = (operand().atom(), Param { name: name.name.clone(), kind: ParamKind::User });
-                let known = b.tables().params.iter().find(|it| *it.1 == param).map(|it| it.0);
-                b.param_value(known.unwrap_or_else(|| b.tables().params.push(param)), default).into()
+                let id = b.tables().param_like(&param);
+                b.param_value(id, default).into()
             }
             _ => b.with_attrs(steering(attr), || self.expr(inner)),
         }

@@ -1,8 +1,8 @@
-//! The definitions that are not inlined: top-level constants, and instances of recursive and `#[noinline]` functions.
+//! The definitions that are not inlined: top-level constants, and instances of functions.
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Builder, Call, Function, FunctionId, Scalar, Type, Var};
+use lens_ir::{Atom, Builder, Call, Function, FunctionId, Op, Scalar, Stm, Type, Var};
 use lens_semantics::value_scheme;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,11 +16,29 @@ pub(super) struct Constant<'db> {
     value: Value<'db>,
     /// A constant that folds entirely has none.
     function: Option<FunctionId>,
-    results: Rc<[(Var, Type)]>,
+}
+
+/// The variables that a constant's function returns.
+pub(super) type Results = Rc<[(Var, Type)]>;
+
+#[derive(Clone)]
+pub(super) struct Instance {
+    function: FunctionId,
+    is_plain: bool,
+    /// A kernel cannot read a constant by itself. So a plain instance takes these results of constants' functions as
+    /// further arguments.
+    globals: Rc<[(FunctionId, usize)]>,
+}
+
+/// Which instances a call may go to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wanted {
+    Any,
+    Plain,
 }
 
 /// What two calls must share to use one instance: the code, the types, and which sizes they know to be equal.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct InstanceKey<'db> {
     /// The sealed closure, with placeholders for its atoms.
     closure: Value<'db>,
@@ -32,28 +50,34 @@ impl<'db> Lowerer<'_, 'db> {
     /// The value of a definition without parameters, which is computed once, before the program is timed.
     pub(super) fn constant(&self, unit: Unit<'db>) -> Value<'db> {
         let known = self.session.constants.borrow().get(&unit.id).cloned();
-        let Constant { value, function, results } = known.unwrap_or_else(|| {
+        let Constant { value, function } = known.unwrap_or_else(|| {
             let constant = self.deeper(Nest::Call, || self.lower_constant(unit));
             self.session.constants.borrow_mut().insert(unit.id, constant.clone());
             constant
         });
         let Some(function) = function else { return value };
-        let positions: FxHashMap<Atom, usize> = results.iter().enumerate().map(|(at, it)| (it.0.into(), at)).collect();
-        let atoms = self.b.global(function, || {
-            let mut vars: Vec<Var> = Vec::new();
-            for (_, ty) in results.iter() {
-                let ty = ty.substitute(|size| positions.get(&size).map_or(size, |&at| vars[at].into()));
-                vars.push(self.b.declare("", ty));
-            }
-            vars
-        });
-        let value = map_sealed(&value, &mut |atom, _| positions.get(&atom).map_or(atom, |&at| atoms[at]));
+        let results = self.session.globals.borrow()[&function].clone();
+        let own = results.iter().map(|result| Atom::from(result.0));
+        let atoms: FxHashMap<Atom, Atom> = own.zip(self.read_global(function)).collect();
+        let value = map_sealed(&value, &mut |atom, _| atoms.get(&atom).copied().unwrap_or(atom));
         self.name(&unit.body[unit.function.name], &value);
         value
     }
 
+    fn read_global(&self, function: FunctionId) -> Vec<Atom> {
+        self.b.global(function, || {
+            let (results, mut declared) = (self.session.globals.borrow()[&function].clone(), FxHashMap::default());
+            let declare = |(var, ty): &(Var, Type)| {
+                let own = self.b.declare("", ty.substitute(|size| declared.get(&size).copied().unwrap_or(size)));
+                declared.insert(Atom::from(*var), Atom::from(own));
+                own
+            };
+            results.iter().map(declare).collect()
+        })
+    }
+
     fn lower_constant(&self, unit: Unit<'db>) -> Constant<'db> {
-        let b = Builder::new(&self.session.tables);
+        let b = Builder::new(&self.session.workspace);
         let lowerer = self.session.lowerer(&b, unit);
         let (mut results, mut seen) = (Vec::new(), FxHashSet::default());
         let value = map_sealed(&lowerer.seal(&lowerer.expr(unit.function.body)), &mut |atom, role| {
@@ -64,22 +88,27 @@ impl<'db> Lowerer<'_, 'db> {
         let function = (!results.is_empty()).then(|| {
             let name = unit.body[unit.function.name].clone();
             let function = b.finish(name, results.iter().map(|result| result.0.into()).collect());
-            self.session.functions.borrow_mut().push(function)
+            let id = self.session.functions.borrow_mut().push(function);
+            self.session.globals.borrow_mut().insert(id, results.into());
+            id
         });
-        Constant { value, function, results: results.into() }
+        Constant { value, function }
     }
 
     /// Emits a call of this unit's function, whose frame [`Lowerer::enter`] has just made from `closure`. Gives nothing
-    /// if a function or an accumulator would have to cross the call.
+    /// if a function or an accumulator would have to cross the call, or if the instance is not of the kind wanted.
     ///
     /// An instance takes the atoms of the sealed closure, and returns all of its result's sizes and then its leaves.
-    pub(super) fn call_instance(&self, closure: &Closure<'db>) -> Option<Value<'db>> {
+    pub(super) fn call_instance(&self, closure: &Closure<'db>, wanted: Wanted) -> Option<Value<'db>> {
         let Lowerer { b, unit, .. } = *self;
         let arity = closure.args.len();
         let ty = &unit.generic().ty;
         let (skeleton, extents) = self.skeleton(ty.arrows().take(arity).last().map_or(ty, |arrow| &arrow.result));
+        if wanted == Wanted::Plain && !extents.is_empty() {
+            return None;
+        }
         let sealed = self.seal(&Closure { bindings: self.instance_here(), ..closure.clone() }.into());
-        let (key, args) = self.key_of(&sealed);
+        let (key, mut args) = self.key_of(&sealed);
         if skeleton.has_function() || args.iter().any(|&arg| self.is_token(arg)) {
             if unit.is_recursive {
                 self.refuse("a recursive function that takes an accumulator or returns a function is not supported");
@@ -92,9 +121,15 @@ impl<'db> Lowerer<'_, 'db> {
         let arrows: Vec<_> = scheme.generic.ty.arrows().take(arity).collect();
         let consumed: FxHashSet<Atom> =
             arrows.iter().zip(&closure.args).flat_map(|(arrow, arg)| arg.starred(&arrow.consumed)).collect();
-        let consumes: Vec<bool> = args.iter().map(|arg| consumed.contains(arg) && b.ty(*arg).is_array()).collect();
-        let known = self.session.instances.borrow().get(&key).copied();
-        let function = known.unwrap_or_else(|| self.lower_instance(key, &sealed, &consumes));
+        let mut consumes: Vec<bool> = args.iter().map(|arg| consumed.contains(arg) && b.ty(*arg).is_array()).collect();
+        let known = self.session.instances.borrow().get(&key).cloned();
+        let Instance { function, is_plain, globals } =
+            known.unwrap_or_else(|| self.lower_instance(key, &sealed, &consumes));
+        if wanted == Wanted::Plain && !is_plain {
+            return None;
+        }
+        args.extend(globals.iter().map(|&(global, position)| self.read_global(global)[position]));
+        consumes.resize(args.len(), false);
 
         let sizes: Vec<Var> = extents.iter().map(|_| b.declare("", Type::I64)).collect();
         let known_sizes = extents.iter().zip(&sizes).map(|(extent, &size)| self.measure(extent).unwrap_or(size.into()));
@@ -102,7 +137,7 @@ impl<'db> Lowerer<'_, 'db> {
         let results: Vec<Var> = sizes.iter().copied().chain(value.leaves().into_iter().map(Atom::var)).collect();
         let unique: FxHashSet<Atom> = arrows.last().into_iter().flat_map(|arrow| value.starred(&arrow.fresh)).collect();
         let fresh = results.iter().map(|&var| unique.contains(&var.into()) || !b.ty(var).is_array()).collect();
-        b.call(Call { function, args, consumes, fresh }, &results);
+        b.call(Call { function, args, consumes, fresh, is_plain }, &results);
         Some(value)
     }
 
@@ -132,8 +167,8 @@ impl<'db> Lowerer<'_, 'db> {
         (InstanceKey { closure, params }, args)
     }
 
-    fn lower_instance(&self, key: InstanceKey<'db>, sealed: &Value<'db>, consumes: &[bool]) -> FunctionId {
-        let b = Builder::new(&self.session.tables);
+    fn lower_instance(&self, key: InstanceKey<'db>, sealed: &Value<'db>, consumes: &[bool]) -> Instance {
+        let b = Builder::new(&self.session.workspace);
         let (mut positions, mut params) = (key.params.iter(), Vec::<Atom>::new());
         let own = map_sealed(sealed, &mut |atom, role| {
             let position = *positions.next().expect("a parameter for each atom");
@@ -145,7 +180,8 @@ impl<'db> Lowerer<'_, 'db> {
         });
         // The id is known before the body is lowered, which ends a recursion.
         let id = self.session.functions.borrow_mut().push(Function::default());
-        self.session.instances.borrow_mut().insert(key, id);
+        let unfinished = Instance { function: id, is_plain: false, globals: Rc::default() };
+        self.session.instances.borrow_mut().insert(key.clone(), unfinished);
 
         let Value::Function(closure) = own else { self.bug("an instance of something that is not a function") };
         let outside = self.session.lowerer(&b, self.unit);
@@ -153,7 +189,30 @@ impl<'db> Lowerer<'_, 'db> {
         let callee = Lowerer { caller: lens_ir::Origin::NONE, ..callee };
         let result = callee.fitted(&callee.expr(body));
         let name = self.unit.body[self.unit.function.name].clone();
-        self.session.functions.borrow_mut()[id] = b.finish(name, [result.sizes(), result.leaves()].concat());
-        id
+        let mut function = b.finish(name, [result.sizes(), result.leaves()].concat());
+        let globals = make_plain(&mut function);
+        self.session.functions.borrow_mut()[id] = function;
+        let instance = Instance { function: id, is_plain: globals.is_some(), globals: globals.unwrap_or_default() };
+        self.session.instances.borrow_mut().insert(key, instance.clone());
+        instance
     }
+}
+
+/// Turns the constants that the function reads into parameters, and lists them, if that makes it plain.
+fn make_plain(function: &mut Function) -> Option<Rc<[(FunctionId, usize)]>> {
+    let all = function.body.stms.clone();
+    function.body.stms.retain(|&id| !matches!(function.stms[id].op, Op::Global(_)));
+    if !function.is_plain() {
+        function.body.stms = all;
+        return None;
+    }
+    let mut globals = Vec::new();
+    for var in function.free_vars(&function.body.stms, &function.body.results) {
+        let Some(&Stm { op: Op::Global(global), ref results, .. }) = function.def(var) else { continue };
+        globals.extend(results.iter().position(|&result| result == var).map(|position| (global, position)));
+        function.vars[var].def = None;
+        function.params.push(var);
+        function.consumes.push(false);
+    }
+    Some(globals.into())
 }

@@ -76,8 +76,8 @@ impl Lowerer<'_, '_> {
             };
             self.refuse(format!("inlining this entry point takes more than {limit} {things}{advice}"));
         }
-        if count.get().is_multiple_of(1024) {
-            self.session.db.unwind_if_revision_cancelled();
+        if count.get().is_multiple_of(256) {
+            self.session.workspace.cancel.poll();
         }
     }
 }

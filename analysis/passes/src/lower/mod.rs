@@ -3,7 +3,7 @@
 //! We run the entry point on symbolic arguments. Functions, records, sums and types exist only while we do, as
 //! [`Value`]s; what is done to scalars and arrays is emitted instead. So every call is inlined, and one walk replaces
 //! defunctorisation, monomorphisation and defunctionalisation. Two things become IR functions of their own: an
-//! *instance* of a recursive or `#[noinline]` function, and a top-level constant.
+//! *instance* of a function that is recursive, `#[noinline]` or [large](inlining), and a top-level constant.
 //!
 //! A *unit* is one definition in one application of its enclosing parametric modules, and a [`Frame`] holds the
 //! variables of one activation. Sizes are read off values wherever one is at hand, and types are consulted only where
@@ -17,6 +17,7 @@ mod entry;
 mod expr;
 mod frame;
 mod functions;
+mod inlining;
 mod intrinsics;
 mod limits;
 mod scalars;
@@ -33,40 +34,45 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
-use lens_ir::{Atom, Builder, Function, FunctionId, Message, Origin, Program, Scalar, SourceNode, Tables};
+use lens_ir::{
+    Atom, Builder, Cancel, Function, FunctionId, Message, Origin, Program, Scalar, SourceNode, Tables, Workspace,
+};
 use lens_semantics::{Db, Def, TYPE_TOO_LARGE, Target, TypedBody, concrete_body, faulty_declaration};
 use lens_syntax::{Body, NodeId, Root};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::frame::{Frame, Frames};
-use self::functions::{Constant, InstanceKey};
+use self::functions::{Constant, Instance, InstanceKey, Results};
+use self::inlining::Inlined;
 use self::limits::{Nest, Tally, Work};
 use self::sharing::Sharing;
 use self::value::Value;
 use crate::{Compiled, Failure, FailureKind, Sources, UndefinedShift};
 
-pub(crate) fn lower(db: &dyn Db, entry: Def) -> Result<Compiled, Failure> {
+pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled, Failure> {
     if let Some(item) = faulty_declaration(db, entry.item.file) {
         let message = "a type, a module or an import has errors".to_owned();
         return Err(Failure { kind: FailureKind::Invalid, message, trace: vec![item.at(NodeId::ITEM_NAME)] });
     }
     let sharing = Cell::new(Sharing::Unseen);
-    let lowered = attempt(db, entry, &sharing)?;
+    let lowered = attempt(db, entry, cancel, &sharing)?;
     if sharing.get() == Sharing::Seen && lens_ir::check(&lowered.program).is_err() {
-        return attempt(db, entry, &Cell::new(Sharing::Copied));
+        return attempt(db, entry, cancel, &Cell::new(Sharing::Copied));
     }
     Ok(lowered)
 }
 
-fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<Compiled, Failure> {
+fn attempt(db: &dyn Db, entry: Def, cancel: Cancel, sharing: &Cell<Sharing>) -> Result<Compiled, Failure> {
     let session = Session {
         db,
-        tables: RefCell::default(),
+        workspace: Workspace::new(Tables::default(), cancel),
         functions: RefCell::default(),
         units: RefCell::default(),
         frames: Frames::default(),
         constants: RefCell::default(),
         instances: RefCell::default(),
+        globals: RefCell::default(),
+        inlined: Inlined::default(),
         undefined_shifts: RefCell::default(),
         tally: Tally::default(),
         sharing,
@@ -75,11 +81,11 @@ fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<Compiled,
     match catch_unwind(AssertUnwindSafe(|| entry::lower_entry(&session, entry))) {
         Ok((entry, signature)) => {
             let sources = session.sources();
-            let (functions, tables) = (session.functions.into_inner(), session.tables.into_inner());
+            let (functions, tables) = (session.functions.into_inner(), session.workspace.into_tables());
             let shift = |(origin, count)| UndefinedShift { trace: sources.trace(&tables.origins, origin), count };
             let undefined_shifts = session.undefined_shifts.into_inner().into_iter().map(shift).collect();
             let program = Program { functions, entry, signature, tables };
-            Ok(Compiled { program, remarks: Vec::new(), undefined_shifts, sources })
+            Ok(Compiled { program, remarks: Vec::new(), placements: Vec::new(), undefined_shifts, sources })
         }
         Err(payload) => Err(*payload.downcast().unwrap_or_else(|other| resume_unwind(other))),
     }
@@ -88,12 +94,15 @@ fn attempt(db: &dyn Db, entry: Def, sharing: &Cell<Sharing>) -> Result<Compiled,
 /// What the functions of one program share while they are lowered.
 struct Session<'db> {
     db: &'db dyn Db,
-    tables: RefCell<Tables>,
+    workspace: Workspace<'db>,
     functions: RefCell<PrimaryMap<FunctionId, Function>>,
     units: RefCell<IndexMap<Def, Unit<'db>, FxBuildHasher>>,
     frames: Frames<'db>,
     constants: RefCell<FxHashMap<UnitId, Constant<'db>>>,
-    instances: RefCell<FxHashMap<InstanceKey<'db>, FunctionId>>,
+    instances: RefCell<FxHashMap<InstanceKey<'db>, Instance>>,
+    /// The results of each constant's function.
+    globals: RefCell<FxHashMap<FunctionId, Results>>,
+    inlined: Inlined,
     /// With their counts.
     undefined_shifts: RefCell<IndexMap<Origin, Scalar, FxBuildHasher>>,
     tally: Tally,
@@ -163,7 +172,7 @@ impl<'db> Session<'db> {
     }
 
     fn fail(&self, kind: FailureKind, origin: Origin, message: String) -> ! {
-        let trace = self.sources().trace(&self.tables.borrow().origins, origin);
+        let trace = self.sources().trace(&self.workspace.tables().origins, origin);
         resume_unwind(Box::new(Failure { kind, message, trace }))
     }
 }

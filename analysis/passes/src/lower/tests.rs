@@ -2,19 +2,19 @@
 
 use expect_test::{Expect, expect};
 use itertools::Itertools;
-use lens_ir::Op;
+use lens_ir::{Cancel, Op};
 use lens_semantics::{Db, Location, Value, entry_points, prelude_files, value_scheme};
 use lens_syntax::ItemKind;
 
 use super::intrinsics::Intrinsic;
+use super::lower;
 use crate::fixture::{Fixture, compile, run};
-use crate::pipeline::lowered;
 use crate::{FailureKind, Stage, Target};
 
 fn check(source: &str, expected: Expect) {
     let db = Fixture::new(source);
-    let compiled = lowered(&db, db.entry("main"), ()).as_ref().unwrap_or_else(|failure| panic!("{}", failure.message));
-    expected.assert_eq(&lens_ir::print(&compiled.program).text);
+    let compiled = lower(&db, db.entry("main"), Cancel::NEVER).unwrap_or_else(|failure| panic!("{}", failure.message));
+    expected.assert_eq(&lens_ir::print(&compiled.program, Cancel::NEVER).text);
 }
 
 fn text_at(db: &dyn Db, location: Location) -> &str {
@@ -97,7 +97,7 @@ fn a_size_that_the_type_fixes_is_computed_outside_a_branch() {
 fn a_costly_size_is_read_off_an_array_that_has_it() {
     let source = "entry main (xs: []i64) = let ys = #[unsafe] iota (i64.sum xs) in map2 (+) ys (rep 1)";
     let db = Fixture::new(source);
-    let text = lens_ir::print(&lowered(&db, db.entry("main"), ()).as_ref().unwrap().program).text;
+    let text = lens_ir::print(&lower(&db, db.entry("main"), Cancel::NEVER).unwrap().program, Cancel::NEVER).text;
     assert_eq!(text.matches("= reduce").count(), 1, "{text}");
 }
 

@@ -26,7 +26,7 @@ impl Placer<'_> {
         }
         branch.arms.iter_mut().for_each(|arm| self.body(arm));
 
-        let mut columns = Columns::new();
+        let (mut columns, mut flags) = (Columns::new(), Vec::new());
         for (position, block) in common {
             let result = results[position];
             // Only the arm that chose a layout pays for it, not whatever reads the result of any of them.
@@ -54,13 +54,29 @@ impl Placer<'_> {
             }
             let values = branch.arms.iter().map(|arm| arm.results[position]).collect_vec();
             self.join(result, &values, &mut columns);
+            if let Some(param) = self.roots.restored_root(result) {
+                let flag = self.editor.declare(self.name_for(param, "is_new"), Type::BOOL);
+                flags.push((flag, values.iter().map(|&value| self.is_renewed(value, param)).collect_vec()));
+                self.renewed.insert(result, flag.into());
+            }
         }
         for (number, arm) in branch.arms.iter_mut().enumerate() {
             self.append(arm, |placer, results| {
                 results.splice(0..0, columns.iter().map(|(_, column)| placer.editor.size(&column[number])));
+                results.splice(0..0, flags.iter().map(|(_, column)| column[number]));
             });
         }
-        columns.into_iter().map(|(var, _)| var).collect()
+        flags.iter().map(|&(var, _)| var).chain(columns.iter().map(|&(var, _)| var)).collect()
+    }
+
+    /// A `bool` that is false only if the value lies where the restored parameter does.
+    pub(super) fn is_renewed(&self, value: Atom, param: Var) -> Atom {
+        let root = self.roots.of(value);
+        match self.renewed.get(&root) {
+            _ if self.placement(value).block != self.placement(root.into()).block => Atom::TRUE,
+            Some(&flag) => flag,
+            None => (root != param).into(),
+        }
     }
 
     /// Whether one block variable can stand for those of all the arms.

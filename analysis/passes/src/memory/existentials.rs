@@ -3,13 +3,18 @@
 //! That can show an array to be direct after all, and then a copy that was made only to get a direct one goes too.
 
 use itertools::Itertools;
-use lens_ir::{Atom, Body, Function, FunctionId, Op, Stm, Type, Var};
+use lens_ir::{Atom, Body, Cancel, Function, FunctionId, Op, Stm, Type, Var};
 use rustc_hash::FxHashMap;
 
 use super::{MemoryFact, MemoryRemark};
 use crate::edit::{Renaming, bound_by, describe_like, with_op};
 
-pub(super) fn remove_needless(id: FunctionId, function: &mut Function, remarks: &mut Vec<MemoryRemark>) {
+pub(super) fn remove_needless(
+    id: FunctionId,
+    function: &mut Function,
+    cancel: Cancel,
+    remarks: &mut Vec<MemoryRemark>,
+) {
     loop {
         let mut known = Renaming::default();
         find_unchanging(function, &function.body, &mut known);
@@ -19,7 +24,7 @@ pub(super) fn remove_needless(id: FunctionId, function: &mut Function, remarks: 
         if known.is_empty() {
             return;
         }
-        substitute(function, &known);
+        substitute(function, &known, cancel);
     }
 }
 
@@ -86,11 +91,11 @@ fn find_needless_copies(id: FunctionId, function: &mut Function, known: &mut Ren
 }
 
 /// Replaces the variables everywhere, and removes what bound them.
-pub(super) fn substitute(function: &mut Function, known: &Renaming) {
+pub(super) fn substitute(function: &mut Function, known: &Renaming, cancel: Cancel) {
     let mut body = std::mem::take(&mut function.body);
     substitute_in(function, &mut body, known);
     function.body = body;
-    function.remove_dead_code();
+    function.remove_dead_code(cancel);
 }
 
 fn substitute_in(function: &mut Function, body: &mut Body, known: &Renaming) {

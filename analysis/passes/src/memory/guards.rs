@@ -4,7 +4,8 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Body, Branch, Function, FunctionId, Level, Op, Selector, Shape, Size, Space, StmId, Var, Version, deep,
+    Atom, Body, Branch, Cancel, Function, FunctionId, Level, Op, Selector, Shape, Size, Space, StmId, Var, Version,
+    deep,
 };
 
 use super::hoist::Hoister;
@@ -15,11 +16,11 @@ use crate::expand::{Allocation, User, allocations, drop_arms, first_residents};
 /// Each block of shared memory starts at a multiple of this.
 const ALIGNMENT: i64 = 8;
 
-pub(super) fn hoist_sizes(id: FunctionId, function: &mut Function, remarks: &mut Vec<MemoryRemark>) {
+pub(super) fn hoist_sizes(id: FunctionId, function: &mut Function, cancel: Cancel, remarks: &mut Vec<MemoryRemark>) {
     let known = remarks.len();
-    SizeHoister { editor: Editor::new(function), id, remarks }.whole_function();
+    SizeHoister { editor: Editor::new(function, cancel), id, remarks }.whole_function();
     if remarks.len() > known {
-        function.remove_dead_code();
+        function.remove_dead_code(cancel);
     }
 }
 

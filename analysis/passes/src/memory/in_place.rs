@@ -11,8 +11,8 @@ use std::collections::BTreeSet;
 use cranelift_entity::EntitySet;
 use itertools::Itertools;
 use lens_ir::{
-    Aliases, Atom, Body, Function, FunctionId, Lmad, Move, Op, Origin, Output, Placement, Soac, Space, StmId, Type,
-    Var, given, taken,
+    Aliases, Atom, Body, Cancel, Function, FunctionId, Lmad, Move, Op, Origin, Output, Placement, Soac, Space, StmId,
+    Type, Var, given, taken,
 };
 use rustc_hash::FxHashMap;
 
@@ -25,19 +25,20 @@ const MOST_ARRAYS_MOVED: usize = 256;
 const MOST_STATEMENTS_HOISTED: usize = 64;
 const MOST_FOOTPRINTS: usize = 8;
 
-pub(super) fn build_in_place(id: FunctionId, function: &mut Function, remarks: &mut Vec<MemoryRemark>) {
+pub(super) fn build_in_place(id: FunctionId, function: &mut Function, cancel: Cancel, remarks: &mut Vec<MemoryRemark>) {
     let known = remarks.len();
-    let mut mover = Mover::new(id, function, remarks);
+    let mut mover = Mover::new(id, function, cancel, remarks);
     let mut body = std::mem::take(&mut function.body);
     mover.body(function, &mut body, Site::Host, Vec::new());
     function.body = body;
     if remarks.len() > known {
-        function.remove_dead_code();
+        function.remove_dead_code(cancel);
     }
 }
 
 struct Mover<'a> {
     id: FunctionId,
+    cancel: Cancel<'a>,
     aliases: Aliases,
     /// The arrays in each block, sources before their views.
     residents: FxHashMap<Var, Vec<Var>>,
@@ -67,7 +68,7 @@ struct Timeline {
 }
 
 impl<'a> Mover<'a> {
-    fn new(id: FunctionId, function: &Function, remarks: &'a mut Vec<MemoryRemark>) -> Mover<'a> {
+    fn new(id: FunctionId, function: &Function, cancel: Cancel<'a>, remarks: &'a mut Vec<MemoryRemark>) -> Mover<'a> {
         let (mut residents, mut pinned) = (FxHashMap::<Var, Vec<Var>>::default(), EntitySet::new());
         let mut pin =
             |atom: Atom| pinned.extend(atom.as_var().filter(|&var| matches!(function[var].ty, Type::Block(_))));
@@ -87,7 +88,7 @@ impl<'a> Mover<'a> {
                     .for_each(|it| residents.entry(it.block).or_default().push(array));
             }
         });
-        Mover { id, aliases: Aliases::new(function), residents, pinned, remarks }
+        Mover { id, cancel, aliases: Aliases::new(function, cancel), residents, pinned, remarks }
     }
 
     /// Inner bodies go first, so a row that has moved into an output then moves along with it.
@@ -98,6 +99,7 @@ impl<'a> Mover<'a> {
                 with_op(function, id, |function, op| self.regions(function, op, &results, site));
             }
         }
+        self.cancel.poll();
         let has_copies = !rows.is_empty() || function.stms_of(body).any(|stm| copies_arrays(function, &stm.op));
         if !has_copies || !function.stms_of(body).any(|stm| matches!(stm.op, Op::Alloc { .. })) {
             return;

@@ -1,7 +1,7 @@
 //! The placements of a loop's parameters.
 
 use itertools::Itertools;
-use lens_ir::{Atom, Dim, Lmad, Loop, Placement, Space, StmId, Type, Var};
+use lens_ir::{Atom, Body, Branch, Dim, Lmad, Loop, Op, Placement, Selector, Space, StmId, Type, Var};
 
 use super::place::Placer;
 use super::{CopyReason, MemoryFact, Site};
@@ -12,6 +12,8 @@ use crate::edit::{Edit, Renaming, mentions_any, renamed};
 enum Carry {
     /// It stays where the initial value is.
     InPlace,
+    /// Likewise, but an iteration may make a new array, which is then copied there.
+    Restored,
     /// It has one block of scalar memory, to which the next value is copied at the end of an iteration.
     Private(Var),
     /// Each iteration makes it in `next`, and then `next` and `spare` change places.
@@ -29,13 +31,23 @@ impl Placer<'_> {
     pub(super) fn repeat(&mut self, id: StmId, repeat: &mut Loop, results: &[Var]) -> Vec<Var> {
         let positions = self.array_positions(&repeat.params);
         let is_buffered = self.buffers(id, repeat, &positions);
+        let exchange = self.exchange(repeat, &positions);
         let mut existentials = Existentials::new();
         let carries = positions.into_iter().map(|position| {
             let (param, next) = (repeat.params[position], repeat.body.results[position]);
             let is_sized_outside = !mentions_any(self.function().shape(param), &repeat.params);
             let init = &mut repeat.inits[position];
             let carry = if self.roots.of(next) == param {
-                self.carry_in_place(param, init)
+                self.place_like_init(param, init);
+                Carry::InPlace
+            } else if let Some(is_in_init) = self.roots.restored_in_init(param) {
+                if !is_in_init {
+                    *init = self.copy(*init, self.site.space_for(self.function().ty(param)), CopyReason::LoopInit);
+                }
+                self.place_like_init(param, init);
+                Carry::Restored
+            } else if exchange.positions.contains(&position) {
+                self.carry_anywhere(param, init, exchange.is_direct, &mut existentials)
             } else if is_buffered && is_sized_outside {
                 self.carry_in_buffers(param, init, results[position], &mut existentials)
             } else {
@@ -74,13 +86,12 @@ impl Placer<'_> {
         self.site != Site::Host || roots.collect::<Option<Vec<Var>>>().is_some_and(|roots| roots.iter().all_unique())
     }
 
-    fn carry_in_place(&mut self, param: Var, init: &mut Atom) -> Carry {
+    fn place_like_init(&mut self, param: Var, init: &mut Atom) {
         if self.roots.is_reshaped(param.into()) && self.placement(*init).lmad.pitch().is_none() {
             *init = self.make_direct(*init, CopyReason::Reshape);
         }
         let placement = self.placement(*init);
         self.set(param, placement.at(placement.lmad.coerce(self.function().shape(param))));
-        Carry::InPlace
     }
 
     fn carry_in_buffers(&mut self, param: Var, init: &mut Atom, result: Var, existentials: &mut Existentials) -> Carry {
@@ -133,6 +144,29 @@ impl Placer<'_> {
         Carry::Passed { direct }
     }
 
+    /// The value in the parameter's place. It is copied there only in the iterations that have made it anew.
+    fn restore(&mut self, value: Atom, param: Var) -> Atom {
+        let (ty, home) = (self.function().ty(value).clone(), self.placement(param.into()));
+        let (home, name) = (home.at(home.lmad.coerce(ty.shape())), self.function()[param].name.clone());
+        let arm = |placer: &mut Self, op: Op| {
+            let mut body = Body::default();
+            placer.append(&mut body, |placer, results| {
+                let array = placer.editor.emit(name.clone(), op);
+                placer.set(array, home.clone());
+                results.push(array.into());
+            });
+            body
+        };
+        let copied = arm(self, Op::Copy { array: value.var(), layout: None });
+        let left_alone = arm(self, Op::Scratch { prim: ty.prim(), shape: ty.shape().into() });
+        self.remark(copied.results[0].var(), MemoryFact::Copied(CopyReason::LoopRenewal));
+        let branch = Branch { selector: Selector::If(self.is_renewed(value, param)), arms: vec![copied, left_alone] };
+        let restored = self.editor.declare(name, ty);
+        self.editor.bind(&[restored], Op::Branch(Box::new(branch)));
+        self.set(restored, home);
+        restored.into()
+    }
+
     /// Brings the next values to where the parameters are, and puts the existentials' next values in front.
     fn end_iteration(&mut self, id: StmId, params: &[Var], values: &mut Vec<Atom>, carries: &[(usize, Carry)]) {
         let mut existentials = Vec::new();
@@ -140,6 +174,7 @@ impl Placer<'_> {
             let (param, value) = (params[position], &mut values[position]);
             match carry {
                 Carry::InPlace => {}
+                Carry::Restored => *value = self.restore(*value, param),
                 // One that is not fresh may lie in a private block, all of which are about to be overwritten.
                 Carry::Private(_) => {
                     if self.roots.placeable(self.function(), id, *value, self.function().shape(param)).is_none() {

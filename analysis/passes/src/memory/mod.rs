@@ -7,11 +7,14 @@
 //! allocation outlives the iteration that made it. `lens_ir::Memory` states what the result means.
 
 mod branches;
+mod calls;
+mod exchange;
 mod existentials;
 mod footprint;
 mod guards;
 pub(crate) mod hoist;
 mod in_place;
+mod lifetimes;
 mod loops;
 mod place;
 mod remark;
@@ -20,10 +23,10 @@ mod roots;
 #[cfg(test)]
 mod tests;
 
-use lens_ir::{Atom, Function, Level, Program, Size, Space, Type};
+use lens_ir::{Atom, Cancel, Function, FunctionId, Level, Size, Space, Type};
 
+pub(crate) use self::calls::{Conventions, Passing, conventions};
 pub use self::remark::{CopyReason, MemoryFact, MemoryRemark};
-use crate::edit::edit_functions;
 
 /// Drivers compile larger private arrays very slowly, and spill them anyway.
 const MOST_SCALAR_ELEMENTS: i64 = 64;
@@ -31,21 +34,26 @@ const MOST_SCALAR_ELEMENTS: i64 = 64;
 /// What few devices exceed. A block's array that is certain to be larger goes to device memory.
 const MOST_SHARED_BYTES: i64 = 48 << 10;
 
-pub fn add_memory(program: &Program) -> (Program, Vec<MemoryRemark>) {
+/// `own` is how the function gets its parameters.
+pub(crate) fn add_memory(
+    id: FunctionId,
+    function: &mut Function,
+    own: &[Passing],
+    callees: &Conventions,
+    cancel: Cancel,
+) -> Vec<MemoryRemark> {
     let mut remarks = Vec::new();
-    let program = edit_functions(program, |id, function| place::place_arrays(id, function, &mut remarks));
-    (program, remarks)
+    place::place_arrays(id, function, own, callees, cancel, &mut remarks);
+    remarks
 }
 
-pub fn simplify_memory(program: &Program) -> (Program, Vec<MemoryRemark>) {
+pub(crate) fn simplify_memory(id: FunctionId, function: &mut Function, cancel: Cancel) -> Vec<MemoryRemark> {
     let mut remarks = Vec::new();
-    let program = edit_functions(program, |id, function| {
-        existentials::remove_needless(id, function, &mut remarks);
-        in_place::build_in_place(id, function, &mut remarks);
-        reuse::reuse_blocks(id, function, &mut remarks);
-        guards::hoist_sizes(id, function, &mut remarks);
-    });
-    (program, remarks)
+    existentials::remove_needless(id, function, cancel, &mut remarks);
+    in_place::build_in_place(id, function, cancel, &mut remarks);
+    reuse::reuse_blocks(id, function, cancel, &mut remarks);
+    guards::hoist_sizes(id, function, cancel, &mut remarks);
+    remarks
 }
 
 /// What runs a body.

@@ -1,40 +1,60 @@
-//! Gives each array a placement, in one walk. This file has the straight-line code, the calls and the SOACs.
+//! Gives each array a placement, in one walk. This file has the straight-line code and the SOACs.
 
 use std::mem;
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Body, Call, Function, FunctionId, Level, Lmad, Op, Operator, Output, Permutation, Placement, Soac, Space,
+    Atom, Body, Cancel, Function, FunctionId, Level, Lmad, Op, Operator, Output, Permutation, Placement, Soac, Space,
     StmId, Type, Var, given,
 };
 use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::roots::Roots;
-use super::{CopyReason, MemoryFact, MemoryRemark, Site};
+use super::{Conventions, CopyReason, MemoryFact, MemoryRemark, Passing, Site};
 use crate::edit::{Edit, Editor};
 
 pub(super) struct Placer<'f> {
     pub editor: Editor<'f>,
     pub roots: Roots,
     pub site: Site,
+    pub callees: &'f Conventions,
     /// The blocks that a branch or a loop wants arrays of its bodies to be made in.
     aims: FxHashMap<Var, Var>,
+    /// For a branch's result that may be a restored parameter, the `bool` that says it is not.
+    pub renewed: FxHashMap<Var, Atom>,
     /// The kernel results that are stored at once in the layout of the copy that alone reads them.
     layouts: FxHashMap<Var, Permutation>,
     id: FunctionId,
     remarks: &'f mut Vec<MemoryRemark>,
 }
 
-pub(super) fn place_arrays(id: FunctionId, function: &mut Function, remarks: &mut Vec<MemoryRemark>) {
-    let roots = Roots::new(function);
+pub(super) fn place_arrays(
+    id: FunctionId,
+    function: &mut Function,
+    own: &[Passing],
+    callees: &Conventions,
+    cancel: Cancel,
+    remarks: &mut Vec<MemoryRemark>,
+) {
+    let roots = Roots::new(function, cancel);
     let (layouts, params) = (row_layouts(function, &roots), function.params.clone());
     let mut body = mem::take(&mut function.body);
-    let editor = Editor::new(function);
-    let mut placer = Placer { editor, roots, site: Site::Host, aims: FxHashMap::default(), layouts, id, remarks };
-    let blocks = placer.receive(&params);
+    let editor = Editor::new(function, cancel);
+    let mut placer = Placer {
+        editor,
+        roots,
+        site: Site::Host,
+        callees,
+        aims: FxHashMap::default(),
+        renewed: FxHashMap::default(),
+        layouts,
+        id,
+        remarks,
+    };
+    let blocks = placer.receive(&params, own);
     placer.body(&mut body);
-    placer.append(&mut body, |placer, results| placer.send(results, CopyReason::Result));
+    placer.append(&mut body, Placer::give_back);
     function.body = body;
     function.consumes.splice(0..0, blocks.iter().map(|_| false));
     function.params.splice(0..0, blocks);
@@ -66,7 +86,7 @@ impl<'f> Edit<'f> for Placer<'f> {
             Op::Branch(branch) => self.branch(id, branch, &results),
             Op::Loop(repeat) => self.repeat(id, repeat, &results),
             Op::Call(call) => self.call(call, &results),
-            Op::Global(_) => self.receive(&results),
+            Op::Global(_) => self.receive(&results, &[]),
             Op::Soac(soac) => return self.soac(soac, &results),
             op if self.function().ty(results[0]).is_array() => return self.array(op, results[0]),
             _ => return,
@@ -205,39 +225,6 @@ impl Placer<'_> {
             }
             None => self.set_direct(array, block),
         }
-    }
-
-    /// Declares a block for each array that comes from another function.
-    fn receive(&mut self, values: &[Var]) -> Vec<Var> {
-        let blocks = self.array_positions(values).into_iter().map(|position| {
-            let block = self.declare_block(values[position], Space::Device);
-            self.set_direct(values[position], block);
-            block
-        });
-        blocks.collect()
-    }
-
-    /// Makes the arrays that go to another function direct, and puts their blocks in front.
-    fn send(&mut self, values: &mut Vec<Atom>, reason: CopyReason) {
-        let mut blocks = Vec::new();
-        for value in values.iter_mut() {
-            if self.function().ty(*value).is_array() {
-                if let (CopyReason::Result, Some(def)) = (reason, self.function().def(*value)) {
-                    self.editor.origin = def.origin;
-                }
-                *value = self.make_direct(*value, reason);
-                blocks.push(self.placement(*value).block.into());
-            }
-        }
-        values.splice(0..0, blocks);
-    }
-
-    fn call(&mut self, call: &mut Call, results: &[Var]) -> Vec<Var> {
-        self.send(&mut call.args, CopyReason::Argument);
-        let blocks = self.receive(results);
-        call.consumes.splice(0..0, vec![false; call.args.len() - call.consumes.len()]);
-        call.fresh.splice(0..0, vec![true; blocks.len()]);
-        blocks
     }
 
     fn soac(&mut self, soac: &mut Soac, results: &[Var]) {

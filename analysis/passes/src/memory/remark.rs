@@ -32,7 +32,7 @@ pub enum MemoryFact {
 pub enum CopyReason {
     #[strum(to_string = "it is reshaped, and its elements are not evenly spaced")]
     Reshape,
-    #[strum(to_string = "a function's arguments are row-major and start their block")]
+    #[strum(to_string = "the function that it is passed to takes it row-major")]
     Argument,
     #[strum(to_string = "a function's results are row-major and start their block")]
     Result,
@@ -44,6 +44,10 @@ pub enum CopyReason {
     LoopLayout,
     #[strum(to_string = "the next iteration reuses the memory that it lies in")]
     LoopBuffer,
+    #[strum(to_string = "the loop keeps it in one place, so an iteration that makes it anew has to put it there")]
+    LoopRenewal,
+    #[strum(to_string = "the loop keeps it in one place, and may not overwrite its initial value")]
+    LoopInit,
     #[strum(to_string = "an operator's result must not lie in one of its operands")]
     Operator,
 }

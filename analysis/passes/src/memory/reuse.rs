@@ -1,94 +1,167 @@
-//! Inside a kernel, an array takes over the block of an equally large one that is no longer needed.
+//! Inside a kernel, blocks whose [`lifetimes`] are disjoint become one, as large as the largest.
 //!
 //! The host has no need of this, since it frees a block after its last use. A kernel holds all of its blocks while it
 //! runs, in shared memory or once for every thread.
 
-use lens_ir::{Body, Function, FunctionId, Op, Space, Type, Var, deep};
+use itertools::Itertools;
+use lens_ir::{Atom, Body, Cancel, Function, FunctionId, Op, Prim, PrimOp, Selector, Shape, Space, Stm, StmId, Var};
 use rustc_hash::FxHashMap;
 
 use super::existentials::substitute;
+use super::hoist::Hoister;
+use super::lifetimes::{Lifetime, lifetimes};
 use super::{MemoryFact, MemoryRemark};
-use crate::edit::Renaming;
+use crate::edit::{Edit, Editor, Renaming};
 use crate::expand::first_residents;
 
-pub(super) fn reuse_blocks(id: FunctionId, function: &mut Function, remarks: &mut Vec<MemoryRemark>) {
-    let mut finder = Finder { function, id, taken_over: Renaming::default(), remarks };
-    finder.body(&function.body, false);
-    let taken_over = finder.taken_over;
+pub(super) fn reuse_blocks(id: FunctionId, function: &mut Function, cancel: Cancel, remarks: &mut Vec<MemoryRemark>) {
+    let (pending, taken_over) = Default::default();
+    let mut sharer =
+        Sharer { editor: Editor::new(function, cancel), id, pending, taken_over, is_in_kernel: false, remarks };
+    sharer.whole_function();
+    let taken_over = sharer.taken_over;
     if !taken_over.is_empty() {
-        substitute(function, &taken_over);
+        substitute(function, &taken_over, cancel);
     }
 }
 
-struct Finder<'a> {
-    function: &'a Function,
+struct Sharer<'f> {
+    editor: Editor<'f>,
     id: FunctionId,
+    /// The blocks to allocate in front of each statement.
+    pending: FxHashMap<StmId, Vec<Shared>>,
     taken_over: Renaming,
-    remarks: &'a mut Vec<MemoryRemark>,
+    is_in_kernel: bool,
+    remarks: &'f mut Vec<MemoryRemark>,
 }
 
-/// The positions of the first and the last statement of a body that need a block. Its results come after them all.
-struct Lifetime {
-    block: Var,
-    first: usize,
-    last: usize,
+/// One allocation that replaces several.
+struct Shared {
+    op: Op,
+    replaced: Vec<StmId>,
 }
 
-impl Finder<'_> {
-    /// Operators are left alone: the blocks of their operands are in use between applications too.
-    fn body(&mut self, body: &Body, in_kernel: bool) {
-        for stm in self.function.stms_of(body) {
-            deep(|| match &stm.op {
-                Op::Soac(soac) => self.body(&soac.body, true),
-                op => op.regions().iter().for_each(|region| self.body(region.body, in_kernel)),
-            });
+/// What allocations must agree on to become one.
+#[derive(PartialEq, Eq, Hash)]
+struct Kind {
+    prim: Prim,
+    space: Space,
+    /// Only if they differ between threads. Sizes that do not need not agree.
+    extents: Option<Shape>,
+    /// The arms outside which the allocation takes no memory, and its size may mean nothing.
+    arms: Vec<(StmId, usize)>,
+}
+
+impl<'f> Edit<'f> for Sharer<'f> {
+    fn editor(&mut self) -> &mut Editor<'f> {
+        &mut self.editor
+    }
+
+    fn stm(&mut self, id: StmId, op: &mut Op) {
+        for Shared { op, replaced } in self.pending.remove(&id).unwrap_or_default() {
+            let blocks = replaced.iter().map(|&old| self.editor.function[old].results[0]).collect_vec();
+            self.editor.origin = self.editor.function[replaced[0]].origin;
+            let block = self.editor.emit(self.editor.function[blocks[0]].name.clone(), op);
+            self.taken_over.extend(blocks.into_iter().map(|old| (old, block.into())));
         }
-        let is_candidate = |op: &Op| matches!(op, Op::Alloc { space: Space::Device | Space::Shared, .. });
-        let allocations = self.function.stms_of(body).filter(|stm| in_kernel && is_candidate(&stm.op));
-        let blocks: Vec<Var> = allocations.map(|stm| stm.results[0]).collect();
-        if blocks.len() > 1 {
-            self.share(body, &blocks);
+        if self.is_in_kernel || !matches!(op, Op::Soac(_)) {
+            return self.regions(op);
+        }
+        self.plan_kernel(op);
+        if !self.pending.is_empty() {
+            self.is_in_kernel = true;
+            self.regions(op);
+            self.is_in_kernel = false;
+        }
+    }
+}
+
+impl Sharer<'_> {
+    /// Operators are left alone: the blocks of their operands are in use between applications too.
+    fn plan_kernel(&mut self, op: &Op) {
+        let (function, Op::Soac(kernel)) = (&*self.editor.function, op) else { return };
+        let (mut bodies, mut allocations) = (vec![kernel.body.clone()], 0);
+        function.walk(&kernel.body, &mut |_, stm| match &stm.op {
+            Op::Soac(lanes) => bodies.push(lanes.body.clone()),
+            op => allocations += usize::from(matches!(op, Op::Alloc { space: Space::Device | Space::Shared, .. })),
+        });
+        if allocations > 1 {
+            let inside = Hoister::out_of(function, op);
+            bodies.iter().for_each(|body| self.plan_body(body, &inside));
         }
     }
 
-    fn share(&mut self, body: &Body, blocks: &[Var]) {
-        let function = self.function;
-        let residents = first_residents(function, &body.stms);
-        let mut kept: FxHashMap<&Op, Vec<Lifetime>> = FxHashMap::default();
-        for lifetime in lifetimes(function, body, blocks) {
-            let allocation = function.def(lifetime.block).expect("an allocation");
-            let alike = kept.entry(&allocation.op).or_default();
-            let Some(free) = alike.iter_mut().find(|earlier| earlier.last < lifetime.first) else {
-                alike.push(lifetime);
-                continue;
-            };
-            free.last = lifetime.last;
-            self.taken_over.insert(lifetime.block, free.block.into());
-            if let (Some(&array), Some(&earlier)) = (residents.get(&lifetime.block), residents.get(&free.block)) {
+    fn plan_body(&mut self, body: &Body, inside: &Hoister) {
+        let function = &*self.editor.function;
+        let mut groups: Vec<Vec<Lifetime>> = Vec::new();
+        let mut kinds: FxHashMap<Kind, Vec<usize>> = FxHashMap::default();
+        for lifetime in lifetimes(function, body) {
+            self.editor.cancel.poll();
+            let alike = kinds.entry(kind(function, &lifetime, inside)).or_default();
+            let latest = |group: usize| &groups[group][groups[group].len() - 1];
+            let free = alike.iter().copied().filter(|&group| latest(group).last < lifetime.first);
+            // One of the same size wastes nothing.
+            match free.min_by_key(|&group| function[latest(group).allocation].op != function[lifetime.allocation].op) {
+                Some(group) => groups[group].push(lifetime),
+                None => {
+                    alike.push(groups.len());
+                    groups.push(vec![lifetime]);
+                }
+            }
+        }
+        groups.retain(|group| group.len() > 1);
+        let residents = if groups.is_empty() { FxHashMap::default() } else { first_residents(function, &body.stms) };
+        groups.iter().for_each(|group| self.share(group, &residents));
+    }
+
+    /// Computes the size on the host, and leaves the allocation pending.
+    fn share(&mut self, group: &[Lifetime], residents: &FxHashMap<Var, Var>) {
+        let allocations: Vec<Stm> = group.iter().map(|it| self.editor.function[it.allocation].clone()).collect();
+        let mut op = allocations[0].op.clone();
+        let sizes = allocations.iter().map(|stm| allocated(&stm.op).2).unique().collect_vec();
+        if let (Op::Alloc { extents, .. }, [_, _, ..]) = (&mut op, &sizes[..]) {
+            let volume = |size: &&Shape| if let [length] = size[..] { length } else { self.editor.volume(size) };
+            let volumes = sizes.iter().map(volume).collect_vec();
+            let largest = volumes.into_iter().reduce(|most, volume| self.editor.prim(PrimOp::Max, [most, volume]));
+            *extents = largest.into_iter().collect();
+        }
+        let earliest = group.iter().min_by_key(|lifetime| lifetime.allocated).expect("a group has members");
+        let is_common =
+            |&(depth, step): &(usize, &(StmId, usize))| group.iter().all(|it| it.path.get(depth) == Some(step));
+        let anchor = earliest
+            .path
+            .iter()
+            .enumerate()
+            .find(|step| !is_common(step))
+            .map_or(earliest.allocation, |(_, step)| step.0);
+        self.pending
+            .entry(anchor)
+            .or_default()
+            .push(Shared { op, replaced: group.iter().map(|it| it.allocation).collect() });
+
+        let resident = |stm: &Stm| residents.get(&stm.results[0]).copied();
+        for later in &allocations[1..] {
+            if let Some((array, earlier)) = resident(later).zip(resident(&allocations[0])) {
                 let fact = MemoryFact::Reuses { earlier };
-                self.remarks.push(MemoryRemark { origin: allocation.origin, function: self.id, array, fact });
+                self.remarks.push(MemoryRemark { origin: later.origin, function: self.id, array, fact });
             }
         }
     }
 }
 
-/// In the order in which they begin. A block lasts as long as any existential block that it may have become.
-fn lifetimes(function: &Function, body: &Body, blocks: &[Var]) -> Vec<Lifetime> {
-    let is_block = |var: &Var| matches!(function.ty(*var), Type::Block(_));
-    let mut spans: FxHashMap<Var, (usize, usize)> = FxHashMap::default();
-    let note = |spans: &mut FxHashMap<Var, (usize, usize)>, needed: Vec<Var>, first: usize, last: usize| {
-        for block in needed.into_iter().filter(is_block) {
-            spans.entry(block).and_modify(|span| *span = (first, span.1.max(last))).or_insert((first, last));
-        }
+fn kind(function: &Function, lifetime: &Lifetime, inside: &Hoister) -> Kind {
+    let (prim, space, extents) = allocated(&function[lifetime.allocation].op);
+    let varies = extents.iter().any(|&extent| inside.is_inner(extent));
+    let condition = |id: StmId| match &function[id].op {
+        Op::Branch(branch) if let Selector::If(condition) = branch.selector => Some(condition),
+        _ => None,
     };
-    note(&mut spans, function.free_vars(&[], &body.results), body.stms.len(), body.stms.len());
-    for (position, &id) in body.stms.iter().enumerate().rev() {
-        let existentials = function[id].results.iter().filter_map(|result| spans.get(result));
-        let last = existentials.fold(position, |last, span| last.max(span.1));
-        note(&mut spans, function.free_vars(&[id], &[]), position, last);
-    }
-    let lifetime = |&block: &Var| spans.get(&block).map(|&(first, last)| Lifetime { block, first, last });
-    let mut lifetimes: Vec<Lifetime> = blocks.iter().filter_map(lifetime).collect();
-    lifetimes.sort_by_key(|lifetime| lifetime.first);
-    lifetimes
+    let is_heeded = |condition: Atom| varies || !inside.is_inner(condition);
+    let arms = lifetime.path.iter().copied().filter(|&(id, _)| condition(id).is_some_and(is_heeded)).collect();
+    Kind { prim, space, extents: varies.then(|| extents.clone()), arms }
+}
+
+fn allocated(op: &Op) -> (Prim, Space, &Shape) {
+    let Op::Alloc { prim, extents, space } = op else { unreachable!("only an allocation has a lifetime") };
+    (*prim, *space, extents)
 }

@@ -2,13 +2,17 @@
 //!
 //! An array's *root* is the oldest array that has the same elements at the same addresses, in row-major order: updates,
 //! coercions and reshapes keep the root, and so does a branch or a loop all of whose paths do. A loop parameter that is
-//! the root of its own next value is updated *in place*.
+//! the root of its own next value is updated *in place*. In a kernel, one whose next value is either that or a fresh array
+//! is *restored*: it stays in place too, and only a fresh array is copied there.
+
+use std::cell::OnceCell;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use itertools::Itertools;
-use lens_ir::{Atom, Body, Function, Op, Output, Stm, StmId, Var, deep, given};
+use lens_ir::{Aliases, Atom, Body, Cancel, Function, Loop, Op, Output, Space, Stm, StmId, Var, deep, given};
+use rustc_hash::FxHashMap;
 
-use super::same_volume;
+use super::{Site, same_volume};
 use crate::edit::mentions_any;
 
 #[derive(Default)]
@@ -25,12 +29,25 @@ pub(super) struct Roots {
     transposed: EntitySet<Var>,
     /// The roots that are reshaped, and so should have evenly spaced elements.
     reshaped: EntitySet<Var>,
+    /// For a branch's result that is either fresh or has one certain root, that root.
+    kept: SecondaryMap<Var, Option<Var>>,
+    /// The restored parameters, each with whether its loop may overwrite the initial value.
+    restored: FxHashMap<Var, bool>,
+    aliases: OnceCell<Aliases>,
+}
+
+/// Where in a function the analysis is.
+#[derive(Clone, Copy)]
+struct Position<'a> {
+    function: &'a Function,
+    cancel: Cancel<'a>,
+    is_in_kernel: bool,
 }
 
 impl Roots {
-    pub fn new(function: &Function) -> Roots {
+    pub fn new(function: &Function, cancel: Cancel) -> Roots {
         let mut roots = Roots::default();
-        roots.body(function, &function.body, None);
+        roots.body(Position { function, cancel, is_in_kernel: false }, &function.body, None);
         roots
     }
 
@@ -44,6 +61,16 @@ impl Roots {
 
     pub fn is_reshaped(&self, array: Atom) -> bool {
         self.reshaped.contains(self.of(array))
+    }
+
+    /// The restored parameter that this result of a branch is, unless it is fresh.
+    pub fn restored_root(&self, result: Var) -> Option<Var> {
+        self.kept[result].filter(|root| self.restored.contains_key(root))
+    }
+
+    /// If the parameter is restored, whether it can stay where the initial value is.
+    pub fn restored_in_init(&self, param: Var) -> Option<bool> {
+        self.restored.get(&param).copied()
     }
 
     /// The root of a result of one of the statement's bodies, if that body can make it in a block for this shape.
@@ -68,15 +95,40 @@ impl Roots {
         self.is_placeable(array) && !is_joined && self.uses[array] == 1 && self.homes[array] == self.homes[result]
     }
 
-    fn body(&mut self, function: &Function, body: &Body, owner: Option<StmId>) {
+    fn body(&mut self, at: Position, body: &Body, owner: Option<StmId>) {
         for &id in &body.stms {
-            let stm = &function[id];
+            at.cancel.poll_at(id.as_u32());
+            let stm = &at.function[id];
+            let inside = Position { is_in_kernel: at.is_in_kernel || matches!(stm.op, Op::Soac(_)), ..at };
             stm.op.for_each_operand(|atom| self.count(atom));
-            stm.op.regions().iter().for_each(|region| deep(|| self.body(function, region.body, Some(id))));
+            stm.op.regions().iter().for_each(|region| deep(|| self.body(inside, region.body, Some(id))));
+            if let (Op::Loop(repeat), true) = (&stm.op, at.is_in_kernel) {
+                self.find_restored(at, repeat);
+            }
             stm.results.iter().for_each(|&result| self.homes[result] = owner);
-            self.stm(function, id, stm);
+            self.stm(at.function, id, stm);
         }
         body.results.iter().for_each(|&result| self.count(result));
+    }
+
+    fn find_restored(&mut self, at: Position, repeat: &Loop) {
+        let function = at.function;
+        let arrays =
+            repeat.params.iter().copied().zip(&repeat.body.results).filter(|&(param, _)| function.ty(param).is_array());
+        let roots = arrays.map(|(param, &next)| (param, self.of(next))).collect_vec();
+        // Overwriting a parameter must not change what another one is about to be.
+        let is_independent =
+            |&(param, root): &(Var, Var)| root == param || self.is_placeable(root) || self.kept[root] == Some(param);
+        if !roots.iter().all(is_independent) {
+            return;
+        }
+        for (param, root) in roots {
+            let is_small = Site::Thread.space_for(function.ty(param)) == Space::Scalar;
+            if self.kept[root] == Some(param) && !is_small && !mentions_any(function.shape(param), &repeat.params) {
+                let aliases = self.aliases.get_or_init(|| Aliases::new(function, at.cancel));
+                self.restored.insert(param, aliases.is_consumed_param(param));
+            }
+        }
     }
 
     fn count(&mut self, atom: Atom) {
@@ -100,7 +152,7 @@ impl Roots {
                 Op::Loop(repeat) => {
                     let (param, init) = (repeat.params[position], repeat.inits[position]);
                     let next = repeat.body.results[position];
-                    if self.of(next) == param {
+                    if self.of(next) == param || self.restored_in_init(param) == Some(true) {
                         self.inherit(result, init);
                         self.reshaped.extend(self.reshaped.contains(param).then(|| self.of(init)));
                     } else if self.is_view(next) {
@@ -133,6 +185,9 @@ impl Roots {
             self.views.insert(result);
         } else if !mentions_any(shape, &function[id].results) && values.iter().all(is_made) {
             self.placeable.insert(result);
+        } else {
+            let old = values.iter().map(|&value| self.of(value)).filter(|&root| !self.is_placeable(root));
+            self.kept[result] = old.map(|root| self.kept[root].unwrap_or(root)).all_equal_value().ok();
         }
     }
 

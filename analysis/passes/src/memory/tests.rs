@@ -211,7 +211,8 @@ fn a_block_version_is_lost_if_its_shared_memory_is_only_known_inside_it() {
         function.vars[size].def = Some(arm.stms[0]);
         allocations.into_iter().for_each(|id| function.stms[id].op.replace_operands(|_| size.into()));
     });
-    let (after, remarks) = simplify_memory(&before);
+    let remarks = simplify_memory(before.entry, function, lens_ir::Cancel::NEVER);
+    let after = before;
     assert!(remarks.iter().any(|remark| remark.fact == MemoryFact::VersionLost(Version::Block)));
     let Op::Branch(branch) = &after.functions[after.entry][versions].op else { panic!("the versions are gone") };
     assert_eq!(branch.arms.len(), 2);

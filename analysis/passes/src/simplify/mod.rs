@@ -3,7 +3,6 @@
 //!
 //! A round copies the function, which applies the builder's own rules again, and rounds repeat while rules here still fire.
 
-mod functions;
 mod hoist;
 mod loops;
 mod ownership;
@@ -11,41 +10,29 @@ mod soacs;
 #[cfg(test)]
 mod tests;
 
-use std::cell::RefCell;
-
 use cranelift_entity::EntitySet;
-use lens_ir::{Atom, Body, Builder, Copier, Function, Op, Program, Rewrite, Shape, Stm, StmId, Subscript, Tables, Var};
+use lens_ir::{Atom, Body, Builder, Copier, Function, Op, Rewrite, Shape, Stm, StmId, Subscript, Var, Workspace};
 
 use self::ownership::Ownership;
 
 /// Each round can expose one more level of a nest. Stopping early costs speed, never correctness.
 const MAX_ROUNDS: usize = 6;
 
-pub fn simplify(program: &Program) -> Program {
-    let simplified =
-        program.update_functions(|id, function, tables| simplify_function(function, id == program.entry, tables));
-    let mut program = functions::remove_unreachable(simplified);
-    // Lowering made an origin for every expression that it evaluated, and each later stage copies the table.
-    let stms = program.functions.values_mut().flat_map(|function| function.stms.values_mut());
-    program.tables.origins.retain(stms.map(|stm| &mut stm.origin).collect());
-    program
-}
-
-pub(crate) fn simplify_function(function: &Function, is_entry: bool, tables: &RefCell<Tables>) -> Function {
-    let (mut function, mut changed) = round(function, is_entry, tables);
+pub(crate) fn simplify(function: &Function, is_entry: bool, workspace: &Workspace) -> Function {
+    let (mut function, mut changed) = round(function, is_entry, workspace);
     for _ in 1..MAX_ROUNDS {
         if !changed {
             break;
         }
-        (function, changed) = round(&function, is_entry, tables);
+        (function, changed) = round(&function, is_entry, workspace);
     }
     function
 }
 
-fn round(old: &Function, is_entry: bool, tables: &RefCell<Tables>) -> (Function, bool) {
-    let builder = Builder::new(tables);
+fn round(old: &Function, is_entry: bool, workspace: &Workspace) -> (Function, bool) {
+    let builder = Builder::new(workspace);
     let copier = Copier::new(old, &builder);
-    let ownership = Ownership::new(old, is_entry);
+    let ownership = Ownership::new(old, is_entry, workspace.cancel);
     let mut pass = Simplifier { copier: &copier, ownership, hoisted: EntitySet::new(), unrolled: 0, changed: false };
     let (results, changed) = (pass.function(), pass.changed);
     (builder.finish(old.name.clone(), results), changed)

@@ -4,7 +4,7 @@
 //! mentioned again is *handed over*: it becomes the copy, and shares that one's fate.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use lens_ir::{Aliases, Body, Function, Op, Var, deep};
+use lens_ir::{Aliases, Body, Cancel, Function, Op, Var, deep};
 
 pub(super) struct Ownership {
     aliases: Aliases,
@@ -15,9 +15,12 @@ pub(super) struct Ownership {
 }
 
 impl Ownership {
-    pub(super) fn new(function: &Function, is_entry: bool) -> Ownership {
-        let mut ownership =
-            Ownership { aliases: Aliases::new(function), heirs: EntitySet::new(), given_away: EntitySet::new() };
+    pub(super) fn new(function: &Function, is_entry: bool, cancel: Cancel) -> Ownership {
+        let mut ownership = Ownership {
+            aliases: Aliases::new(function, cancel),
+            heirs: EntitySet::new(),
+            given_away: EntitySet::new(),
+        };
         if !is_entry {
             // A caller may have been promised fresh results.
             for result in function.body.results.iter().filter_map(|result| result.as_var()) {

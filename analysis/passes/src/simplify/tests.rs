@@ -12,7 +12,7 @@ fn check(source: &str, arguments: &str, expected: Expect) {
 
 #[track_caller]
 fn check_text(source: &str, expected: Expect) {
-    expected.assert_eq(&lens_ir::print(&program(source, Stage::Soacs)).text);
+    expected.assert_eq(&lens_ir::print(&program(source, Stage::Soacs), lens_ir::Cancel::NEVER).text);
 }
 
 #[test]

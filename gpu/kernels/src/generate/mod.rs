@@ -83,12 +83,14 @@ pub fn generate(program: &ir::Program, options: &Options) -> Generated {
 }
 
 impl Generator<'_> {
-    /// In the IR a function's blocks come first. A host function has each in the position of its array.
+    /// In the IR a function's blocks come first. A host function has each in the position of its array, and
+    /// takes the implied offsets and strides last.
     fn function(&self, id: FunctionId) -> HostFunction {
         let b = Builder::default();
         let cx = Cx::host(&b, self, id);
         let f = cx.f;
         let params: Vec<_> = blocks_in_place(f, &f.params)
+            .chain(f.implied_params().into_iter().map(|implied| implied.var))
             .map(|var| {
                 let param = b.param(cx.register_type(var).expect("a scalar or a block"));
                 cx.bind(var, param);

@@ -188,14 +188,19 @@ impl<'b> Cx<'b> {
     }
 
     fn call(&self, call: &Call, results: &[Var]) {
+        let callee = self.inside(call.function);
+        let implied = callee.f.implied_params().into_iter();
+        let implied = implied.map(|it| (it.var, self.size(it.argument(self.f, &call.args), Prim::I64))).collect_vec();
         if self.runner == Runner::Host {
-            let args = blocks_in_place(self.f, &call.args).map(|arg| self.value(arg).operand).collect();
+            let args = blocks_in_place(self.f, &call.args).map(|arg| self.value(arg));
+            let args = args.chain(implied.iter().map(|&(_, value)| value)).map(|arg| arg.operand).collect();
             return self.receive(HostOp::Call(call.function, args), results);
         }
-        let callee = self.inside(call.function);
-        for (&param, &arg) in callee.f.params.iter().zip(&call.args) {
-            callee.bind(param, self.value(arg));
-        }
+        let passed = callee.f.params.iter().zip(&call.args).filter(|&(_, &arg)| self.register_type(arg).is_some());
+        passed
+            .map(|(&param, &arg)| (param, self.value(arg)))
+            .chain(implied)
+            .for_each(|(var, value)| callee.bind(var, value));
         lens_ir::deep(|| callee.body(&callee.f.body));
         for (&result, &value) in results.iter().zip(&callee.f.body.results) {
             self.bind(result, callee.value(value));

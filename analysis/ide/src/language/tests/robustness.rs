@@ -43,7 +43,7 @@ fn a_pass_that_never_ends_delays_neither_diagnostics_nor_completion() {
     let ((has_begun, beginning), (go_on, permission)) = (mpsc::channel(), mpsc::channel::<()>());
     let permission = Mutex::new(permission);
     let db = Database::observed(Arc::clone(&fixture.db.disk), move |event| {
-        if matches!(event.kind, EventKind::WillExecute { database_key } if format!("{database_key:?}").starts_with("lowered"))
+        if matches!(event.kind, EventKind::WillExecute { database_key } if format!("{database_key:?}").starts_with("fused"))
         {
             _ = has_begun.send(());
             _ = permission.lock().unwrap().recv();
