@@ -248,14 +248,23 @@ impl<'c> Lifter<'c> {
     }
 
     fn note_run(&mut self, nest: &Nest, run: &Run) {
-        for &id in &run.stms {
+        self.note_confined(run);
+        for &id in run.stms.iter().filter(|&&id| !self.variance.is_parallel(id)) {
             let stm = &self.old[id];
-            if self.variance.is_parallel(id) && self.setting.base == 0 {
-                let reason = Sequentialised::Attribute("flattening(sequentialise_nonuniform)");
-                self.findings.remark(stm.origin, Decision::Sequential(reason));
-            } else if matches!(stm.op, Op::Loop(_)) || stm.op.is_array_builder() {
+            if matches!(stm.op, Op::Loop(_)) || stm.op.is_array_builder() {
                 self.note_rule(nest, stm, Rule::InThread, &[]);
             }
+        }
+    }
+
+    /// Says why each parallel statement of the run was not lifted.
+    pub(super) fn note_confined(&mut self, run: &Run) {
+        for &id in run.stms.iter().filter(|&&id| self.variance.is_parallel(id) && self.setting.base == 0) {
+            let reason = match self.planner().would_copy_to_update(id) {
+                true => Sequentialised::RarelyParallel,
+                false => Sequentialised::Attribute("flattening(sequentialise_nonuniform)"),
+            };
+            self.findings.remark(self.old[id].origin, Decision::Sequential(reason));
         }
     }
 }

@@ -37,6 +37,7 @@ mod nest;
 mod plan;
 mod prepare;
 mod ragged;
+mod rare;
 mod remark;
 mod segments;
 mod soac;

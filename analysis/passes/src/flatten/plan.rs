@@ -180,8 +180,8 @@ impl Planner<'_> {
             if is_invariant && matches!(stm.op, Op::Soac(_) | Op::Call(_)) {
                 return Place::Host;
             }
-            let confined = (stm.attrs | self.inherited).contains(Attrs::SEQUENTIALISE_NONUNIFORM)
-                && self.is_nonuniform(stm)
+            let is_asked_for = (stm.attrs | self.inherited).contains(Attrs::SEQUENTIALISE_NONUNIFORM);
+            let confined = (is_asked_for && self.is_nonuniform(stm) || self.would_copy_to_update(id))
                 && stm.results.iter().all(|&result| self.is_variant(result));
             return in_thread_if(confined && self.hindrance_in_thread(id).is_none());
         }

@@ -128,6 +128,9 @@ pub enum Sequentialised {
     RecursiveOperator,
     #[strum(to_string = "its operator makes an array whose size is not known before the kernel starts")]
     AllocatingOperator,
+    #[strum(to_string = "its parallel work is in a branch, and kernels for that would copy an array in every round, \
+                         even where the round only updates an element")]
+    RarelyParallel,
 }
 
 impl fmt::Display for Decision {
@@ -144,6 +147,9 @@ impl fmt::Display for Decision {
             Decision::Versions { offered, omitted } => {
                 write!(f, "Versions: {}", offered.iter().join("; else "))?;
                 omitted.iter().try_for_each(|(version, why)| write!(f, ". No {version} version, because {why}"))
+            }
+            Decision::Sequential(reason @ Sequentialised::RarelyParallel) => {
+                write!(f, "Runs in one thread for each segment, because {reason}")
             }
             Decision::Sequential(reason) => write!(f, "Runs as a loop, because {reason}"),
             Decision::Overridden { attribute, because } => write!(f, "`#[{attribute}]` is ignored, because {because}"),

@@ -126,6 +126,9 @@ impl<'c> Lifter<'c> {
             }
             Inner::Parallel => self.planner().plan_soac_body(body, &wanted),
         };
+        if inner == Inner::Parallel && plan.steps.is_empty() {
+            self.note_confined(&plan.tail);
+        }
         Stage { params, body, outputs, folds, wanted, plan }
     }
 

@@ -5,7 +5,7 @@ use expect_test::{Expect, expect};
 use itertools::Itertools;
 use lens_ir::{Body, Function, Level, Op, Program, Selector, Settings, Version};
 
-use super::{FlattenRemark, Target};
+use super::{Decision, FlattenRemark, Sequentialised, Target};
 use crate::Stage;
 use crate::fixture::{flatten, program, run_program};
 
@@ -359,5 +359,47 @@ fn a_long_body_is_flattened_without_deep_recursion() {
         expect![[r#"
         main: map/1, map/2
     "#]],
+    );
+}
+
+#[test]
+fn a_loop_that_mostly_updates_an_element_stays_in_its_thread() {
+    let source = |condition: &str| {
+        format!(
+            "entry main [n] (rows: [][n]i64) = #[incremental_flattening(no_intra)]
+               map (\\row -> loop a = copy row for i < n do if {condition} then a with [i] = 1 else map (+ 1) a) rows"
+        )
+    };
+    let rows = "[[1i64, 2, 3], [4, 5, 6]]";
+    check_kernels(
+        &source("a[i] % 3 != 0"),
+        rows,
+        expect![[r#"
+        main: map/1
+    "#]],
+    );
+    let remarks = flattened(&source("a[i] % 3 != 0"), rows, Target::Gpu).1;
+    assert!(remarks.iter().any(|it| it.decision == Decision::Sequential(Sequentialised::RarelyParallel)));
+    // All segments take the same arm, so nothing is gathered.
+    check_kernels(
+        &source("i % 3 != 0"),
+        rows,
+        expect![[r#"
+        main: map/2, loop { if { scatter/1 }, if { map/2 } }
+    "#]],
+    );
+}
+
+#[test]
+fn a_large_function_with_several_uses_stays_a_function() {
+    let steps = (0..60).map(|step| format!("let x = (x ^ {step}) * 3")).join(" ");
+    let functions = |body: &str| {
+        let source = format!("def mix (x: i64) = {steps} in x entry main (xs: []i64) = map (\\x -> {body}) xs");
+        flattened(&source, SIZES, Target::Gpu).0.functions.values().map(|it| it.name.clone()).join(" ")
+    };
+    assert_eq!(functions("mix x"), "main");
+    assert_eq!(
+        functions(&["mix x"; 12].iter().enumerate().map(|(at, it)| format!("mix ({it} + {at})")).join(" + ")),
+        "main mix"
     );
 }

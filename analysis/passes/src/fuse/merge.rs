@@ -268,6 +268,7 @@ impl<'a> Merger<'a> {
                 results.contains(&edge.var) && !matches!(output, Output::Map | Output::Scan(_))
             })
         });
+        let reshaped = if let Op::Reshape { array, .. } = self.graph.stm(edge.to).op { Some(array) } else { None };
         let mut found = None;
         function.walk_stm(self.graph.body.stms[node], &mut |_, stm| {
             let mut is_use = false;
@@ -275,12 +276,14 @@ impl<'a> Merger<'a> {
             let kind = match &stm.op {
                 _ if is_final || function.ty(edge.var).is_scalar() => ObstacleKind::NeedsFinished,
                 Op::Index { slice, .. } if Some(slice[0]) == own && self.graph.soac(edge.to).is_some() => return,
+                Op::Index { slice, .. } if Some(slice[0]) == own && reshaped.is_some() => ObstacleKind::Reshaped,
                 Op::Index { .. } => ObstacleKind::OtherIndex,
                 _ => ObstacleKind::UsedWhole,
             };
             found = found.or(is_use.then_some((kind, stm.origin)));
         });
         let (kind, origin) = found.unwrap_or((ObstacleKind::UsedWhole, consumer.origin));
-        Obstacle { kind, value: function[edge.var].name.clone(), origin }
+        let subject = reshaped.filter(|_| kind == ObstacleKind::Reshaped).unwrap_or(edge.var);
+        Obstacle { kind, value: function[subject].name.clone(), origin }
     }
 }

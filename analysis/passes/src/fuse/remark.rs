@@ -36,6 +36,8 @@ pub enum ObstacleKind {
     NeedsFinished,
     /// The consumer reads it at an index other than its own.
     OtherIndex,
+    /// The consumer reads a reshaped form of it, at its own index.
+    Reshaped,
     /// The consumer uses it as a whole.
     UsedWhole,
     /// The consumer overwrites it, or needs something that does, and the producer reads it.
@@ -71,6 +73,9 @@ impl std::fmt::Display for Obstacle {
         match self.kind {
             ObstacleKind::NeedsFinished => write!(f, "needs {value} finished"),
             ObstacleKind::OtherIndex => write!(f, "reads {value} at another index"),
+            ObstacleKind::Reshaped => {
+                write!(f, "reads {value} reshaped, which fuses only for a nest of plain maps with no other reader")
+            }
             ObstacleKind::UsedWhole => write!(f, "uses {value} as a whole"),
             ObstacleKind::Overwritten if self.value.is_empty() => {
                 f.write_str("overwrites an array that the other reads")

@@ -131,3 +131,22 @@ fn a_long_chain_fuses_whole() {
     let steps = (0..300).map(|step| format!("let xs = map (\\x -> x * x + {step}) xs")).join("\n");
     check(&format!("entry main (xs: []i32) = {steps} in xs"), ROW, expect!["map"]);
 }
+
+#[test]
+fn a_scatter_fuses_through_flatten_or_says_that_the_reshape_is_in_the_way() {
+    let source = |rows: &str| {
+        format!(
+            "entry main [n] [m] (gaps: [n][m]i32) =
+               let places = map ({rows}) gaps
+               in scatter (copy (flatten gaps)) (map i64.i32 (flatten places)) (flatten gaps)"
+        )
+    };
+    check(&source("map (\\gap -> 7 % gap)"), GRID, expect!["copy; scatter"]);
+    check(
+        &source("scan (+) 0"),
+        GRID,
+        expect![
+            "map(scan); copy; scatter | reads `places` reshaped, which fuses only for a nest of plain maps with no other reader"
+        ],
+    );
+}

@@ -8,6 +8,7 @@ mod remark;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 use cranelift_entity::SecondaryMap;
 use lens_ir::{
@@ -18,6 +19,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::remark::{Access, LayoutRemark, Transposition};
 use self::steps::Steps;
+pub(crate) use self::versions::is_copied_as;
 use crate::edit::{Edit, Editor};
 use crate::memory::Passing;
 
@@ -40,10 +42,14 @@ pub(crate) fn choose_layouts(
         depths: SecondaryMap::new(),
         loops: Vec::new(),
         copies: Vec::new(),
+        may_have_dead_results: false,
         remarks: &mut remarks,
     };
     chooser.expect_direct(&params, 1);
     chooser.whole_function();
+    if chooser.may_have_dead_results {
+        function.remove_dead_code(cancel);
+    }
     remarks
 }
 
@@ -58,6 +64,7 @@ struct Chooser<'f> {
     loops: Vec<usize>,
     /// For each open body, the transposed copies that it has made.
     copies: Vec<FxHashMap<(Var, Permutation), Var>>,
+    may_have_dead_results: bool,
     remarks: &'f mut Vec<LayoutRemark>,
 }
 
@@ -221,7 +228,9 @@ impl Chooser<'_> {
             return copy;
         }
         self.editor.origin = origin;
-        let op = Op::Copy { array, layout: Some(order.clone()) };
+        // A copy that is further in may never be made, so the versions must not make it.
+        let at_hand = (self.depths[array] == depth).then(|| self.result_in_order(array, order)).flatten();
+        let op = Op::Copy { array: at_hand.unwrap_or(array), layout: Some(order.clone()) };
         let copy = self.editor.emit(self.editor.function[array].name.clone(), op.clone());
         self.editor.lift_latest(depth);
         self.depths[copy] = depth;

@@ -18,7 +18,9 @@ impl Placer<'_> {
     pub(super) fn branch(&mut self, id: StmId, branch: &mut Branch, results: &[Var]) -> Vec<Var> {
         let mut common = Vec::new();
         for position in self.array_positions(results) {
-            let block = self.roots.is_placeable(results[position]).then(|| self.block_for(results[position]));
+            let is_direct =
+                self.roots.is_placeable(results[position]) && !self.layouts.contains_key(&results[position]);
+            let block = is_direct.then(|| self.block_for(results[position]));
             if let Some(block) = block {
                 branch.arms.iter().for_each(|arm| self.aim(id, arm.results[position], results[position], block));
             }
@@ -30,10 +32,11 @@ impl Placer<'_> {
         for (position, block) in common {
             let result = results[position];
             // Only the arm that chose a layout pays for it, not whatever reads the result of any of them.
-            self.change_results(branch, position, |placer, value| match placer.roots.is_transposed_in(id, value) {
-                true if let Some(block) = block => placer.settle(value, block, CopyReason::BranchLayout),
-                true => placer.make_direct(value, CopyReason::BranchLayout),
-                false => value,
+            let keeps_layout = self.layouts.contains_key(&result);
+            self.change_results(branch, position, |placer, value| match block {
+                _ if keeps_layout || !placer.roots.is_transposed_in(id, value) => value,
+                Some(block) => placer.settle(value, block, CopyReason::BranchLayout),
+                None => placer.make_direct(value, CopyReason::BranchLayout),
             });
             let is_sized_outside = !mentions_any(self.function().shape(result), results);
             if !is_sized_outside && !self.can_join(branch, position) {

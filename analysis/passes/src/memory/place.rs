@@ -13,6 +13,7 @@ use smol_str::{SmolStr, format_smolstr};
 use super::roots::Roots;
 use super::{Conventions, CopyReason, MemoryFact, MemoryRemark, Passing, Site};
 use crate::edit::{Edit, Editor};
+use crate::layout::is_copied_as;
 
 pub(super) struct Placer<'f> {
     pub editor: Editor<'f>,
@@ -24,7 +25,7 @@ pub(super) struct Placer<'f> {
     /// For a branch's result that may be a restored parameter, the `bool` that says it is not.
     pub renewed: FxHashMap<Var, Atom>,
     /// The kernel results that are stored at once in the layout of the copy that alone reads them.
-    layouts: FxHashMap<Var, Permutation>,
+    pub layouts: FxHashMap<Var, Permutation>,
     id: FunctionId,
     remarks: &'f mut Vec<MemoryRemark>,
 }
@@ -60,15 +61,21 @@ pub(super) fn place_arrays(
     function.params.splice(0..0, blocks);
 }
 
+/// The arrays that can be made in the layout which their only use copies them to.
 fn row_layouts(function: &Function, roots: &Roots) -> FxHashMap<Var, Permutation> {
     let mut layouts = FxHashMap::default();
     function.walk(&function.body, &mut |_, stm| {
-        if let Op::Copy { array, layout: Some(order) } = &stm.op
-            && let Some(Op::Soac(soac)) = function.def(*array).map(|def| &def.op)
-            && !order.is_sorted()
-            && order.last() == Some(&(soac.space.len() - 1))
-            && roots.is_made_for(function, *array, stm.results[0])
-        {
+        let Op::Copy { array, layout: Some(order) } = &stm.op else { return };
+        let Some(maker) = function.def(*array) else { return };
+        let can_make_it_so = match &maker.op {
+            Op::Soac(soac) => order.last() == Some(&(soac.space.len() - 1)),
+            Op::Branch(choice) => {
+                let position = maker.results.iter().position(|result| result == array).expect("its own result");
+                choice.arms.iter().all(|arm| is_copied_as(function, arm.results[position], order))
+            }
+            _ => false,
+        };
+        if can_make_it_so && !order.is_sorted() && roots.is_only_for(*array, stm.results[0]) {
             layouts.insert(*array, order.clone());
         }
     });

@@ -92,7 +92,12 @@ impl Roots {
     /// Whether the array is made for the statement that binds `result`, beside it, and nothing else sees its block.
     pub fn is_made_for(&self, function: &Function, array: Var, result: Var) -> bool {
         let is_joined = matches!(function.def(array), Some(Stm { op: Op::Branch(_), .. }));
-        self.is_placeable(array) && !is_joined && self.uses[array] == 1 && self.homes[array] == self.homes[result]
+        !is_joined && self.is_only_for(array, result)
+    }
+
+    /// The same, but the array may come from a branch.
+    pub fn is_only_for(&self, array: Var, result: Var) -> bool {
+        self.is_placeable(array) && self.uses[array] == 1 && self.homes[array] == self.homes[result]
     }
 
     fn body(&mut self, at: Position, body: &Body, owner: Option<StmId>) {

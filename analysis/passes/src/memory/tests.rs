@@ -1,10 +1,10 @@
 use expect_test::{Expect, expect};
 use itertools::Itertools;
-use lens_ir::{Atom, Function, Lmad, Op, Placement, Scalar, Selector, Stm, Type, Var, VarData, Version};
+use lens_ir::{Atom, Body, Function, Lmad, Op, Placement, Scalar, Selector, Stm, Type, Var, VarData, Version};
 
 use super::{MemoryFact, simplify_memory};
 use crate::edit::with_op;
-use crate::fixture::{compiled, program, run_program};
+use crate::fixture::{assert_preserved, compiled, program, run_program};
 use crate::{RemarkKind, Stage};
 
 /// Has all three versions.
@@ -109,6 +109,86 @@ fn only_the_version_that_transposes_its_result_copies_it_back() {
         expect![[r#"
             Copied(BranchLayout)
             8 allocated, 2 copied, 0 existential"#]],
+    );
+}
+
+#[test]
+fn a_reader_takes_a_transposed_result_from_the_version_that_made_it() {
+    let source = "entry main (us: []i32) (vs: []i32) =
+        let table = map (\\u -> map (* u) vs) us in (map i32.sum table, map i32.sum (transpose table))";
+    assert_preserved(source, Stage::Expand, "[1, 4], [2, 3, 9]");
+    let program = program(source, Stage::Simplify);
+    let function = &program.functions[program.entry];
+    let copies = |body: &Body| function.stms_of(body).flat_map(|stm| function.moves(stm)).count();
+    let choice = function.stms_of(&function.body).find_map(|stm| match &stm.op {
+        Op::Branch(choice) => Some(choice),
+        _ => None,
+    });
+    assert_eq!(choice.unwrap().arms.iter().map(copies).collect_vec(), [0, 1]);
+    assert_eq!(copies(&function.body), 0);
+}
+
+/// For each array that a thread copies, how many loops and branches of the thread are around that.
+fn depths_of_copies_in_threads(source: &str) -> Vec<usize> {
+    fn collect(function: &Function, body: &Body, depth: Option<usize>, depths: &mut Vec<usize>) {
+        for stm in function.stms_of(body) {
+            let copies = function.moves(stm).iter().any(|it| function.ty(it.source).is_array());
+            depths.extend(depth.filter(|_| copies));
+            let inside = if matches!(stm.op, Op::Soac(_)) { Some(0) } else { depth.map(|depth| depth + 1) };
+            stm.op.regions().iter().for_each(|region| collect(function, region.body, inside, depths));
+        }
+    }
+    assert_preserved(source, Stage::Expand, "5i64");
+    let (program, mut depths) = (program(source, Stage::Expand), Vec::new());
+    let function = &program.functions[program.entry];
+    collect(function, &function.body, None, &mut depths);
+    depths
+}
+
+#[test]
+fn a_thread_swaps_its_arrays_and_carries_views_without_copying() {
+    let swaps = "entry main (n: i64) = #[sequential_inner] tabulate 4 (\\k ->
+        (loop (a: *[n]i64, b: *[n]i64) = (map (+ k) (iota n), iota n) for i < n do (b with [i] = a[i] + 1, a)).0[k])";
+    assert_eq!(depths_of_copies_in_threads(swaps), []);
+    let views = "entry main (n: i64) = let a = scan (+) 0 (iota n) in tabulate n (\\i ->
+        (loop (r: [n]i64, s) = (a, 0) for _j < n do (if s % 2 == 0 then r else reverse r, s + r[i])).1)";
+    assert_eq!(depths_of_copies_in_threads(views), []);
+}
+
+#[test]
+fn a_thread_copies_only_in_the_round_that_made_a_new_array() {
+    let source = "entry main (n: i64) = tabulate 4 (\\k ->
+        (loop a = map (+ k) (iota n) for i < n do if a[i] % 3 != 0 then a with [i] = 1 else map (+ 1) a)[k])";
+    let depths = depths_of_copies_in_threads(source);
+    assert!(depths.contains(&2) && !depths.contains(&1), "{depths:?}");
+}
+
+#[test]
+fn passing_a_slice_copies_nothing() {
+    let source = "def total [n] (xs: [n]i64) : i64 = if n == 0 then 0 else xs[0] + total xs[1::2]
+        entry main (a: [][]i64) = total a[:, 1]";
+    assert_preserved(source, Stage::Expand, "[[1i64, 2], [3, 4], [5, 6]]");
+    let program = program(source, Stage::Expand);
+    assert_eq!(program.functions.len(), 2);
+    for function in program.functions.values() {
+        assert!(!function.any_stm(&function.body, &mut |stm| matches!(stm.op, Op::Alloc { .. })));
+    }
+}
+
+#[test]
+fn blocks_whose_lifetimes_are_disjoint_are_one() {
+    let steps = (1..=6).map(|step| format!("let xs = scan (+) 0 (reverse (xs ++ [{step}]))")).join(" ");
+    let source = format!("entry main (rows: [][]i32) = #[sequential_inner] map (\\xs -> {steps} in xs[1]) rows");
+    assert_preserved(&source, Stage::Expand, "[[1, 2, 3], [4, 5, 6]]");
+    check(
+        Stage::Simplify,
+        &source,
+        expect![[r#"
+        Reuses
+        Reuses
+        Reuses
+        Reuses
+        3 allocated, 0 copied, 0 existential"#]],
     );
 }
 
