@@ -165,7 +165,8 @@ impl Engine {
 /// The interpreter needs no warm-up, so its first run is timed too.
 pub fn interpret(code: Code, arguments: &[Value], options: &lens_runtime::Options) -> Result<Outcome, Failure> {
     let memory_limit = Some(options.memory_limit.unwrap_or_else(share_of_memory));
-    let settings = lens_ir::Settings { prefer: options.prefer, params: options.params.clone(), memory_limit };
+    let limits = Some(lens_runtime::Limits::TYPICAL_GPU.of_grids());
+    let settings = lens_ir::Settings { prefer: options.prefer, params: options.params.clone(), memory_limit, limits };
     let mut outcome = Outcome { results: Vec::new(), times: Vec::new(), profile: None };
     for _ in 0..options.runs.max(1) {
         let start = Instant::now();

@@ -27,7 +27,7 @@ fn every_version_agrees_on_the_interpreter() {
         for (stage, target) in stages.into_iter().chain([(Stage::Expand, Target::Multicore)]) {
             let program = subject.at(stage, target)?;
             let compared = subject.compare(|arguments, version| {
-                let settings = Settings { prefer: Some(version), params: small_grids(program), memory_limit: None };
+                let settings = Settings { prefer: Some(version), params: small_grids(program), ..Settings::default() };
                 lens_ir::interpret(program, arguments, &settings).map_err(|failure| failure.message)
             });
             compared.map_err(|why| format!("after `{stage}` for {target:?}, {why}"))?;

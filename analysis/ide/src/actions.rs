@@ -129,7 +129,7 @@ impl VersionChoice {
         db.load(&self.texts(edits));
         let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?;
         let compiled = entry.code(db, lens_passes::Stage::Expand).ok()?.compiled;
-        let scenario = Scenario::new(&compiled.program, self.arguments.as_ref(), self.limits, self.params.clone());
+        let scenario = Scenario::new(&compiled.program, self.arguments.as_ref(), self.limits, &self.params);
         let plan = Plan::new(&compiled.program, &scenario);
         let is_ignored = |kind: &RemarkKind| {
             matches!(kind, RemarkKind::Flatten(FlattenRemark { decision: Decision::Overridden { .. }, .. }))

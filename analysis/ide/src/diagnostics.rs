@@ -8,6 +8,7 @@ use lens_syntax::{SyntaxError, TextRange, TextSize};
 
 use crate::entry::is_library;
 use crate::place::source_text;
+use crate::scenario::Scenario;
 use crate::{Database, Entry, Failure, Fault, Note, Wanted, Weight, Workbench, notes, test_spec};
 
 /// Those of parsing and checking `root`, after the errors of all that it imports.
@@ -29,6 +30,7 @@ pub fn findings(db: &Database, workbench: &Workbench, file: File) -> Vec<Diagnos
         let mut findings = warnings(db, workbench, entry, file);
         findings.extend(undefined_shifts(db, entry, file));
         findings.extend(refusal(db, entry, file));
+        findings.extend(invalid_tuning(db, workbench, entry, file));
         findings.extend(run_error(db, workbench, entry, file));
         findings
     };
@@ -63,6 +65,14 @@ fn refusal(db: &Database, entry: &Entry, file: File) -> Option<Diagnostic<Span>>
     let failure = entry.code(db, Stage::Expand).err().filter(|failure| failure.fault == Fault::Compiler)?;
     let message = format!("futhark-lens cannot compile `{}`: {}", entry.name, failure.message);
     Some(Diagnostic::warning("not-supported", blame(db, entry, &failure, file)?, message))
+}
+
+/// The error that a run would stop with, for a value in the program's tuning file.
+fn invalid_tuning(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Option<Diagnostic<Span>> {
+    let name = entry.span(db).filter(|name| name.file == file)?;
+    let program = &entry.code(db, Stage::Expand).ok()?.compiled.program;
+    let invalid = Scenario::selected(db, workbench, entry, program).resolver.err()?;
+    Some(Diagnostic::warning("tuning", name, format!("In the tuning file, {invalid}")))
 }
 
 fn run_error(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Option<Diagnostic<Span>> {

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use lens_ir::{
-    Atom, Function, FunctionId, Guard, Op, ParamId, ParamKind, Program, Scalar, Selector, Signature, Size, StmId,
+    Atom, Function, FunctionId, InvalidParam, Op, ParamId, Program, Resolver, Scalar, Selector, Signature, Size, StmId,
     Symbol, Type, Value, Var,
 };
 use lens_runtime::{Limits, data};
@@ -17,17 +17,6 @@ use crate::database::DiskDb;
 use crate::input::SEED;
 use crate::{Data, Database, Entry, Workbench, tuning_file};
 
-/// Stands in when the device runs no GPU kernels, since it is those that answers describe.
-const TYPICAL_GPU: Limits = Limits {
-    block_size: 256,
-    block_count: 1024,
-    max_block_size: 1024,
-    subgroup_size: 32,
-    shared_bytes: 48 << 10,
-    memory_bytes: 8 << 30,
-    max_allocation_bytes: 4 << 30,
-};
-
 /// A larger data file is not read for a hover. Its shapes are known once it has been run.
 const LARGEST_OUTLINED_FILE: u64 = 4 << 20;
 
@@ -37,10 +26,10 @@ pub struct Outline(Vec<Value>);
 
 pub(crate) struct Scenario<'a> {
     program: &'a Program,
-    limits: Limits,
+    /// A bad value stops a run before it starts, so then nothing that depends on a parameter is predicted.
+    pub resolver: Result<Resolver, InvalidParam>,
     /// Whether the limits are a stand-in for those of a device.
     pub is_typical: bool,
-    params: Vec<(String, i64)>,
     pub input_bytes: Option<u64>,
     known: RefCell<FxHashMap<(FunctionId, Var), Option<Scalar>>>,
 }
@@ -97,23 +86,23 @@ fn read_outline(db: &dyn DiskDb, data: Data, signature: Signature) -> Option<Out
 impl<'a> Scenario<'a> {
     pub fn selected(db: &Database, workbench: &Workbench, entry: &Entry, program: &'a Program) -> Scenario<'a> {
         let limits = workbench.device.as_ref().and_then(|device| device.limits);
-        Scenario::new(program, Outline::selected(db, workbench, entry).as_ref(), limits, tuning_file(db, entry.file))
+        Scenario::new(program, Outline::selected(db, workbench, entry).as_ref(), limits, &tuning_file(db, entry.file))
     }
 
     pub fn new(
         program: &'a Program,
         arguments: Option<&Outline>,
         limits: Option<Limits>,
-        params: Vec<(String, i64)>,
+        params: &[(String, i64)],
     ) -> Scenario<'a> {
         let entry = &program.functions[program.entry];
         let inputs = entry.params.iter().filter(|&&param| !matches!(entry[param].ty, Type::Block(_)));
         let known = inputs.map(|&param| (program.entry, param)).zip(arguments.into_iter().flat_map(Outline::scalars));
+        let grid_limits = limits.unwrap_or(Limits::TYPICAL_GPU).of_grids();
         Scenario {
             program,
-            limits: limits.unwrap_or(TYPICAL_GPU),
+            resolver: Resolver::new(&program.tables.params, params, None, Some(grid_limits)),
             is_typical: limits.is_none(),
-            params,
             input_bytes: arguments.map(Outline::bytes),
             known: RefCell::new(known.collect()),
         }
@@ -150,34 +139,12 @@ impl<'a> Scenario<'a> {
             Selector::If(condition) => return Some(usize::from(!self.scalar(function, *condition)?.is_true())),
             Selector::Versions(guards) => guards,
         };
-        let mut last_that_fits = None;
-        for (position, guard) in guards.iter().enumerate() {
-            if self.fits(function, guard)? {
-                let Some((threshold, parallelism)) = guard.threshold else { return Some(position) };
-                if self.param(threshold)? <= self.int(function, parallelism)? {
-                    return Some(position);
-                }
-                last_that_fits = Some(position);
-            }
-        }
-        last_that_fits
-    }
-
-    fn fits(&self, function: FunctionId, guard: &Guard) -> Option<bool> {
-        let threads = guard.block_sizes.iter().map(|&size| (size, self.limits.max_block_size.into()));
-        let bytes = guard.shared_bytes.iter().map(|&size| (size, self.limits.shared_bytes as i64));
-        threads.chain(bytes).try_fold(true, |fits, (size, limit)| Some(fits && self.int(function, size)? <= limit))
+        let candidates = guards.iter().map(|guard| guard.candidate(|atom| self.int(function, atom)));
+        self.resolver.as_ref().ok()?.choose(candidates).ok()
     }
 
     pub fn param(&self, id: ParamId) -> Option<i64> {
-        let param = &self.program.tables.params[id];
-        let given = self.params.iter().rfind(|(name, _)| *name == param.name).map(|&(_, value)| value);
-        given.or(match param.kind {
-            ParamKind::User => None,
-            ParamKind::Threshold(default) => Some(default),
-            ParamKind::BlockSize => Some(self.limits.block_size.into()),
-            ParamKind::BlockCount => Some(self.limits.block_count.into()),
-        })
+        self.resolver.as_ref().ok()?.param(id)
     }
 
     fn scalar(&self, function: FunctionId, atom: Atom) -> Option<Scalar> {
@@ -197,7 +164,7 @@ impl<'a> Scenario<'a> {
         match &stm.op {
             Op::Use(atom) | Op::Opaque(atom) => of(*atom),
             Op::Prim(op, args) => Some(op.eval(&args.iter().map(|&arg| of(arg)).collect::<Option<Vec<_>>>()?)),
-            Op::Param(param, default) => self.param(*param).map(Scalar::from).or_else(|| of(*default)),
+            Op::Param(param, default) => self.resolver.as_ref().ok()?.param(*param).map(Scalar::from).or_else(|| of(*default)),
             Op::Branch(branch) => of(branch.arms[self.arm(id, &branch.selector)?].results[position]),
             Op::Global(global) => self.scalar(*global, self.program.functions[*global].body.results[position]),
             _ => None,

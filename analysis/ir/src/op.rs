@@ -178,7 +178,7 @@ pub struct Branch {
 pub enum Selector {
     /// The first of two arms if the condition holds.
     If(Atom),
-    /// The first of several equivalent arms whose guard passes. It is an error if none does.
+    /// The one of several equivalent arms that a [`Resolver`](crate::Resolver) chooses by their guards.
     Versions(Vec<Guard>),
 }
 

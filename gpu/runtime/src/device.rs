@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use lens_ir::GridLimits;
 use lens_kernels::code::Kernel;
 
 /// Where a block starts, as a kernel sees it. Never 0, and a multiple of 16.
@@ -34,6 +35,24 @@ pub struct Limits {
     /// For all allocations together.
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
+}
+
+impl Limits {
+    /// Stands in where there is no GPU to ask: for predictions, and for the interpreter.
+    pub const TYPICAL_GPU: Limits = Limits {
+        block_size: 256,
+        block_count: 1024,
+        max_block_size: 1024,
+        subgroup_size: 32,
+        shared_bytes: 48 << 10,
+        memory_bytes: 8 << 30,
+        max_allocation_bytes: 4 << 30,
+    };
+
+    pub fn of_grids(self) -> GridLimits {
+        let Limits { block_size, block_count, max_block_size, shared_bytes, .. } = self;
+        GridLimits { block_size, block_count, max_block_size, shared_bytes }
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -18,8 +18,8 @@ use self::buffer::Buffer;
 use self::placed::Hardware;
 use self::race::Running;
 use crate::{
-    Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, Guard, Implied, Loop, LoopForm, Op, Origin,
-    ParamId, ParamKind, PrimOp, Program, Scalar, Selector, Stm, StmId, Subscript, Type, Value, Var, Version, deep,
+    Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, GridLimits, Implied, Loop, LoopForm, Op, Origin,
+    PrimOp, Program, Resolver, Scalar, Selector, Stm, StmId, Subscript, Type, Value, Var, Version, deep,
 };
 
 /// How deeply calls may nest.
@@ -28,18 +28,20 @@ const DEFAULT_MEMORY_LIMIT: u64 = 4 << 30;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// The code version to take wherever it exists.
+    /// The code version to take wherever it exists and fits.
     pub prefer: Option<Version>,
     /// Tuning parameters, by name.
     pub params: Vec<(String, i64)>,
     /// The bytes that the program's arrays may take together, if not 4 GiB.
     pub memory_limit: Option<u64>,
+    /// Those of the device whose choices of versions and grids to follow, if any.
+    pub limits: Option<GridLimits>,
 }
 
 /// A run-time error of the Futhark program.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-pub struct Failure {
+pub struct InterpretError {
     pub origin: Origin,
     pub message: String,
     /// If an array did not fit: its sizes, and the bytes of an element.
@@ -49,8 +51,10 @@ pub struct Failure {
 }
 
 /// The arguments must fit the program's signature.
-pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) -> Result<Vec<Value>, Failure> {
+pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) -> Result<Vec<Value>, InterpretError> {
     Buffer::set_limit(settings.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT));
+    let resolver = Resolver::new(&program.tables.params, &settings.params, settings.prefer, settings.limits);
+    let resolver = resolver.map_err(|invalid| *stop(invalid.to_string()))?;
     let entry = &program.functions[program.entry];
     let is_block = |atom: Atom| matches!(entry.ty(atom), Type::Block(_));
     let (running, is_placed) = (Running::default(), !entry.memory.is_empty());
@@ -69,7 +73,7 @@ pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) ->
     // Blocks come first.
     values.append(&mut others);
     let (globals, hardware) = (SecondaryMap::new(), Hardware::default());
-    let mut machine = Machine { program, settings, globals, depth: 0, hardware, running, soacs_run: 0 };
+    let mut machine = Machine { program, resolver, globals, depth: 0, hardware, running, soacs_run: 0 };
     let blocks = entry.body.results.iter().filter(|&&result| is_block(result)).count();
     let mut results = machine.call(program.entry, values).map_err(|stop| *stop)?.into_iter().skip(blocks);
     let result = |port: &crate::Port| match results.nth(port.rank).expect("a result for every port") {
@@ -79,16 +83,16 @@ pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) ->
     program.signature.outputs.iter().map(result).collect()
 }
 
-type Stop = Box<Failure>;
+type Stop = Box<InterpretError>;
 type Data = SmallVec<[Datum; 4]>;
 
 fn stop(message: impl Into<String>) -> Stop {
-    Box::new(Failure { origin: Origin::NONE, message: message.into(), shortage: None, is_internal: false })
+    Box::new(InterpretError { origin: Origin::NONE, message: message.into(), shortage: None, is_internal: false })
 }
 
 impl From<Fault> for Stop {
     fn from(fault: Fault) -> Stop {
-        let misplaced = |message| Box::new(Failure { is_internal: true, ..*stop(message) });
+        let misplaced = |message| Box::new(InterpretError { is_internal: true, ..*stop(message) });
         match fault {
             Fault::OutOfBounds => stop("An unchecked access is out of bounds."),
             Fault::Overlap => misplaced("an array is copied to a place that overlaps it"),
@@ -97,7 +101,7 @@ impl From<Fault> for Stop {
                 let product = factors.iter().map(u64::to_string).collect::<Vec<_>>().join(" × ");
                 let message =
                     format!("out of memory: this needs {product} bytes, which is more than the interpreter has left");
-                Box::new(Failure { shortage: Some(factors), ..*stop(message) })
+                Box::new(InterpretError { shortage: Some(factors), ..*stop(message) })
             }
         }
     }
@@ -150,7 +154,7 @@ impl Datum {
 
 struct Machine<'p> {
     program: &'p Program,
-    settings: &'p Settings,
+    resolver: Resolver,
     globals: SecondaryMap<FunctionId, Option<Data>>,
     depth: usize,
     hardware: Hardware,
@@ -185,12 +189,6 @@ impl Machine<'_> {
             None => self.call(id, [])?,
         };
         Ok(self.globals[id].insert(results).clone())
-    }
-
-    fn param(&self, id: ParamId) -> Option<i64> {
-        let param = &self.program.tables.params[id];
-        let set = self.settings.params.iter().rfind(|(name, _)| param.name == *name).map(|&(_, value)| value);
-        set.or(if let ParamKind::Threshold(default) = param.kind { Some(default) } else { None })
     }
 }
 
@@ -286,11 +284,8 @@ impl<'p> Frame<'_, 'p> {
         let arm = match &branch.selector {
             Selector::If(condition) => usize::from(!self.scalar(*condition).is_true()),
             Selector::Versions(guards) => {
-                let preferred = |guard: &Guard| Some(guard.version) == self.machine.settings.prefer;
-                let passes = |guard: &Guard| {
-                    guard.threshold.is_none_or(|(id, size)| self.machine.param(id) <= Some(self.int(size)))
-                };
-                guards.iter().position(preferred).or(guards.iter().position(passes)).unwrap_or(guards.len() - 1)
+                let candidates = guards.iter().map(|guard| guard.candidate(|atom| Some(self.int(atom))));
+                self.machine.resolver.choose(candidates).map_err(|why| stop(why.to_string()))?
             }
         };
         self.body(&branch.arms[arm])
@@ -323,7 +318,7 @@ impl<'p> Frame<'_, 'p> {
             Op::Use(value) | Op::Opaque(value) => self.get(*value),
             Op::Assert(holds, _) if self.scalar(*holds).is_true() => Datum::Scalar(Scalar::TRUE),
             Op::Assert(_, message) => return Err(stop(message.map(|&value| self.scalar(value)).to_string())),
-            Op::Param(id, default) => Datum::Scalar(self.machine.param(*id).unwrap_or(self.int(*default)).into()),
+            Op::Param(id, default) => Datum::Scalar(self.machine.resolver.param(*id).unwrap_or(self.int(*default)).into()),
             Op::Physical(which) => Datum::Scalar(self.machine.hardware.number(*which).into()),
             Op::Alloc { prim, extents, .. } => self.new_block(*prim, extents)?,
             _ if op.viewed().is_some() && self.function.memory.get(result).is_some() => Datum::Nothing,

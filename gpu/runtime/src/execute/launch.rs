@@ -78,6 +78,7 @@ fn prepare(
     device: &mut dyn Device,
 ) -> Result<Prepared, RunError> {
     settings
+        .resolver
         .fit(constants[0], shared_bytes(code, constants))
         .map_err(|excess| RunError::program(*origin, format!("kernel {name} {excess}")))?;
     let constants: Option<Vec<i32>> = constants.iter().map(|&constant| constant.try_into().ok()).collect();

@@ -64,7 +64,7 @@ impl<'a> Machine<'a> {
         options: &Options,
     ) -> Result<Machine<'a>, RunError> {
         Ok(Machine {
-            settings: Settings::new(program, options, device.limits()),
+            settings: Settings::new(program, options, device.limits())?,
             memory: Memory::new(device, program)?,
             program,
             routines,

@@ -1,49 +1,32 @@
-//! The values of a program's parameters, and the choice among code versions that follows from them.
+//! Answers a host program's questions about parameters, limits and versions, and notes the parameters that it used.
 
-use cranelift_entity::PrimaryMap;
-use lens_ir::{Origin, ParamId, ParamKind, Version};
+use cranelift_entity::SecondaryMap;
+use lens_ir::{Candidate, Origin, ParamId, Resolver};
 use lens_kernels::host::{Guard, Limit, Program};
 
 use super::routine::Frame;
 use crate::{Limits, Options, RunError};
 
 pub(crate) struct Settings {
-    pub limits: Limits,
-    prefer: Option<Version>,
-    params: PrimaryMap<ParamId, Setting>,
-}
-
-struct Setting {
-    /// The user's value, else the one that goes with its kind.
-    fixed: Option<i64>,
+    pub resolver: Resolver,
+    limits: Limits,
     /// What the program last got.
-    used: Option<i64>,
+    used: SecondaryMap<ParamId, Option<i64>>,
 }
 
 impl Settings {
-    pub fn new(program: &Program, options: &Options, limits: Limits) -> Settings {
-        let settings = program.params.values().map(|param| {
-            let given = options.params.iter().rfind(|(name, _)| *name == param.name).map(|&(_, value)| value);
-            let default = match param.kind {
-                ParamKind::User => None,
-                ParamKind::Threshold(default) => Some(default),
-                ParamKind::BlockSize => Some(limits.block_size.into()),
-                ParamKind::BlockCount => Some(limits.block_count.into()),
-            };
-            // For a size or a count, 0 asks for the default, as it does in a tuning file.
-            let is_count = matches!(param.kind, ParamKind::BlockSize | ParamKind::BlockCount);
-            Setting { fixed: given.filter(|&value| value > 0 || !is_count).or(default), used: None }
-        });
-        Settings { limits, prefer: options.prefer, params: settings.collect() }
+    pub fn new(program: &Program, options: &Options, limits: Limits) -> Result<Settings, RunError> {
+        let resolver = Resolver::new(&program.params, &options.params, options.prefer, Some(limits.of_grids()));
+        let resolver = resolver.map_err(|invalid| RunError::program(Origin::NONE, invalid))?;
+        Ok(Settings { resolver, limits, used: SecondaryMap::new() })
     }
 
     pub fn param(&mut self, id: ParamId, default: i64) -> i64 {
-        let setting = &mut self.params[id];
-        *setting.used.insert(setting.fixed.unwrap_or(default))
+        *self.used[id].insert(self.resolver.param(id).unwrap_or(default))
     }
 
     pub fn used(&self) -> Vec<(ParamId, i64)> {
-        self.params.iter().filter_map(|(id, setting)| Some((id, setting.used?))).collect()
+        self.used.iter().filter_map(|(id, &value)| Some((id, value?))).collect()
     }
 
     pub fn limit(&self, limit: Limit) -> u64 {
@@ -58,34 +41,13 @@ impl Settings {
 
     /// The position of the version to run.
     pub(super) fn choose(&mut self, guards: &[Guard], frame: Frame, origin: Origin) -> Result<usize, RunError> {
-        let (mut reached, mut last, mut obstacle) = (None, None, String::new());
-        for (position, guard) in guards.iter().enumerate() {
-            let largest = |sizes: &[_]| sizes.iter().map(|&size| frame.size(size)).max().unwrap_or(0);
-            if let Err(excess) = self.fit(largest(&guard.block_sizes), largest(&guard.shared_bytes)) {
-                obstacle = excess;
-                continue;
-            }
-            if self.prefer == Some(guard.version) {
-                return Ok(position);
-            }
-            if reached.is_none() && guard.threshold.is_none_or(|(id, amount)| self.param(id, 0) <= frame.int(amount)) {
-                reached = Some(position);
-            }
-            last = Some(position);
+        let candidates = guards.iter().map(|Guard { version, threshold, block_sizes, shared_bytes }| {
+            Candidate::new(*version, *threshold, block_sizes, shared_bytes, |operand| Some(frame.int(operand)))
+        });
+        let position = self.resolver.choose(candidates).map_err(|why| RunError::program(origin, why))?;
+        for (threshold, _) in guards[..=position].iter().filter_map(|guard| guard.threshold) {
+            self.used[threshold] = self.resolver.param(threshold);
         }
-        let none_fits = || RunError::program(origin, format!("no version of this code fits the device: it {obstacle}"));
-        reached.or(last).ok_or_else(none_fits)
-    }
-
-    /// The error says what a thread block needs too much of.
-    pub fn fit(&self, block_size: u64, shared_bytes: u64) -> Result<(), String> {
-        if block_size > self.limits.max_block_size.into() {
-            Err(format!("needs {block_size} threads in a block, and the limit is {}", self.limits.max_block_size))
-        } else if shared_bytes > self.limits.shared_bytes {
-            let limit = self.limits.shared_bytes;
-            Err(format!("needs {shared_bytes} bytes of shared memory in a block, and the limit is {limit}"))
-        } else {
-            Ok(())
-        }
+        Ok(position)
     }
 }
