@@ -5,17 +5,18 @@ use std::ops::Index;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
+use serde::{Deserialize, Serialize};
 
 use crate::{Atom, Memory, Op, Origin, Type, Var};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StmId(u32);
 entity_impl!(StmId, "stm");
 
 pub type Vars = SmallVec<[Var; 4]>;
 
 /// The arenas may hold entries that no body mentions any more, so a pass walks `body`, not them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Function {
     pub name: SmolStr,
     /// A parameter's sizes are constants or earlier parameters.
@@ -29,7 +30,7 @@ pub struct Function {
     pub memory: Memory,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VarData {
     pub ty: Type,
     /// What the source calls it, or a pass's word for it. It may be empty, and need not be unique.
@@ -38,13 +39,13 @@ pub struct VarData {
     pub def: Option<StmId>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Body {
     pub stms: Vec<StmId>,
     pub results: Vec<Atom>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stm {
     pub results: Vars,
     pub op: Op,
@@ -127,5 +128,17 @@ impl Index<Var> for Function {
 
     fn index(&self, var: Var) -> &VarData {
         &self.vars[var]
+    }
+}
+
+impl Serialize for Attrs {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.bits().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Attrs {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Attrs, D::Error> {
+        Deserialize::deserialize(deserializer).map(Attrs::from_bits_retain)
     }
 }

@@ -27,6 +27,7 @@ mod rewrite;
 pub mod samples;
 mod scalar;
 mod sequential;
+pub mod sharing;
 mod size;
 mod soac;
 mod types;

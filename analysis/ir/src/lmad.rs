@@ -12,16 +12,17 @@ use std::fmt;
 use std::ops::Range;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::{Atom, FlatSlice, Size, Subscript, Var};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lmad {
     pub offset: Size,
     pub dims: Vec<Dim>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Dim {
     pub size: Size,
     pub stride: Size,

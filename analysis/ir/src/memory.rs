@@ -30,17 +30,18 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{Atom, Body, Function, Lmad, Op, Size, Space, Stm, Symbol, Type, Var};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Memory {
     placements: SecondaryMap<Var, Option<Arc<Placement>>>,
     /// The copies that were made only to get a direct array, and that can go if their source turns out to be one.
     pub requests: Vec<Var>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Placement {
     pub block: Var,
     pub lmad: Lmad,

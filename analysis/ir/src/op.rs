@@ -19,7 +19,7 @@ pub type Permutation = SmallVec<[usize; 4]>;
 /// One entry for every dimension of the array.
 pub type Slice = SmallVec<[Subscript; 1]>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// The operand itself, under this statement's checks.
     Use(Atom),
@@ -126,20 +126,20 @@ pub enum Op {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Subscript {
     Fix(Atom),
     Range { start: Atom, count: Atom, step: Atom },
 }
 
 /// Element `(i, j, ..)` is at `offset + i * dims[0].stride + j * dims[1].stride + ..`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FlatSlice {
     pub offset: Atom,
     pub dims: Vec<FlatDim>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FlatDim {
     pub count: Atom,
     pub stride: Atom,
@@ -155,7 +155,7 @@ pub enum Part<T> {
     Value(T),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum Physical {
     /// Among all threads of the grid.
@@ -168,13 +168,13 @@ pub enum Physical {
 }
 
 /// Runs one arm and gives its results. A result's sizes are bound outside, or are earlier results.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Branch {
     pub selector: Selector,
     pub arms: Vec<Body>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Selector {
     /// The first of two arms if the condition holds.
     If(Atom),
@@ -183,7 +183,7 @@ pub enum Selector {
 }
 
 /// When a code version runs. The threshold is a preference, which the user can override; the rest is a necessity.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Guard {
     pub version: Version,
     /// Passes if the parameter is at most this much parallelism.
@@ -206,7 +206,7 @@ pub enum Version {
 
 /// The body gives the parameters' next values, and the statement their last. A parameter's sizes are bound outside, or
 /// are earlier parameters. A loop consumes the initial value of each parameter that its body consumes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Loop {
     pub params: Vec<Var>,
     pub inits: Vec<Atom>,
@@ -214,7 +214,7 @@ pub struct Loop {
     pub body: Body,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum LoopForm {
     /// The index has the integer type of the count, which may be negative.
     For { index: Var, count: Atom },
@@ -223,7 +223,7 @@ pub enum LoopForm {
 }
 
 /// The statement's results carry their own types, whose sizes are bound outside or are earlier results.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Call {
     pub function: FunctionId,
     pub args: Vec<Atom>,

@@ -19,7 +19,7 @@ pub struct SourceNode {
     pub node: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Entry {
     Nowhere,
     Node { node: SourceNode, caller: Origin },
@@ -97,6 +97,11 @@ impl Origins {
         })
     }
 
+    /// Every node of every trace. One that was reached through several calls comes once for each.
+    pub fn nodes(&self) -> impl Iterator<Item = SourceNode> + '_ {
+        self.0.iter().filter_map(|entry| if let Entry::Node { node, .. } = *entry { Some(node) } else { None })
+    }
+
     /// Forgets all that the `used` origins do not need, and renumbers those.
     pub fn retain(&mut self, used: Vec<&mut Origin>) {
         let mut needed = EntitySet::new();
@@ -142,5 +147,17 @@ impl PartialEq for Origins {
 impl std::hash::Hash for Origins {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.0.as_slice().hash(state);
+    }
+}
+
+impl Serialize for Origins {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Origins {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Origins, D::Error> {
+        Ok(Origins(Vec::deserialize(deserializer)?.into_iter().collect()))
     }
 }

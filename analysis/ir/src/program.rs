@@ -17,7 +17,7 @@ entity_impl!(FunctionId, "fn");
 pub struct ParamId(u32);
 entity_impl!(ParamId, "param");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Program {
     pub functions: PrimaryMap<FunctionId, Function>,
     /// Takes and returns the signature's values, each array preceded by all of its sizes. Nothing calls it.
@@ -43,7 +43,7 @@ pub struct Port {
 }
 
 /// What the functions of a program share.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tables {
     pub origins: Origins,
     pub params: PrimaryMap<ParamId, Param>,

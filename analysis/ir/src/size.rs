@@ -8,19 +8,20 @@ use std::iter::{Product, Sum};
 use std::ops::{Add, Mul, Neg, Sub};
 
 use smallvec::{SmallVec, smallvec};
+use serde::{Deserialize, Serialize};
 
 use crate::{Atom, Function, Op, Physical, PrimOp, Var};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Symbol {
     Physical(Physical),
     Var(Var),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Size(SmallVec<[Term; 1]>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Term {
     factors: SmallVec<[Symbol; 3]>,
     /// Never zero.

@@ -4,10 +4,11 @@
 //! *outputs*. It has no input arrays: the body indexes what it needs. So `map f xs` is one axis `i`, the body `f xs[i]`
 //! and a `Map` output, and fusing two SOACs joins their bodies and outputs. Before flattening the space has one axis;
 //! afterwards it may have several, of which all but the last number the *segments*.
+use serde::{Deserialize, Serialize};
 
 use crate::{Atom, Body, Shape, Var};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Soac {
     pub level: Level,
     /// Outermost first, and never empty. The widths are bound outside the SOAC.
@@ -18,14 +19,14 @@ pub struct Soac {
     pub epilogue: Option<Epilogue>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Axis {
     pub index: Var,
     pub width: Atom,
 }
 
 /// What runs one point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Level {
     /// Flattening has yet to decide. No such SOAC is left after it.
     Unplaced,
@@ -37,14 +38,14 @@ pub enum Level {
     Lane,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Grid {
     pub blocks: Atom,
     pub block_size: Atom,
 }
 
 /// Where some of the body's results go. Except for `Concat`'s outermost, their sizes are bound outside the SOAC.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Output {
     /// Takes one value, and gives the fresh array of those over the space.
     Map,
@@ -60,7 +61,7 @@ pub enum Output {
 }
 
 /// An associative function with its neutral element.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Operator {
     /// The left operand's values, then the right one's.
     pub params: Vec<Var>,
@@ -73,7 +74,7 @@ pub struct Operator {
 
 /// Arrays that the body's [`Op::Write`](crate::Op::Write)s go to, in any order between points. Without an operator this is
 /// a scatter, and with one a histogram. Its tokens pass through loops and branches, but never into another SOAC.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Accumulator {
     /// The first token, in scope in the body whose output this is.
     pub handle: Var,
@@ -87,7 +88,7 @@ pub struct Accumulator {
 
 /// Work fused after a scan. The SOAC's own outputs are then all `Map` or `Scan`, and are not stored: their values at each
 /// point become the `params` of this second body, whose outputs, all `Map` or `Accumulate`, are the statement's.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Epilogue {
     pub params: Vec<Var>,
     /// Sees the axes, but nothing that the first body binds.

@@ -13,7 +13,7 @@ pub struct Var(u32);
 entity_impl!(Var, "%");
 
 /// An operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Atom {
     Var(Var),
     Const(Scalar),
@@ -24,7 +24,7 @@ pub type Shape = SmallVec<[Atom; 3]>;
 
 /// The sizes in a variable's type are in scope wherever it is, and at run time they are its shape. Sizes that must agree
 /// need not be the same atom: the source's type checker, or an assertion, has shown them equal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Type {
     Scalar(Prim),
     /// Of rank 1 or more.

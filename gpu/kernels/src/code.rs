@@ -141,7 +141,7 @@ pub enum Op {
     Break,
     Return(Operands),
     /// Of a function that does nothing but compute. Not on the host.
-    Call(Arc<Function>, Operands),
+    Call(#[serde(with = "lens_ir::sharing")] Arc<Function>, Operands),
 
     Device(DeviceOp),
     Host(Box<HostOp>),

@@ -85,7 +85,7 @@ pub enum HostOp {
         origin: Origin,
     },
     /// A block that holds the value's bytes, and is never written.
-    Constant(Arc<Value>),
+    Constant(#[serde(with = "lens_ir::sharing")] Arc<Value>),
     /// Empties a register or a cell, if it holds a block. A block is free once nothing holds it.
     Release(Reg),
     /// Sets all of a block to zero.
