@@ -152,7 +152,8 @@ impl Engine {
                     true => device.limits().memory_bytes / settings.gpu_sharers.map_or(1, NonZeroUsize::get) as u64,
                     false => share_of_memory(),
                 });
-                let outcome = lens_runtime::run(&mut **device, program, arguments, &options);
+                // SAFETY: the compiler made the program for this device. For `#[unsafe]` code, this process does nothing else.
+                let outcome = unsafe { lens_runtime::run(&mut **device, program, arguments, &options) };
                 let blame = |it: RunError| code.blame(it.origin, it.shortage.as_deref(), fault(it.kind).because(&it));
                 (outcome.map_err(blame)?, Some(program))
             }

@@ -5,6 +5,7 @@
 
 mod fuzz;
 mod generator;
+mod ranges;
 mod wrapping;
 
 use std::ops::Range;
@@ -63,7 +64,8 @@ fn check_device(device: &mut dyn Device, target: Target, seeds: Range<u64>) {
         let program = kernels(subject.at(Stage::Expand, target)?, target);
         subject.compare(|arguments, version| {
             let options = lens_runtime::Options { prefer: Some(version), ..lens_runtime::Options::default() };
-            let outcome = lens_runtime::run(device, &program, arguments, &options);
+            // SAFETY: generated programs do not say `#[unsafe]`.
+            let outcome = unsafe { lens_runtime::run(device, &program, arguments, &options) };
             outcome.map(|outcome| outcome.results).map_err(|error| error.message)
         })
     });

@@ -164,7 +164,9 @@ impl<'a> Scenario<'a> {
         match &stm.op {
             Op::Use(atom) | Op::Opaque(atom) => of(*atom),
             Op::Prim(op, args) => Some(op.eval(&args.iter().map(|&arg| of(arg)).collect::<Option<Vec<_>>>()?)),
-            Op::Param(param, default) => self.resolver.as_ref().ok()?.param(*param).map(Scalar::from).or_else(|| of(*default)),
+            Op::Param(param, default) => {
+                self.resolver.as_ref().ok()?.param(*param).map(Scalar::from).or_else(|| of(*default))
+            }
             Op::Branch(branch) => of(branch.arms[self.arm(id, &branch.selector)?].results[position]),
             Op::Global(global) => self.scalar(*global, self.program.functions[*global].body.results[position]),
             _ => None,

@@ -3,9 +3,9 @@
 use std::ops::Index;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
-use serde::{Deserialize, Serialize};
 
 use crate::{Atom, Memory, Op, Origin, Type, Var};
 

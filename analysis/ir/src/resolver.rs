@@ -94,7 +94,8 @@ impl Resolver {
             if reached.is_some() && !is_preferred {
                 continue;
             }
-            let (block_size, shared_bytes) = candidate.block_size.zip(candidate.shared_bytes).ok_or(NoChoice::Unknown)?;
+            let (block_size, shared_bytes) =
+                candidate.block_size.zip(candidate.shared_bytes).ok_or(NoChoice::Unknown)?;
             match self.fit(block_size, shared_bytes) {
                 Err(excess) => obstacle = Some(excess),
                 Ok(()) if is_preferred => return Ok(position),
@@ -143,7 +144,8 @@ impl Candidate {
         shared_bytes: &[T],
         value: impl Fn(T) -> Option<i64>,
     ) -> Candidate {
-        let largest = |sizes: &[T]| sizes.iter().try_fold(0, |most: u64, &size| Some(most.max(value(size)?.max(0) as u64)));
+        let largest =
+            |sizes: &[T]| sizes.iter().try_fold(0, |most: u64, &size| Some(most.max(value(size)?.max(0) as u64)));
         Candidate {
             version,
             threshold: threshold.map(|(param, parallelism)| (param, value(parallelism))),

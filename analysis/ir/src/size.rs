@@ -7,8 +7,8 @@ use std::fmt;
 use std::iter::{Product, Sum};
 use std::ops::{Add, Mul, Neg, Sub};
 
-use smallvec::{SmallVec, smallvec};
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 use crate::{Atom, Function, Op, Physical, PrimOp, Var};
 

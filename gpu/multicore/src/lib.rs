@@ -3,6 +3,7 @@
 //! A thread block has one thread here, and is a *task* that any core may take. Device memory is the process's own, and
 //! every operation is done by the time that it returns. Loops whose iterations are independent use vector instructions.
 
+mod allocation;
 mod emit;
 mod jit;
 mod tasks;
@@ -10,21 +11,16 @@ mod tasks;
 mod tests;
 mod vector;
 
-use std::alloc::Layout;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lens_kernels::code::Kernel;
-use lens_runtime::{Address, Compiled, Device, DeviceError, Limits, Position};
-use rustc_hash::FxHashMap;
+use lens_runtime::{Address, BlockTable, Compiled, Device, DeviceError, Limits, Position};
 
+use self::allocation::Allocation;
 use self::jit::Jit;
 
-/// A cache line, so that blocks never share one.
-const ALIGNMENT: usize = 64;
-/// Before and after each block, for a vector load of which only some lanes are wanted.
-const MARGIN: usize = 128;
 /// A copy is shared among the cores in pieces of this size.
 const COPY_PIECE: usize = 256 << 10;
 /// More kernels than this are forgotten between runs, so that a day of editing does not add up.
@@ -33,7 +29,7 @@ const MAX_CACHED_KERNELS: usize = 4096;
 pub struct Cpu {
     name: String,
     jit: Jit,
-    blocks: FxHashMap<Address, Layout>,
+    blocks: BlockTable<Allocation>,
     clock: Instant,
     timings: Option<Vec<Range<Duration>>>,
 }
@@ -45,7 +41,7 @@ impl Cpu {
             1 => "CPU (1 core)".to_owned(),
             cores => format!("CPU ({cores} cores)"),
         };
-        Ok(Cpu { name, jit: Jit::new()?, blocks: FxHashMap::default(), clock: Instant::now(), timings: None })
+        Ok(Cpu { name, jit: Jit::new()?, blocks: BlockTable::default(), clock: Instant::now(), timings: None })
     }
 
     fn timed(&mut self, work: impl FnOnce()) -> Result<(), DeviceError> {
@@ -92,28 +88,25 @@ impl Device for Cpu {
         if self.blocks.is_empty() && self.jit.len() > MAX_CACHED_KERNELS {
             self.jit = Jit::new()?;
         }
-        let layout = Layout::from_size_align((bytes as usize).saturating_add(2 * MARGIN), ALIGNMENT)
-            .map_err(|_| DeviceError::OutOfMemory)?;
-        // SAFETY: the size is positive.
-        let block = std::ptr::NonNull::new(unsafe { std::alloc::alloc(layout) }).ok_or(DeviceError::OutOfMemory)?;
-        let address = (block.expose_provenance().get() + MARGIN) as Address;
-        self.blocks.insert(address, layout);
+        let allocation = Allocation::new(bytes).ok_or(DeviceError::OutOfMemory)?;
+        let address = allocation.address();
+        self.blocks.insert(address, bytes, allocation);
         Ok(address)
     }
 
-    fn free(&mut self, block: Address) {
-        let layout = self.blocks.remove(&block).expect("only a block of this device is freed");
-        // SAFETY: `allocate` made the block with this layout.
-        unsafe { std::alloc::dealloc(pointer(Position { block, offset: 0 }).sub(MARGIN), layout) }
+    unsafe fn free(&mut self, block: Address) {
+        self.blocks.remove(block);
     }
 
     fn write(&mut self, to: Position, bytes: &[u8]) -> Result<(), DeviceError> {
-        // SAFETY: the runtime keeps every range inside its block.
+        self.blocks.range(to, bytes.len() as u64)?;
+        // SAFETY: the range lies inside a block, to which there is no reference.
         unsafe { pointer(to).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }
 
     fn copy(&mut self, to: Position, from: Position, bytes: u64) -> Result<(), DeviceError> {
+        self.blocks.copied_ranges(to, from, bytes)?;
         let bytes = bytes as usize;
         let piece = move |number: u32, _| {
             let start = number as usize * COPY_PIECE;
@@ -126,24 +119,25 @@ impl Device for Cpu {
     }
 
     fn clear(&mut self, block: Address, bytes: u64) -> Result<(), DeviceError> {
+        self.blocks.cleared_range(block, bytes)?;
         // SAFETY: the block has at least this many bytes.
         self.timed(|| unsafe { pointer(Position { block, offset: 0 }).write_bytes(0, bytes as usize) })
     }
 
-    fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError> {
+    unsafe fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError> {
         self.jit.compile(kernel, constants)
     }
 
-    fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError> {
+    unsafe fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError> {
         let (code, args) = (self.jit.code(kernel), args.to_vec());
-        // SAFETY: there is an argument for each parameter, and the code and the blocks outlive the last task. The kernel
-        // stays within its blocks unless the program says `#[unsafe]`, which is why programs run in a process of their own.
+        // SAFETY: the caller vouches for the kernel and its arguments, and the code and the blocks outlive the last task.
         self.timed(|| tasks::run(blocks, move |block, core| unsafe { code(args.as_ptr(), block, blocks, core) }))
     }
 
     fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError> {
         for (from, bytes) in reads {
-            // SAFETY: the runtime keeps every range inside its block.
+            self.blocks.range(*from, bytes.len() as u64)?;
+            // SAFETY: the range lies inside a block, all of whose bytes are initialised.
             unsafe { pointer(*from).copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
         }
         Ok(())

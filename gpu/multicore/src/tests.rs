@@ -28,7 +28,8 @@ fn compile(
         });
         Vec::new()
     });
-    cpu.compile(&Arc::new(Kernel { function, constants: 1 }), &[1]).unwrap()
+    // SAFETY: the builder made the kernel, and it has one thread.
+    unsafe { cpu.compile(&Arc::new(Kernel { function, constants: 1 }), &[1]) }.unwrap()
 }
 
 fn check(cpu: &mut Cpu, op: PrimOp, prim: Prim, constant: Option<Scalar>) {
@@ -46,7 +47,8 @@ fn check(cpu: &mut Cpu, op: PrimOp, prim: Prim, constant: Option<Scalar>) {
             let b = args[0].b;
             b.prim(op, &[args[0], constant.map_or(args[1], |constant| b.constant(constant)), args[0]][..op.arity()])
         });
-        cpu.launch(kernel, 1, &blocks).unwrap();
+        // SAFETY: the kernel takes three blocks, with an element for each row.
+        unsafe { cpu.launch(kernel, 1, &blocks) }.unwrap();
         let mut results = Value::from_scalars(op.result(prim), Vec::new(), rows.iter().map(|_| Scalar::FALSE));
         cpu.finish(&mut [(Position { block: blocks[2], offset: 0 }, &mut results.bytes)]).unwrap();
         for (row, got) in rows.iter().zip(results.elements()) {
@@ -54,7 +56,8 @@ fn check(cpu: &mut Cpu, op: PrimOp, prim: Prim, constant: Option<Scalar>) {
             assert!(is_right(op, args, got), "{op:?} {args:?} is {got}, not {}", op.eval(args));
         }
     }
-    blocks.into_iter().for_each(|block| cpu.free(block));
+    // SAFETY: the work is finished.
+    blocks.into_iter().for_each(|block| unsafe { cpu.free(block) });
 }
 
 #[test]

@@ -70,7 +70,9 @@ pub enum DeviceError {
 
 /// Work takes effect in the order in which it is asked for, but need not start before [`Device::finish`].
 ///
-/// The runtime keeps every range inside its block, and every launch within the [`Limits`]. No range is empty.
+/// A safe method takes any address: it refuses a range that is empty, or is not inside a block which this device has
+/// allocated and not yet freed. A [`BlockTable`](crate::BlockTable) does that checking. What a kernel does cannot be
+/// checked, so compiling and launching one is `unsafe`.
 pub trait Device {
     fn name(&self) -> &str;
 
@@ -89,22 +91,37 @@ pub trait Device {
     /// A block of arbitrary contents. The size is a positive multiple of 16.
     fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError>;
 
+    /// Ignores an address that is not a block's.
+    ///
+    /// # Safety
+    ///
     /// No unfinished work uses the block.
-    fn free(&mut self, block: Address);
+    unsafe fn free(&mut self, block: Address);
 
     fn write(&mut self, to: Position, bytes: &[u8]) -> Result<(), DeviceError>;
 
-    /// The ranges do not overlap.
+    /// Refuses ranges that overlap.
     fn copy(&mut self, to: Position, from: Position, bytes: u64) -> Result<(), DeviceError>;
 
     /// Sets the first bytes of a block to zero, a multiple of 16 of them.
     fn clear(&mut self, block: Address, bytes: u64) -> Result<(), DeviceError>;
 
     /// Asking again for an equal kernel with equal specialisation constants compiles nothing.
-    fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError>;
+    ///
+    /// # Safety
+    ///
+    /// The kernel is well formed, as a [`lens_kernels::Builder`] makes it. There is a value for each of its constants,
+    /// and with those its block size and its shared arrays are within the [`Limits`].
+    unsafe fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError>;
 
     /// Each argument is an address, or the bits of a scalar.
-    fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError>;
+    ///
+    /// # Safety
+    ///
+    /// This device compiled the kernel, and has not forgotten it. There are 1 to
+    /// [`MAX_BLOCKS`](lens_kernels::host::MAX_BLOCKS) thread blocks, and an argument for each parameter. The kernel
+    /// touches no device memory outside the allocated blocks that it is given.
+    unsafe fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError>;
 
     /// Waits for all work, and then fills each slice with what lies at its position.
     fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError>;

@@ -4,6 +4,7 @@
 //! that work, so the host runs ahead of it until it needs a value back. [`data`] holds the formats of arguments and
 //! results.
 
+mod block_table;
 pub mod data;
 mod device;
 mod error;
@@ -12,6 +13,7 @@ mod memory;
 pub mod profile;
 mod run;
 
+pub use block_table::BlockTable;
 pub use device::{Address, Compiled, Device, DeviceError, Limits, Position};
 pub use error::{ErrorKind, RunError};
 pub use profile::Profile;

@@ -32,8 +32,13 @@ pub struct Outcome {
     pub profile: Option<Profile>,
 }
 
-/// The arguments have the types of the program's signature.
-pub fn run(
+/// Fails if the arguments do not have the types of the program's signature.
+///
+/// # Safety
+///
+/// The program is well formed, as [`lens_kernels::generate`] makes it for this kind of device, and its kernels stay inside
+/// their blocks. Those of a Futhark program that says `#[unsafe]` need not, so whoever runs one stakes the process on it.
+pub unsafe fn run(
     device: &mut dyn Device,
     program: &Program,
     arguments: &[Value],
@@ -73,6 +78,9 @@ impl<'a> Entry<'a> {
                 Origin::NONE,
                 format!("the arguments do not have the types that `{name}` takes"),
             ));
+        }
+        if !arguments.iter().all(has_all_elements) {
+            return Err(RunError::internal(Origin::NONE, "an argument has fewer elements than its shape says"));
         }
         let (mut args, mut consumed) = (Vec::new(), Vec::new());
         for (value, &is_consumed) in arguments.iter().zip(&program.consumes) {
@@ -123,4 +131,10 @@ impl<'a> Entry<'a> {
         });
         outputs.collect()
     }
+}
+
+/// Kernels trust an array's sizes.
+fn has_all_elements(value: &Value) -> bool {
+    let needed = value.shape.iter().fold(value.prim.bytes() as u64, |bytes, &size| bytes.saturating_mul(size));
+    needed <= value.bytes.len() as u64
 }

@@ -5,15 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lens_kernels::code::Kernel;
-use lens_runtime::{Address, Compiled, Device, DeviceError, Limits, Position};
+use lens_runtime::{Address, BlockTable, Compiled, Device, DeviceError, Limits, Position};
 use lens_spirv::Features;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vulkano::device::physical::PhysicalDevice;
 
 use crate::adapter::is_gpu;
 use crate::batch::Command;
-use crate::buffer::{self, Allocator, Block, Location};
+use crate::buffer::{self, Allocator, Block};
 use crate::error;
 use crate::pipeline::Pipelines;
 use crate::queue::Queue;
@@ -29,17 +28,8 @@ pub struct Vulkan {
     is_gpu: bool,
     limits: Limits,
     allocator: Allocator,
-    blocks: Blocks,
+    blocks: BlockTable<Block>,
     spill: Block,
-}
-
-#[derive(Default)]
-struct Blocks(FxHashMap<Address, Block>);
-
-impl Blocks {
-    fn locate(&self, position: Position) -> Location {
-        self.0[&position.block].at(position.offset)
-    }
 }
 
 impl Vulkan {
@@ -54,7 +44,7 @@ impl Vulkan {
             limits: support.limits,
             spill: Block::new(&allocator, SPILL_BYTES)?,
             allocator,
-            blocks: Blocks::default(),
+            blocks: BlockTable::default(),
         })
     }
 
@@ -79,36 +69,39 @@ impl Device for Vulkan {
 
     fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError> {
         let block = Block::new(&self.allocator, bytes)?;
-        Ok(self.blocks.0.entry(block.address).or_insert(block).address)
+        let address = block.address;
+        self.blocks.insert(address, bytes, block);
+        Ok(address)
     }
 
-    fn free(&mut self, block: Address) {
-        self.blocks.0.remove(&block);
-        if self.blocks.0.is_empty() {
+    unsafe fn free(&mut self, block: Address) {
+        self.blocks.remove(block);
+        if self.blocks.is_empty() {
             self.queue.end_run();
         }
     }
 
     fn write(&mut self, to: Position, bytes: &[u8]) -> Result<(), DeviceError> {
-        Ok(self.queue.write(self.blocks.locate(to), bytes)?)
+        Ok(self.queue.write(self.blocks.range(to, bytes.len() as u64)?.at(to.offset), bytes)?)
     }
 
     fn copy(&mut self, to: Position, from: Position, bytes: u64) -> Result<(), DeviceError> {
-        Ok(self.queue.push(Command::Copy { to: self.blocks.locate(to), from: self.blocks.locate(from), bytes })?)
+        let [target, source] = self.blocks.copied_ranges(to, from, bytes)?;
+        Ok(self.queue.push(Command::Copy { to: target.at(to.offset), from: source.at(from.offset), bytes })?)
     }
 
     fn clear(&mut self, block: Address, bytes: u64) -> Result<(), DeviceError> {
-        Ok(self.queue.push(Command::Clear { at: self.blocks.locate(Position { block, offset: 0 }), bytes })?)
+        Ok(self.queue.push(Command::Clear { at: self.blocks.cleared_range(block, bytes)?.at(0), bytes })?)
     }
 
-    fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError> {
+    unsafe fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError> {
         if 8 * kernel.function.params.len() as u64 > SPILL_BYTES {
             return Err(DeviceError::Lacks(format!("room for {} kernel parameters", kernel.function.params.len())));
         }
         Ok(self.queue.pipelines.request(kernel, constants)?)
     }
 
-    fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError> {
+    unsafe fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError> {
         let (pushed, spilled) = args.split_at(self.queue.pipelines.target.pushed(args.len()));
         let mut words = SmallVec::from_slice(pushed);
         if !spilled.is_empty() {
@@ -119,7 +112,11 @@ impl Device for Vulkan {
     }
 
     fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError> {
-        Ok(self.queue.finish(reads.iter_mut().map(|(from, target)| (self.blocks.locate(*from), &mut **target)))?)
+        let mut located = SmallVec::<[_; 2]>::new();
+        for (from, target) in reads {
+            located.push((self.blocks.range(*from, target.len() as u64)?.at(from.offset), &mut **target));
+        }
+        Ok(self.queue.finish(located.into_iter())?)
     }
 
     fn set_timing(&mut self, is_on: bool) -> Vec<Range<Duration>> {

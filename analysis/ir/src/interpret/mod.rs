@@ -318,7 +318,9 @@ impl<'p> Frame<'_, 'p> {
             Op::Use(value) | Op::Opaque(value) => self.get(*value),
             Op::Assert(holds, _) if self.scalar(*holds).is_true() => Datum::Scalar(Scalar::TRUE),
             Op::Assert(_, message) => return Err(stop(message.map(|&value| self.scalar(value)).to_string())),
-            Op::Param(id, default) => Datum::Scalar(self.machine.resolver.param(*id).unwrap_or(self.int(*default)).into()),
+            Op::Param(id, default) => {
+                Datum::Scalar(self.machine.resolver.param(*id).unwrap_or(self.int(*default)).into())
+            }
             Op::Physical(which) => Datum::Scalar(self.machine.hardware.number(*which).into()),
             Op::Alloc { prim, extents, .. } => self.new_block(*prim, extents)?,
             _ if op.viewed().is_some() && self.function.memory.get(result).is_some() => Datum::Nothing,

@@ -64,7 +64,9 @@ impl Launcher {
                 Type::Scalar(_) => frame.bits(arg),
             });
         }
-        memory.device.launch(prepared.compiled, blocks as u32, &self.args)?;
+        // SAFETY: the device keeps the kernel while this run holds blocks, and the grid is checked above. The caller of
+        // `run` vouches for the arguments, and for what the kernel does with them.
+        unsafe { memory.device.launch(prepared.compiled, blocks as u32, &self.args)? };
         memory.record(Work::Kernel(launch.kernel), kernel.origin, frame.size(launch.bytes));
         Ok(())
     }
@@ -86,7 +88,9 @@ fn prepare(
         .filter(|constants| constants[0] > 0)
         .ok_or_else(|| RunError::internal(*origin, format!("kernel {name} is specialised to an impossible size")))?;
     let code = if is_narrow { &Arc::new(code.with_narrow_indices()) } else { code };
-    let compiled = device.compile(code, &constants).map_err(|error| RunError { origin: *origin, ..error.into() })?;
+    // SAFETY: the sizes are checked above, and the caller of `run` vouches for the kernel.
+    let compiled =
+        unsafe { device.compile(code, &constants) }.map_err(|error| RunError { origin: *origin, ..error.into() })?;
     Ok(Prepared { compiled, written: code.written_blocks() })
 }
 

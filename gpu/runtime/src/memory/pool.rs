@@ -51,7 +51,10 @@ impl Pool {
     /// Gives the idle blocks back to the device.
     pub fn empty(&mut self, device: &mut dyn Device) -> Result<(), DeviceError> {
         let finished = device.finish(&mut []);
-        self.idle.drain().flat_map(|(_, addresses)| addresses).for_each(|address| device.free(address));
+        for address in self.idle.drain().flat_map(|(_, addresses)| addresses) {
+            // SAFETY: the device has just finished its work, or has given it up.
+            unsafe { device.free(address) };
+        }
         self.held_bytes -= std::mem::take(&mut self.idle_bytes);
         finished
     }

@@ -27,12 +27,16 @@ fn run<T: Pod>(
 ) -> Result<(), String> {
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(data);
     let launch = || -> Result<(), DeviceError> {
-        let kernel = device.compile(&Arc::new(Kernel { function: kernel, constants: 1 }), &[threads as i32])?;
+        // SAFETY: A probe is built for this device's limits.
+        let kernel =
+            unsafe { device.compile(&Arc::new(Kernel { function: kernel, constants: 1 }), &[threads as i32]) }?;
         let block = device.allocate(bytes.len().next_multiple_of(16) as u64)?;
         device.write(Position { block, offset: 0 }, bytes)?;
-        device.launch(kernel, 1, &[count, block])?;
+        // SAFETY: A probe takes these two arguments, and stays inside its data.
+        unsafe { device.launch(kernel, 1, &[count, block]) }?;
         device.finish(&mut [(Position { block, offset: 0 }, bytes)])?;
-        device.free(block);
+        // SAFETY: The work is finished.
+        unsafe { device.free(block) };
         Ok(())
     };
     launch().map_err(|error| error.to_string())

@@ -90,7 +90,8 @@ impl<'b> Host<'b, '_> {
 }
 
 fn run(program: &Program, xs: impl IntoIterator<Item = i64>, options: &Options) -> Result<Outcome, RunError> {
-    lens_runtime::run(&mut Bench::new().device, program, &[numbers(Prim::I64, xs)], options)
+    // SAFETY: The kernels of these tests stay inside their blocks.
+    unsafe { lens_runtime::run(&mut Bench::new().device, program, &[numbers(Prim::I64, xs)], options) }
 }
 
 fn result(program: &Program, xs: impl IntoIterator<Item = i64>, options: &Options) -> Vec<i64> {
@@ -217,7 +218,8 @@ fn what_does_not_fit_is_located_and_the_device_lives_on() {
     let programs =
         [allocating(1000), allocating(1 << 62), allocating(500), launching(65, 65), launching(1, 129), overrunning];
     let mut run =
-        |program| lens_runtime::run(&mut bench.device, program, &[numbers(Prim::I64, [0])], &Options::default());
+        // SAFETY: Only the host oversteps a block, and the runtime checks that.
+        |program| unsafe { lens_runtime::run(&mut bench.device, program, &[numbers(Prim::I64, [0])], &Options::default()) };
     let errors =
         programs.iter().map(|program| run(program).unwrap_err()).map(|error| format!("{}: {error}\n", error.origin));
     expect![[r#"

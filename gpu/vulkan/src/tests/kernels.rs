@@ -153,6 +153,7 @@ fn a_kernel_that_nests_deeper_than_spirv_allows_is_refused() {
         nest(params[0].elements(Prim::I32), lens_spirv::MAX_NESTING);
         Vec::new()
     });
-    let refusal = Bench::new().device.compile(&Arc::new(Kernel { function, constants: 1 }), &[1]);
+    // SAFETY: The builder made the kernel, and it has one thread.
+    let refusal = unsafe { Bench::new().device.compile(&Arc::new(Kernel { function, constants: 1 }), &[1]) };
     assert!(matches!(refusal, Err(DeviceError::Lacks(what)) if what.contains("nested")));
 }

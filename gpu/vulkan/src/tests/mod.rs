@@ -69,12 +69,15 @@ impl Bench {
             block
         };
         let addresses: Vec<_> = arrays.iter().map(upload).collect();
-        let compiled = device.compile(&kernel, &[BLOCK_SIZE as i32]).unwrap();
+        // SAFETY: The kernel has just been validated.
+        let compiled = unsafe { device.compile(&kernel, &[BLOCK_SIZE as i32]) }.unwrap();
         device.queue.pipelines.pending.iter_mut().for_each(self.tamper);
-        device.launch(compiled, blocks as u32, &addresses).unwrap();
+        // SAFETY: There is a block for each parameter, and the tests stay inside their arrays.
+        unsafe { device.launch(compiled, blocks as u32, &addresses) }.unwrap();
         for (array, block) in arrays.iter_mut().zip(addresses) {
             device.finish(&mut [(Position { block, offset: 0 }, &mut array.bytes)]).unwrap();
-            device.free(block);
+            // SAFETY: The work is finished.
+            unsafe { device.free(block) };
         }
         arrays
     }
