@@ -38,14 +38,19 @@ pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
 
 fn print(entry: &Entry, code: Code, stage: Stage) -> Result<Listing, Failure> {
     let host_program = || entry.kernels(code.db, &Default::default()).map(|generated| &generated.program);
-    Ok(match stage {
-        Stage::Kernels => lens_kernels::print(host_program()?),
-        Stage::Spirv => {
-            let mut listing = Listing::default();
-            host_program()?.kernels.values().for_each(|kernel| lens_spirv::disassemble(kernel, &mut listing));
-            listing
-        }
-        Stage::Pass(_) => lens_passes::cancellable(code.db, |cancel| lens_ir::print(&code.compiled.program, cancel)),
+    lens_passes::cancellable(code.db, |cancel| {
+        Ok(match stage {
+            Stage::Kernels => lens_kernels::print(host_program()?, cancel),
+            Stage::Spirv => {
+                let mut listing = Listing::default();
+                host_program()?
+                    .kernels
+                    .values()
+                    .for_each(|kernel| lens_spirv::disassemble(kernel, &mut listing, cancel));
+                listing
+            }
+            Stage::Pass(_) => lens_ir::print(&code.compiled.program, cancel),
+        })
     })
 }
 

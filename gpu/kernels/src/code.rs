@@ -4,14 +4,11 @@
 //! the end of the enclosing body. A *cell* is a register that is only ever set and got, from anywhere in its function.
 //! A *block* is a stretch of device memory: an address in a kernel, and a counted reference on the host.
 
-use std::sync::Arc;
-
 use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
-use lens_ir::{Origin, PrimOp, Scalar, deep};
+use lens_ir::{PrimOp, Scalar, deep};
 use lens_syntax::Prim;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use smol_str::SmolStr;
 
 use crate::host::HostOp;
 
@@ -22,6 +19,15 @@ entity_impl!(Reg, "r");
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ArrayId(u32);
 entity_impl!(ArrayId, "array");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CalleeId(u32);
+entity_impl!(CalleeId, "callee");
+
+/// What [`Notes`](crate::Notes) know an instruction by. One that a later step adds has the id of the one that it serves.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct InstId(u32);
+entity_impl!(InstId, "inst");
 
 pub type Body = Vec<Inst>;
 pub type Operands = SmallVec<[Operand; 3]>;
@@ -36,6 +42,8 @@ pub struct Function {
     pub arrays: PrimaryMap<ArrayId, ArrayData>,
     /// Ends in a `Return` if there are results.
     pub body: Body,
+    /// All that a kernel calls, directly or not, each after those that it calls itself. A callee has no list of its own.
+    pub callees: PrimaryMap<CalleeId, Function>,
 }
 
 /// A function without results that every thread of a one-dimensional grid runs.
@@ -44,15 +52,6 @@ pub struct Kernel {
     pub function: Function,
     /// How many `i32` specialisation constants it has. Number 0 is always there, and is the block size.
     pub constants: u32,
-}
-
-/// What lies beside a function: for each register, the source's name for it and the code that it came from.
-pub type Notes = PrimaryMap<Reg, Note>;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Note {
-    pub name: SmolStr,
-    pub origin: Origin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -119,6 +118,7 @@ pub enum Base {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Inst {
+    pub id: InstId,
     pub results: SmallVec<[Reg; 1]>,
     pub op: Op,
 }
@@ -140,8 +140,8 @@ pub enum Op {
     /// Leaves the innermost `Loop` or `For`. Like `Return`, it is the last instruction of its body.
     Break,
     Return(Operands),
-    /// Of a function that does nothing but compute. Not on the host.
-    Call(#[serde(with = "lens_ir::sharing")] Arc<Function>, Operands),
+    /// Not on the host. A callee only computes and reads from blocks, and is the same for every thread.
+    Call(CalleeId, Operands),
 
     Device(DeviceOp),
     Host(Box<HostOp>),
@@ -241,6 +241,11 @@ impl Function {
 }
 
 impl Kernel {
+    /// Its own function, then its callees.
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        std::iter::once(&self.function).chain(self.function.callees.values())
+    }
+
     /// The registers of the blocks that it may write to. A block that is put in a cell counts as written.
     pub fn written_blocks(&self) -> EntitySet<Reg> {
         let mut written = EntitySet::new();

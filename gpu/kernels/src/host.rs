@@ -15,7 +15,8 @@ use lens_syntax::Prim;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::code::{Function, Kernel, Notes, Operand, Reg};
+use crate::Notes;
+use crate::code::{Function, Kernel, Operand, Reg};
 
 /// The most thread blocks that a launch has.
 pub const MAX_BLOCKS: i64 = 65535;

@@ -14,10 +14,12 @@ mod generate;
 pub mod host;
 pub mod math;
 mod narrow;
+mod notes;
 mod print;
 
 pub use build::{Array, Builder, Cell, Closure, Like, Loc, Val};
 pub use generate::{
     Algorithm, FEWEST_LANES, Generated, InvalidChoice, Options, Remark, TASKS_PER_CORE, generate, kernel_names,
 };
+pub use notes::{CalleeNotes, Notes};
 pub use print::print;

@@ -16,9 +16,19 @@ impl Kernel {
 
     /// An equivalent kernel, as long as no block that it is given exceeds [`Kernel::NARROW_BYTES`].
     pub fn with_narrow_indices(&self) -> Kernel {
-        let mut function = self.function.clone();
+        let callees = self.function.callees.values().map(Function::with_narrow_indices).collect();
+        Kernel { function: Function { callees, ..self.function.with_narrow_indices() }, constants: self.constants }
+    }
+}
+
+impl Function {
+    /// Without its callees.
+    fn with_narrow_indices(&self) -> Function {
+        let Function { params, results, regs, arrays, body, callees: _ } = self;
+        let (params, results, regs, arrays) = (params.clone(), results.clone(), regs.clone(), arrays.clone());
+        let mut function = Function { params, results, regs, arrays, body: body.clone(), callees: Default::default() };
         let mut arithmetic = FxHashMap::default();
-        walk(&self.function.body, &mut |inst| {
+        walk(&self.body, &mut |inst| {
             if let Op::Prim(op, args) = &inst.op {
                 arithmetic.insert(inst.results[0], (*op, args));
             }
@@ -27,26 +37,26 @@ impl Kernel {
         let mut body = std::mem::take(&mut narrowing.function.body);
         walk_mut(&mut body, &mut |inst| {
             if let Some(place) = inst.op.place_mut().filter(|place| narrowing.is_wide(place.index)) {
-                place.index = narrowing.twin(place.index);
+                place.index = narrowing.twin(place.index, inst.id);
             }
         });
 
         let mut definitions = FxHashMap::default();
-        while let Some((reg, twin)) = narrowing.pending.pop() {
+        while let Some((reg, twin, id)) = narrowing.pending.pop() {
             let op = match arithmetic.get(&reg) {
                 Some(&(op @ (Add | Sub | Mul | And | Or | Xor), args)) if narrowing.is_wide(args[0]) => {
-                    Op::Prim(op, args.iter().map(|&arg| narrowing.twin(arg)).collect())
+                    Op::Prim(op, args.iter().map(|&arg| narrowing.twin(arg, id)).collect())
                 }
                 Some(&(PrimOp::Convert(_), args)) if narrowing.function.ty(args[0]).prim().is_integer() => {
                     low_half(args[0])
                 }
                 _ => low_half(Operand::Reg(reg)),
             };
-            definitions.insert(reg, Inst { results: [twin].into(), op });
+            definitions.insert(reg, Inst { id, results: [twin].into(), op });
         }
-        define_twins(&mut body, &self.function.params, &mut definitions);
+        define_twins(&mut body, &self.params, &mut definitions);
         remove_dead_code(&mut body);
-        Kernel { function: Function { body, ..function }, constants: self.constants }
+        Function { body, ..function }
     }
 }
 
@@ -54,8 +64,8 @@ struct Narrowing<'a> {
     function: &'a mut Function,
     /// For a wide register, the one that holds its low half.
     twins: FxHashMap<Reg, Reg>,
-    /// The twins that have no definition yet.
-    pending: Vec<(Reg, Reg)>,
+    /// The twins that have no definition yet, each with the access that first needed it.
+    pending: Vec<(Reg, Reg, InstId)>,
 }
 
 impl Narrowing<'_> {
@@ -63,12 +73,12 @@ impl Narrowing<'_> {
         self.function.ty(operand).prim() == Prim::I64
     }
 
-    fn twin(&mut self, wide: Operand) -> Operand {
+    fn twin(&mut self, wide: Operand, access: InstId) -> Operand {
         match wide {
             Operand::Const(value) => Operand::Const(value.convert(Prim::U32)),
             Operand::Reg(reg) => Operand::Reg(*self.twins.entry(reg).or_insert_with(|| {
                 let twin = self.function.regs.push(RegData { ty: Prim::U32.into(), is_cell: false });
-                self.pending.push((reg, twin));
+                self.pending.push((reg, twin, access));
                 twin
             })),
         }

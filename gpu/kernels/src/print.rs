@@ -4,63 +4,85 @@
 
 use std::fmt::Display;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
-
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use itertools::Itertools;
-use lens_ir::{Listing, Message, Origin, Part, PrimOp, deep};
+use lens_ir::{Cancel, Listing, Message, Origin, Part, PrimOp, deep};
 use rustc_hash::FxHashMap;
 
+use crate::Notes;
 use crate::code::*;
 use crate::host::{Guard, HostOp, NamedKernel, Program};
 
 /// A longer expression gets a line of its own.
 const LONGEST_INLINE: usize = 48;
 
-pub fn print(program: &Program) -> Listing {
+pub fn print(program: &Program, cancel: Cancel) -> Listing {
     let mut out = Listing::default();
     for (id, function) in &program.functions {
         let title = format!("{} {}", if id == program.entry { "entry" } else { "def" }, function.name);
-        Printer::new(program, &function.code, &function.notes, Origin::NONE, &mut out).function(&title);
+        let around = Surroundings { program, callees: &[], cancel };
+        Printer::new(around, &function.code, &function.notes, Origin::NONE, &mut out).function(&title);
     }
     for NamedKernel { name, code, notes, origin, .. } in program.kernels.values() {
+        let around = Surroundings { program, callees: &distinct(notes.callees.values().map(|it| &*it.name)), cancel };
         out.line(Origin::NONE, "");
-        Printer::new(program, &code.function, notes, *origin, &mut out).function(&format!("kernel {name}"));
+        Printer::new(around, &code.function, notes, *origin, &mut out).function(&format!("kernel {name}"));
+        for (id, callee) in &code.function.callees {
+            let title = format!("def {} of {name}", around.callees[id.index()]);
+            Printer::new(around, callee, &notes.callees[id].notes, *origin, &mut out).function(&title);
+        }
     }
     out
 }
 
-struct Printer<'a> {
+/// Numbers the namesakes, and the nameless by their position.
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut namesakes = FxHashMap::<&str, u32>::default();
+    let name = |(position, name): (usize, &'a str)| {
+        if name.is_empty() {
+            return format!("%{position}");
+        }
+        match *namesakes.entry(name).and_modify(|count| *count += 1).or_default() {
+            0 => name.to_owned(),
+            earlier => format!("{name}%{earlier}"),
+        }
+    };
+    names.enumerate().map(name).collect()
+}
+
+#[derive(Clone, Copy)]
+struct Surroundings<'a> {
     program: &'a Program,
+    /// The names of the kernel's callees.
+    callees: &'a [String],
+    cancel: Cancel<'a>,
+}
+
+struct Printer<'a> {
+    around: Surroundings<'a>,
     function: &'a Function,
     notes: &'a Notes,
-    names: SecondaryMap<Reg, String>,
+    names: PrimaryMap<Reg, String>,
     uses: SecondaryMap<Reg, u32>,
     /// The values that wait for their use, each with whether it needs parentheses as an operand.
     waiting: FxHashMap<Reg, (String, bool)>,
-    /// Of the latest value. An instruction without results has no origin of its own.
+    /// Of the instruction that is being printed.
     origin: Origin,
     out: &'a mut Listing,
 }
 
 impl<'a> Printer<'a> {
     fn new(
-        program: &'a Program,
+        around: Surroundings<'a>,
         function: &'a Function,
         notes: &'a Notes,
         origin: Origin,
         out: &'a mut Listing,
     ) -> Self {
         let mut uses = SecondaryMap::new();
-        walk_mut(&mut function.body.clone(), &mut |inst| inst.op.visit_regs(&mut |reg| uses[*reg] += 1));
-        let (mut names, mut namesakes) = (SecondaryMap::new(), FxHashMap::<&str, u32>::default());
-        for (reg, note) in notes {
-            names[reg] = match *namesakes.entry(&note.name).and_modify(|count| *count += 1).or_default() {
-                _ if note.name.is_empty() => format!("%{}", reg.index()),
-                0 => note.name.to_string(),
-                earlier => format!("{}%{earlier}", note.name),
-            };
-        }
-        Printer { program, function, notes, names, uses, waiting: FxHashMap::default(), origin, out }
+        walk(&function.body, &mut |inst| inst.op.for_each_reg(|reg| uses[reg] += 1));
+        let names = distinct(function.regs.keys().map(|reg| notes.name(reg))).into_iter().collect();
+        Printer { around, function, notes, names, uses, waiting: FxHashMap::default(), origin, out }
     }
 
     fn function(mut self, title: &str) {
@@ -90,9 +112,10 @@ impl<'a> Printer<'a> {
         self.out.dedent();
     }
 
-    fn inst(&mut self, Inst { results, op }: &Inst) {
+    fn inst(&mut self, Inst { id, results, op }: &Inst) {
+        self.around.cancel.poll_at(id.as_u32());
+        self.origin = self.notes.origin(*id);
         let text = self.op(op, results);
-        self.origin = results.first().map_or(self.origin, |&result| self.notes[result].origin);
         let origin = self.origin;
         match results[..] {
             _ if op.bodies().next().is_some() => {
@@ -143,7 +166,7 @@ impl<'a> Printer<'a> {
             }
             Op::Break => "break".to_owned(),
             Op::Return(values) => format!("return {}", self.list(values)).trim_end().to_owned(),
-            Op::Call(_, args) => format!("call({})", self.list(args)),
+            Op::Call(callee, args) => format!("{}({})", self.around.callees[callee.index()], self.list(args)),
             Op::Device(op) => self.device_op(op),
             Op::Host(op) => self.host_op(op),
         }
@@ -176,7 +199,7 @@ impl<'a> Printer<'a> {
     }
 
     fn host_op(&mut self, op: &HostOp) -> String {
-        let program = self.program;
+        let program = self.around.program;
         match op {
             HostOp::Param(param, default) => {
                 format!("param({}, {})", program.params[*param].name, self.operand(*default))
@@ -190,14 +213,12 @@ impl<'a> Printer<'a> {
             HostOp::Release(block) => format!("release {}", self.reg(*block)),
             HostOp::Clear(block) => format!("clear {}", self.reg(*block)),
             HostOp::Copy(copy) => {
-                self.origin = copy.origin;
                 let from = format!("{} + {}", self.reg(copy.from), self.factor(copy.from_offset));
                 let to = format!("{} + {}", self.reg(copy.to), self.factor(copy.to_offset));
                 format!("copy {} bytes from {from} to {to}", self.factor(copy.bytes))
             }
             HostOp::Launch(launch) => {
                 let kernel = &program.kernels[launch.kernel];
-                self.origin = kernel.origin;
                 let (blocks, constants) = (self.operand(launch.blocks), self.list(&launch.constants));
                 let (args, bytes) = (self.list(&launch.args), self.operand(launch.bytes));
                 format!("launch {}<{constants}>({args}) on {blocks} blocks, moving {bytes} bytes", kernel.name)
@@ -205,8 +226,7 @@ impl<'a> Printer<'a> {
             HostOp::Choose { guards, .. } => format!("choose({})", guards.iter().map(|it| self.guard(it)).join("; ")),
             HostOp::Call(function, args) => format!("{}({})", program.functions[*function].name, self.list(args)),
             HostOp::Global(function) => format!("global {}", program.functions[*function].name),
-            HostOp::Fail { message, origin } => {
-                self.origin = *origin;
+            HostOp::Fail { message, .. } => {
                 format!("fail \"{}\"", self.message(message))
             }
         }
@@ -215,7 +235,7 @@ impl<'a> Printer<'a> {
     fn guard(&mut self, guard: &Guard) -> String {
         let mut conditions = Vec::new();
         if let Some((param, parallelism)) = guard.threshold {
-            conditions.push(format!("{} <= {}", self.program.params[param].name, self.factor(parallelism)));
+            conditions.push(format!("{} <= {}", self.around.program.params[param].name, self.factor(parallelism)));
         }
         conditions.extend(guard.block_sizes.iter().map(|&size| format!("{} threads fit", self.factor(size))));
         conditions.extend(guard.shared_bytes.iter().map(|&size| format!("{} shared bytes fit", self.factor(size))));
@@ -269,7 +289,7 @@ impl<'a> Printer<'a> {
     }
 
     fn is_nameless(&self, reg: Reg) -> bool {
-        self.notes[reg].name.is_empty()
+        self.notes.name(reg).is_empty()
     }
 
     /// Prints a line with an effect, which no waiting value may pass.
@@ -280,7 +300,7 @@ impl<'a> Printer<'a> {
 
     fn flush(&mut self) {
         for (reg, (text, _)) in std::mem::take(&mut self.waiting).into_iter().sorted_by_key(|(reg, _)| *reg) {
-            self.out.line(self.notes[reg].origin, format_args!("{} = {text}", self.binders(&[reg])));
+            self.out.line(self.notes.origin_of(reg), format_args!("{} = {text}", self.binders(&[reg])));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use expect_test::{Expect, expect};
 use itertools::Itertools;
-use lens_ir::{Prim, PrimOp};
+use lens_ir::{Cancel, Origin, Prim, PrimOp};
 use lens_kernels::code::{Function, Op, walk};
 use lens_kernels::{Generated, Options, generate, print};
 use lens_passes::{Stage, Target, compile};
@@ -59,9 +59,9 @@ fn a_map_with_a_check_reads_as_its_source_does() {
           lane: i32 = lane()
           block: i32 = block()
           blocks: i32 = blocks()
-          failure := 0
           thread: i64 = i64((block * lanes) + lane)
           threads: i64 = i64(blocks * lanes)
+          failure := 0
           if status.i32[0] != 0 {
             return
           }
@@ -89,7 +89,7 @@ fn a_map_with_a_check_reads_as_its_source_does() {
             }
           }
         }
-    "#]].assert_eq(&print(&program).text);
+    "#]].assert_eq(&print(&program, Cancel::NEVER).text);
 }
 
 #[test]
@@ -245,4 +245,62 @@ fn an_unknown_choice_is_refused_and_an_unknown_name_is_passed_on() {
         "the parameter must be one of single-pass, two-pass"
     );
     assert_eq!(options.set("chunk", "4"), Ok(false));
+}
+
+/// `f0` reads an array, and each later function calls the one before twice.
+fn doubling_chain(length: usize) -> String {
+    let link = |n: usize| format!("#[noinline] def f{n} (xs: []i64) x = f{0} xs (f{0} xs x ^ {n})\n", n - 1);
+    let links = (1..=length).map(link).join("");
+    format!("#[noinline] def f0 (xs: []i64) (x: i64) = xs[x]\n{links}entry main xs = map (f{length} xs) xs")
+}
+
+#[test]
+fn a_function_is_in_a_kernel_once_however_often_it_is_called() {
+    let program = generated(&doubling_chain(40), &[("inlining", "off")]).program;
+    let kernel = &program.kernels.values().exactly_one().expect("one kernel").code;
+    let calls = kernel.functions().map(|function| count(function, |op| matches!(op, Op::Call(..)))).collect_vec();
+    assert_eq!(calls, [vec![1, 0], vec![2; 40]].concat());
+    assert_eq!(program.checks.len(), 1);
+}
+
+#[test]
+fn calls_are_inlined_only_if_the_kernel_stays_small() {
+    let callees = |length| {
+        let program = generated(&doubling_chain(length), &[]).program;
+        program.kernels.values().map(|kernel| kernel.code.function.callees.len()).sum::<usize>()
+    };
+    assert_eq!((callees(3), callees(40)), (0, 40));
+}
+
+#[test]
+fn every_instruction_of_a_kernel_has_an_origin() {
+    let sources = [
+        &doubling_chain(40),
+        "entry main (xs: []f32) = let scale = 1 / f32.sum xs in map (* scale) xs",
+        "entry main k is (xs: []i8) = hist (+) 0 k is (scan (+) 0 xs)",
+        "entry main (xss: [][]i64) = map (\\xs -> scan (+) 0 (map (\\x -> if x > 0 then xs[x] else 0) xs)) (transpose xss)",
+    ];
+    for program in sources.map(|source| generated(source, &[]).program) {
+        for kernel in program.kernels.values() {
+            let notes = [&kernel.notes].into_iter().chain(kernel.notes.callees.values().map(|callee| &callee.notes));
+            for (function, notes) in kernel.code.with_narrow_indices().functions().zip_eq(notes) {
+                walk(&function.body, &mut |inst| assert_ne!(notes.origin(inst.id), Origin::NONE, "{inst:?}"));
+            }
+        }
+    }
+}
+
+#[test]
+fn the_origin_of_an_inlined_instruction_goes_on_through_its_calls() {
+    let program = generated(&doubling_chain(1), &[]).program;
+    let kernel = program.kernels.values().exactly_one().expect("one kernel");
+    let mut chains = Vec::new();
+    walk(&kernel.code.function.body, &mut |inst| {
+        chains.extend(matches!(inst.op, Op::Load(..)).then(|| kernel.notes.chain(inst.id)));
+    });
+    let [.., &[read, first_call, outer], &[same_read, second_call, same_outer]] = chains[..] else {
+        panic!("{chains:?}")
+    };
+    assert_eq!((read, outer), (same_read, same_outer));
+    assert_ne!(first_call, second_call);
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
-use lens_kernels::code::Kernel;
+use cranelift_module::{FuncId, Module, default_libcall_names};
+use lens_kernels::code::{CalleeId, Kernel};
 use lens_runtime::{Compiled, DeviceError};
 use rustc_hash::FxHashMap;
 
@@ -26,6 +26,8 @@ pub struct Jit {
     module: ManuallyDrop<JITModule>,
     compiled: FxHashMap<(Arc<Kernel>, Vec<i32>), Compiled>,
     code: Vec<Code>,
+    /// How many functions the module has, which it numbers in order.
+    declared: u32,
     /// What the code points to.
     attachments: Vec<emit::Attachments>,
 }
@@ -43,6 +45,7 @@ impl Jit {
             module: ManuallyDrop::new(module),
             compiled: FxHashMap::default(),
             code: Vec::new(),
+            declared: 0,
             attachments: Vec::new(),
         })
     }
@@ -60,17 +63,26 @@ impl Jit {
         if let Some(&compiled) = self.compiled.get(&key) {
             return Ok(compiled);
         }
-        let (mut context, mut scratch) = (self.module.make_context(), FunctionBuilderContext::new());
-        let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
-        self.attachments.push(emit::kernel(&mut builder, kernel, constants));
-        builder.finalize(self.module.target_config());
-
-        let id = self.module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
-        self.module.define_function(id, &mut context).map_err(failed)?;
+        let unit = emit::Unit { kernel, constants, first_callee: self.declared };
+        for callee in kernel.function.callees.keys() {
+            self.define(unit, Some(callee))?;
+        }
+        let id = self.define(unit, None)?;
         self.module.finalize_definitions().map_err(failed)?;
-        // SAFETY: `emit::kernel` gave the function this signature.
+        // SAFETY: `emit::function` gave the function this signature.
         self.code.push(unsafe { std::mem::transmute::<*const u8, Code>(self.module.get_finalized_function(id)) });
         Ok(*self.compiled.entry(key).or_insert(Compiled(self.code.len() - 1)))
+    }
+
+    fn define(&mut self, unit: emit::Unit, callee: Option<CalleeId>) -> Result<FuncId, DeviceError> {
+        let (mut context, mut scratch) = (self.module.make_context(), FunctionBuilderContext::new());
+        let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+        self.attachments.push(emit::function(&mut builder, unit, callee));
+        builder.finalize(self.module.target_config());
+        let id = self.module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
+        self.declared += 1;
+        self.module.define_function(id, &mut context).map_err(failed)?;
+        Ok(id)
     }
 }
 

@@ -3,15 +3,14 @@
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use lens_ir::{PrimOp, deep};
 use lens_kernels::code::{
-    self, Access, ArrayId, Base, DeviceOp, Fence, For, Function, Id, Inst, Kernel, Length, Order, Place, Reg, Storage,
-    Type, walk,
+    self, Access, ArrayId, Base, DeviceOp, Fence, For, Function, Id, Inst, InstId, Kernel, Length, Order, Place, Reg,
+    Storage, Type, walk,
 };
 use lens_syntax::Prim;
 use rspirv::dr::Operand;
 use rspirv::spirv::{
     BuiltIn, Capability, Decoration, FunctionControl, LoopControl, Op, Scope, SelectionControl, StorageClass, Word,
 };
-use rustc_hash::FxHashMap;
 
 use crate::contraction::contractible;
 use crate::memory::{Pointer, barrier, scope, stored_type};
@@ -20,16 +19,24 @@ use crate::module::{Module, ids};
 use crate::primitive::apply;
 use crate::value::Value;
 
-/// How a function's registers and its ids correspond.
+/// How a function and its translation correspond.
 #[derive(Default)]
 pub(crate) struct SourceMap {
     /// For a cell, its variable.
     pub ids: SecondaryMap<Reg, Word>,
-    /// The register that each instruction with a result helps to compute.
-    pub registers: FxHashMap<Word, Reg>,
+    /// Where each stretch of the function's blocks starts, counted in their instructions, and what it translates.
+    pub stretches: Vec<(usize, InstId)>,
 }
 
-pub(crate) fn define_kernel<'m>(module: &'m Module<'m>, kernel: &Kernel) -> (Word, SourceMap) {
+/// What a kernel's callees have to know of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller {
+    exchanges_blocks: bool,
+    /// Whether it is for Metal, and makes a call while it holds a lock in device memory.
+    calls_under_lock: bool,
+}
+
+pub(crate) fn define_kernel<'m>(module: &'m Module<'m>, kernel: &Kernel) -> (Word, SourceMap, Caller) {
     let constants: Vec<Word> = (0..kernel.constants).map(|number| specialisation_constant(module, number)).collect();
     let size = ids(&[constants[0], module.word(1), module.word(1)]);
     let size = module.declare(Op::SpecConstantComposite, Some(module.triple()), size);
@@ -41,17 +48,27 @@ pub(crate) fn define_kernel<'m>(module: &'m Module<'m>, kernel: &Kernel) -> (Wor
     for (&param, word) in function.params.iter().zip(parameter_words(module, function.params.len())) {
         translator.map.ids[param] = word.low_bits_as(prim_of(function.regs[param].ty)).id;
     }
-    if module.target.speculates_uniform_loads {
-        // The grid has one row, which the driver cannot know.
-        let zero = module.built_in(BuiltIn::WorkgroupId, Some(1));
-        let lane = module.built_in(BuiltIn::SubgroupLocalInvocationId, None);
-        translator.varying_zero = Some(lane.binary(Op::IMul, zero).convert(Prim::U64));
-    }
-    (id, translator.end())
+    translator.hide_uniform_addresses();
+    translator.body(&function.body);
+    let exchanges_blocks = translator.communication.through_blocks;
+    let caller = Caller { exchanges_blocks, calls_under_lock: translator.calls_under_lock };
+    (id, translator.end(), caller)
 }
 
-pub(crate) fn define<'m>(module: &'m Module<'m>, id: Word, function: &Function) {
-    Translator::begin(module, id, function, &function.params, Vec::new()).end();
+pub(crate) fn define_callee<'m>(module: &'m Module<'m>, id: Word, function: &Function, caller: Caller) -> SourceMap {
+    let mut translator = Translator::begin(module, id, function, &function.params, Vec::new());
+    translator.contractible = contractible(function, module.target);
+    translator.communication.through_blocks = caller.exchanges_blocks;
+    translator.goes_by_words = caller.calls_under_lock;
+    translator.hide_uniform_addresses();
+    translator.body(&function.body);
+    translator.end()
+}
+
+pub(crate) fn define_software<'m>(module: &'m Module<'m>, id: Word, function: &Function) {
+    let mut translator = Translator::begin(module, id, function, &function.params, Vec::new());
+    translator.body(&function.body);
+    translator.end();
 }
 
 fn specialisation_constant(module: &Module, number: u32) -> Word {
@@ -136,6 +153,10 @@ struct Translator<'m, 'f> {
     contractible: EntitySet<Reg>,
     /// Whether this code is for Metal, and holds a lock in device memory.
     goes_by_words: bool,
+    calls_under_lock: bool,
+    current: Option<InstId>,
+    /// How many instructions the blocks of earlier functions have.
+    start: usize,
     /// The blocks that follow the open loops.
     exits: Vec<Word>,
 }
@@ -146,7 +167,7 @@ impl<'m, 'f> Translator<'m, 'f> {
         let result = module.tuple(&result_prims(function));
         let signature: Vec<Word> = [result].into_iter().chain(params.iter().map(|&param| type_of(param))).collect();
         let ty = module.declare(Op::TypeFunction, None, ids(&signature));
-        let mut map = SourceMap::default();
+        let (mut map, start) = (SourceMap::default(), module.emitted());
         module.build(|builder| {
             builder.begin_function(result, Some(id), FunctionControl::NONE, ty).expect("no function is open");
             for (&param, &ty) in params.iter().zip(&signature[1..]) {
@@ -167,14 +188,25 @@ impl<'m, 'f> Translator<'m, 'f> {
             varying_zero: None,
             contractible: EntitySet::new(),
             goes_by_words: false,
+            calls_under_lock: false,
+            current: None,
+            start,
             exits: Vec::new(),
         };
         this.arrays = function.arrays.keys().map(|array| this.declare_array(array)).collect();
         this
     }
 
-    fn end(mut self) -> SourceMap {
-        self.body(&self.function.body);
+    fn hide_uniform_addresses(&mut self) {
+        if self.module.target.speculates_uniform_loads {
+            // The grid has one row, which the driver cannot know.
+            let zero = self.module.built_in(BuiltIn::WorkgroupId, Some(1));
+            let lane = self.module.built_in(BuiltIn::SubgroupLocalInvocationId, None);
+            self.varying_zero = Some(lane.binary(Op::IMul, zero).convert(Prim::U64));
+        }
+    }
+
+    fn end(self) -> SourceMap {
         self.module.close_block(if self.function.results.is_empty() { Op::Return } else { Op::Unreachable }, &[]);
         self.module.build(|builder| builder.end_function()).expect("a function is open");
         self.map
@@ -213,17 +245,24 @@ impl<'m, 'f> Translator<'m, 'f> {
     }
 
     fn body(&mut self, body: &[Inst]) {
+        let outer = self.current;
         for inst in body {
-            self.module.take_computed();
+            self.module.cancel.poll_at(inst.id.as_u32());
+            self.translating(Some(inst.id));
             if let Some(result) = deep(|| self.inst(inst)) {
                 self.map.ids[inst.results[0]] = result;
-                self.map.registers.extend(self.module.take_computed().into_iter().map(|id| (id, inst.results[0])));
             }
         }
+        self.translating(outer);
+    }
+
+    fn translating(&mut self, inst: Option<InstId>) {
+        self.current = inst;
+        self.map.stretches.extend(inst.map(|inst| (self.module.emitted() - self.start, inst)));
     }
 
     /// Gives the result, unless there is none or it has been bound.
-    fn inst(&mut self, Inst { results, op }: &Inst) -> Option<Word> {
+    fn inst(&mut self, Inst { results, op, .. }: &Inst) -> Option<Word> {
         let module = self.module;
         match op {
             code::Op::Prim(op, args) => {
@@ -246,10 +285,11 @@ impl<'m, 'f> Translator<'m, 'f> {
             code::Op::For(range) => self.repeat(&range.body, Some((results[0], range))),
             code::Op::Break => module.close_block(Op::Branch, &self.exits[self.exits.len() - 1..]),
             code::Op::Return(values) => self.ret(&self.values(values)),
-            code::Op::Call(function, args) => {
+            code::Op::Call(callee, args) => {
+                self.calls_under_lock |= self.goes_by_words;
                 let args = args.iter().map(|&arg| self.value(arg).id);
-                let operands: Vec<Word> = [module.callee(function)].into_iter().chain(args).collect();
-                let prims = result_prims(function);
+                let operands: Vec<Word> = [module.callee(*callee)].into_iter().chain(args).collect();
+                let prims: Vec<Prim> = results.iter().map(|&reg| prim_of(self.function.regs[reg].ty)).collect();
                 let tuple = module.compute(Op::FunctionCall, module.tuple(&prims), ids(&operands));
                 for ((&reg, &prim), member) in results.iter().zip(&prims).zip(0..) {
                     self.map.ids[reg] = if prims.len() == 1 { tuple } else { module.extract(tuple, member, prim).id };
@@ -315,9 +355,7 @@ impl<'m, 'f> Translator<'m, 'f> {
         if let Some((index, range)) = counted {
             let step = self.value(range.step);
             let ty = module.ty(step.prim);
-            module
-                .build(|builder| builder.i_add(ty, Some(next_index), self.map.ids[index], step.id))
-                .expect("a block is open");
+            module.compute_as(next_index, Op::IAdd, ty, ids(&[self.map.ids[index], step.id]));
         }
         module.close_block(Op::Branch, &[header]);
         module.open_block(exit);

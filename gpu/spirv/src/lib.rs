@@ -17,22 +17,23 @@ mod memory;
 mod metal;
 mod module;
 mod primitive;
+mod size;
 mod value;
 
-use lens_ir::deep;
-use lens_kernels::code::{Inst, Kernel};
+use lens_ir::Cancel;
+use lens_kernels::code::{CalleeId, Kernel};
 use rspirv::binary::Assemble;
 pub use rspirv::spirv::ExecutionMode;
+use rspirv::spirv::Word;
+use rustc_hash::FxHashMap;
 
 pub use crate::feature::{Feature, Features};
 use crate::function::SourceMap;
 pub use crate::listing::disassemble;
-use crate::module::Module;
+use crate::module::{Called, Module};
+pub use crate::size::{MAX_NESTING, lacking_room};
 
 pub const ENTRY_POINT: &std::ffi::CStr = c"main";
-
-/// SPIR-V lets branches and loops nest 1023 deep, and a primitive operation may add one of its own.
-pub const MAX_NESTING: usize = 1000;
 
 /// What the code must know about the device. The default suits a discrete GPU.
 #[derive(Clone, Debug)]
@@ -86,21 +87,35 @@ impl Target {
 }
 
 pub fn compile(kernel: &Kernel, target: &Target) -> Shader {
-    let (module, needs, _) = translate(kernel, target);
+    let Translation { module, needs, .. } = translate(kernel, target, Cancel::NEVER);
     Shader { words: module.assemble(), needs }
 }
 
-/// How deep the branches and loops of a body nest.
-pub fn nesting(body: &[Inst]) -> usize {
-    body.iter().flat_map(|inst| inst.op.bodies()).map(|inner| 1 + deep(|| nesting(inner))).max().unwrap_or(0)
+/// What a kernel needs of the default target.
+pub fn needs(kernel: &Kernel, cancel: Cancel) -> Features {
+    translate(kernel, &Target::default(), cancel).needs
 }
 
-fn translate(kernel: &Kernel, target: &Target) -> (rspirv::dr::Module, Features, SourceMap) {
-    let module = Module::new(target);
-    let (entry, map) = function::define_kernel(&module, kernel);
-    while let Some((id, function)) = module.next_callee() {
-        function::define(&module, id, &function);
+struct Translation {
+    module: rspirv::dr::Module,
+    needs: Features,
+    /// By the id of each function but the software maths, with the callee that it is unless it is the kernel's own.
+    maps: FxHashMap<Word, (Option<CalleeId>, SourceMap)>,
+}
+
+fn translate(kernel: &Kernel, target: &Target, cancel: Cancel) -> Translation {
+    let module = Module::new(target, cancel);
+    let (entry, map, caller) = function::define_kernel(&module, kernel);
+    let mut maps = FxHashMap::from_iter([(entry, (None, map))]);
+    while let Some((id, called)) = module.next_called() {
+        match called {
+            Called::Callee(callee) => {
+                let map = function::define_callee(&module, id, &kernel.function.callees[callee], caller);
+                maps.insert(id, (Some(callee), map));
+            }
+            Called::Software(function) => function::define_software(&module, id, &function),
+        }
     }
     let (module, needs) = module.finish(entry);
-    (module, needs, map)
+    Translation { module, needs, maps }
 }

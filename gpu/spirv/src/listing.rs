@@ -1,7 +1,8 @@
 //! A module as text that `spirv-as` reads, with names for its ids and a source for each line.
 
 use itertools::Itertools;
-use lens_ir::{Listing, Origin, Scalar};
+use lens_ir::{Cancel, Listing, Origin, Scalar};
+use lens_kernels::code::CalleeId;
 use lens_kernels::host::NamedKernel;
 use lens_syntax::Prim;
 use rspirv::binary::Disassemble;
@@ -9,29 +10,43 @@ use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{GlslStd450Op, Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Target, translate};
+use crate::{Target, Translation, translate};
 
 /// Adds the kernel's module for the default target.
-pub fn disassemble(kernel: &NamedKernel, listing: &mut Listing) {
-    let (module, _, map) = translate(&kernel.code, &Target::default());
+pub fn disassemble(kernel: &NamedKernel, listing: &mut Listing, cancel: Cancel) {
+    let Translation { module, maps, .. } = translate(&kernel.code, &Target::default(), cancel);
+    let notes_of =
+        |callee: Option<CalleeId>| callee.map_or(&kernel.notes, |callee| &kernel.notes.callees[callee].notes);
     let mut names = Names::default();
     module.debug_names.iter().chain(&module.types_global_values).for_each(|inst| names.declare(inst));
-    for (reg, &id) in map.ids.iter() {
-        if !kernel.notes[reg].name.is_empty() {
-            names.give(id, &format!("{}_{id}", kernel.notes[reg].name));
+    for function in module.functions.iter().filter_map(|function| function.def_id()) {
+        let Some((callee, map)) = maps.get(&function) else { continue };
+        if let Some(callee) = callee {
+            names.give(function, &format!("{}_{function}", kernel.notes.callees[*callee].name));
         }
+        let named = map.ids.iter().map(|(reg, id)| (notes_of(*callee).name(reg), id));
+        named.filter(|(name, _)| !name.is_empty()).for_each(|(name, &id)| names.give(id, &format!("{name}_{id}")));
     }
 
     listing.line(kernel.origin, format_args!("; kernel {}", kernel.name));
-    let mut origin = kernel.origin;
-    for inst in module.all_inst_iter() {
-        let reg = inst.result_id.and_then(|id| map.registers.get(&id));
-        origin = match reg.map(|&reg| kernel.notes[reg].origin) {
-            _ if inst.class.opcode == Op::Function => kernel.origin,
-            None | Some(Origin::NONE) => origin,
-            Some(known) => known,
-        };
-        listing.line(origin, names.line(inst));
+    let mut line = |origin: Origin, inst: &Instruction| {
+        cancel.poll_at(listing.origins.len() as u32);
+        listing.line(if origin == Origin::NONE { kernel.origin } else { origin }, names.line(inst));
+    };
+    module.global_inst_iter().for_each(|inst| line(Origin::NONE, inst));
+    for function in &module.functions {
+        function.def.iter().chain(&function.parameters).for_each(|inst| line(Origin::NONE, inst));
+        let stretches = function.def_id().and_then(|id| maps.get(&id)).into_iter().flat_map(|(callee, map)| {
+            map.stretches.iter().map(|&(start, inst)| (start, notes_of(*callee).origin(inst)))
+        });
+        let (mut stretches, mut origin) = (stretches.peekable(), Origin::NONE);
+        let insts = function.blocks.iter().flat_map(|block| block.label.iter().chain(&block.instructions));
+        for (position, inst) in insts.chain(&function.end).enumerate() {
+            while let Some((_, next)) = stretches.next_if(|&(start, _)| start <= position) {
+                origin = next;
+            }
+            line(origin, inst);
+        }
     }
 }
 
@@ -153,7 +168,7 @@ mod tests {
             choices: Vec::new(),
         };
         let mut listing = Listing::default();
-        disassemble(&kernel, &mut listing);
+        disassemble(&kernel, &mut listing, Cancel::NEVER);
         let lines =
             listing.text.lines().zip(listing.origins).map(|(line, origin)| format!("{} {line}\n", origin.index()));
         expect![[r#"

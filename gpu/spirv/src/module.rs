@@ -5,10 +5,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use lens_ir::{PrimOp, Scalar};
-use lens_kernels::code::Function;
+use lens_ir::{Cancel, PrimOp, Scalar};
+use lens_kernels::code::{CalleeId, Function};
 use lens_syntax::Prim;
 use rspirv::dr::{self, Builder, InsertPoint, Instruction, Operand};
 use rspirv::spirv::{
@@ -25,7 +24,15 @@ pub(crate) struct Module<'t> {
     pub glsl: Word,
     /// Whether the driver may [contract](crate::contraction) what is being emitted.
     pub may_contract: Cell<bool>,
+    pub cancel: Cancel<'t>,
+    emitted: Cell<usize>,
     state: RefCell<State>,
+}
+
+pub(crate) enum Called {
+    Callee(CalleeId),
+    /// What stands in for an operation.
+    Software(Function),
 }
 
 #[derive(Default)]
@@ -38,22 +45,28 @@ struct State {
     blocks: FxHashMap<(Word, u32), Word>,
     globals: Vec<Word>,
     built_ins: FxHashMap<BuiltIn, Word>,
-    callees: FxHashMap<Arc<Function>, Word>,
+    callees: FxHashMap<CalleeId, Word>,
     software: FxHashMap<(PrimOp, Prim), Option<Word>>,
-    computed: Vec<Word>,
-    /// The callees that have no definition yet.
-    pending: Vec<(Word, Arc<Function>)>,
+    /// The functions that have no definition yet.
+    pending: Vec<(Word, Called)>,
 }
 
 impl<'t> Module<'t> {
-    pub fn new(target: &'t Target) -> Module<'t> {
+    pub fn new(target: &'t Target, cancel: Cancel<'t>) -> Module<'t> {
         use Capability::{PhysicalStorageBufferAddresses, Shader, VulkanMemoryModel};
         let capabilities = [Shader, VulkanMemoryModel, PhysicalStorageBufferAddresses].into();
         let mut state = State { builder: Builder::new(), capabilities, ..State::default() };
         state.builder.set_version(1, 5);
         state.builder.memory_model(AddressingModel::PhysicalStorageBuffer64, MemoryModel::Vulkan);
         let glsl = state.builder.ext_inst_import("GLSL.std.450");
-        Module { target, glsl, may_contract: Cell::new(false), state: RefCell::new(state) }
+        Module {
+            target,
+            glsl,
+            may_contract: Cell::new(false),
+            cancel,
+            emitted: Cell::new(0),
+            state: RefCell::new(state),
+        }
     }
 
     pub fn finish(self, entry: Word) -> (dr::Module, Features) {
@@ -103,15 +116,18 @@ impl<'t> Module<'t> {
 
     /// An instruction with a result.
     pub fn compute(&self, op: Op, ty: Word, operands: Vec<Operand>) -> Word {
-        let id = self.id();
+        self.compute_as(self.id(), op, ty, operands)
+    }
+
+    /// The same, for a result whose id has already been used.
+    pub fn compute_as(&self, id: Word, op: Op, ty: Word, operands: Vec<Operand>) -> Word {
         self.push(Instruction::new(op, Some(ty), Some(id), operands));
-        self.state.borrow_mut().computed.push(id);
         id
     }
 
-    /// The results of the instructions since this was last asked.
-    pub fn take_computed(&self) -> Vec<Word> {
-        std::mem::take(&mut self.state.borrow_mut().computed)
+    /// How many instructions the blocks have so far, their labels included.
+    pub fn emitted(&self) -> usize {
+        self.emitted.get()
     }
 
     pub fn effect(&self, op: Op, operands: Vec<Operand>) {
@@ -119,10 +135,12 @@ impl<'t> Module<'t> {
     }
 
     fn push(&self, inst: Instruction) {
+        self.emitted.set(self.emitted() + 1);
         self.build(|builder| builder.insert_into_block(InsertPoint::End, inst)).expect("a block is open");
     }
 
     pub fn open_block(&self, label: Word) {
+        self.emitted.set(self.emitted() + 1);
         self.build(|builder| builder.begin_block(Some(label))).expect("the previous block is closed");
     }
 
@@ -253,11 +271,11 @@ impl<'t> Module<'t> {
         self.value(self.compute(Op::CompositeExtract, self.ty(prim), operands), prim)
     }
 
-    pub fn callee(&self, function: &Arc<Function>) -> Word {
+    pub fn callee(&self, callee: CalleeId) -> Word {
         let State { builder, callees, pending, .. } = &mut *self.state.borrow_mut();
-        *callees.entry(function.clone()).or_insert_with(|| {
+        *callees.entry(callee).or_insert_with(|| {
             let id = builder.id();
-            pending.push((id, function.clone()));
+            pending.push((id, Called::Callee(callee)));
             id
         })
     }
@@ -268,12 +286,12 @@ impl<'t> Module<'t> {
         *software.entry((op, prim)).or_insert_with(|| {
             let (function, id) = (lens_kernels::math::software(op, prim)?, builder.id());
             builder.name(id, format!("{prim}.{}", op.name()));
-            pending.push((id, Arc::new(function)));
+            pending.push((id, Called::Software(function)));
             Some(id)
         })
     }
 
-    pub fn next_callee(&self) -> Option<(Word, Arc<Function>)> {
+    pub fn next_called(&self) -> Option<(Word, Called)> {
         self.state.borrow_mut().pending.pop()
     }
 }

@@ -10,7 +10,7 @@ use ash::vk;
 use indexmap::IndexSet;
 use lens_kernels::code::Kernel;
 use lens_runtime::{Compiled, DeviceError};
-use lens_spirv::{ENTRY_POINT, Features, MAX_NESTING, Target, nesting};
+use lens_spirv::{ENTRY_POINT, Features, Target, lacking_room};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use vulkano::VulkanObject;
@@ -53,10 +53,8 @@ impl Pipelines {
     }
 
     pub fn request(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled> {
-        if nesting(&kernel.function.body) > MAX_NESTING {
-            return Err(
-                DeviceError::Lacks(format!("room for branches and loops nested over {MAX_NESTING} deep")).into()
-            );
+        if let Some(room) = lacking_room(kernel) {
+            return Err(DeviceError::Lacks(room).into());
         }
         let key = (kernel.clone(), constants.to_vec());
         if let Some(index) = self.keys.get_index_of(&key) {

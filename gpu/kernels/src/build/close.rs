@@ -1,30 +1,35 @@
 //! Cuts a body loose from its builder: drops what nothing needs, and numbers the rest afresh.
 
-use cranelift_entity::PrimaryMap;
+use std::sync::Arc;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
 use lens_ir::deep;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::State;
-use crate::code::{Base, Body, Function, Inst, Notes, Op, Reg, walk_mut};
+use crate::code::{Base, Body, Function, Inst, Op, Reg, walk_mut};
+use crate::notes::{ChainId, Notes};
 
 /// The body's free registers become further parameters, and are given back in that order.
 pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Function, Notes, Vec<Reg>) {
     remove_dead_code(&mut body);
 
-    let (mut regs, mut notes, mut arrays) = (PrimaryMap::new(), Notes::new(), PrimaryMap::new());
+    let (mut regs, mut arrays) = (PrimaryMap::new(), PrimaryMap::new());
+    let (mut reg_notes, mut inst_chains) = (PrimaryMap::new(), PrimaryMap::new());
     let (mut new_regs, mut new_arrays, mut free) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
     let mut renumber = |old: Reg, is_bound_here: bool| -> Reg {
         *new_regs.entry(old).or_insert_with(|| {
             if !is_bound_here && !state.regs[old].is_cell {
                 free.push(old);
             }
-            notes.push(state.notes[old].clone());
+            reg_notes.push(state.reg_notes[old].clone());
             regs.push(state.regs[old])
         })
     };
     let mut params: Vec<Reg> = params.into_iter().map(|param| renumber(param, true)).collect();
     walk_mut(&mut body, &mut |inst| {
+        inst.id = inst_chains.push(state.inst_chains[inst.id]);
         inst.op.visit_regs(&mut |reg| *reg = renumber(*reg, false));
         inst.results.iter_mut().for_each(|reg| *reg = renumber(*reg, true));
         if let Some(Base::Array(array)) = inst.op.place_mut().map(|place| &mut place.base) {
@@ -32,7 +37,13 @@ pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Functio
         }
     });
     params.extend(free.iter().map(|old| new_regs[old]));
-    (Function { params, results: Vec::new(), regs, arrays, body }, notes, free)
+
+    let (mut chains, mut new_chains) = (PrimaryMap::new(), FxHashMap::<ChainId, ChainId>::default());
+    for chain in inst_chains.values_mut().chain(reg_notes.values_mut().map(|note| &mut note.chain)) {
+        *chain = *new_chains.entry(*chain).or_insert_with(|| chains.push(state.chains[chain.index()].clone()));
+    }
+    let notes = Notes { regs: Arc::new(reg_notes), insts: Arc::new(inst_chains), chains, callees: PrimaryMap::new() };
+    (Function { params, regs, arrays, body, ..Function::default() }, notes, free)
 }
 
 pub(crate) fn remove_dead_code(body: &mut Body) {
@@ -44,7 +55,7 @@ pub(crate) fn remove_dead_code(body: &mut Body) {
 fn needed(body: &mut Body) -> FxHashSet<Reg> {
     let mut sources: FxHashMap<Reg, SmallVec<[Reg; 4]>> = FxHashMap::default();
     let mut pending = Vec::new();
-    walk_mut(body, &mut |Inst { results, op }| match op {
+    walk_mut(body, &mut |Inst { results, op, .. }| match op {
         Op::Set(cell, value) => sources.entry(*cell).or_default().extend(value.as_reg()),
         _ if op.is_pure() => {
             op.visit_regs(&mut |reg| results.iter().for_each(|&result| sources.entry(result).or_default().push(*reg)));
@@ -61,7 +72,7 @@ fn needed(body: &mut Body) -> FxHashSet<Reg> {
 }
 
 fn prune(body: &mut Body, needed: &FxHashSet<Reg>) {
-    body.retain_mut(|Inst { results, op }| {
+    body.retain_mut(|Inst { results, op, .. }| {
         op.bodies_mut().for_each(|body| deep(|| prune(body, needed)));
         match op {
             Op::Set(cell, _) => needed.contains(cell),

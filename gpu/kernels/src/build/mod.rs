@@ -9,12 +9,12 @@ mod value;
 
 use std::cell::RefCell;
 use std::mem::{replace, take};
-use std::sync::Arc;
 
-use cranelift_entity::{EntitySet, PrimaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
+use indexmap::IndexSet;
 use lens_ir::{Origin, PrimOp, Scalar, deep};
 use lens_syntax::Prim;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 pub(crate) use close::remove_dead_code;
@@ -22,6 +22,7 @@ pub use value::{Array, Cell, Like, Loc, Val};
 
 use crate::code::*;
 use crate::host::{HostOp, Limit};
+use crate::notes::{CalleeNotes, Chain, ChainId, Notes, RegNote};
 
 #[derive(Default)]
 pub struct Builder(RefCell<State>);
@@ -29,7 +30,11 @@ pub struct Builder(RefCell<State>);
 #[derive(Default)]
 struct State {
     regs: PrimaryMap<Reg, RegData>,
-    notes: Notes,
+    reg_notes: PrimaryMap<Reg, RegNote>,
+    inst_chains: PrimaryMap<InstId, ChainId>,
+    chains: IndexSet<Chain, FxBuildHasher>,
+    /// Those of the open kernel.
+    callees: PrimaryMap<CalleeId, (Function, CalleeNotes)>,
     arrays: PrimaryMap<ArrayId, ArrayData>,
     scope: Scope,
     /// While a kernel is open, the place in the host function that launches it.
@@ -40,6 +45,31 @@ struct State {
     /// The host's values for the open kernel's specialisation constants.
     constants: Vec<Operand>,
     origin: Origin,
+    /// The origins of the calls that are being inlined, outermost first.
+    callers: Vec<Origin>,
+    /// Of those two, if it has been needed since they changed.
+    chain: Option<ChainId>,
+}
+
+impl State {
+    fn chain(&mut self) -> ChainId {
+        *self.chain.get_or_insert_with(|| {
+            let origins = std::iter::once(self.origin).chain(self.callers.iter().rev().copied());
+            ChainId::new(self.chains.insert_full(origins.filter(|&origin| origin != Origin::NONE).collect()).0)
+        })
+    }
+
+    fn inst(&mut self, results: SmallVec<[Reg; 1]>, op: Op) -> Inst {
+        let chain = self.chain();
+        Inst { id: self.inst_chains.push(chain), results, op }
+    }
+
+    fn hand_over_callees(&mut self, function: &mut Function, notes: &mut Notes) {
+        for (_, (callee, callee_notes)) in take(&mut self.callees) {
+            function.callees.push(callee);
+            notes.callees.push(callee_notes);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -81,7 +111,8 @@ impl Builder {
         let mut state = self.0.take();
         let params = params.iter().map(|param| param.reg()).collect();
         state.limits.append(&mut state.scope.body);
-        let (function, notes, _) = close::close(take(&mut state.limits), params, &state);
+        let (mut function, mut notes, _) = close::close(take(&mut state.limits), params, &state);
+        state.hand_over_callees(&mut function, &mut notes);
         (Function { results: results.iter().map(|result| result.ty).collect(), ..function }, notes)
     }
 
@@ -188,18 +219,42 @@ impl Builder {
         let index = self.reg(bounds[0].ty, false);
         let body = self.nested(|| body(self.val(index)));
         let [from, to, step] = bounds.map(|bound| bound.operand);
-        self.push(Inst {
-            results: [index].into(),
-            op: Op::For(Box::new(For { from, to, step, unroll, independent, body })),
-        });
+        self.push([index].into(), Op::For(Box::new(For { from, to, step, unroll, independent, body })));
     }
 
     pub fn ret<'b>(&'b self, results: &[Val<'b>]) {
         self.effect(Op::Return(operands(results)));
     }
 
-    pub fn call<'b>(&'b self, function: &Arc<Function>, args: &[Val<'b>]) -> Vec<Val<'b>> {
-        self.emit(&function.results, Op::Call(function.clone(), operands(args)))
+    /// A function for the open kernel to call. `build` gets its parameters, uses no other value, and gives its results.
+    pub fn define<'b>(
+        &'b self,
+        name: &str,
+        params: &[Type],
+        build: impl FnOnce(&[Val<'b>]) -> Vec<Val<'b>>,
+    ) -> CalleeId {
+        let (scope, host, callers) = {
+            let state = &mut *self.0.borrow_mut();
+            state.chain = None;
+            (take(&mut state.scope), state.host.replace(Scope::default()), take(&mut state.callers))
+        };
+        let origin = self.origin();
+        let params: Vec<Val> = params.iter().map(|&ty| self.param(ty)).collect();
+        let results = deep(|| build(&params));
+        self.ret(&results);
+
+        let state = &mut *self.0.borrow_mut();
+        let body = replace(&mut state.scope, scope).body;
+        (state.host, state.callers, state.origin, state.chain) = (host, callers, origin, None);
+        let (function, notes, free) = close::close(body, params.iter().map(|param| param.reg()).collect(), state);
+        assert!(free.is_empty(), "`{name}` uses a value of its caller");
+        let function = Function { results: results.iter().map(|result| result.ty).collect(), ..function };
+        state.callees.push((function, CalleeNotes { name: name.into(), notes }))
+    }
+
+    pub fn call<'b>(&'b self, callee: CalleeId, args: &[Val<'b>]) -> Vec<Val<'b>> {
+        let results = self.0.borrow().callees[callee].0.results.clone();
+        self.emit(&results, Op::Call(callee, operands(args)))
     }
 
     /// An array of constants, all of one type.
@@ -228,7 +283,8 @@ impl Builder {
         let state = &mut *self.0.borrow_mut();
         let body = replace(&mut state.scope, state.host.take().expect("kernels do not nest")).body;
         let constants = take(&mut state.constants);
-        let (function, notes, free) = close::close(body, Vec::new(), state);
+        let (mut function, mut notes, free) = close::close(body, Vec::new(), state);
+        state.hand_over_callees(&mut function, &mut notes);
         let kernel = Kernel { function, constants: constants.len() as u32 };
         Closure { kernel, notes, constants, args: free.into_iter().map(Operand::Reg).collect() }
     }
@@ -278,7 +334,9 @@ impl Builder {
         let known = self.0.borrow().limits.iter().find(|inst| inst.op == op).map(|inst| inst.results[0]);
         let reg = known.unwrap_or_else(|| {
             let reg = self.on_host(|| self.reg(Prim::I64.into(), false));
-            self.0.borrow_mut().limits.push(Inst { results: [reg].into(), op });
+            let state = &mut *self.0.borrow_mut();
+            let inst = state.inst([reg].into(), op);
+            state.limits.push(inst);
             reg
         });
         self.val(reg).named(&limit.to_string())
@@ -286,7 +344,18 @@ impl Builder {
 
     /// Sets where the code that follows comes from, and gives the previous origin.
     pub fn set_origin(&self, origin: Origin) -> Origin {
-        replace(&mut self.0.borrow_mut().origin, origin)
+        let state = &mut *self.0.borrow_mut();
+        state.chain = None;
+        replace(&mut state.origin, origin)
+    }
+
+    /// Builds code in place of a call, which is where the current origin is.
+    pub fn inlining(&self, build: impl FnOnce()) {
+        let call = self.set_origin(Origin::NONE);
+        self.0.borrow_mut().callers.push(call);
+        deep(build);
+        self.0.borrow_mut().callers.pop();
+        self.set_origin(call);
     }
 
     pub fn origin(&self) -> Origin {
@@ -328,7 +397,8 @@ impl Builder {
 
     fn reg(&self, ty: Type, is_cell: bool) -> Reg {
         let state = &mut *self.0.borrow_mut();
-        state.notes.push(Note { name: Default::default(), origin: state.origin });
+        let chain = state.chain();
+        state.reg_notes.push(RegNote { name: Default::default(), chain });
         let reg = state.regs.push(RegData { ty, is_cell });
         if state.host.is_some() {
             state.in_kernels.insert(reg);
@@ -341,7 +411,7 @@ impl Builder {
     }
 
     fn name(&self, reg: Reg, name: &str) {
-        let note = &mut self.0.borrow_mut().notes[reg];
+        let note = &mut self.0.borrow_mut().reg_notes[reg];
         if note.name.is_empty() {
             note.name = name.into();
         }
@@ -350,24 +420,25 @@ impl Builder {
     fn emit(&self, results: &[Type], op: Op) -> Vec<Val<'_>> {
         let results: SmallVec<_> = results.iter().map(|&ty| self.reg(ty, false)).collect();
         let values = results.iter().map(|&reg| self.val(reg)).collect();
-        self.push(Inst { results, op });
+        self.push(results, op);
         values
     }
 
     fn compute(&self, ty: impl Into<Type>, op: Op) -> Val<'_> {
         let result = self.reg(ty.into(), false);
-        self.push(Inst { results: [result].into(), op });
+        self.push([result].into(), op);
         self.val(result)
     }
 
     fn effect(&self, op: Op) {
-        self.push(Inst { results: SmallVec::new(), op });
+        self.push(SmallVec::new(), op);
     }
 
-    fn push(&self, inst: Inst) {
-        let body = &mut self.0.borrow_mut().scope.body;
-        if !matches!(body.last(), Some(Inst { op: Op::Break | Op::Return(_), .. })) {
-            body.push(inst);
+    fn push(&self, results: SmallVec<[Reg; 1]>, op: Op) {
+        let state = &mut *self.0.borrow_mut();
+        if !matches!(state.scope.body.last(), Some(Inst { op: Op::Break | Op::Return(_), .. })) {
+            let inst = state.inst(results, op);
+            state.scope.body.push(inst);
         }
     }
 }

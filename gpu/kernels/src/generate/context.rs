@@ -6,6 +6,7 @@ use std::rc::Rc;
 use lens_ir::{self as ir, Atom, FunctionId, Lmad, Origin, Physical, Placement, Prim, Size, Space, StmId, Symbol, Var};
 use rustc_hash::FxHashMap;
 
+use super::failure::FailureNote;
 use super::launch::OpenKernel;
 use super::remark::{Algorithm, Remark};
 use super::soac::Writer;
@@ -25,6 +26,8 @@ pub struct Cx<'b> {
     pub site: Option<(FunctionId, StmId)>,
     pub runner: Runner,
     kernel: Option<Rc<OpenKernel<'b>>>,
+    /// Where a failed check leaves word, unless it ends the kernel or the program at once.
+    pub failure: Option<Rc<FailureNote<'b>>>,
     /// How many of the program's loops enclose this code within its kernel.
     pub depth: u32,
     /// The element that an accumulator's operator is updating.
@@ -58,12 +61,13 @@ impl<'b> Cx<'b> {
     pub fn host(b: &'b Builder, generator: &'b Generator<'b>, function: FunctionId) -> Cx<'b> {
         Cx {
             b,
-            f: &generator.program.functions[function],
+            f: &generator.functions[function],
             generator,
             function,
             site: None,
             runner: Runner::Host,
             kernel: None,
+            failure: None,
             depth: 0,
             bucket: None,
             is_rehearsal: false,
@@ -72,9 +76,9 @@ impl<'b> Cx<'b> {
         }
     }
 
-    /// For the body of a function that is generated in place of a call.
+    /// For the body of a function that this code calls.
     pub fn inside(&self, function: FunctionId) -> Cx<'b> {
-        Cx { f: &self.generator.program.functions[function], function, bindings: Rc::default(), ..self.clone() }
+        Cx { f: &self.generator.functions[function], function, bindings: Rc::default(), ..self.clone() }
     }
 
     pub fn in_kernel(&self, kernel: Rc<OpenKernel<'b>>) -> Cx<'b> {
@@ -99,6 +103,14 @@ impl<'b> Cx<'b> {
 
     pub fn options(&self) -> &'b Options {
         self.generator.options
+    }
+
+    pub fn site_id(&self) -> StmId {
+        self.site.expect("kernels belong to a statement").1
+    }
+
+    pub fn site_statement(&self) -> &'b ir::Stm {
+        &self.f[self.site_id()]
     }
 
     /// The name of the kernels that the current host statement launches.

@@ -1,14 +1,44 @@
 //! Static estimates for profiles: which statements a kernel's time goes to, and how many bytes it moves.
 
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use indexmap::IndexMap;
 use lens_ir::{Body, Op, Origin, Output, Soac, Space, Stm, Type, Var, given};
 use rustc_hash::FxHashSet;
 
 use super::context::Cx;
 use crate::Val;
+use crate::code::CalleeId;
 
 /// The iterations that a loop is taken to have.
 const ITERATIONS: u64 = 16;
+/// No weight is larger, so that those of a kernel can be added up.
+const HEAVIEST: u64 = 1 << 44;
+
+/// The work in one function of a kernel.
+#[derive(Default)]
+pub struct Estimate {
+    statements: IndexMap<Origin, u64>,
+    /// Each with how often it is made.
+    calls: Vec<(CalleeId, u64)>,
+}
+
+impl Estimate {
+    /// The weights of a kernel's statements, in whichever function they are.
+    pub fn with_callees(self, callees: PrimaryMap<CalleeId, Estimate>) -> Vec<(Origin, u64)> {
+        let add = |total: &mut u64, each: u64, runs: u64| {
+            *total = each.saturating_mul(runs).saturating_add(*total).min(HEAVIEST)
+        };
+        let (mut weights, mut runs_of) = (IndexMap::<Origin, u64>::new(), SecondaryMap::<CalleeId, u64>::new());
+        // In this order, a function comes after all that call it.
+        let callees = callees.iter().rev().map(|(id, callee)| (Some(id), callee));
+        for (id, Estimate { statements, calls }) in std::iter::once((None, &self)).chain(callees) {
+            let runs = id.map_or(1, |id| runs_of[id]);
+            calls.iter().for_each(|&(callee, each)| add(&mut runs_of[callee], each, runs));
+            statements.iter().for_each(|(&origin, &each)| add(weights.entry(origin).or_default(), each, runs));
+        }
+        weights.into_iter().filter(|&(_, weight)| weight > 0).collect()
+    }
+}
 
 impl<'b> Cx<'b> {
     pub fn count_work(&self, stm: &Stm) {
@@ -30,8 +60,19 @@ impl<'b> Cx<'b> {
     pub fn add_work(&self, origin: Origin, cost: u64) {
         if cost > 0 && !self.is_rehearsal {
             let mut work = self.kernel().work.borrow_mut();
-            *work.entry(origin).or_default() += cost * ITERATIONS.pow(self.depth.min(8));
+            *work.statements.entry(origin).or_default() += cost * self.runs();
         }
+    }
+
+    pub fn add_call(&self, callee: CalleeId) {
+        if !self.is_rehearsal {
+            self.kernel().work.borrow_mut().calls.push((callee, self.runs()));
+        }
+    }
+
+    /// How often this code is taken to run, each time that its function does.
+    fn runs(&self) -> u64 {
+        ITERATIONS.pow(self.depth.min(8))
     }
 
     /// Each array from outside is read once at most, and no further than the points' element reads can reach.

@@ -6,9 +6,11 @@
 //! a thread loops.
 
 mod block;
+mod call;
 mod context;
 mod copy;
 mod estimate;
+mod failure;
 mod launch;
 mod names;
 mod options;
@@ -47,12 +49,13 @@ pub struct Generated {
 
 /// What the functions of one program share while they are generated.
 struct Generator<'a> {
-    program: &'a ir::Program,
+    functions: &'a PrimaryMap<FunctionId, ir::Function>,
     options: &'a Options,
     names: FxHashMap<(FunctionId, StmId), SmolStr>,
     kernels: RefCell<PrimaryMap<KernelId, NamedKernel>>,
     checks: RefCell<Vec<Check>>,
     remarks: RefCell<Vec<Remark>>,
+    summaries: RefCell<FxHashMap<FunctionId, call::Summary>>,
 }
 
 pub fn generate(program: &ir::Program, options: &Options) -> Generated {
@@ -61,12 +64,13 @@ pub fn generate(program: &ir::Program, options: &Options) -> Generated {
         names.extend(outline::outlined_loops(program));
     }
     let generator = Generator {
-        program,
+        functions: &program.functions,
         options,
         names,
         kernels: RefCell::default(),
         checks: RefCell::default(),
         remarks: RefCell::default(),
+        summaries: RefCell::default(),
     };
     let functions = program.functions.keys().map(|id| generator.function(id)).collect();
     let program = Program {

@@ -15,6 +15,7 @@ pub struct Options {
     pub(super) hist: Option<Hist>,
     pub(super) atomics: Option<Atomics>,
     pub(super) tiling: Option<Tiling>,
+    pub(super) inlining: Option<Inlining>,
     /// How many consecutive elements a thread of a reduction or a scan takes.
     pub(super) elements: Option<NonZeroU8>,
     /// How often a scan polls an earlier tile before it reduces that tile itself.
@@ -34,6 +35,7 @@ choices! {
     Hist { Shared, Global, SubHistograms, Segmented }
     Atomics { Direct, Cas, Lock }
     Tiling { On, Off }
+    Inlining { Off }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,6 +57,7 @@ impl Options {
             "hist" => self.hist = word(value)?,
             "atomics" => self.atomics = word(value)?,
             "tiling" => self.tiling = word(value)?,
+            "inlining" => self.inlining = word(value)?,
             "elements" => self.elements = parse(value, "a number from 1 to 255")?,
             "polls" => self.polls = parse(value, "a number from 0 to 65535")?,
             _ => return Ok(false),

@@ -24,7 +24,8 @@ fn release_in(body: &mut Body, params: &[Reg], blocks: &FxHashSet<Reg>) -> Vec<R
             if !own.contains(&block) {
                 free.push(block);
             } else if !matches!(inst.op, Op::Return(_)) {
-                reversed.push(Inst { results: Default::default(), op: Op::Host(Box::new(HostOp::Release(block))) });
+                let op = Op::Host(Box::new(HostOp::Release(block)));
+                reversed.push(Inst { id: inst.id, results: Default::default(), op });
             }
         }
         reversed.push(inst);

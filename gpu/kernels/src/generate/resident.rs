@@ -3,14 +3,15 @@
 //! Where the host loads a scalar only to pass it to kernels, perhaps after some arithmetic, each of those kernels does
 //! the load and the arithmetic itself. That is right as long as nothing may have written to the block in between.
 
-use lens_ir::deep;
 use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, PrimaryMap};
+use lens_ir::deep;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Notes;
 use crate::build::remove_dead_code;
-use crate::code::{Base, Body, Function, Inst, Notes, Op, Operand, Place, Reg, walk_mut};
+use crate::code::{Base, Body, Function, Inst, Op, Operand, Place, Reg, walk_mut};
 use crate::host::{HostOp, KernelId, Launch, NamedKernel};
 
 /// The most values that are tracked at once, which also bounds the code that a kernel gains.
@@ -27,7 +28,7 @@ pub fn keep_scalars_on_device(host: &mut Function, notes: &Notes, kernels: &mut 
 /// The registers that are used for more than kernels' arguments, directly or through arithmetic.
 fn needed_by_host(body: &mut Body) -> FxHashSet<Reg> {
     let (mut needed, mut arithmetic) = (FxHashSet::default(), Vec::new());
-    walk_mut(body, &mut |Inst { results, op }| match op {
+    walk_mut(body, &mut |Inst { results, op, .. }| match op {
         Op::Prim(_, args) => arithmetic.push((results[0], args.clone())),
         Op::Host(op) if let HostOp::Launch(Launch { blocks, constants, bytes, .. }) = &**op => {
             needed.extend(constants.iter().chain([blocks, bytes]).filter_map(|operand| operand.as_reg()));
@@ -94,7 +95,11 @@ impl Mover<'_> {
         let written = code.written_blocks();
         let passed = code.function.params.iter().copied().zip(launch.args.iter().copied());
         for (param, arg) in passed.clone() {
-            arg.as_reg().filter(|_| written.contains(param)).inspect(|&block| self.written(block));
+            if let Operand::Reg(block) = arg
+                && written.contains(param)
+            {
+                self.written(block);
+            }
         }
         let (moved, kept): (Vec<_>, Vec<_>) = passed.clone().partition(|&(_, arg)| self.is_pending(arg));
         if moved.is_empty() {
@@ -118,7 +123,7 @@ impl Mover<'_> {
         prologue.reverse();
         let mut translate = |reg: &mut Reg, is_result: bool| {
             *reg = *in_kernel.entry(*reg).or_insert_with(|| {
-                notes.push(self.notes[*reg].clone());
+                notes.adopt_reg(self.notes, *reg);
                 let own = kernel.regs.push(self.host.regs[*reg]);
                 if !is_result {
                     kernel.params.push(own);
@@ -131,6 +136,7 @@ impl Mover<'_> {
             inst.op.visit_regs(&mut |reg| translate(reg, false));
             translate(&mut inst.results[0], true);
         }
+        prologue.iter_mut().for_each(|inst| inst.id = notes.adopt_inst(self.notes, inst.id));
         kernel.body.splice(0..0, prologue);
     }
 

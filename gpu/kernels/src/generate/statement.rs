@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Attrs, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, ParamId, Prim, PrimOp, Selector, Space, Stm,
-    StmId, Subscript, Var,
+    Atom, Attrs, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, Origin, ParamId, Prim, PrimOp, Selector,
+    Space, Stm, StmId, Subscript, Var,
 };
 
 use super::blocks_in_place;
@@ -24,7 +24,7 @@ impl<'b> Cx<'b> {
         let outer = self.b.origin();
         for &id in stms {
             let stm = &self.f[id];
-            self.b.set_origin(stm.origin);
+            self.b.set_origin(if stm.origin == Origin::NONE { outer } else { stm.origin });
             if self.runner == Runner::Host {
                 let cx = self.with(|cx| cx.site = Some((self.function, id)));
                 let is_kernel =
@@ -74,7 +74,8 @@ impl<'b> Cx<'b> {
             Op::Branch(branch) => self.branch(branch, &stm.results),
             Op::Loop(repeat) => self.iterate(repeat, stm),
             Op::Soac(soac) => self.soac(soac, &stm.results),
-            Op::Call(call) => self.call(call, &stm.results),
+            Op::Call(call) if self.runner == Runner::Host => self.call_on_host(call, &stm.results),
+            Op::Call(call) => self.call_in_kernel(call, &stm.results),
             Op::Global(function) => self.receive(HostOp::Global(*function), &stm.results),
 
             Op::Alloc { prim, extents, space: Space::Device } => {
@@ -187,24 +188,10 @@ impl<'b> Cx<'b> {
         state.give(self, &stm.results);
     }
 
-    fn call(&self, call: &Call, results: &[Var]) {
-        let callee = self.inside(call.function);
-        let implied = callee.f.implied_params().into_iter();
-        let implied = implied.map(|it| (it.var, self.size(it.argument(self.f, &call.args), Prim::I64))).collect_vec();
-        if self.runner == Runner::Host {
-            let args = blocks_in_place(self.f, &call.args).map(|arg| self.value(arg));
-            let args = args.chain(implied.iter().map(|&(_, value)| value)).map(|arg| arg.operand).collect();
-            return self.receive(HostOp::Call(call.function, args), results);
-        }
-        let passed = callee.f.params.iter().zip(&call.args).filter(|&(_, &arg)| self.register_type(arg).is_some());
-        passed
-            .map(|(&param, &arg)| (param, self.value(arg)))
-            .chain(implied)
-            .for_each(|(var, value)| callee.bind(var, value));
-        lens_ir::deep(|| callee.body(&callee.f.body));
-        for (&result, &value) in results.iter().zip(&callee.f.body.results) {
-            self.bind(result, callee.value(value));
-        }
+    fn call_on_host(&self, call: &Call, results: &[Var]) {
+        let implied = self.implied_args(call);
+        let args = blocks_in_place(self.f, &call.args).map(|arg| self.value(arg)).chain(implied);
+        self.receive(HostOp::Call(call.function, args.map(|arg| arg.operand).collect()), results);
     }
 
     /// Binds the results of another host function.

@@ -46,7 +46,7 @@ impl Emitter<'_, '_> {
     pub fn length(&self, length: Length) -> u32 {
         match length {
             Length::Fixed(length) => length,
-            Length::Constant(number) => self.constants[number as usize] as u32,
+            Length::Constant(number) => self.unit.constants[number as usize] as u32,
         }
     }
 

@@ -121,7 +121,8 @@ impl Emitter<'_, '_> {
                 self.count(inst.results[0], range, (counter, to), after, body);
             }
             Op::Break => _ = self.b.ins().jump(self.exits[self.exits.len() - 1], &[]),
-            _ => _ = self.b.ins().return_(&[]),
+            Op::Return(results) => self.ret(results),
+            op => unreachable!("{op:?} does not steer"),
         }
         self.b.switch_to_block(after);
     }

@@ -1,6 +1,7 @@
 //! A kernel as Cranelift IR: its control flow and its memory accesses, one scalar at a time.
 
 mod address;
+mod call;
 mod control;
 mod library;
 mod prim;
@@ -13,7 +14,7 @@ use cranelift_codegen::ir::{AbiParam, AtomicRmwOp, Block, InstBuilder, MemFlagsD
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use lens_ir::{Prim, PrimOp, Scalar, deep};
-use lens_kernels::code::{self, ArrayId, Atomic, DeviceOp, Id, Inst, Kernel, Op, Operand, Place, Reg};
+use lens_kernels::code::{self, ArrayId, Atomic, CalleeId, DeviceOp, Id, Inst, Kernel, Op, Operand, Place, Reg};
 
 use rustc_hash::FxHashMap;
 
@@ -30,7 +31,7 @@ pub struct Attachments {
 pub struct Emitter<'a, 'f> {
     pub b: &'a mut FunctionBuilder<'f>,
     pub function: &'a code::Function,
-    /// Of the whole kernel.
+    /// Of the whole function.
     pub mentions: Mentions,
     /// By a loop's index.
     pub plans: RefCell<FxHashMap<Reg, Option<Rc<Plan>>>>,
@@ -41,13 +42,12 @@ pub struct Emitter<'a, 'f> {
     pub is_vectorising: bool,
     /// Where a `Break` goes, innermost last.
     pub exits: Vec<Block>,
-    constants: &'a [i32],
+    unit: Unit<'a>,
     values: SecondaryMap<Reg, Option<Value>>,
     cells: SecondaryMap<Reg, Option<Variable>>,
     arrays: PrimaryMap<ArrayId, Value>,
-    block: Value,
-    blocks: Value,
-    core: Value,
+    frame: Frame,
+    imports: SecondaryMap<CalleeId, Option<call::Import>>,
     attachments: Attachments,
 }
 
@@ -65,15 +65,48 @@ pub fn flags() -> MemFlagsData {
     MemFlagsData::new().with_notrap()
 }
 
-/// Builds a function of the type [`Code`](crate::jit::Code).
-pub fn kernel(b: &mut FunctionBuilder, kernel: &Kernel, constants: &[i32]) -> Attachments {
-    b.func.signature.params.extend([I64, I32, I32, I32].map(AbiParam::new));
+/// What the functions of one kernel share.
+#[derive(Clone, Copy)]
+pub struct Unit<'a> {
+    pub kernel: &'a Kernel,
+    pub constants: &'a [i32],
+    /// What the module knows the first callee by. The others follow in order.
+    pub first_callee: u32,
+}
+
+/// What a function gets besides its own parameters.
+#[derive(Clone, Copy)]
+enum Frame {
+    Kernel {
+        block: Value,
+        blocks: Value,
+        core: Value,
+    },
+    /// With the address of a word for each result.
+    Callee {
+        results: Value,
+    },
+}
+
+/// Builds the kernel's own function, of the type [`Code`](crate::jit::Code), or else one of its callees.
+pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -> Attachments {
+    let function = callee.map_or(&unit.kernel.function, |callee| &unit.kernel.function.callees[callee]);
+    b.func.signature.params = match callee {
+        Some(_) => call::params(function),
+        None => [I64, I32, I32, I32].map(AbiParam::new).into(),
+    };
     let entry = b.create_block();
     b.append_block_params_for_function_params(entry);
     b.switch_to_block(entry);
-    let &[args, block, blocks, core] = b.block_params(entry) else { unreachable!("declared above") };
-    let function = &kernel.function;
-    let (values, cells, arrays, exits, plans, formulas, chains, attachments) = Default::default();
+    let received = b.block_params(entry).to_vec();
+    let (frame, args) = if callee.is_some() {
+        (Frame::Callee { results: received[0] }, received[1..].to_vec())
+    } else {
+        let types = function.params.iter().map(|&param| type_of(function.regs[param].ty));
+        let args = types.zip((0..).step_by(8)).map(|(ty, offset)| b.ins().load(ty, flags(), received[0], offset));
+        (Frame::Kernel { block: received[1], blocks: received[2], core: received[3] }, args.collect())
+    };
+    let (values, cells, arrays, exits, plans, formulas, chains, attachments, imports) = Default::default();
     let (mentions, is_vectorising) = (Mentions::count(&function.body), false);
     let mut e = Emitter {
         b,
@@ -84,19 +117,15 @@ pub fn kernel(b: &mut FunctionBuilder, kernel: &Kernel, constants: &[i32]) -> At
         chains,
         is_vectorising,
         exits,
-        constants,
+        unit,
         values,
         cells,
         arrays,
-        block,
-        blocks,
-        core,
+        frame,
+        imports,
         attachments,
     };
-    for (offset, &param) in (0..).step_by(8).zip(&function.params) {
-        let value = e.b.ins().load(type_of(function.regs[param].ty), flags(), args, offset);
-        e.bind(param, value);
-    }
+    function.params.iter().zip(args).for_each(|(&param, arg)| e.bind(param, arg));
     function.arrays.keys().for_each(|array| e.declare_array(array));
     e.body(&function.body);
     e.b.ins().return_(&[]);
@@ -170,7 +199,8 @@ impl Emitter<'_, '_> {
             Op::If(condition, then, otherwise) if otherwise.is_empty() && only_stores(then) => {
                 return self.store_if(*condition, then);
             }
-            Op::Call(..) | Op::Host(_) => unreachable!("a kernel calls nothing until a back end makes it"),
+            Op::Call(callee, args) => return self.call_callee(*callee, args, &inst.results),
+            Op::Host(op) => unreachable!("a kernel cannot contain {op:?}"),
             _ => return self.control(inst, &mut Emitter::body),
         };
         self.bind(inst.results[0], value);
@@ -178,18 +208,19 @@ impl Emitter<'_, '_> {
 
     /// A block has one thread.
     fn device(&mut self, op: &DeviceOp) -> Option<Value> {
+        let Frame::Kernel { block: task, blocks, core } = self.frame else { unreachable!("a callee only computes") };
         Some(match op {
-            DeviceOp::Id(Id::Block) => self.block,
-            DeviceOp::Id(Id::Blocks) => self.blocks,
+            DeviceOp::Id(Id::Block) => task,
+            DeviceOp::Id(Id::Blocks) => blocks,
             DeviceOp::Id(Id::Lane) => self.b.ins().iconst(I32, 0),
             DeviceOp::Id(Id::SubgroupSize) => self.b.ins().iconst(I32, 1),
             DeviceOp::Constant(number) => {
-                self.constant(Scalar::from_int(Prim::I32, self.constants[*number as usize].into()))
+                self.constant(Scalar::from_int(Prim::I32, self.unit.constants[*number as usize].into()))
             }
             DeviceOp::Shuffle { value, .. } | DeviceOp::All(value) => self.value(*value),
             DeviceOp::Scratch { block, bytes, copies } => {
                 let copies = self.length(*copies);
-                let part = self.b.ins().uextend(I64, if copies > 1 { self.core } else { self.block });
+                let part = self.b.ins().uextend(I64, if copies > 1 { core } else { task });
                 let (start, bytes) = (self.value(Operand::Reg(*block)), self.value(*bytes));
                 let earlier = self.b.ins().imul(part, bytes);
                 self.offset(start, earlier, copies.into())

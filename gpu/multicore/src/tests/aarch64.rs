@@ -58,10 +58,13 @@ fn kernels(db: &Fixture, program: File) -> Vec<(String, Arc<Kernel>)> {
 fn compile(kernel: &Kernel, isa: &dyn TargetIsa) -> CodegenResult<()> {
     let mut constants = vec![OTHER_CONSTANTS; kernel.constants as usize];
     constants[0] = 1;
-    let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
-    context.func.signature.call_conv = isa.default_call_conv();
-    let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
-    emit::kernel(&mut builder, kernel, &constants);
-    builder.finalize(isa.frontend_config());
-    context.compile(isa, &mut ControlPlane::default()).map(drop).map_err(|error| error.inner)
+    let unit = emit::Unit { kernel, constants: &constants, first_callee: 0 };
+    kernel.function.callees.keys().map(Some).chain([None]).try_for_each(|callee| {
+        let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
+        context.func.signature.call_conv = isa.default_call_conv();
+        let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+        emit::function(&mut builder, unit, callee);
+        builder.finalize(isa.frontend_config());
+        context.compile(isa, &mut ControlPlane::default()).map(drop).map_err(|error| error.inner)
+    })
 }

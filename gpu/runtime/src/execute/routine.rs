@@ -71,7 +71,7 @@ impl<'p> Routine<'p> {
     }
 
     pub fn origin(&self, reg: Reg) -> Origin {
-        self.function.notes[reg].origin
+        self.function.notes.origin_of(reg)
     }
 
     /// `exits` gathers the jumps that leave the innermost loop.
@@ -79,7 +79,7 @@ impl<'p> Routine<'p> {
         deep(|| body.iter().for_each(|inst| self.inst(inst, exits)));
     }
 
-    fn inst(&mut self, Inst { results, op }: &'p Inst, exits: &mut Vec<usize>) {
+    fn inst(&mut self, Inst { results, op, .. }: &'p Inst, exits: &mut Vec<usize>) {
         let step = match op {
             Op::Prim(op, args) => {
                 let args: SmallVec<[_; 3]> = args.iter().map(|&arg| self.typed(arg)).collect();

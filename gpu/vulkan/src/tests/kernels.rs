@@ -59,13 +59,14 @@ fn every_type_passes_through_shared_memory_and_shuffles() {
 
 #[test]
 fn calls_reach_private_arrays_and_tables() {
-    let (function, _) = Function::build(&[Prim::I32.into()], |b, args| {
-        let squares = b.private(Prim::I32, b.number(Prim::I64, 4));
-        b.unrolled(args[0].lit(4), |index| squares.at(index).set(index * index));
-        vec![squares.at(args[0]).get(), b.table([false, true, true, false].map(Scalar::from).into()).at(args[0]).get()]
-    });
     let arrays = Bench::new().launch(1, vec![numbers(Prim::I32, LANES)], |b, arrays| {
-        let results = b.call(&Arc::new(function), &[thread(b) & 3]);
+        let callee = b.define("look_up", &[Prim::I32.into()], |args| {
+            let squares = b.private(Prim::I32, b.number(Prim::I64, 4));
+            b.unrolled(args[0].lit(4), |index| squares.at(index).set(index * index));
+            let signs = b.table([false, true, true, false].map(Scalar::from).into());
+            vec![squares.at(args[0]).get(), signs.at(args[0]).get()]
+        });
+        let results = b.call(callee, &[thread(b) & 3]);
         arrays[0].at(thread(b)).set(results[1].select(-results[0], results[0]));
     });
     assert_eq!(arrays[0], numbers(Prim::I32, LANES.map(|lane| [0, -1, -4, 9][lane as usize % 4])));

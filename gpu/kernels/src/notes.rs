@@ -1,0 +1,80 @@
+//! What lies beside a function, and stays out of its content: the source's names, and where each instruction came from.
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use lens_ir::Origin;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+use crate::code::{CalleeId, InstId, Reg};
+
+/// A statement's origin, then that of each call in whose place kernel generation put it, innermost first.
+pub(crate) type Chain = SmallVec<[Origin; 4]>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct ChainId(u32);
+entity_impl!(ChainId, "chain");
+
+/// The two large tables hold no origins, so the copies of a kernel in several programs can share them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notes {
+    pub(crate) regs: Arc<PrimaryMap<Reg, RegNote>>,
+    pub(crate) insts: Arc<PrimaryMap<InstId, ChainId>>,
+    pub(crate) chains: PrimaryMap<ChainId, Chain>,
+    /// Of [`Function::callees`](crate::code::Function::callees).
+    pub callees: PrimaryMap<CalleeId, CalleeNotes>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RegNote {
+    pub name: SmolStr,
+    pub chain: ChainId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CalleeNotes {
+    pub name: SmolStr,
+    pub notes: Notes,
+}
+
+impl Notes {
+    /// Empty if the source has none for it.
+    pub fn name(&self, reg: Reg) -> &str {
+        &self.regs[reg].name
+    }
+
+    /// The code that a register was made for.
+    pub fn origin_of(&self, reg: Reg) -> Origin {
+        self.innermost(self.regs[reg].chain)
+    }
+
+    /// The first of the instruction's [chain](Notes::chain).
+    pub fn origin(&self, inst: InstId) -> Origin {
+        self.innermost(self.insts[inst])
+    }
+
+    /// Where an instruction came from. Each origin's stack of calls ends at the top of a function, and the next origin,
+    /// that of an inlined call, continues it. In a callee, the chain of the `Call` instruction continues the last.
+    pub fn chain(&self, inst: InstId) -> &[Origin] {
+        &self.chains[self.insts[inst]]
+    }
+
+    fn innermost(&self, chain: ChainId) -> Origin {
+        self.chains[chain].first().copied().unwrap_or(Origin::NONE)
+    }
+
+    /// Notes a further register, which stands for one of another function.
+    pub(crate) fn adopt_reg(&mut self, other: &Notes, reg: Reg) {
+        let RegNote { name, chain } = other.regs[reg].clone();
+        let chain = self.chains.push(other.chains[chain].clone());
+        Arc::make_mut(&mut self.regs).push(RegNote { name, chain });
+    }
+
+    /// Likewise for an instruction.
+    pub(crate) fn adopt_inst(&mut self, other: &Notes, inst: InstId) -> InstId {
+        let chain = self.chains.push(other.chain(inst).into());
+        Arc::make_mut(&mut self.insts).push(chain)
+    }
+}
