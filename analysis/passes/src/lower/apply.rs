@@ -9,7 +9,7 @@ use super::frame::Slot;
 use super::intrinsics::Intrinsic;
 use super::sizes::parameter;
 use super::value::{Closure, Code, Value};
-use super::{Lowerer, Nest, Unit, UnitId, Work};
+use super::{Lowered, Lowerer, Nest, Unit, UnitId, Work};
 
 impl<'db> Unit<'db> {
     pub fn generic(&self) -> &'db Generic {
@@ -19,34 +19,34 @@ impl<'db> Unit<'db> {
 
 impl<'db> Lowerer<'_, 'db> {
     /// A definition, an operator or an intrinsic, at the instance that this frame asks for.
-    pub(super) fn global(&self, value: &lens_semantics::Value, instance: &'db [Arg]) -> Value<'db> {
+    pub(super) fn global(&self, value: &lens_semantics::Value, instance: &'db [Arg]) -> Lowered<Value<'db>> {
         let intrinsic = match value {
             lens_semantics::Value::Def(def) => {
                 if !self.session.units.borrow().contains_key(def) {
-                    self.count(Work::Unit);
+                    self.count(Work::Unit)?;
                 }
-                let unit = self.session.load(*def, self.b.origin());
+                let unit = self.session.load(*def, self.b.origin())?;
                 return self.definition(unit, self.instantiate(&unit.generic().params, instance).collect());
             }
             lens_semantics::Value::Builtin(op) => Intrinsic::Operator(*op),
             lens_semantics::Value::Intrinsic(name) => {
-                Intrinsic::named(name).unwrap_or_else(|| self.bug("an unknown intrinsic"))
+                Intrinsic::named(name).ok_or_else(|| self.bug("an unknown intrinsic"))?
             }
-            lens_semantics::Value::Member(..) => self.unresolved(),
+            lens_semantics::Value::Member(..) => return Err(self.unresolved()),
         };
         let mut closure = Closure { unchecked: self.unchecked, ..Closure::new(Code::Intrinsic(intrinsic), Vec::new()) };
         let needed = instance.iter().enumerate().skip(instance.len() - intrinsic.result_types());
         closure.bindings.extend(needed.map(|(position, arg)| (Var::new(position), self.pending(arg, false))));
-        closure.into()
+        Ok(closure.into())
     }
 
-    fn definition(&self, unit: Unit<'db>, bindings: Vec<(Var, Slot<'db>)>) -> Value<'db> {
+    fn definition(&self, unit: Unit<'db>, bindings: Vec<(Var, Slot<'db>)>) -> Lowered<Value<'db>> {
         let closure = Closure { bindings, ..Closure::new(Code::Global(unit.id), Vec::new()) };
         match (&*unit.function.params, &*unit.generic().params) {
             ([], []) => self.constant(unit),
             // Its value may depend on the instance, so it is a function of that alone.
             ([], _) => self.run(&closure),
-            _ => closure.into(),
+            _ => Ok(closure.into()),
         }
     }
 
@@ -66,17 +66,23 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// Leaves the origin as it found it.
-    pub(super) fn apply(&self, function: &Value<'db>, args: impl IntoIterator<Item = Value<'db>>) -> Value<'db> {
+    pub(super) fn apply(
+        &self,
+        function: &Value<'db>,
+        args: impl IntoIterator<Item = Value<'db>>,
+    ) -> Lowered<Value<'db>> {
         let (mut result, mut args) = (function.clone(), args.into_iter().peekable());
         while args.peek().is_some() {
-            let Value::Function(closure) = result else { self.bug("a call of something that is not a function") };
+            let Value::Function(closure) = result else {
+                return Err(self.bug("a call of something that is not a function"));
+            };
             let mut closure = std::rc::Rc::unwrap_or_clone(closure);
             self.own_held_args(&mut closure);
             let arity = self.arity(&closure.code);
             closure.args.extend(args.by_ref().take(arity - closure.args.len()));
-            result = if closure.args.len() < arity { closure.into() } else { self.run(&closure) };
+            result = if closure.args.len() < arity { self.sole(closure).into() } else { self.run(&closure)? };
         }
-        result
+        Ok(result)
     }
 
     fn arity(&self, code: &Code<'db>) -> usize {
@@ -91,30 +97,34 @@ impl<'db> Lowerer<'_, 'db> {
 
     /// The unit, the parameters and the body of code that has them.
     pub(super) fn source_of(&self, code: &Code<'db>) -> (Unit<'db>, &'db [PatId], ExprId) {
-        let (Code::Global(unit) | Code::Local(unit, _) | Code::Lambda(unit, _)) = *code else { self.bug("no source") };
+        let (Code::Global(unit) | Code::Local(unit, _) | Code::Lambda(unit, _)) = *code else {
+            unreachable!("code without a source")
+        };
         let unit = self.session.unit(unit);
         match *code {
             Code::Local(_, function) => (unit, &function.params, function.body),
             Code::Lambda(_, lambda) => match &unit.body[lambda] {
                 Expr::Lambda { params, body, .. } => (unit, params, *body),
-                _ => self.bug("a lambda that is not one"),
+                _ => unreachable!("a lambda that is not one"),
             },
             _ => (unit, &unit.function.params, unit.function.body),
         }
     }
 
     fn path_of(&self, unit: UnitId, section: ExprId) -> &'db [Step] {
-        let Expr::PathSection(path) = &self.session.unit(unit).body[section] else { self.bug("no path") };
+        let Expr::PathSection(path) = &self.session.unit(unit).body[section] else {
+            unreachable!("a section without a path")
+        };
         path
     }
 
     /// Runs a closure that has all its arguments.
-    fn run(&self, closure: &Closure<'db>) -> Value<'db> {
+    fn run(&self, closure: &Closure<'db>) -> Lowered<Value<'db>> {
         let (args, origin) = (&closure.args, self.b.origin());
         let here = Lowerer { unchecked: self.unchecked || closure.unchecked, ..*self };
         self.b.at(origin, || match &closure.code {
             Code::Global(_) | Code::Local(..) | Code::Lambda(..) => self.deeper(Nest::Call, || {
-                let (callee, body) = here.enter(closure);
+                let (callee, body) = here.enter(closure)?;
                 callee.call_or_inline(closure, body, self.noinline)
             }),
             Code::Path(unit, section) => {
@@ -128,7 +138,8 @@ impl<'db> Lowerer<'_, 'db> {
             Code::InSize(level, body) => here.inside(closure, Some(parameter(*level))).size(body),
             Code::Blank(arrow) => here.inside(closure, arrow.name).hole(&arrow.result),
             Code::Intrinsic(intrinsic) => {
-                self.deeper(Nest::Repetition, || here.intrinsic(*intrinsic, &closure.bindings, args))
+                let args: smallvec::SmallVec<[_; 4]> = args.iter().map(|arg| arg.clone().shared()).collect();
+                self.deeper(Nest::Repetition, || here.intrinsic(*intrinsic, &closure.bindings, &args))
             }
         })
     }
@@ -144,7 +155,7 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// Binds the closure's variables and parameters in a new frame, and gives its body.
-    pub(super) fn enter(&self, closure: &Closure<'db>) -> (Self, ExprId) {
+    pub(super) fn enter(&self, closure: &Closure<'db>) -> Lowered<(Self, ExprId)> {
         let frames = &self.session.frames;
         let (unit, params, body) = self.source_of(&closure.code);
         let frame = frames.open(closure.scope);
@@ -154,22 +165,22 @@ impl<'db> Lowerer<'_, 'db> {
         for (var, slot) in closure.bindings.iter().filter(|binding| !is_fallback(&binding.1)) {
             frames.set(frame, *var, slot.clone());
         }
-        params.iter().zip(&closure.args).for_each(|(&param, arg)| callee.bind(param, arg));
+        params.iter().zip(&closure.args).try_for_each(|(&param, arg)| callee.bind(param, arg))?;
         for (var, slot) in closure.bindings.iter().filter(|binding| !frames.owns(frame, binding.0)) {
             match slot {
                 Slot::Pending { arg: Arg::Size(_), .. } => {
-                    self.pending_size(slot).into_iter().for_each(|size| callee.define(*var, size.into()));
+                    self.pending_size(slot)?.into_iter().for_each(|size| callee.define(*var, size.into()));
                 }
                 _ => frames.set(frame, *var, slot.clone()),
             }
         }
-        (callee, body)
+        Ok((callee, body))
     }
 
     /// The value of a size argument, unless only a later argument can tell.
-    pub(super) fn pending_size(&self, slot: &Slot<'db>) -> Option<Atom> {
-        let Slot::Pending { arg: Arg::Size(size), frame, .. } = *slot else { return None };
+    pub(super) fn pending_size(&self, slot: &Slot<'db>) -> Lowered<Option<Atom>> {
+        let Slot::Pending { arg: Arg::Size(size), frame, .. } = *slot else { return Ok(None) };
         let user = Lowerer { frame, ..*self };
-        user.can_evaluate(size).then(|| user.size(size).atom())
+        user.can_evaluate(size).then(|| Ok(user.size(size)?.atom())).transpose()
     }
 }

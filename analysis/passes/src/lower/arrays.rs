@@ -5,7 +5,7 @@ use lens_semantics::IndexKind;
 use lens_syntax::{Index, RangeKind};
 
 use super::value::Value;
-use super::{IntoPart, Lowerer, message};
+use super::{IntoPart, Lowered, Lowerer, message};
 
 /// One dimension of `a[..]`, evaluated.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ pub(super) fn written(indices: &[Index], operands: &mut dyn Iterator<Item = Atom
 impl<'db> Lowerer<'_, 'db> {
     /// Of one row or more.
     pub(super) fn array_literal(&self, rows: &[Value<'db>]) -> Value<'db> {
-        let mut leaves: Vec<_> = rows.iter().map(|row| row.leaves().into_iter()).collect();
+        let mut leaves: Vec<_> = rows.iter().map(|row| self.separated(row.clone()).leaves().into_iter()).collect();
         let columns = rows[0].map_leaves(|_, shape| {
             let column = leaves.iter_mut().filter_map(Iterator::next);
             self.b.literal(column.map(|leaf| self.b.coerce(leaf, shape)).collect())
@@ -50,7 +50,7 @@ impl<'db> Lowerer<'_, 'db> {
         Value::array((rows.len() as i64).into(), columns)
     }
 
-    pub(super) fn range(&self, start: Atom, second: Option<Atom>, end: Atom, kind: RangeKind) -> Value<'db> {
+    pub(super) fn range(&self, start: Atom, second: Option<Atom>, end: Atom, kind: RangeKind) -> Lowered<Value<'db>> {
         let (b, prim) = (self.b, self.b.prim_of(start));
         let wide = |value: Atom| b.convert(value, Prim::I64);
         let direction: i64 = if kind == RangeKind::DownTo { -1 } else { 1 };
@@ -81,7 +81,7 @@ impl<'db> Lowerer<'_, 'db> {
                 None => message!["Range ", start, dots, end, " is invalid."],
             }
         });
-        self.under(check, || Value::array(count, b.iota(count, start, step)))
+        self.under(check, || Ok(Value::array(count, b.iota(count, start, step))))
     }
 
     /// How many of `start`, `start + stride`, .. come before `end`.
@@ -109,17 +109,17 @@ impl<'db> Lowerer<'_, 'db> {
         path.iter().map(step).collect()
     }
 
-    pub(super) fn follow(&self, value: &Value<'db>, path: &[Step<'db>]) -> Value<'db> {
-        path.iter().fold(value.clone(), |value, step| match step {
-            Step::Field(name) => value.part(name).clone(),
+    pub(super) fn follow(&self, value: &Value<'db>, path: &[Step<'db>]) -> Lowered<Value<'db>> {
+        path.iter().try_fold(value.clone(), |value, step| match step {
+            Step::Field(name) => Ok(value.part(name).clone()),
             Step::Index(selectors) => self.index(&value, selectors),
         })
     }
 
-    pub(super) fn index(&self, array: &Value<'db>, selectors: &[Selector]) -> Value<'db> {
+    pub(super) fn index(&self, array: &Value<'db>, selectors: &[Selector]) -> Lowered<Value<'db>> {
         let (shape, rows) = array.peel(selectors.len());
         let (slice, check) = self.subscripts(&shape, selectors);
-        self.under(check, || self.sliced(rows, &slice))
+        self.under(check, || Ok(self.sliced(rows, &slice)))
     }
 
     /// Applies the subscripts to the dimensions in front of `rows`.
@@ -181,7 +181,7 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// `target with path = value`
-    pub(super) fn update(&self, target: &Value<'db>, path: &[Step<'db>], value: &Value<'db>) -> Value<'db> {
+    pub(super) fn update(&self, target: &Value<'db>, path: &[Step<'db>], value: &Value<'db>) -> Lowered<Value<'db>> {
         self.update_within(target, &[], path, value)
     }
 
@@ -192,34 +192,35 @@ impl<'db> Lowerer<'_, 'db> {
         slice: &[Subscript],
         path: &[Step<'db>],
         value: &Value<'db>,
-    ) -> Value<'db> {
+    ) -> Lowered<Value<'db>> {
         let b = self.b;
         let is_sliced = slice.iter().any(|subscript| subscript.count().is_some());
         match path {
-            [] if slice.is_empty() => value.clone(),
+            [] if slice.is_empty() => Ok(value.clone()),
             [Step::Field(name), rest @ ..] => {
-                rows.with_part(name, lens_ir::deep(|| self.update_within(rows.part(name), slice, rest, value)))
+                Ok(rows.with_part(name, lens_ir::deep(|| self.update_within(rows.part(name), slice, rest, value))?))
             }
             [Step::Index(selectors), rest @ ..] if !is_sliced => {
                 let (shape, inner) = rows.peel(selectors.len());
                 let (more, check) = self.subscripts(&shape, selectors);
                 let updated = || lens_ir::deep(|| self.update_within(inner, &[slice, &more].concat(), rest, value));
-                Value::arrays(&shape, self.under(check, updated))
+                Ok(Value::arrays(&shape, self.under(check, updated)?))
             }
             // These indices are into the slice, and not into its rows.
             [Step::Index(_), ..] => {
                 let copy = self.sliced(rows, slice).map_leaves(|leaf, _| b.copy(leaf));
-                self.update_within(rows, slice, &[], &lens_ir::deep(|| self.update(&copy, path, value)))
+                self.update_within(rows, slice, &[], &lens_ir::deep(|| self.update(&copy, path, value))?)
             }
             [] => {
+                let value = &self.separated(value.clone());
                 let place = Value::arrays(&counts(slice), rows.clone());
                 let check =
                     self.check_sizes(value, &place, "A value of shape ", " cannot be written to a slice of shape ");
                 self.under(check, || {
                     let mut written = self.fitted(&place.with_leaves(value.leaves())).leaves().into_iter();
-                    rows.map_leaves(|leaf, _| {
+                    Ok(rows.map_leaves(|leaf, _| {
                         b.update(leaf, slice.iter().copied(), written.next().expect("a like value"))
-                    })
+                    }))
                 })
             }
         }

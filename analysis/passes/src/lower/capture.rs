@@ -13,34 +13,38 @@ use lens_syntax::Node;
 use super::frame::Slot;
 use super::sizes::parameter;
 use super::value::{Closure, Code, Mapper, Role, Value};
-use super::{Lowerer, Work};
+use super::{Lowered, Lowerer, Work};
 
 impl<'db> Lowerer<'_, 'db> {
-    pub(super) fn seal(&self, value: &Value<'db>) -> Value<'db> {
-        value.map_functions(|closure| lens_ir::deep(|| self.seal_closure(closure)))
+    pub(super) fn seal(&self, value: &Value<'db>) -> Lowered<Value<'db>> {
+        let closures = value.nodes().filter_map(|node| if let Value::Function(it) = node { Some(it) } else { None });
+        let sealed: Lowered<Vec<_>> = closures.map(|closure| lens_ir::deep(|| self.seal_closure(closure))).collect();
+        let mut sealed = sealed?.into_iter();
+        Ok(value.map_functions(|_| sealed.next().expect("a closure for each function")))
     }
 
-    fn seal_closure(&self, closure: &Closure<'db>) -> Closure<'db> {
-        self.count(Work::Closure);
+    fn seal_closure(&self, closure: &Closure<'db>) -> Lowered<Closure<'db>> {
+        self.count(Work::Closure)?;
         let captured = closure.scope.into_iter().flat_map(|scope| {
             let mentioned = self.mentions(&closure.code).0.into_iter();
             mentioned.filter_map(move |var| Some((var, self.session.frames.get(scope, var)?)))
         });
-        let slots = captured.chain(closure.bindings.iter().cloned());
-        Closure {
-            code: closure.code.clone(),
-            scope: None,
-            bindings: slots.filter_map(|(var, slot)| Some((var, self.seal_slot(&slot)?))).collect(),
-            args: closure.args.iter().map(|arg| self.seal(arg)).collect(),
-            unchecked: closure.unchecked,
+        let mut bindings = Vec::new();
+        for (var, slot) in captured.chain(closure.bindings.iter().cloned()) {
+            bindings.extend(self.seal_slot(&slot)?.map(|sealed| (var, sealed)));
         }
+        let args = closure.args.iter().map(|arg| self.seal(arg)).collect::<Lowered<_>>()?;
+        Ok(Closure { bindings, unchecked: closure.unchecked, ..Closure::new(closure.code.clone(), args) })
     }
 
-    fn seal_slot(&self, slot: &Slot<'db>) -> Option<Slot<'db>> {
-        Some(match slot {
-            Slot::Value(value) => Slot::Value(self.seal(value)),
-            Slot::Pending { arg: Arg::Size(_), .. } => Slot::Value(self.pending_size(slot)?.into()),
-            _ => Slot::Type { model: self.seal(&self.model(self.skeleton_of(slot))), lifted: slot.is_lifted() },
+    fn seal_slot(&self, slot: &Slot<'db>) -> Lowered<Option<Slot<'db>>> {
+        Ok(match slot {
+            Slot::Value(value) => Some(Slot::Value(self.seal(value)?)),
+            Slot::Pending { arg: Arg::Size(_), .. } => self.pending_size(slot)?.map(|size| Slot::Value(size.into())),
+            _ => {
+                let model = self.model(self.skeleton_of(slot)?)?;
+                Some(Slot::Type { model: self.seal(&model)?, lifted: slot.is_lifted() })
+            }
         })
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::capture::map_sealed;
 use super::value::{Closure, Role, Value};
-use super::{Lowerer, Nest, Unit};
+use super::{Lowered, Lowerer, Nest, Unit};
 
 #[derive(Clone)]
 pub(super) struct Constant<'db> {
@@ -48,20 +48,23 @@ pub(super) struct InstanceKey<'db> {
 
 impl<'db> Lowerer<'_, 'db> {
     /// The value of a definition without parameters, which is computed once, before the program is timed.
-    pub(super) fn constant(&self, unit: Unit<'db>) -> Value<'db> {
+    pub(super) fn constant(&self, unit: Unit<'db>) -> Lowered<Value<'db>> {
         let known = self.session.constants.borrow().get(&unit.id).cloned();
-        let Constant { value, function } = known.unwrap_or_else(|| {
-            let constant = self.deeper(Nest::Call, || self.lower_constant(unit));
-            self.session.constants.borrow_mut().insert(unit.id, constant.clone());
-            constant
-        });
-        let Some(function) = function else { return value };
+        let Constant { value, function } = match known {
+            Some(constant) => constant,
+            None => {
+                let constant = self.deeper(Nest::Call, || self.lower_constant(unit))?;
+                self.session.constants.borrow_mut().insert(unit.id, constant.clone());
+                constant
+            }
+        };
+        let Some(function) = function else { return Ok(value) };
         let results = self.session.globals.borrow()[&function].clone();
         let own = results.iter().map(|result| Atom::from(result.0));
         let atoms: FxHashMap<Atom, Atom> = own.zip(self.read_global(function)).collect();
         let value = map_sealed(&value, &mut |atom, _| atoms.get(&atom).copied().unwrap_or(atom));
         self.name(&unit.body[unit.function.name], &value);
-        value
+        Ok(value)
     }
 
     fn read_global(&self, function: FunctionId) -> Vec<Atom> {
@@ -76,11 +79,11 @@ impl<'db> Lowerer<'_, 'db> {
         })
     }
 
-    fn lower_constant(&self, unit: Unit<'db>) -> Constant<'db> {
+    fn lower_constant(&self, unit: Unit<'db>) -> Lowered<Constant<'db>> {
         let b = Builder::new(&self.session.workspace);
         let lowerer = self.session.lowerer(&b, unit);
         let (mut results, mut seen) = (Vec::new(), FxHashSet::default());
-        let value = map_sealed(&lowerer.seal(&lowerer.expr(unit.function.body)), &mut |atom, role| {
+        let value = map_sealed(&lowerer.seal(&lowerer.expr(unit.function.body)?)?, &mut |atom, role| {
             let atom = if let Role::Leaf(shape) = role { b.coerce(atom, shape) } else { atom };
             results.extend(atom.as_var().filter(|&var| seen.insert(var)).map(|var| (var, b.ty(var))));
             atom
@@ -92,53 +95,57 @@ impl<'db> Lowerer<'_, 'db> {
             self.session.globals.borrow_mut().insert(id, results.into());
             id
         });
-        Constant { value, function }
+        Ok(Constant { value, function })
     }
 
     /// Emits a call of this unit's function, whose frame [`Lowerer::enter`] has just made from `closure`. Gives nothing
     /// if a function or an accumulator would have to cross the call, or if the instance is not of the kind wanted.
     ///
     /// An instance takes the atoms of the sealed closure, and returns all of its result's sizes and then its leaves.
-    pub(super) fn call_instance(&self, closure: &Closure<'db>, wanted: Wanted) -> Option<Value<'db>> {
+    pub(super) fn call_instance(&self, closure: &Closure<'db>, wanted: Wanted) -> Lowered<Option<Value<'db>>> {
         let Lowerer { b, unit, .. } = *self;
         let arity = closure.args.len();
         let ty = &unit.generic().ty;
-        let (skeleton, extents) = self.skeleton(ty.arrows().take(arity).last().map_or(ty, |arrow| &arrow.result));
+        let (skeleton, extents) = self.skeleton(ty.arrows().take(arity).last().map_or(ty, |arrow| &arrow.result))?;
         if wanted == Wanted::Plain && !extents.is_empty() {
-            return None;
+            return Ok(None);
         }
-        let sealed = self.seal(&Closure { bindings: self.instance_here(), ..closure.clone() }.into());
+        let given: Vec<Value<'db>> = closure.args.iter().map(|arg| self.separated(arg.clone())).collect();
+        let sealed =
+            self.seal(&Closure { bindings: self.instance_here(), args: given.clone(), ..closure.clone() }.into())?;
         let (key, mut args) = self.key_of(&sealed);
         if skeleton.has_function() || args.iter().any(|&arg| self.is_token(arg)) {
             if unit.is_recursive {
-                self.refuse("a recursive function that takes an accumulator or returns a function is not supported");
+                return Err(self
+                    .refusal("a recursive function that takes an accumulator or returns a function is not supported"));
             }
-            return None;
+            return Ok(None);
         }
 
         // The scheme knows which results are fresh even if no result type is written.
         let scheme = value_scheme(self.session.db, &lens_semantics::Value::Def(unit.def));
         let arrows: Vec<_> = scheme.generic.ty.arrows().take(arity).collect();
         let consumed: FxHashSet<Atom> =
-            arrows.iter().zip(&closure.args).flat_map(|(arrow, arg)| arg.starred(&arrow.consumed)).collect();
+            arrows.iter().zip(&given).flat_map(|(arrow, arg)| arg.starred(&arrow.consumed)).collect();
         let mut consumes: Vec<bool> = args.iter().map(|arg| consumed.contains(arg) && b.ty(*arg).is_array()).collect();
         let known = self.session.instances.borrow().get(&key).cloned();
         let Instance { function, is_plain, globals } =
-            known.unwrap_or_else(|| self.lower_instance(key, &sealed, &consumes));
+            known.map_or_else(|| self.lower_instance(key, &sealed, &consumes), Ok)?;
         if wanted == Wanted::Plain && !is_plain {
-            return None;
+            return Ok(None);
         }
         args.extend(globals.iter().map(|&(global, position)| self.read_global(global)[position]));
         consumes.resize(args.len(), false);
 
         let sizes: Vec<Var> = extents.iter().map(|_| b.declare("", Type::I64)).collect();
-        let known_sizes = extents.iter().zip(&sizes).map(|(extent, &size)| self.measure(extent).unwrap_or(size.into()));
-        let value = self.declare_like(&skeleton.with_sizes(known_sizes));
+        let known_sizes =
+            extents.iter().zip(&sizes).map(|(extent, &size)| Ok(self.measure(extent)?.unwrap_or(size.into())));
+        let value = self.declare_like(&skeleton.with_sizes(known_sizes.collect::<Lowered<Vec<Atom>>>()?));
         let results: Vec<Var> = sizes.iter().copied().chain(value.leaves().into_iter().map(Atom::var)).collect();
         let unique: FxHashSet<Atom> = arrows.last().into_iter().flat_map(|arrow| value.starred(&arrow.fresh)).collect();
         let fresh = results.iter().map(|&var| unique.contains(&var.into()) || !b.ty(var).is_array()).collect();
         b.call(Call { function, args, consumes, fresh, is_plain }, &results);
-        Some(value)
+        Ok(Some(value))
     }
 
     /// Also gives the arguments. An atom that is a size anywhere is passed once.
@@ -167,7 +174,7 @@ impl<'db> Lowerer<'_, 'db> {
         (InstanceKey { closure, params }, args)
     }
 
-    fn lower_instance(&self, key: InstanceKey<'db>, sealed: &Value<'db>, consumes: &[bool]) -> Instance {
+    fn lower_instance(&self, key: InstanceKey<'db>, sealed: &Value<'db>, consumes: &[bool]) -> Lowered<Instance> {
         let b = Builder::new(&self.session.workspace);
         let (mut positions, mut params) = (key.params.iter(), Vec::<Atom>::new());
         let own = map_sealed(sealed, &mut |atom, role| {
@@ -183,18 +190,18 @@ impl<'db> Lowerer<'_, 'db> {
         let unfinished = Instance { function: id, is_plain: false, globals: Rc::default() };
         self.session.instances.borrow_mut().insert(key.clone(), unfinished);
 
-        let Value::Function(closure) = own else { self.bug("an instance of something that is not a function") };
+        let Value::Function(closure) = own else { unreachable!("an instance of something that is not a function") };
         let outside = self.session.lowerer(&b, self.unit);
-        let (callee, body) = outside.enter(&closure);
+        let (callee, body) = outside.enter(&closure)?;
         let callee = Lowerer { caller: lens_ir::Origin::NONE, ..callee };
-        let result = callee.fitted(&callee.expr(body));
+        let result = callee.fitted(&callee.separated(callee.expr(body)?));
         let name = self.unit.body[self.unit.function.name].clone();
         let mut function = b.finish(name, [result.sizes(), result.leaves()].concat());
         let globals = make_plain(&mut function);
         self.session.functions.borrow_mut()[id] = function;
         let instance = Instance { function: id, is_plain: globals.is_some(), globals: globals.unwrap_or_default() };
         self.session.instances.borrow_mut().insert(key, instance.clone());
-        instance
+        Ok(instance)
     }
 }
 

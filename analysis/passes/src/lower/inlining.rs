@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::functions::Wanted;
 use super::value::{Closure, Code, Value};
-use super::{Lowerer, UnitId};
+use super::{Lowered, Lowerer, UnitId};
 
 /// A function is large if its copies have this many statements on average.
 const LARGE: usize = 48;
@@ -38,13 +38,18 @@ impl Copies {
 impl<'db> Lowerer<'_, 'db> {
     /// The result of the closure whose frame [`Lowerer::enter`] has just made. `asks_for_call` tells of a
     /// `#[noinline]` on the application.
-    pub(super) fn call_or_inline(&self, closure: &Closure<'db>, body: ExprId, asks_for_call: bool) -> Value<'db> {
+    pub(super) fn call_or_inline(
+        &self,
+        closure: &Closure<'db>,
+        body: ExprId,
+        asks_for_call: bool,
+    ) -> Lowered<Value<'db>> {
         let unit = self.unit;
         if !matches!(closure.code, Code::Global(_)) {
             return self.expr(body);
         }
         if unit.is_recursive || unit.is_noinline || asks_for_call && !unit.is_prelude {
-            return self.call_instance(closure, Wanted::Any).unwrap_or_else(|| self.expr(body));
+            return self.call_instance(closure, Wanted::Any)?.map_or_else(|| self.expr(body), Ok);
         }
         // What a higher-order function comes to depends on its arguments, so an instance would seldom be used twice.
         if unit.is_prelude || closure.args.iter().any(Value::has_function) {
@@ -52,16 +57,16 @@ impl<'db> Lowerer<'_, 'db> {
         }
         let inlined = &self.session.inlined.0;
         let is_over_budget = inlined.borrow().get(&unit.id).is_some_and(|copies| copies.are_over_budget());
-        if let Some(results) = is_over_budget.then(|| self.call_instance(closure, Wanted::Plain)).flatten() {
-            return results;
+        if is_over_budget && let Some(results) = self.call_instance(closure, Wanted::Plain)? {
+            return Ok(results);
         }
         let before = self.b.function().stms.len();
-        let result = self.expr(body);
+        let result = self.expr(body)?;
         let mut inlined = inlined.borrow_mut();
         let copies = inlined.entry(unit.id).or_default();
         copies.count += 1;
         copies.statements += self.b.function().stms.len() - before;
         copies.is_needed |= is_over_budget;
-        result
+        Ok(result)
     }
 }

@@ -5,7 +5,7 @@ use lens_semantics::{Builtin, Var};
 
 use super::frame::Slot;
 use super::value::Value;
-use super::{Lowerer, message};
+use super::{Lowered, Lowerer, message};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Intrinsic {
@@ -126,29 +126,29 @@ impl<'db> Lowerer<'_, 'db> {
         intrinsic: Intrinsic,
         types: &[(Var, Slot<'db>)],
         args: &[Value<'db>],
-    ) -> Value<'db> {
+    ) -> Lowered<Value<'db>> {
         let b = self.b;
         let operand = |position: usize| self.primitive_operand(&args[position]);
-        let target = || b.prim_of(self.primitive_operand(&self.skeleton_of(&types[0].1).0));
-        let write = |token, pair: &[Value<'db>]| self.write(&token, &pair[0], &pair[1]);
+        let target = || self.primitive_operand(&self.skeleton_of(&types[0].1)?.0).map(|zero| b.prim_of(zero));
+        let write = |token, pair: &[Value<'db>]| Ok(self.write(&token, &pair[0], &pair[1]));
         let stream = |token, element: &[Value<'db>]| self.apply(&args[args.len() - 2], [token, element[0].clone()]);
         let monoid = || Some((&args[1], &args[2]));
-        match intrinsic {
-            Intrinsic::Operator(op) => self.operator(op, &args[0], &args[1]).into(),
+        Ok(match intrinsic {
+            Intrinsic::Operator(op) => self.operator(op, &args[0], &args[1])?.into(),
             Intrinsic::Primitive(op) => {
-                self.primitive(op, &(0..args.len()).map(operand).collect::<lens_ir::Args>()).into()
+                self.primitive(op, &(0..args.len()).map(operand).collect::<Lowered<lens_ir::Args>>()?)?.into()
             }
-            Intrinsic::ShiftInZeros => self.shift_in_zeros(operand(0), operand(1)).into(),
-            Intrinsic::Convert => self.convert(operand(0), target()).into(),
-            Intrinsic::Bitcast => self.primitive(PrimOp::Bitcast(target()), &[operand(0)]).into(),
-            Intrinsic::Map => self.map(&args[0], &args[1], &types[0].1),
-            Intrinsic::FlatMap => self.flatmap(&args[0], &args[1], [&types[0].1, &types[1].1]),
-            Intrinsic::Reduce { commutative } => self.reduce((&args[0], &args[1]), &args[2], commutative),
-            Intrinsic::Scan => self.scan((&args[0], &args[1]), &args[2]),
-            Intrinsic::Scatter(rank) => self.accumulate(&args[0], rank, None, &args[1..], write),
-            Intrinsic::Hist(rank) => self.accumulate(&args[0], rank, monoid(), &args[3..], write),
-            Intrinsic::ScatterStream => self.accumulate(&args[0], 1, None, &args[2..], stream),
-            Intrinsic::HistStream => self.accumulate(&args[0], 1, monoid(), &args[4..], stream),
+            Intrinsic::ShiftInZeros => self.shift_in_zeros(operand(0)?, operand(1)?)?.into(),
+            Intrinsic::Convert => self.convert(operand(0)?, target()?).into(),
+            Intrinsic::Bitcast => self.primitive(PrimOp::Bitcast(target()?), &[operand(0)?])?.into(),
+            Intrinsic::Map => self.map(&args[0], &args[1], &types[0].1)?,
+            Intrinsic::FlatMap => self.flatmap(&args[0], &args[1], [&types[0].1, &types[1].1])?,
+            Intrinsic::Reduce { commutative } => self.reduce((&args[0], &args[1]), &args[2], commutative)?,
+            Intrinsic::Scan => self.scan((&args[0], &args[1]), &args[2])?,
+            Intrinsic::Scatter(rank) => self.accumulate(&args[0], rank, None, &args[1..], write)?,
+            Intrinsic::Hist(rank) => self.accumulate(&args[0], rank, monoid(), &args[3..], write)?,
+            Intrinsic::ScatterStream => self.accumulate(&args[0], 1, None, &args[2..], stream)?,
+            Intrinsic::HistStream => self.accumulate(&args[0], 1, monoid(), &args[4..], stream)?,
             Intrinsic::Write => self.write(&args[0], &args[1], &args[2]),
             Intrinsic::Zip(_) => {
                 Value::array(args[0].as_array().0, Value::tuple(args.iter().map(|arg| arg.as_array().1.clone())))
@@ -160,14 +160,15 @@ impl<'db> Lowerer<'_, 'db> {
             Intrinsic::Replicate => {
                 let count = args[0].atom();
                 let check = self.check(|| b.le(0, count), || message!["Range 0..1..<", count, " is invalid."]);
-                self.under(check, || Value::array(count, args[1].map_leaves(|leaf, _| b.replicate(&[count], leaf))))
+                let row = self.separated(args[1].clone());
+                self.under(check, || Ok(Value::array(count, row.map_leaves(|leaf, _| b.replicate(&[count], leaf)))))?
             }
-            Intrinsic::Concat => self.concat(&args[0], &args[1]),
+            Intrinsic::Concat => self.concat(&args[0], &args[1])?,
             Intrinsic::Flatten => {
                 let (shape, rows) = args[0].peel(2);
                 self.reshaped(&[b.mul(shape[0], shape[1])], rows)
             }
-            Intrinsic::Unflatten => self.unflatten(args[0].atom(), args[1].atom(), &args[2]),
+            Intrinsic::Unflatten => self.unflatten(args[0].atom(), args[1].atom(), &args[2])?,
             Intrinsic::Transpose => {
                 let (shape, rows) = args[0].peel(2);
                 let swapped = rows.map_leaves(|leaf, inner| {
@@ -185,7 +186,7 @@ impl<'db> Lowerer<'_, 'db> {
                 let dims = args[2..].chunks(2).map(|pair| FlatDim { count: pair[0].atom(), stride: pair[1].atom() });
                 let slice = FlatSlice { offset: args[1].atom(), dims: dims.collect() };
                 let shape: Vec<Atom> = slice.dims.iter().map(|dim| dim.count).collect();
-                Value::arrays(&shape, self.flat_slice(&args[0], &slice, |leaf| b.flat_index(leaf, slice.clone())))
+                Value::arrays(&shape, self.flat_slice(&args[0], &slice, |leaf| b.flat_index(leaf, slice.clone()))?)
             }
             Intrinsic::FlatUpdate(rank) => {
                 let value = &args[2 + rank];
@@ -194,20 +195,20 @@ impl<'db> Lowerer<'_, 'db> {
                 let slice = FlatSlice { offset: args[1].atom(), dims: dims.collect() };
                 let mut written = value.leaves().into_iter();
                 let update = |leaf| b.flat_update(leaf, slice.clone(), written.next().expect("a like value"));
-                Value::array(args[0].as_array().0, self.flat_slice(&args[0], &slice, update))
+                Value::array(args[0].as_array().0, self.flat_slice(&args[0], &slice, update)?)
             }
-            Intrinsic::Differentiate => self.refuse("automatic differentiation is not supported"),
-        }
+            Intrinsic::Differentiate => return Err(self.refusal("automatic differentiation is not supported")),
+        })
     }
 
-    fn concat(&self, first: &Value<'db>, second: &Value<'db>) -> Value<'db> {
+    fn concat(&self, first: &Value<'db>, second: &Value<'db>) -> Lowered<Value<'db>> {
         let ((length, rows), (more, others)) = (first.as_array(), second.as_array());
         let total = self.b.add(length, more);
         let mut others = self.fitted(&Value::array(more, rows.with_leaves(others.leaves()))).leaves().into_iter();
         let join = |leaf, _: &[Atom]| self.b.concat_to(0, [leaf].into_iter().chain(others.next()), total);
         // Only arrays that are not stored can be so long. With such a length, this one's block would be empty.
         let check = self.check(|| self.b.le(0, total), || message!["The concatenation is too long."]);
-        self.under(check, || Value::array(total, self.fitted(first).as_array().1.map_leaves(join)))
+        self.under(check, || Ok(Value::array(total, self.fitted(first).as_array().1.map_leaves(join))))
     }
 
     /// Gives the dimensions in front of `rows` another shape.
@@ -215,14 +216,14 @@ impl<'db> Lowerer<'_, 'db> {
         Value::arrays(outer, rows.clone()).map_leaves(|leaf, shape| self.b.reshape(leaf, shape))
     }
 
-    fn unflatten(&self, outer: Atom, inner: Atom, array: &Value<'db>) -> Value<'db> {
+    fn unflatten(&self, outer: Atom, inner: Atom, array: &Value<'db>) -> Lowered<Value<'db>> {
         let (b, (length, rows)) = (self.b, array.as_array());
         let is_shape = || b.and(b.and(b.le(0, outer), b.le(0, inner)), self.has_exact_product(outer, inner));
         let check = self.check(
             || b.and(is_shape(), b.eq(b.mul(outer, inner), length)),
             || message!["Cannot unflatten an array of length ", length, " to the shape [", outer, "][", inner, "]."],
         );
-        self.under(check, || self.reshaped(&[outer, inner], rows))
+        self.under(check, || Ok(self.reshaped(&[outer, inner], rows)))
     }
 
     /// Whether `x * y` does not wrap.
@@ -232,10 +233,15 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// The array's rows with `access` applied to each leaf, once the slice is known to lie inside it.
-    fn flat_slice(&self, array: &Value<'db>, slice: &FlatSlice, mut access: impl FnMut(Atom) -> Atom) -> Value<'db> {
+    fn flat_slice(
+        &self,
+        array: &Value<'db>,
+        slice: &FlatSlice,
+        mut access: impl FnMut(Atom) -> Atom,
+    ) -> Lowered<Value<'db>> {
         let (b, (length, rows)) = (self.b, array.as_array());
         if !rows.sizes().is_empty() {
-            self.refuse("a flat slice of an array of arrays is not supported");
+            return Err(self.refusal("a flat slice of an array of arrays is not supported"));
         }
         let inside = || {
             let (mut counts_valid, mut is_empty) = (Atom::TRUE, Atom::FALSE);
@@ -251,6 +257,6 @@ impl<'db> Lowerer<'_, 'db> {
             b.and(counts_valid, b.or(is_empty, fits))
         };
         let message = || message!["Flat slice at ", slice.offset, " out of bounds for array of shape [", length, "]."];
-        self.under(self.check(inside, message), || rows.map_leaves(|leaf, _| access(leaf)))
+        self.under(self.check(inside, message), || Ok(rows.map_leaves(|leaf, _| access(leaf))))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::Lowerer;
+use super::{Lowered, Lowerer};
 
 /// What lowering counts. Each has a limit of its own, since they differ widely in what they cost later.
 #[derive(Clone, Copy)]
@@ -53,10 +53,10 @@ impl Nest {
 }
 
 impl Lowerer<'_, '_> {
-    pub(super) fn deeper<R>(&self, nest: Nest, build: impl FnOnce() -> R) -> R {
+    pub(super) fn deeper<R>(&self, nest: Nest, build: impl FnOnce() -> Lowered<R>) -> Lowered<R> {
         let (depth, (limit, things)) = (&self.session.tally.depths[nest as usize], nest.limit());
         if depth.get() == limit {
-            self.refuse(format!("once inlined, this is inside more than {limit} {things}"));
+            return Err(self.refusal(format!("once inlined, this is inside more than {limit} {things}")));
         }
         depth.update(|depth| depth + 1);
         let result = build();
@@ -64,7 +64,7 @@ impl Lowerer<'_, '_> {
         result
     }
 
-    pub(super) fn count(&self, work: Work) {
+    pub(super) fn count(&self, work: Work) -> Lowered<()> {
         let (count, (limit, things)) = (&self.session.tally.work[work as usize], work.limit());
         count.update(|count| count + 1);
         if count.get() > limit {
@@ -74,10 +74,11 @@ impl Lowerer<'_, '_> {
                 }
                 Work::Unit | Work::Closure => "",
             };
-            self.refuse(format!("inlining this entry point takes more than {limit} {things}{advice}"));
+            return Err(self.refusal(format!("inlining this entry point takes more than {limit} {things}{advice}")));
         }
         if count.get().is_multiple_of(256) {
             self.session.workspace.cancel.poll();
         }
+        Ok(())
     }
 }

@@ -24,13 +24,13 @@ mod scalars;
 mod sharing;
 mod sizes;
 mod soacs;
+mod sums;
 #[cfg(test)]
 mod tests;
 mod types;
 mod value;
 
-use std::cell::{Cell, RefCell};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::cell::RefCell;
 
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
@@ -45,24 +45,17 @@ use self::frame::{Frame, Frames};
 use self::functions::{Constant, Instance, InstanceKey, Results};
 use self::inlining::Inlined;
 use self::limits::{Nest, Tally, Work};
-use self::sharing::Sharing;
 use self::value::Value;
 use crate::{Compiled, Failure, FailureKind, Sources, UndefinedShift};
+
+/// The failure is boxed because every frame of a deep recursion has room for one.
+type Lowered<T> = Result<T, Box<Failure>>;
 
 pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled, Failure> {
     if let Some(item) = faulty_declaration(db, entry.item.file) {
         let message = "a type, a module or an import has errors".to_owned();
         return Err(Failure { kind: FailureKind::Invalid, message, trace: vec![item.at(NodeId::ITEM_NAME)] });
     }
-    let sharing = Cell::new(Sharing::Unseen);
-    let lowered = attempt(db, entry, cancel, &sharing)?;
-    if sharing.get() == Sharing::Seen && lens_ir::check(&lowered.program).is_err() {
-        return attempt(db, entry, cancel, &Cell::new(Sharing::Copied));
-    }
-    Ok(lowered)
-}
-
-fn attempt(db: &dyn Db, entry: Def, cancel: Cancel, sharing: &Cell<Sharing>) -> Result<Compiled, Failure> {
     let session = Session {
         db,
         workspace: Workspace::new(Tables::default(), cancel),
@@ -75,20 +68,14 @@ fn attempt(db: &dyn Db, entry: Def, cancel: Cancel, sharing: &Cell<Sharing>) -> 
         inlined: Inlined::default(),
         undefined_shifts: RefCell::default(),
         tally: Tally::default(),
-        sharing,
     };
-    // A refusal unwinds, as a cancellation does, because it comes from deep inside the builder's closures.
-    match catch_unwind(AssertUnwindSafe(|| entry::lower_entry(&session, entry))) {
-        Ok((entry, signature)) => {
-            let sources = session.sources();
-            let (functions, tables) = (session.functions.into_inner(), session.workspace.into_tables());
-            let shift = |(origin, count)| UndefinedShift { trace: sources.trace(&tables.origins, origin), count };
-            let undefined_shifts = session.undefined_shifts.into_inner().into_iter().map(shift).collect();
-            let program = Program { functions, entry, signature, tables };
-            Ok(Compiled { program, remarks: Vec::new(), placements: Vec::new(), undefined_shifts, sources })
-        }
-        Err(payload) => Err(*payload.downcast().unwrap_or_else(|other| resume_unwind(other))),
-    }
+    let (entry, signature) = entry::lower_entry(&session, entry).map_err(|failure| *failure)?;
+    let sources = session.sources();
+    let (functions, tables) = (session.functions.into_inner(), session.workspace.into_tables());
+    let shift = |(origin, count)| UndefinedShift { trace: sources.trace(&tables.origins, origin), count };
+    let undefined_shifts = session.undefined_shifts.into_inner().into_iter().map(shift).collect();
+    let program = Program { functions, entry, signature, tables };
+    Ok(Compiled { program, remarks: Vec::new(), placements: Vec::new(), undefined_shifts, sources })
 }
 
 /// What the functions of one program share while they are lowered.
@@ -106,7 +93,6 @@ struct Session<'db> {
     /// With their counts.
     undefined_shifts: RefCell<IndexMap<Origin, Scalar, FxBuildHasher>>,
     tally: Tally,
-    sharing: &'db Cell<Sharing>,
 }
 
 /// Also the unit's [`SourceNode::definition`].
@@ -131,17 +117,17 @@ impl<'db> Session<'db> {
     }
 
     /// `user` is the code that needs the definition, in case it is broken.
-    fn load(&self, def: Def, user: Origin) -> Unit<'db> {
+    fn load(&self, def: Def, user: Origin) -> Lowered<Unit<'db>> {
         if let Some(unit) = self.units.borrow().get(&def) {
-            return *unit;
+            return Ok(*unit);
         }
         let (body, typed) = (def.item.body(self.db).expect("a value has a body"), concrete_body(self.db, def));
         if let Some(error) = typed.diagnostics.iter().find(|it| it.code == TYPE_TOO_LARGE) {
             let (message, trace) = (error.message.clone(), vec![error.at]);
-            resume_unwind(Box::new(Failure { kind: FailureKind::Unsupported, message, trace }));
+            return Err(Box::new(Failure { kind: FailureKind::Unsupported, message, trace }));
         }
         let (Root::Value { attrs, function }, false) = (&body.root, body.is_broken || typed.has_errors()) else {
-            self.fail(FailureKind::Invalid, user, format!("`{}` has errors", def.item.name(self.db)))
+            return Err(self.failure(FailureKind::Invalid, user, format!("`{}` has errors", def.item.name(self.db))));
         };
         let itself = Target::Global(lens_semantics::Value::Def(def));
         let unit = Unit {
@@ -155,7 +141,7 @@ impl<'db> Session<'db> {
             is_noinline: attrs.iter().any(|attr| attr.name == "noinline"),
         };
         self.units.borrow_mut().insert(def, unit);
-        unit
+        Ok(unit)
     }
 
     /// Starts a function of the IR, whose code is `unit`'s.
@@ -171,9 +157,9 @@ impl<'db> Session<'db> {
         Sources(self.units.borrow().keys().map(|def| def.item).collect())
     }
 
-    fn fail(&self, kind: FailureKind, origin: Origin, message: String) -> ! {
+    fn failure(&self, kind: FailureKind, origin: Origin, message: String) -> Box<Failure> {
         let trace = self.sources().trace(&self.workspace.tables().origins, origin);
-        resume_unwind(Box::new(Failure { kind, message, trace }))
+        Box::new(Failure { kind, message, trace })
     }
 }
 
@@ -205,25 +191,27 @@ impl<'db> Lowerer<'_, 'db> {
         self.b.set_origin(origin);
     }
 
-    fn refuse(&self, message: impl Into<String>) -> ! {
-        self.session.fail(FailureKind::Unsupported, self.b.origin(), message.into())
+    fn refusal(&self, message: impl Into<String>) -> Box<Failure> {
+        self.session.failure(FailureKind::Unsupported, self.b.origin(), message.into())
     }
 
     /// For a name or a type that an error elsewhere has taken, which checking does not report twice.
-    fn unresolved(&self) -> ! {
-        self.session.fail(FailureKind::Invalid, self.b.origin(), "this depends on code that has errors".to_owned())
+    fn unresolved(&self) -> Box<Failure> {
+        self.session.failure(FailureKind::Invalid, self.b.origin(), "this depends on code that has errors".to_owned())
     }
 
     /// For what checking should have ruled out. It cannot where a broken definition is used, so one that we have yet to
     /// reach is blamed first.
-    fn bug(&self, message: &str) -> ! {
+    fn bug(&self, message: &str) -> Box<Failure> {
         let units: Vec<Unit<'db>> = self.session.units.borrow().values().copied().collect();
         for used in units.iter().flat_map(|unit| unit.body.exprs.keys().filter_map(|expr| unit.typed.uses.get(&expr))) {
-            if let Target::Global(lens_semantics::Value::Def(def)) = used.target {
-                self.session.load(def, self.b.origin());
+            if let Target::Global(lens_semantics::Value::Def(def)) = used.target
+                && let Err(broken) = self.session.load(def, self.b.origin())
+            {
+                return broken;
             }
         }
-        self.session.fail(FailureKind::Internal, self.b.origin(), format!("lowering met {message}"))
+        self.session.failure(FailureKind::Internal, self.b.origin(), format!("lowering met {message}"))
     }
 
     /// Asserts the condition, unless checks are off, and gives the check for [`Lowerer::under`].
@@ -235,24 +223,45 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// Makes the code built, and every use of its value, depend on a check.
-    fn under(&self, check: Atom, build: impl FnOnce() -> Value<'db>) -> Value<'db> {
+    fn under(&self, check: Atom, build: impl FnOnce() -> Lowered<Value<'db>>) -> Lowered<Value<'db>> {
         if check.as_var().is_none() {
             return build();
         }
-        let (leaves, value) = keeping(build, |leaves| self.b.checked_all(&[check], leaves), Value::leaves);
-        value.with_leaves(leaves).map_functions(|function| value::Closure::checked(check, function))
+        let (leaves, value) = keeping(build, |leaves| self.b.checked_all(&[check], leaves), Value::leaves)?;
+        Ok(value.with_leaves(leaves).map_functions(|function| value::Closure::checked(check, function)))
     }
 }
 
-/// Hands `build` to one of the builder's methods, which takes only the `atoms` of a value, and keeps the value too.
-fn keeping<'db, R>(
-    build: impl FnOnce() -> Value<'db>,
+/// Hands `build` to one of the builder's methods, which takes only the `atoms` of a value, and keeps the value too. The
+/// method must do without any if `build` fails.
+fn keeping<T, R>(
+    build: impl FnOnce() -> Lowered<T>,
     method: impl FnOnce(&mut dyn FnMut() -> Vec<Atom>) -> R,
-    atoms: impl Fn(&Value<'db>) -> Vec<Atom>,
-) -> (R, Value<'db>) {
+    atoms: impl Fn(&T) -> Vec<Atom>,
+) -> Lowered<(R, T)> {
     let (mut build, mut kept) = (Some(build), None);
-    let result = method(&mut || atoms(kept.insert(build.take().expect("a body is built once")())));
-    (result, kept.expect("a body is built once"))
+    let result = method(&mut || {
+        let built = kept.insert(build.take().expect("a body is built once")());
+        built.as_ref().map_or_else(|_| Vec::new(), &atoms)
+    });
+    Ok((result, kept.expect("a body is built once")?))
+}
+
+/// Takes a failure past a method of the builder whose closure has to give atoms of the right types.
+#[derive(Default)]
+struct Postponed(Option<Box<Failure>>);
+
+impl Postponed {
+    fn atoms_or(&mut self, built: Lowered<Vec<Atom>>, stand_ins: &[Atom]) -> Vec<Atom> {
+        built.unwrap_or_else(|failure| {
+            self.0 = Some(failure);
+            stand_ins.to_vec()
+        })
+    }
+
+    fn or_ok<T>(self, result: T) -> Lowered<T> {
+        self.0.map_or(Ok(result), Err)
+    }
 }
 
 /// A run-time error's message, from text and atoms: `message!["index ", i]`.

@@ -5,7 +5,7 @@ use lens_semantics::Builtin;
 use lens_syntax::Literal;
 
 use super::value::{TAG, Value};
-use super::{Lowerer, message};
+use super::{Lowered, Lowerer, Postponed, message};
 
 pub(super) fn literal(literal: Literal, prim: Prim) -> Atom {
     match literal {
@@ -15,11 +15,11 @@ pub(super) fn literal(literal: Literal, prim: Prim) -> Atom {
 }
 
 impl<'db> Lowerer<'_, 'db> {
-    pub(super) fn operator(&self, op: Builtin, left: &Value<'db>, right: &Value<'db>) -> Atom {
+    pub(super) fn operator(&self, op: Builtin, left: &Value<'db>, right: &Value<'db>) -> Lowered<Atom> {
         let b = self.b;
         let primitive = match op {
             Builtin::Equal => return self.equal(left, right),
-            Builtin::NotEqual => return b.not(self.equal(left, right)),
+            Builtin::NotEqual => return Ok(b.not(self.equal(left, right)?)),
             Builtin::Greater => return self.operator(Builtin::Less, right, left),
             Builtin::GreaterEqual => return self.operator(Builtin::LessEqual, right, left),
             Builtin::Add => PrimOp::Add,
@@ -38,20 +38,20 @@ impl<'db> Lowerer<'_, 'db> {
             Builtin::Less => PrimOp::Lt,
             Builtin::LessEqual => PrimOp::Le,
         };
-        self.primitive(primitive, &[self.primitive_operand(left), self.primitive_operand(right)])
+        self.primitive(primitive, &[self.primitive_operand(left)?, self.primitive_operand(right)?])
     }
 
     /// The types in `intrinsics` allow any operand, so a program that calls them itself can get this wrong.
-    pub(super) fn primitive_operand(&self, value: &Value<'db>) -> Atom {
-        let Value::Leaf(atom) = value else { self.refuse("this intrinsic supports only primitive types") };
-        *atom
+    pub(super) fn primitive_operand(&self, value: &Value<'db>) -> Lowered<Atom> {
+        let Value::Leaf(atom) = value else { return Err(self.refusal("this intrinsic supports only primitive types")) };
+        Ok(*atom)
     }
 
     /// With the check that Futhark asks for.
-    pub(super) fn primitive(&self, op: PrimOp, args: &[Atom]) -> Atom {
+    pub(super) fn primitive(&self, op: PrimOp, args: &[Atom]) -> Lowered<Atom> {
         let (b, prim) = (self.b, self.b.prim_of(args[0]));
         if !is_defined(op, prim) {
-            self.refuse(format!("`{}` is not supported on `{prim}`", op.name()));
+            return Err(self.refusal(format!("`{}` is not supported on `{prim}`", op.name())));
         }
         if let Some(count) = op.undefined_shift(args) {
             self.note_undefined_shift(count);
@@ -66,7 +66,7 @@ impl<'db> Lowerer<'_, 'db> {
             }
             _ => Atom::TRUE,
         };
-        b.checked(&[check], || b.prim(op, args))
+        Ok(b.checked(&[check], || b.prim(op, args)))
     }
 
     fn note_undefined_shift(&self, count: Scalar) {
@@ -74,15 +74,15 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// `>>>`
-    pub(super) fn shift_in_zeros(&self, value: Atom, count: Atom) -> Atom {
+    pub(super) fn shift_in_zeros(&self, value: Atom, count: Atom) -> Lowered<Atom> {
         let (b, prim) = (self.b, self.b.prim_of(value));
         if let Some(count) = PrimOp::Shr.undefined_shift(&[value, count]) {
             self.note_undefined_shift(count);
             if count.int() < 0 {
-                return b.prim(PrimOp::Shr, &[value, count.into()]);
+                return Ok(b.prim(PrimOp::Shr, &[value, count.into()]));
             }
         }
-        b.convert(self.primitive(PrimOp::Shr, &[value, count].map(|it| b.convert(it, prim.unsigned()))), prim)
+        Ok(b.convert(self.primitive(PrimOp::Shr, &[value, count].map(|it| b.convert(it, prim.unsigned())))?, prim))
     }
 
     pub(super) fn negate(&self, value: Atom) -> Atom {
@@ -96,31 +96,47 @@ impl<'db> Lowerer<'_, 'db> {
         self.b.convert(if widens { self.b.convert(value, from.unsigned()) } else { value }, to)
     }
 
-    fn equal(&self, left: &Value<'db>, right: &Value<'db>) -> Atom {
+    fn equal(&self, left: &Value<'db>, right: &Value<'db>) -> Lowered<Atom> {
         let b = self.b;
         lens_ir::deep(|| match (left, right) {
-            (Value::Leaf(x), Value::Leaf(y)) => b.eq(*x, *y),
-            (Value::Array(length, _), Value::Array(..)) => {
-                let same_rows = || {
-                    let all = b.operator(&[], vec![Atom::TRUE], true, |x, y| vec![b.and(x[0], y[0])]);
-                    b.soac_over(Level::Unplaced, &[*length], vec![Output::Reduce(all)], |index| {
-                        vec![self.equal(&self.element(left, index[0]), &self.element(right, index[0]))]
-                    })
-                };
+            (Value::Leaf(x), Value::Leaf(y)) => Ok(b.eq(*x, *y)),
+            (Value::Array(..), Value::Array(..)) => {
                 let same_shape = self.all_equal(&left.sizes(), &right.sizes());
-                let compare = || self.after_checks_of(&[left.clone(), right.clone()], same_rows);
-                b.branch(same_shape, compare, || vec![Atom::FALSE])[0]
+                self.tested_if(same_shape, || self.equal_rows(left, right), false)
             }
-            (Value::Parts(xs), Value::Parts(ys)) => xs.iter().zip(ys.iter()).fold(Atom::TRUE, |all, (x, y)| {
-                let same = || vec![self.equal(&x.1, &y.1)];
+            (Value::Parts(xs), Value::Parts(ys)) => xs.iter().zip(ys.iter()).try_fold(Atom::TRUE, |all, (x, y)| {
+                let same = || self.equal(&x.1, &y.1);
                 let same = match left.is_sum() && x.0 != TAG {
-                    true => b.branch(b.eq(left.part(TAG).atom(), left.tag_of(&x.0)), same, || vec![Atom::TRUE]),
-                    false => same(),
+                    true => self.tested_if(b.eq(left.part(TAG).atom(), left.tag_of(&x.0)), same, true)?,
+                    false => same()?,
                 };
-                b.and(all, same[0])
+                Ok(b.and(all, same))
             }),
-            _ => self.refuse("functions cannot be compared"),
+            _ => Err(self.refusal("functions cannot be compared")),
         })
+    }
+
+    /// Of two arrays of one shape.
+    fn equal_rows(&self, left: &Value<'db>, right: &Value<'db>) -> Lowered<Atom> {
+        let b = self.b;
+        let results = self.after_checks_of(&[left.clone(), right.clone()], || {
+            let all = b.operator(&[], vec![Atom::TRUE], true, |x, y| vec![b.and(x[0], y[0])]);
+            let mut failure = Postponed::default();
+            let results = b.soac_over(Level::Unplaced, &[left.as_array().0], vec![Output::Reduce(all)], |index| {
+                let same = self.equal(&self.element(left, index[0]), &self.element(right, index[0]));
+                failure.atoms_or(same.map(|same| vec![same]), &[Atom::FALSE])
+            });
+            failure.or_ok(results)
+        })?;
+        Ok(results[0])
+    }
+
+    /// `if condition then test else otherwise`
+    fn tested_if(&self, condition: Atom, test: impl FnOnce() -> Lowered<Atom>, otherwise: bool) -> Lowered<Atom> {
+        let (otherwise, mut failure) = ([Atom::from(otherwise)], Postponed::default());
+        let then = || failure.atoms_or(test().map(|holds| vec![holds]), &otherwise);
+        let results = self.b.branch(condition, then, || otherwise.to_vec());
+        failure.or_ok(results[0])
     }
 }
 

@@ -219,6 +219,51 @@ fn a_partial_application_that_is_called_once_copies_nothing() {
 }
 
 #[test]
+fn a_partial_application_copies_only_if_it_may_be_called_again() {
+    let copies = |body: &str| {
+        let db = Fixture::new(&format!(
+            "def put (dest: *[]i32) (i: i64) = dest with [i] = 7\nentry main (xs: *[]i32) = {body}"
+        ));
+        let program = lower(&db, db.entry("main"), Cancel::NEVER).unwrap().program;
+        lens_ir::print(&program, Cancel::NEVER).text.matches("= copy").count()
+    };
+    assert_eq!(copies("let set = put (xs ++ xs) in set 0"), 0);
+    assert_eq!(copies("loop xs for i < 3 do i |> ((+ 1) >-> put (xs ++ xs))"), 0);
+    assert_eq!(copies("let set = put (xs ++ xs) in (set 0, set 1)"), 2);
+    assert_eq!(copies("map (put (xs ++ xs)) (iota 3)"), 1);
+}
+
+#[test]
+fn the_branches_that_make_a_wide_sum_return_one_payload() {
+    let constructors = (0..40).map(|n| format!("#c{n} ([2]i64)")).join(" | ");
+    let cases = (1..40).map(|n| format!("case {n} -> #c{n} [x, {n}]")).join(" ");
+    let db = Fixture::new(&format!(
+        "def make (x: i64) : {constructors} = match x {cases} case _ -> #c0 [x, x]
+         entry main (x: i64) = match make x case #c7 pair -> pair[1] case #c9 pair -> pair[0] case _ -> 0"
+    ));
+    let program = lower(&db, db.entry("main"), Cancel::NEVER).unwrap().program;
+    let stms = &program.functions[program.entry].stms;
+    assert_eq!(stms.values().map(|stm| stm.results.len()).max(), Some(2));
+    assert!(!stms.values().any(|stm| matches!(stm.op, Op::Scratch { .. })));
+}
+
+#[test]
+fn a_refusal_comes_out_of_every_kind_of_body() {
+    let bodies = [
+        "map (\\x -> bad x) xs",
+        "reduce (\\x y -> bad x + y) 0 xs",
+        "hist (\\x y -> bad x + y) 0 3 (indices xs) xs",
+        "loop xs for _i < 3 do assert (xs[0] > 0) (if xs[1] > 0 then [bad 1] else [2])",
+        "loop x = xs[0] while bad x > 0 do x",
+    ];
+    for body in bodies {
+        let db = Fixture::new(&format!("def bad (x: f32) = jvp f32.sin x 1\nentry main (xs: [1]f32) = {body}"));
+        let failure = lower(&db, db.entry("main"), Cancel::NEVER).unwrap_err();
+        assert_eq!(failure.message, "automatic differentiation is not supported", "{body}");
+    }
+}
+
+#[test]
 fn attributes_reach_the_statements_of_the_prelude() {
     check(
         "entry main (xs: []i64) = #[flattening(only_inner)] map (+ (#[param(step)] 1)) xs",

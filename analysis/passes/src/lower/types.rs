@@ -9,7 +9,7 @@ use lens_semantics::{Arg, Size, Type, Var};
 
 use super::frame::{Frame, Slot};
 use super::value::{Closure, Code, TAG, Value, tag};
-use super::{IntoPart, Lowerer};
+use super::{IntoPart, Lowered, Lowerer};
 
 /// What a type says of one size.
 #[derive(Clone, Copy)]
@@ -69,45 +69,56 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// A value of the type, whose leaves are zeros of the right primitive type, and the extents of its [`Value::sizes`].
-    pub(super) fn skeleton(&self, ty: &'db Type) -> (Value<'db>, Vec<Extent<'db>>) {
+    pub(super) fn skeleton(&self, ty: &'db Type) -> Lowered<(Value<'db>, Vec<Extent<'db>>)> {
         let mut extents = Vec::new();
-        (self.skeleton_in(ty, self.frame, false, &mut extents), extents)
+        Ok((self.skeleton_in(ty, self.frame, false, &mut extents)?, extents))
     }
 
     /// The same for the type that a variable stands for.
-    pub(super) fn skeleton_of(&self, slot: &Slot<'db>) -> (Value<'db>, Vec<Extent<'db>>) {
+    pub(super) fn skeleton_of(&self, slot: &Slot<'db>) -> Lowered<(Value<'db>, Vec<Extent<'db>>)> {
         let mut extents = Vec::new();
-        (self.slot_skeleton(slot, false, &mut extents), extents)
+        Ok((self.slot_skeleton(slot, false, &mut extents)?, extents))
     }
 
-    fn skeleton_in(&self, ty: &'db Type, frame: Frame, lifted: bool, extents: &mut Vec<Extent<'db>>) -> Value<'db> {
+    fn skeleton_in(
+        &self,
+        ty: &'db Type,
+        frame: Frame,
+        lifted: bool,
+        extents: &mut Vec<Extent<'db>>,
+    ) -> Lowered<Value<'db>> {
         if let Type::Array(size, _) = ty {
             extents.push(Extent { source: Source::Size(size, frame), lifted });
         }
         let mut part = |ty| lens_ir::deep(|| self.skeleton_in(ty, frame, lifted, extents));
-        match ty {
+        Ok(match ty {
             Type::Prim(prim) => Atom::from(Scalar::zero(*prim)).into(),
-            Type::Array(_, element) => Value::array(0.into(), part(element)),
-            Type::Record(fields) => Value::Parts(fields.iter().map(|(name, ty)| (name.clone(), part(ty))).collect()),
+            Type::Array(_, element) => Value::array(0.into(), part(element)?),
+            Type::Record(fields) => {
+                Value::Parts(fields.iter().map(|(name, ty)| Ok((name.clone(), part(ty)?))).collect::<Lowered<_>>()?)
+            }
             Type::Sum(variants) => {
-                let payloads = variants.iter().map(|it| (it.0.clone(), Value::tuple(it.1.iter().map(&mut part))));
-                Value::Parts([(TAG.into(), tag(0, variants.len()).into())].into_iter().chain(payloads).collect())
+                let mut parts = vec![(TAG.into(), tag(0, variants.len()).into())];
+                for (name, types) in variants.iter() {
+                    parts.push((name.clone(), Value::tuple(types.iter().map(&mut part).collect::<Lowered<Vec<_>>>()?)));
+                }
+                Value::Parts(parts.into())
             }
             Type::Function(arrow) => {
                 Closure { scope: Some(frame), ..Closure::new(Code::Blank(arrow), Vec::new()) }.into()
             }
             Type::Var(var) => match self.session.frames.get(frame, *var) {
-                Some(slot) => self.slot_skeleton(&slot, lifted, extents),
+                Some(slot) => self.slot_skeleton(&slot, lifted, extents)?,
                 // Nothing constrains it, so no value of it is ever made.
                 None => Value::tuple([]),
             },
             // An accumulator, which is one token.
             Type::Abstract(_) => Atom::FALSE.into(),
-            Type::Error => self.unresolved(),
-        }
+            Type::Error => return Err(self.unresolved()),
+        })
     }
 
-    fn slot_skeleton(&self, slot: &Slot<'db>, lifted: bool, extents: &mut Vec<Extent<'db>>) -> Value<'db> {
+    fn slot_skeleton(&self, slot: &Slot<'db>, lifted: bool, extents: &mut Vec<Extent<'db>>) -> Lowered<Value<'db>> {
         let lifted = lifted || slot.is_lifted();
         match slot {
             Slot::Pending { arg: Arg::Type(ty), frame, .. } => {
@@ -115,9 +126,9 @@ impl<'db> Lowerer<'_, 'db> {
             }
             Slot::Type { model, .. } => {
                 extents.extend(model.sizes().into_iter().map(|size| Extent { source: Source::Atom(size), lifted }));
-                model.map_leaves(|leaf, _| self.placeholder(leaf))
+                Ok(model.map_leaves(|leaf, _| self.placeholder(leaf)))
             }
-            _ => self.bug("a size where a type belongs"),
+            _ => Err(self.bug("a size where a type belongs")),
         }
     }
 
@@ -143,27 +154,28 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// The size, if it [is fixed](Lowerer::is_fixed).
-    pub(super) fn measure(&self, extent: &Extent<'db>) -> Option<Atom> {
-        self.is_fixed(extent).then(|| self.estimate(extent))
+    pub(super) fn measure(&self, extent: &Extent<'db>) -> Lowered<Option<Atom>> {
+        self.is_fixed(extent).then(|| self.estimate(extent)).transpose()
     }
 
     /// The size of a blank: the type's, or 0 if any will do.
-    fn estimate(&self, extent: &Extent<'db>) -> Atom {
+    fn estimate(&self, extent: &Extent<'db>) -> Lowered<Atom> {
         match extent.source {
-            _ if !self.is_measurable(extent) => 0.into(),
-            Source::Atom(size) => size,
-            Source::Size(size, frame) => Lowerer { frame, ..*self }.size(size).atom(),
+            _ if !self.is_measurable(extent) => Ok(0.into()),
+            Source::Atom(size) => Ok(size),
+            Source::Size(size, frame) => Ok(Lowerer { frame, ..*self }.size(size)?.atom()),
         }
     }
 
     /// The skeleton with its sizes filled in.
-    pub(super) fn model(&self, (skeleton, extents): (Value<'db>, Vec<Extent<'db>>)) -> Value<'db> {
-        skeleton.with_sizes(extents.iter().map(|extent| self.estimate(extent)))
+    pub(super) fn model(&self, (skeleton, extents): (Value<'db>, Vec<Extent<'db>>)) -> Lowered<Value<'db>> {
+        let sizes: Lowered<Vec<Atom>> = extents.iter().map(|extent| self.estimate(extent)).collect();
+        Ok(skeleton.with_sizes(sizes?))
     }
 
     /// Some value of the type, for where it is never read.
-    pub(super) fn blank(&self, ty: &'db Type) -> Value<'db> {
-        self.scratch_like(&self.model(self.skeleton(ty)))
+    pub(super) fn blank(&self, ty: &'db Type) -> Lowered<Value<'db>> {
+        Ok(self.scratch_like(&self.model(self.skeleton(ty)?)?))
     }
 
     pub(super) fn scratch_like(&self, model: &Value<'db>) -> Value<'db> {
@@ -191,16 +203,19 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// The value with the sizes that the type fixes.
-    pub(super) fn resized(&self, value: &Value<'db>, ty: &'db Type) -> Value<'db> {
-        let (sizes, extents) = (value.sizes(), self.skeleton(ty).1);
-        value.with_sizes(sizes.into_iter().zip(&extents).map(|(size, extent)| self.measure(extent).unwrap_or(size)))
+    pub(super) fn resized(&self, value: &Value<'db>, ty: &'db Type) -> Lowered<Value<'db>> {
+        let mut sizes = value.sizes();
+        for (size, extent) in sizes.iter_mut().zip(self.skeleton(ty)?.1) {
+            *size = self.measure(&extent)?.unwrap_or(*size);
+        }
+        Ok(value.with_sizes(sizes))
     }
 
     /// `value :> ty`
-    pub(super) fn coerce(&self, value: &Value<'db>, ty: &'db Type) -> Value<'db> {
-        let wanted = self.resized(value, ty);
+    pub(super) fn coerce(&self, value: &Value<'db>, ty: &'db Type) -> Lowered<Value<'db>> {
+        let wanted = self.resized(value, ty)?;
         let check = self.check_sizes(value, &wanted, "A value of shape ", " cannot match shape of type ");
-        self.under(check, || self.fitted(&wanted))
+        self.under(check, || Ok(self.fitted(&wanted)))
     }
 
     /// Checks that two values have equal sizes. The message quotes the type of each after its piece of text.

@@ -25,7 +25,7 @@ pub(super) enum Value<'db> {
     Function(Rc<Closure<'db>>),
 }
 
-/// The name of a sum's first part, which numbers the constructor in use. The others' payloads are blank.
+/// The name of a sum's first part, which numbers the constructor in use. The others' payloads are [not read](super::sums).
 pub(super) const TAG: &str = "#";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +39,8 @@ pub(super) struct Closure<'db> {
     pub args: Vec<Value<'db>>,
     /// It was written under `#[unsafe]`.
     pub unchecked: bool,
+    /// It is called [at most once](super::sharing).
+    pub is_sole: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -73,11 +75,12 @@ pub(super) type Mapper<'a> = dyn FnMut(Atom, Role<'_>) -> Atom + 'a;
 impl<'db> Closure<'db> {
     /// Of code without free variables.
     pub fn new(code: Code<'db>, args: Vec<Value<'db>>) -> Closure<'db> {
-        Closure { code, scope: None, bindings: Vec::new(), args, unchecked: false }
+        Closure { code, scope: None, bindings: Vec::new(), args, unchecked: false, is_sole: false }
     }
 
     pub fn checked(check: Atom, function: &Rc<Closure<'db>>) -> Closure<'db> {
-        Closure::new(Code::Checked, vec![check.into(), Value::Function(function.clone())])
+        let args = vec![check.into(), Value::Function(function.clone())];
+        Closure { is_sole: function.is_sole, ..Closure::new(Code::Checked, args) }
     }
 }
 
