@@ -37,6 +37,9 @@ pub struct File {
     #[returns(copy)]
     pub is_prelude: bool,
     source: Option<Source>,
+    /// The source's items. They are an input of their own, and a more durable one, so that after an edit to a body salsa
+    /// need not visit what was derived from them alone: scopes, names and modules.
+    summary: Option<Arc<ItemTree>>,
 }
 
 #[derive(Debug)]
@@ -80,22 +83,27 @@ impl File {
     /// The file at `path`, which is read and parsed when it is first asked for.
     pub fn at(db: &dyn Db, path: &Path) -> File {
         *db.files().table().by_path.entry(normalize(path)).or_insert_with_key(|path| match prelude::text(path) {
-            Some(text) => {
-                File::builder(path.clone(), true, Some(Source::new(text))).durability(Durability::HIGH).new(db)
-            }
+            Some(text) => File::of_prelude(db, path.clone(), Source::new(text)),
             None => {
                 let source = db.read_file(path).map(|text| Source::new(&text));
-                let file = File::builder(path.clone(), false, source);
+                let summary = source.as_ref().map(Source::summary);
+                let file = File::builder(path.clone(), false, source, summary).summary_durability(Durability::MEDIUM);
                 file.path_durability(Durability::HIGH).is_prelude_durability(Durability::HIGH).new(db)
             }
         })
     }
 
+    fn of_prelude(db: &dyn Db, path: PathBuf, source: Source) -> File {
+        let summary = source.summary();
+        File::builder(path, true, Some(source), Some(summary)).durability(Durability::HIGH).new(db)
+    }
+
     pub(crate) fn of_declaration(db: &dyn Db, &Declaration { path, text, range, .. }: &Declaration) -> File {
-        *db.files().table().declarations.entry((path, range)).or_insert_with(|| {
-            let source = Source::Declaration(text, parse_range(text, range));
-            File::builder(path.into(), true, Some(source)).durability(Durability::HIGH).new(db)
-        })
+        *db.files()
+            .table()
+            .declarations
+            .entry((path, range))
+            .or_insert_with(|| File::of_prelude(db, path.into(), Source::Declaration(text, parse_range(text, range))))
     }
 
     /// Changes the text, or with `None` deletes the file. Setting the text that it has already does nothing.
@@ -107,6 +115,10 @@ impl File {
             Some(Source::Whole(_, old)) => Source::Whole(text.into(), old.reparse(text)),
             _ => Source::new(text),
         });
+        let summary = source.as_ref().map(Source::summary);
+        if *self.summary(db) != summary {
+            self.set_summary(db).to(summary);
+        }
         self.set_source(db).to(source);
     }
 
@@ -120,10 +132,7 @@ impl File {
     /// A query that reads this runs again after every edit of the file. A missing file is empty.
     pub fn parsed(self, db: &dyn Db) -> &ParsedFile {
         static EMPTY: LazyLock<ParsedFile> = LazyLock::new(ParsedFile::default);
-        self.source(db).as_ref().map_or(&EMPTY, |source| match source {
-            Source::Whole(_, parse) => parse.file(),
-            Source::Declaration(_, parsed) => parsed,
-        })
+        self.source(db).as_ref().map_or(&EMPTY, Source::parsed)
     }
 
     pub fn items(self, db: &dyn Db) -> &ItemTree {
@@ -146,6 +155,17 @@ impl File {
 impl Source {
     fn new(text: &str) -> Source {
         Source::Whole(text.into(), Parse::new(text))
+    }
+
+    fn parsed(&self) -> &ParsedFile {
+        match self {
+            Source::Whole(_, parse) => parse.file(),
+            Source::Declaration(_, parsed) => parsed,
+        }
+    }
+
+    fn summary(&self) -> Arc<ItemTree> {
+        Arc::clone(&self.parsed().items)
     }
 }
 
@@ -177,7 +197,7 @@ impl Location {
 
 #[salsa::tracked(returns(deref))]
 fn item_tree(db: &dyn Db, file: File) -> Arc<ItemTree> {
-    file.parsed(db).items.clone()
+    file.summary(db).clone().unwrap_or_default()
 }
 
 #[salsa::tracked]
@@ -192,7 +212,7 @@ fn item_name(db: &dyn Db, file: File, item: ItemId) -> SmolStr {
 
 #[salsa::tracked(returns(copy))]
 fn file_exists(db: &dyn Db, file: File) -> bool {
-    file.source(db).is_some()
+    file.summary(db).is_some()
 }
 
 /// Removes `.` and `..` without asking the disk, so that two spellings of an import name one file.

@@ -1,10 +1,10 @@
 //! What is known of a whole file, gathered from its items.
 
 use itertools::Itertools;
-use lens_syntax::{Item, ItemKind, Node, TextRange};
+use lens_syntax::{Item, ItemId, ItemKind, Node, TextRange};
 
 use crate::infer::check_entry_point;
-use crate::modules::{duplicates, module_findings, outline};
+use crate::modules::{ModuleFindings, duplicates, module_findings, outline};
 use crate::{Counterparts, Db, Diagnostic, File, ItemRef, Location, Referent, Severity, Span, typed_body};
 
 /// One mistake can cause any number of errors, and nobody reads more than this of them in a file.
@@ -70,23 +70,45 @@ pub fn faulty_declaration(db: &dyn Db, root: File) -> Option<ItemRef> {
 /// Items are checked in the order of the text, so each finds what it names already checked.
 #[salsa::tracked(returns(deref))]
 fn semantic_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
-    let tree = file.items(db);
-    let mut diagnostics = duplicates(db, file, &tree.top);
-    let (bodies, modules): (Vec<_>, Vec<_>) =
-        (outline(db, file).items.iter().copied()).partition(|&item| has_body(&tree[item]));
+    let mut diagnostics = repeated_names(db, file).to_vec();
     let mut errors = 0;
     // A type or a spec is always checked, for the sake of `faulty_declaration`.
-    for item in bodies {
-        if errors > MAX_ERRORS && matches!(tree[item].kind, ItemKind::Value { .. }) {
+    for (item, summary) in items_with_bodies(db, file) {
+        if errors > MAX_ERRORS && matches!(summary.kind, ItemKind::Value { .. }) {
             continue;
         }
-        let found = &typed_body(db, file.item(item)).diagnostics;
+        let found = &typed_body(db, file.item(*item)).diagnostics;
         errors += found.iter().filter(|it| it.is_error() && !is_in_broken_body(db, it.at)).count();
         diagnostics.extend_from_slice(found);
-        diagnostics.extend(check_entry_point(db, file.item(item), &tree[item]));
+        diagnostics.extend(check_entry_point(db, file.item(*item), summary));
     }
-    diagnostics.extend(modules.into_iter().flat_map(|item| &module_findings(db, file, item).diagnostics).cloned());
+    diagnostics.extend_from_slice(module_diagnostics(db, file));
     diagnostics
+}
+
+// These three are queries because an edit to a body seldom changes them.
+
+#[salsa::tracked(returns(deref))]
+fn repeated_names(db: &dyn Db, file: File) -> Vec<Diagnostic> {
+    duplicates(db, file, &file.items(db).top)
+}
+
+#[salsa::tracked(returns(deref))]
+fn items_with_bodies(db: &dyn Db, file: File) -> Vec<(ItemId, Item)> {
+    let tree = file.items(db);
+    let items = outline(db, file).items.iter().map(|&item| (item, &tree[item]));
+    items.filter(|(_, summary)| has_body(summary)).map(|(item, summary)| (item, summary.clone())).collect()
+}
+
+#[salsa::tracked(returns(deref))]
+fn module_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
+    findings_of_modules(db, file).flat_map(|findings| &findings.diagnostics).cloned().collect()
+}
+
+fn findings_of_modules(db: &dyn Db, file: File) -> impl Iterator<Item = &ModuleFindings> {
+    let tree = file.items(db);
+    let modules = outline(db, file).items.iter().filter(|&&item| !has_body(&tree[item]));
+    modules.map(move |&item| module_findings(db, file, item))
 }
 
 fn has_body(item: &Item) -> bool {
@@ -96,9 +118,7 @@ fn has_body(item: &Item) -> bool {
 /// The pairs that the ascriptions, module applications and inclusions of `file` make.
 #[salsa::tracked(returns(deref))]
 pub fn counterparts(db: &dyn Db, file: File) -> Vec<Counterparts> {
-    let tree = file.items(db);
-    let modules = outline(db, file).items.iter().filter(|&&item| !has_body(&tree[item]));
-    modules.flat_map(|&item| &module_findings(db, file, item).counterparts).copied().collect()
+    findings_of_modules(db, file).flat_map(|findings| &findings.counterparts).copied().collect()
 }
 
 /// What the use of a name refers to, whether it is in a body, a module expression or a module type.

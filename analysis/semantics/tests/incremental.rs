@@ -38,7 +38,7 @@ fn edited(path: &str, old: &str, new: &str) -> Fixture {
 fn a_comment_runs_only_the_queries_that_cut_up_the_file() {
     let db = edited("main.fut", "def norm", "-- The length.\n\ndef norm");
     db.diagnostics();
-    assert_eq!(db.executed().into_iter().unique().sorted().collect_vec(), ["item_body", "item_tree"]);
+    assert_eq!(db.executed().into_iter().unique().sorted().collect_vec(), ["item_body"]);
 }
 
 #[test]

@@ -2,10 +2,12 @@
 //!
 //! Tree-sitter parses the text, reusing the last tree. If the text has syntax errors, [`repair`] patches it until it has
 //! none, so the conversion to items and bodies only ever sees whole trees. Definitions whose text is unchanged keep
-//! their bodies. The result never depends on the versions that came before.
+//! their bodies, and an edit inside one of them [parses no other](splice). The result never depends on the versions that
+//! came before.
 
 mod encoding;
 mod repair;
+mod splice;
 mod tokens;
 mod tree;
 
@@ -67,8 +69,12 @@ pub fn parse_range(text: &str, range: TextRange) -> ParsedFile {
 #[derive(Clone, Debug, Default)]
 pub struct Parse {
     file: ParsedFile,
+    text: Arc<str>,
+    /// Of the last version that was parsed whole, as the definitions are.
     tree: Option<TextTree>,
-    definitions: Definitions,
+    definitions: Arc<Definitions>,
+    /// The tree of the definition that was last parsed on its own.
+    last_edited: Option<(ItemId, TextTree)>,
 }
 
 impl Parse {
@@ -86,10 +92,13 @@ impl Parse {
         if let Some(error) = encoding::refusal(text) {
             return Parse { file: ParsedFile { errors: vec![error], ..ParsedFile::default() }, ..Parse::default() };
         }
+        if let Some(spliced) = self.spliced(text) {
+            return spliced;
+        }
         let repair::Repaired { tree, patches, errors } = repair::parse(text, self.tree.as_ref());
         let (mut file, definitions) = convert::file(&tree.tree, &tree.text, &patches, &self.definitions);
         file.errors.extend(encoding::faults(text).chain(errors));
         file.errors.sort_by_key(|error| error.range.start());
-        Parse { file, tree: Some(tree), definitions }
+        Parse { file, text: text.into(), tree: Some(tree), definitions: Arc::new(definitions), last_edited: None }
     }
 }

@@ -37,7 +37,7 @@ mod specialize;
 
 use lens_syntax::{Prim, Site, SmolStr};
 
-pub(crate) use self::check::{duplicates, module_findings};
+pub(crate) use self::check::{ModuleFindings, duplicates, module_findings};
 pub use self::concrete::{concrete_body, implementation};
 pub use self::matching::Counterparts;
 pub use self::names::{lookup, members, module_member, names_in_scope};

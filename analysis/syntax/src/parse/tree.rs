@@ -123,6 +123,13 @@ fn run(
     tree
 }
 
+/// How many bytes two texts start with in common.
+pub(super) fn common_prefix(a: &str, b: &str) -> usize {
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    let coarse = common_length(a.chunks(64), b.chunks(64));
+    coarse + common_length(a[coarse..].chunks(1), b[coarse..].chunks(1))
+}
+
 /// The bytes in the leading chunks that two texts share.
 fn common_length<'a>(a: impl Iterator<Item = &'a [u8]>, b: impl Iterator<Item = &'a [u8]>) -> usize {
     a.zip(b).take_while(|(a, b)| a == b).map(|(a, _)| a.len()).sum()

@@ -75,6 +75,32 @@ fn reparsing_equals_parsing_afresh() {
 }
 
 #[test]
+fn an_edit_inside_a_definition_leaves_the_items_shared() {
+    let before = Parse::new(PROGRAM);
+    for (old, new) in [("3.14", "3"), ("|> least", "|> reverse |> least"), ("in xs\n", "in copy xs\n")] {
+        let text = PROGRAM.replace(old, new);
+        let after = before.reparse(&text);
+        assert!(Arc::ptr_eq(&before.file().items, &after.file().items), "{new}");
+        assert_eq!(*after.file(), parse(&text));
+    }
+}
+
+/// Each starts from a faultless version, so that many are spliced in.
+#[test]
+fn small_edits_anywhere_equal_parsing_afresh() {
+    let program = "module m = {def a = (1)}\n#[inline] local def b x = x let c = \"s\" open m\nentry d = m.a + 2";
+    let before = Parse::new(program);
+    for at in 0..=program.len() {
+        for (removed, inserted) in [(1, ""), (0, "x"), (0, " 1"), (0, " --"), (0, " def e = 1"), (0, " -- | e\n")] {
+            let text = [&program[..at], inserted, &program[program.len().min(at + removed)..]].concat();
+            let after = before.reparse(&text);
+            assert_eq!(*after.file(), parse(&text), "{text}");
+            assert_eq!(after.reparse(program).file(), before.file(), "{text}");
+        }
+    }
+}
+
+#[test]
 fn every_prefix_keeps_the_definitions_that_it_completes() {
     let (whole, mut parsed) = (parse(PROGRAM), Parse::default());
     for (end, _) in PROGRAM.char_indices() {
