@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use lens_ide::{Database, Disk, Stamp};
 
-struct FileSystem;
+pub struct FileSystem;
 
 pub fn database() -> Database {
     Database::new(Arc::new(FileSystem))

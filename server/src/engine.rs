@@ -1,15 +1,16 @@
-//! Opens the device that the user names, and runs an entry point on it.
+//! Opens the device that the user names, and runs compiled code on it.
 
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use lens_ide::{Code, Database, DeviceInfo, Entry, Failure, Fault, Measurement};
-use lens_ir::Value;
+use lens_ide::{DeviceInfo, Failure, Fault};
+use lens_ir::{Program, Value};
 use lens_multicore::Cpu;
-use lens_passes::Stage;
-use lens_runtime::{Device, ErrorKind, Outcome, RunError};
+use lens_runtime::{Device, Limits, Outcome, RunError};
 use lens_vulkan::{NoDevice, Vulkan, Wanted};
 use serde::{Deserialize, Serialize};
+
+use crate::executable::Executable;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -118,63 +119,55 @@ impl Engine {
         Engine { device: Some(Box::new(device)), is_cpu: false, fallback: None, info }
     }
 
-    /// This engine, or the CPU if `auto` has to take that for the entry point.
-    pub fn for_entry(&mut self, db: &Database, entry: &Entry, settings: &Settings) -> Result<&mut Engine, Failure> {
-        let Some(reason) = self.info.why_not_for(db, entry, &settings.algorithms) else { return Ok(self) };
-        let mut cpu = self.fallback.take().map_or_else(|| Engine::cpu().map(Box::new), Ok)?;
-        cpu.info.why_not_gpu = Some(reason);
-        Ok(self.fallback.insert(cpu))
+    /// This engine, or the CPU if the code is for that.
+    pub fn for_executable(&mut self, executable: &Executable) -> Result<&mut Engine, Failure> {
+        match executable {
+            Executable::Cpu { why_not_gpu, .. } if !self.is_cpu => {
+                let mut cpu = self.fallback.take().map_or_else(|| Engine::cpu().map(Box::new), Ok)?;
+                cpu.info.why_not_gpu.clone_from(why_not_gpu);
+                Ok(self.fallback.insert(cpu))
+            }
+            Executable::Gpu(_) if self.info.limits.is_none() => {
+                Err(Fault::Environment.because("the GPU that the program was compiled for is gone"))
+            }
+            _ => Ok(self),
+        }
     }
 
-    /// The last stage of the passes that a run goes through.
-    pub fn code<'db>(&self, db: &'db Database, entry: &Entry, settings: &Settings) -> Result<Code<'db>, Failure> {
-        let stage = match self.device {
-            Some(_) => Stage::Expand,
-            None => settings.stage.map_or(Stage::Soacs, lens_ide::Stage::of_passes),
-        };
-        entry.on_cpu(self.is_cpu).code(db, stage)
-    }
-
+    /// This is the engine [for the executable](Engine::for_executable).
     pub fn run(
         &mut self,
-        db: &Database,
-        entry: &Entry,
+        executable: &Executable,
         arguments: &[Value],
         settings: &Settings,
-    ) -> Result<(Outcome, Measurement), Failure> {
-        let code = self.code(db, entry, settings)?;
-        let (outcome, program) = match &mut self.device {
-            None => (interpret(code, arguments, &settings.runtime)?, None),
-            Some(device) => {
-                let program = &entry.on_cpu(self.is_cpu).kernels(db, &settings.algorithms)?.program;
-                let mut options = settings.runtime.clone();
-                options.memory_limit.get_or_insert_with(|| match self.info.is_gpu {
-                    true => device.limits().memory_bytes / settings.gpu_sharers.map_or(1, NonZeroUsize::get) as u64,
-                    false => share_of_memory(),
-                });
-                // SAFETY: the compiler made the program for this device. For `#[unsafe]` code, this process does nothing else.
-                let outcome = unsafe { lens_runtime::run(&mut **device, program, arguments, &options) };
-                let blame = |it: RunError| code.blame(it.origin, it.shortage.as_deref(), fault(it.kind).because(&it));
-                (outcome.map_err(blame)?, Some(program))
-            }
+    ) -> Result<Outcome, RunError> {
+        let program = match executable {
+            Executable::Interpreted(program) => return interpret(program, arguments, &settings.runtime),
+            Executable::Gpu(program) | Executable::Cpu { program, .. } => program,
         };
-        let measurement = Measurement::new(&self.info, code, program, arguments, &outcome);
-        Ok((outcome, measurement))
+        let device = self.device.as_deref_mut().expect("kernels are compiled only for a device");
+        let mut options = settings.runtime.clone();
+        options.memory_limit.get_or_insert_with(|| match self.info.is_gpu {
+            true => device.limits().memory_bytes / settings.gpu_sharers.map_or(1, NonZeroUsize::get) as u64,
+            false => share_of_memory(),
+        });
+        // SAFETY: the compiler made the program for this device. For `#[unsafe]` code, this process does nothing else.
+        unsafe { lens_runtime::run(device, program, arguments, &options) }
     }
 }
 
 /// The interpreter needs no warm-up, so its first run is timed too.
-pub fn interpret(code: Code, arguments: &[Value], options: &lens_runtime::Options) -> Result<Outcome, Failure> {
-    let memory_limit = Some(options.memory_limit.unwrap_or_else(share_of_memory));
-    let limits = Some(lens_runtime::Limits::TYPICAL_GPU.of_grids());
-    let settings = lens_ir::Settings { prefer: options.prefer, params: options.params.clone(), memory_limit, limits };
+pub fn interpret(program: &Program, arguments: &[Value], options: &lens_runtime::Options) -> Result<Outcome, RunError> {
+    let settings = lens_ir::Settings {
+        prefer: options.prefer,
+        params: options.params.clone(),
+        memory_limit: Some(options.memory_limit.unwrap_or_else(share_of_memory)),
+        limits: Some(Limits::TYPICAL_GPU.of_grids()),
+    };
     let mut outcome = Outcome { results: Vec::new(), times: Vec::new(), profile: None };
     for _ in 0..options.runs.max(1) {
         let start = Instant::now();
-        outcome.results = lens_ir::interpret(&code.compiled.program, arguments, &settings).map_err(|it| {
-            let fault = if it.is_internal { Fault::Compiler } else { Fault::Program };
-            code.blame(it.origin, it.shortage.as_deref(), fault.because(&it))
-        })?;
+        outcome.results = lens_ir::interpret(program, arguments, &settings)?;
         outcome.times.push(start.elapsed());
     }
     Ok(outcome)
@@ -185,10 +178,5 @@ fn share_of_memory() -> u64 {
     lens_multicore::installed_memory() / 4 * 3
 }
 
-fn fault(kind: ErrorKind) -> Fault {
-    match kind {
-        ErrorKind::Program => Fault::Program,
-        ErrorKind::Environment => Fault::Environment,
-        ErrorKind::Internal => Fault::Compiler,
-    }
-}
+#[cfg(test)]
+mod tests;

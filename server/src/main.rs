@@ -1,12 +1,13 @@
 //! The `futhark-lens` binary: a command line, a language server, and the worker process in which both run programs.
 //!
 //! This is the only crate that reads files or speaks LSP. What it shows comes from `lens_ide`, so [`cli`] and [`lsp`]
-//! only translate, and [`explorer`] wraps the same answers in a page. An [`engine`] runs a program on a device. It lives
-//! in a [`worker`] wherever something has to outlast the run, and [`system`] guards the process that holds it.
+//! only translate, and [`explorer`] wraps the same answers in a page. An [`engine`] runs an [`executable`] on a device. It
+//! lives in a [`worker`] wherever something has to outlast the run, and [`system`] guards the process that holds it.
 
 mod cli;
 mod disk;
 mod engine;
+mod executable;
 mod explorer;
 mod lsp;
 mod system;

@@ -9,6 +9,7 @@ use lens_semantics::{File, Files, program_files};
 use lens_syntax::{LineIndex, TestSpec, test_blocks};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 /// The stack of a thread that answers questions. Pages that are never touched cost nothing.
 pub const STACK_BYTES: usize = 64 << 20;
@@ -24,7 +25,7 @@ pub trait Disk: Send + Sync {
 }
 
 /// Changes whenever a file's contents do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub bytes: u64,
     pub modified: SystemTime,
@@ -56,6 +57,12 @@ impl Database {
     #[cfg(test)]
     pub(crate) fn observed(disk: Arc<dyn Disk>, observer: impl Fn(salsa::Event) + Send + Sync + 'static) -> Database {
         Database { storage: salsa::Storage::new(Some(Box::new(observer))), ..Database::new(disk) }
+    }
+
+    /// Unwinds if the text is being edited, or the answer is no longer wanted. Work that grows with the program calls
+    /// this at each step, because an edit waits for it.
+    pub fn poll(&self) {
+        lens_passes::cancellable(self, |cancel| cancel.poll());
     }
 
     pub fn file(&self, path: &Path) -> File {

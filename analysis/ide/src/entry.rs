@@ -28,7 +28,6 @@ pub struct Code<'db> {
     pub(crate) db: &'db Database,
     /// That of the entry point.
     pub(crate) root: File,
-    pub(crate) target: Target,
     pub compiled: &'db Compiled,
 }
 
@@ -87,7 +86,7 @@ impl Entry {
                 failure
             }
         });
-        Ok(Code { db, root: self.file, target: self.target, compiled: compiled? })
+        Ok(Code { db, root: self.file, compiled: compiled? })
     }
 
     /// Whether any of its code comes from the definition.
@@ -131,14 +130,6 @@ impl<'db> Code<'db> {
     /// The expression that is to answer for the origin: prelude and library code is attributed to the user's call.
     pub fn span(self, origin: Origin) -> Option<Span> {
         operation_span(self.db, self.stack(origin).find(|at| !is_library(self.db, self.root, at.file))?)
-    }
-
-    /// Says where a run failed, and gives the formula behind the factors of an allocation that did not fit.
-    pub fn blame(self, origin: Origin, shortage: Option<&[u64]>, mut failure: Failure) -> Failure {
-        if let Some(formula) = shortage.and_then(|factors| self.shortage(origin, factors)) {
-            failure.message = format!("{}\n{formula}", failure.message);
-        }
-        failure.at(self.db, &self.stack(origin).collect_vec())
     }
 
     pub(crate) fn expansions(self) -> impl Iterator<Item = &'db Expansion> {

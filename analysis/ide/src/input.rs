@@ -13,7 +13,7 @@ use lens_syntax::{Expected, TestCase, TestInput, Values};
 use serde::{Deserialize, Serialize};
 
 use crate::database::DiskDb;
-use crate::{Database, Entry, Failure, Fault, Stamp, test_spec, without_mark};
+use crate::{Database, Disk, Entry, Failure, Fault, Stamp, test_spec, without_mark};
 
 /// Random inputs are the same in every run, so that times can be compared.
 pub(crate) const SEED: u64 = 1;
@@ -28,19 +28,19 @@ pub enum Input {
     Arguments(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Case {
     pub arguments: Data,
     pub expectation: Expectation,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Data {
     Text(String),
     File(PathBuf, Stamp),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Expectation {
     AnyResult,
     Results(Data),
@@ -140,21 +140,21 @@ impl Data {
         Ok(Data::File(path, stamp))
     }
 
-    pub fn arguments(&self, db: &Database, signature: &Signature) -> Result<Vec<Value>, Failure> {
+    pub fn arguments(&self, disk: &dyn Disk, signature: &Signature) -> Result<Vec<Value>, Failure> {
         match self {
             Data::Text(text) => data::generate_arguments(text, signature, SEED).map_err(malformed),
-            Data::File(..) => data::read_arguments(&self.bytes(db)?, signature).map_err(malformed),
+            Data::File(..) => data::read_arguments(&self.bytes(disk)?, signature).map_err(malformed),
         }
     }
 
-    pub fn results(&self, db: &Database, signature: &Signature) -> Result<Vec<Value>, Failure> {
-        data::read_results(&self.bytes(db)?, signature).map_err(malformed)
+    pub fn results(&self, disk: &dyn Disk, signature: &Signature) -> Result<Vec<Value>, Failure> {
+        data::read_results(&self.bytes(disk)?, signature).map_err(malformed)
     }
 
-    pub(crate) fn bytes(&self, db: &dyn DiskDb) -> Result<Vec<u8>, Failure> {
+    pub(crate) fn bytes(&self, disk: &dyn Disk) -> Result<Vec<u8>, Failure> {
         match self {
             Data::Text(text) => Ok(text.clone().into_bytes()),
-            Data::File(path, _) => db.disk().read(path).map_err(|error| unreadable(path, &error)),
+            Data::File(path, _) => disk.read(path).map_err(|error| unreadable(path, &error)),
         }
     }
 }

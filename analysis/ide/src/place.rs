@@ -12,7 +12,7 @@ use crate::{Database, line_index};
 /// A [`Span`] that means the same in every database that holds the same text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     bytes: Range<u32>,
 }
 

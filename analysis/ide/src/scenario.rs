@@ -78,7 +78,7 @@ impl Outline {
 fn read_outline(db: &dyn DiskDb, data: Data, signature: Signature) -> Option<Outline> {
     let arguments = match &data {
         Data::Text(text) => data::outline_arguments(text, &signature, SEED),
-        Data::File(..) => data::read_arguments(&data.bytes(db).ok()?, &signature),
+        Data::File(..) => data::read_arguments(&data.bytes(db.disk()).ok()?, &signature),
     };
     Some(Outline::new(&arguments.ok()?))
 }

@@ -1,53 +1,78 @@
 //! An allocation that did not fit, in the user's names. The run knows only the numbers that it multiplied.
 
 use itertools::Itertools;
-use lens_ir::{Atom, FunctionId, Memory, Op, Origin, Prim, StmId};
+use lens_ir::{Atom, Function, Op, Origin, Prim};
+use lens_passes::expand::Expansion;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::Code;
 use crate::notes::{bytes_of, factor, terms};
 
-impl Code<'_> {
-    /// A sentence with the formula of the allocation at the origin, unless several formulas suit the factors.
-    pub(crate) fn shortage(self, origin: Origin, factors: &[u64]) -> Option<String> {
-        let mut formulas = Vec::new();
-        for (id, function) in &self.compiled.program.functions {
-            let mut consider = |stm: StmId, prim: Prim, extents: &[Atom]| {
-                formulas.extend(suits(prim, extents, factors).then(|| self.formula(id, stm, prim, extents)));
-            };
-            for &top in &function.body.stms {
-                function.walk_stm(top, &mut |stm, data| match &data.op {
-                    _ if data.origin != origin => {}
-                    Op::Alloc { prim, extents, .. } => consider(stm, *prim, extents),
+/// What to say of each allocation of a program, should it fail.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Shortages(FxHashMap<Origin, Vec<Formula>>);
+
+#[derive(Serialize, Deserialize)]
+struct Formula {
+    /// Those of its bytes, where they are constants.
+    factors: Vec<Option<u64>>,
+    sentence: String,
+}
+
+impl Shortages {
+    pub fn new(code: Code) -> Shortages {
+        let expansions: FxHashMap<_, _> = code.expansions().map(|it| ((it.function, it.allocation), it)).collect();
+        let mut shortages = Shortages::default();
+        for (id, function) in &code.compiled.program.functions {
+            function.walk(&function.body, &mut |stm, data| {
+                code.db.poll();
+                let mut add = |prim, extents: &[Atom]| {
+                    let formula = Formula::new(function, prim, extents, expansions.get(&(id, stm)).copied());
+                    shortages.0.entry(data.origin).or_default().extend(formula);
+                };
+                match &data.op {
+                    Op::Alloc { prim, extents, .. } => add(*prim, extents),
                     // The interpreter allocates each array by itself.
-                    _ if function.memory == Memory::default() => {
+                    _ if function.memory.is_empty() => {
                         let arrays = data.results.iter().map(|&result| function.ty(result)).filter(|ty| ty.is_array());
-                        arrays.for_each(|ty| consider(stm, ty.prim(), ty.shape()));
+                        arrays.for_each(|ty| add(ty.prim(), ty.shape()));
                     }
                     _ => {}
-                });
-            }
+                }
+            });
         }
-        formulas.into_iter().flatten().unique().exactly_one().ok()
+        shortages
     }
 
-    /// Nothing, if it would only repeat the numbers.
-    fn formula(self, id: FunctionId, stm: StmId, prim: Prim, extents: &[Atom]) -> Option<String> {
-        let function = &self.compiled.program.functions[id];
-        if let Some(expansion) = self.expansions().find(|it| (it.function, it.allocation) == (id, stm)) {
-            let (room, user) = (factor(function, &bytes_of(prim, &expansion.room)), expansion.user);
-            let (letter, users, _) = terms(user);
-            return Some(format!("That is {room}·{letter} bytes for {letter} {users}: every {user} has its own copy."));
-        }
-        let sizes = extents.iter().map(|&extent| factor(function, &extent.into())).join(" × ");
-        extents
-            .iter()
-            .any(|extent| extent.as_var().is_some())
-            .then(|| format!("That is {sizes} × {} bytes.", prim.bytes()))
+    /// A sentence with the formula of the allocation at the origin, unless several formulas suit the factors.
+    pub fn formula(&self, origin: Origin, factors: &[u64]) -> Option<&str> {
+        let suitable = self.0.get(&origin)?.iter().filter(|formula| formula.suits(factors));
+        suitable.map(|formula| formula.sentence.as_str()).unique().exactly_one().ok()
     }
 }
 
-fn suits(prim: Prim, extents: &[Atom], factors: &[u64]) -> bool {
-    let known = extents.iter().map(|extent| extent.as_const().map(|size| size.i64() as u64));
-    let known = known.chain([Some(prim.bytes() as u64)]);
-    extents.len() + 1 == factors.len() && known.zip(factors).all(|(known, &factor)| known.is_none_or(|it| it == factor))
+impl Formula {
+    /// Nothing, if it would only repeat the numbers.
+    fn new(function: &Function, prim: Prim, extents: &[Atom], expansion: Option<&Expansion>) -> Option<Formula> {
+        let sentence = match expansion {
+            Some(expansion) => {
+                let (room, user) = (factor(function, &bytes_of(prim, &expansion.room)), expansion.user);
+                let (letter, users, _) = terms(user);
+                format!("That is {room}·{letter} bytes for {letter} {users}: every {user} has its own copy.")
+            }
+            None if extents.iter().all(|extent| extent.as_const().is_some()) => return None,
+            None => {
+                let sizes = extents.iter().map(|&extent| factor(function, &extent.into())).join(" × ");
+                format!("That is {sizes} × {} bytes.", prim.bytes())
+            }
+        };
+        let sizes = extents.iter().map(|extent| extent.as_const().map(|size| size.i64() as u64));
+        Some(Formula { factors: sizes.chain([Some(prim.bytes() as u64)]).collect(), sentence })
+    }
+
+    fn suits(&self, factors: &[u64]) -> bool {
+        self.factors.len() == factors.len()
+            && self.factors.iter().zip(factors).all(|(known, &factor)| known.is_none_or(|it| it == factor))
+    }
 }

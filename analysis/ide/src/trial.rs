@@ -9,13 +9,12 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use lens_ir::{Origin, Value};
 use lens_kernels::host;
-use lens_passes::Target;
 use lens_runtime::data::{Text, type_name};
 use lens_runtime::profile::{Activity, Work};
 use lens_runtime::{Outcome, Profile};
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Database, DeviceInfo, Failure, Input, Line, Outline, Texts, format};
+use crate::{Database, DeviceInfo, Failure, Input, Line, Locator, Outline, Texts, format};
 
 /// How many elements of a result are shown.
 const PREVIEW: usize = 4;
@@ -68,7 +67,8 @@ impl Measurement {
     /// `program` is what ran, unless the interpreter did.
     pub fn new(
         device: &DeviceInfo,
-        code: Code,
+        is_on_cpu: bool,
+        locator: &Locator,
         program: Option<&host::Program>,
         arguments: &[Value],
         outcome: &Outcome,
@@ -80,7 +80,7 @@ impl Measurement {
                 _ => None,
             };
             TimedWork {
-                lines: share_time(code, activity, kernel.map_or(&[], |kernel| &kernel.work)),
+                lines: share_time(locator, activity, kernel.map_or(&[], |kernel| &kernel.work)),
                 choices: kernel.map(|kernel| kernel.choices.clone()).unwrap_or_default(),
                 activity: activity.clone(),
             }
@@ -90,7 +90,7 @@ impl Measurement {
         Measurement {
             device: device.name.clone(),
             why_not_gpu: device.why_not_gpu.clone(),
-            is_on_cpu: code.target == Target::Multicore,
+            is_on_cpu,
             arguments: Outline::new(arguments),
             results: outcome.results.iter().map(preview).collect(),
             time: times.min().unwrap_or_default(),
@@ -114,8 +114,8 @@ impl Measurement {
 }
 
 /// Work that no weight accounts for goes to the line of the operation itself.
-fn share_time(code: Code, activity: &Activity, weights: &[(Origin, u64)]) -> Vec<(Line, Duration)> {
-    let line = |origin| Some(Line::of(code.db, code.span(origin).or(code.span(activity.origin))?));
+fn share_time(locator: &Locator, activity: &Activity, weights: &[(Origin, u64)]) -> Vec<(Line, Duration)> {
+    let line = |origin| locator.line(origin).or_else(|| locator.line(activity.origin));
     let mut lines = IndexMap::<Line, f64>::new();
     for &(origin, weight) in weights.iter().chain([&(activity.origin, 0)]) {
         if let Some(line) = line(origin) {

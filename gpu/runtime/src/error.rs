@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use lens_ir::Origin;
+use lens_ir::{InterpretError, Origin};
 use serde::{Deserialize, Serialize};
 
 use crate::DeviceError;
@@ -36,6 +36,12 @@ impl RunError {
 
     pub(crate) fn internal(origin: Origin, message: impl Display) -> RunError {
         RunError { kind: ErrorKind::Internal, origin, message: message.to_string(), shortage: None }
+    }
+}
+
+impl From<InterpretError> for RunError {
+    fn from(InterpretError { origin, message, shortage, is_internal }: InterpretError) -> RunError {
+        RunError { kind: if is_internal { ErrorKind::Internal } else { ErrorKind::Program }, origin, message, shortage }
     }
 }
 

@@ -9,13 +9,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use itertools::Itertools;
-use lens_ide::{Code, Database, Entry, Failure, Fault, position_text};
+use lens_ide::{Code, Database, Entry, Failure, Fault, Locator, position_text};
 use lens_ir::Value;
 use lens_runtime::data::{Text, read_arguments, write_binary};
 
 use super::options::{RunOptions, TIMEOUT};
 use super::{excerpt, write_file};
 use crate::engine::{Engine, Settings};
+use crate::executable::Executable;
 use crate::{system, worker};
 
 #[derive(clap::Args)]
@@ -51,14 +52,16 @@ impl Run {
         let entry = &super::entries(db, &self.file, Some(&self.entry))?[0];
         let (code, outcome) = system::diverting_stdout(|_| {
             // The process is about to end, and the system frees a device faster than its driver does.
-            let engine = Box::leak(Box::new(Engine::open(&settings.device)?)).for_entry(db, entry, &settings)?;
-            let code = engine.code(db, entry, &settings)?;
+            let engine = Box::leak(Box::new(Engine::open(&settings.device)?));
+            let (executable, code) = Executable::compile(db, entry, &engine.info, &settings)?;
+            let engine = engine.for_executable(&executable)?;
             if let Some(reason) = &engine.info.why_not_gpu {
                 excerpt::print_note(&entry.runs_on_cpu_because(reason));
             }
             warn_of_unknown_params(code, &settings);
             let (arguments, limit) = (arguments(db, entry)?, Duration::from_secs(self.timeout));
-            Ok((code, within(limit, db, entry, || engine.run(db, entry, &arguments, &settings))?.0))
+            let outcome = within(limit, db, entry, || engine.run(&executable, &arguments, &settings));
+            Ok((code, outcome.map_err(|error| Locator::new(code).blame(error))?))
         })?;
         if let Some(path) = &self.times {
             write_file(path, &outcome.times.iter().map(|time| format!("{}\n", time.as_micros())).join(""))?;

@@ -8,7 +8,7 @@ use lens_passes::Stage;
 
 use super::options::{TIMEOUT, validated};
 use crate::engine::{DeviceChoice, Settings};
-use crate::worker::{Job, Patience, Worker};
+use crate::worker::{Deadline, Job, Worker};
 
 #[derive(clap::Args)]
 pub struct Study {
@@ -67,7 +67,7 @@ impl Study {
             workbench.input(db, entry).ok_or_else(no_input)?,
             Settings::profiling(self.device.clone()),
         );
-        let trial = worker.run(job, Patience::up_to(Duration::from_secs(self.timeout)), |_| {});
+        let trial = worker.compile_and_run(db, job, &Deadline::after(Duration::from_secs(self.timeout)));
         let status = status(&trial);
         workbench.bench_mut(entry).record(trial);
         status

@@ -1,6 +1,6 @@
 //! `test`: runs the cases and properties in `-- ==` blocks, as `futhark test` does.
 //!
-//! Each of a few threads takes programs off one list, checks them itself, and runs their tests in a worker of its own.
+//! Each of a few threads takes programs off one list, compiles them itself, and runs their tests in a worker of its own.
 //! Whatever a block asks for ends up in the [`report`], where only what was tried can count as passed.
 
 mod candidates;
@@ -25,7 +25,7 @@ use self::report::{Outcome, Report, Subject};
 use super::options::RunOptions;
 use crate::disk;
 use crate::engine::Settings;
-use crate::worker::{Job, Patience, Worker};
+use crate::worker::{Deadline, Job, Worker};
 
 #[derive(clap::Args)]
 pub struct Test {
@@ -165,7 +165,7 @@ impl Tester<'_> {
         {
             report.note(&format!("{}: {}", self.file.path(self.db).display(), entry.runs_on_cpu_because(&reason)));
         }
-        let patience = Patience::up_to(Duration::from_secs(self.session.test.timeout));
-        self.worker.run(Job::new(self.db, entry, input, settings.clone()), patience, |_| {})
+        let deadline = Deadline::after(Duration::from_secs(self.session.test.timeout));
+        self.worker.compile_and_run(self.db, Job::new(self.db, entry, input, settings.clone()), &deadline)
     }
 }

@@ -2,42 +2,48 @@
 //!
 //! A message is its length, and then its postcard encoding.
 
+use std::borrow::Cow;
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
 
 use lens_ide::language::Evaluation;
-use lens_ide::{Database, DeviceInfo, Entry, Failure, Input, Place, Texts, Trial};
+use lens_ide::{Case, DeviceInfo, Failure, Input, Locator, Trial};
+use lens_ir::sharing;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{DeviceChoice, Settings};
+use crate::executable::Executable;
 
-/// One run of an entry point.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Job {
-    pub texts: Texts,
-    pub root: PathBuf,
-    pub entry: String,
-    /// Where a crash or a time limit is reported.
-    pub trace: Vec<Place>,
+const LENGTH_BYTES: usize = size_of::<u64>();
+/// Encoding polls once in so many bytes.
+const POLLED_BYTES: usize = 4096;
+
+/// All that the worker needs for one run, apart from data files. It holds no source text.
+#[derive(Serialize, Deserialize)]
+pub(super) struct CompiledJob<'db> {
+    pub executable: Executable<'db>,
+    pub locator: Locator,
+    /// What the interpreter runs to check an `auto output`.
+    pub oracle: Option<Cow<'db, lens_ir::Program>>,
     pub input: Input,
+    pub case: Case,
     pub settings: Settings,
-    /// Whether to check an `auto output`, which can take the interpreter far longer than the run.
-    pub consults_interpreter: bool,
 }
+
+/// A message that is ready to be written, and borrows nothing.
+pub struct Encoded(pub(super) Vec<u8>);
 
 #[derive(Serialize, Deserialize)]
 pub enum Progress {
-    Compiling,
     Running,
     /// The run is measured, and the interpreter is finding out what it should have given.
     Checking(Box<Trial>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request {
+pub(super) enum Request<'db> {
     Open(DeviceChoice),
-    Run(Box<Job>),
+    Run(Box<CompiledJob<'db>>),
     Evaluate(Evaluation),
 }
 
@@ -49,35 +55,46 @@ pub(super) enum Reply {
     Evaluated(Result<String, Failure>),
 }
 
-impl Job {
-    /// The program's tuning file sets the parameters that `settings` leaves alone.
-    pub fn new(db: &Database, entry: &Entry, input: Input, mut settings: Settings) -> Job {
-        settings.runtime.params.splice(..0, lens_ide::tuning_file(db, entry.file));
-        let (texts, root) = (db.texts(entry.file), entry.file.path(db).to_owned());
-        Job {
-            texts,
-            root,
-            entry: entry.name.to_string(),
-            trace: entry.trace(db),
-            input,
-            settings,
-            consults_interpreter: true,
+struct PolledBuffer<'a> {
+    bytes: Vec<u8>,
+    poll: &'a dyn Fn(),
+}
+
+impl Write for PolledBuffer<'_> {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        if self.bytes.len() % POLLED_BYTES + more.len() >= POLLED_BYTES {
+            (self.poll)();
         }
+        self.bytes.write(more)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
-pub(super) fn write(output: &mut dyn Write, message: &impl Serialize) -> io::Result<()> {
-    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
-    output.write_all(&[&(body.len() as u64).to_le_bytes()[..], &body].concat())?;
-    output.flush()
+/// `poll` may unwind.
+pub(super) fn encode(message: &impl Serialize, poll: &dyn Fn()) -> io::Result<Encoded> {
+    let buffer = PolledBuffer { bytes: vec![0; LENGTH_BYTES], poll };
+    let mut bytes = sharing::scope(|| postcard::to_io(message, buffer)).map_err(io::Error::other)?.bytes;
+    let length = (bytes.len() - LENGTH_BYTES) as u64;
+    bytes[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
+    Ok(Encoded(bytes))
+}
+
+impl Encoded {
+    pub(super) fn write(&self, output: &mut dyn Write) -> io::Result<()> {
+        output.write_all(&self.0)?;
+        output.flush()
+    }
 }
 
 /// The messages up to the end of the input, or to the first that cannot be read.
 pub(super) fn read_all<T: DeserializeOwned>(mut input: impl Read) -> impl Iterator<Item = T> {
     std::iter::from_fn(move || {
-        let (mut length, mut body) = ([0; 8], Vec::new());
+        let (mut length, mut body) = ([0; LENGTH_BYTES], Vec::new());
         input.read_exact(&mut length).ok()?;
         input.by_ref().take(u64::from_le_bytes(length)).read_to_end(&mut body).ok()?;
-        postcard::from_bytes(&body).ok()
+        sharing::scope(|| postcard::from_bytes(&body)).ok()
     })
 }

@@ -1,22 +1,30 @@
 //! The process in which programs run, so that a driver's crash or an endless loop costs only that run.
 //!
 //! A [`Worker`] starts the process when it is first needed, and keeps it, with its device, pipelines and inputs, until
-//! a run is cancelled or crashes. The process has a database of its own, which each [`Job`] brings up to date. It ends
-//! as soon as its input does, so it cannot outlive its parent.
+//! a run is cancelled or crashes. It ends as soon as its input does, so it cannot outlive its parent.
+//!
+//! A run takes three steps. The worker describes its device. The parent compiles the [`Job`] for that, in its own
+//! database, where hovers may have done most of the work. The worker runs the result, and never sees the source.
 
+mod deadline;
+mod job;
 mod messages;
 mod process;
+#[cfg(test)]
+mod tests;
 
 use std::io::BufReader;
 use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use lens_ide::language::Evaluation;
-use lens_ide::{DeviceInfo, Failure, Fault, Trial, Verdict};
+use lens_ide::{Database, DeviceInfo, Failure, Fault, Trial};
 
-pub use self::messages::{Job, Progress};
+use self::deadline::POLL;
+pub use self::deadline::{Deadline, overdue};
+pub use self::job::Job;
+pub use self::messages::{Encoded, Progress};
 use self::messages::{Reply, Request};
 pub use self::process::serve;
 use crate::engine::DeviceChoice;
@@ -26,30 +34,9 @@ use crate::system;
 pub const FLAG: &str = "--worker";
 /// How long a driver may take to open a device and pass the probe.
 const OPENING_LIMIT: Duration = Duration::from_secs(60);
-/// How soon a cancellation is noticed.
-const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Worker(Option<Process>);
-
-/// When to give up on a run.
-#[derive(Clone, Copy)]
-pub struct Patience<'a> {
-    pub limit: Duration,
-    pub is_cancelled: &'a AtomicBool,
-}
-
-impl Patience<'_> {
-    /// Nobody can cancel the run.
-    pub fn up_to(limit: Duration) -> Self {
-        static NEVER: AtomicBool = AtomicBool::new(false);
-        Patience { limit, is_cancelled: &NEVER }
-    }
-}
-
-pub fn overdue(limit: Duration) -> Failure {
-    Fault::Environment.because(format_args!("stopped at the time limit of {} s", limit.as_secs()))
-}
 
 struct Process {
     child: Child,
@@ -59,27 +46,43 @@ struct Process {
 
 impl Worker {
     pub fn open(&mut self, device: DeviceChoice) -> Result<DeviceInfo, Failure> {
-        self.ask(&Request::Open(device), Patience::up_to(OPENING_LIMIT), |reply| match reply {
-            Reply::Opened(device) => Some(device),
-            _ => None,
-        })?
+        self.describe(device, &Deadline::after(OPENING_LIMIT))?
     }
 
-    pub fn evaluate(&mut self, evaluation: Evaluation, patience: Patience) -> Result<String, Failure> {
-        self.ask(&Request::Evaluate(evaluation), patience, |reply| match reply {
+    /// The device to compile the job for.
+    pub fn open_for(&mut self, job: &Job, deadline: &Deadline) -> Result<DeviceInfo, Failure> {
+        self.describe(job.settings.device.clone(), deadline).map_err(|failure| job.at_entry(failure))?
+    }
+
+    pub fn evaluate(&mut self, evaluation: Evaluation, deadline: &Deadline) -> Result<String, Failure> {
+        self.ask(&encode(&Request::Evaluate(evaluation))?, deadline, |reply| match reply {
             Reply::Evaluated(outcome) => Some(outcome),
             _ => None,
         })?
     }
 
-    pub fn run(&mut self, job: Job, patience: Patience, mut report: impl FnMut(Progress)) -> Trial {
-        let (texts, input, trace) = (job.texts.clone(), job.input.clone(), job.trace.clone());
+    /// All the steps of a run, for a caller that may hold its database meanwhile.
+    pub fn compile_and_run(&mut self, db: &Database, mut job: Job, deadline: &Deadline) -> Trial {
+        match self.open_for(&job, deadline).and_then(|device| job.compile(db, &device, deadline)) {
+            Ok(compiled) => self.run(job, &compiled, deadline, drop),
+            Err(failure) => job.failed(failure),
+        }
+    }
+
+    /// Runs what [`Job::compile`] gave.
+    pub fn run(
+        &mut self,
+        job: Job,
+        compiled: &Encoded,
+        deadline: &Deadline,
+        mut report: impl FnMut(Progress),
+    ) -> Trial {
         let mut measured = None;
-        let done = self.ask(&Request::Run(Box::new(job)), patience, |reply| {
+        let done = self.ask(compiled, deadline, |reply| {
             match reply {
                 Reply::Done(trial) => return Some(*trial),
                 Reply::Progress(Progress::Checking(trial)) => {
-                    let trial = measured.insert(Trial { texts: texts.clone(), ..*trial });
+                    let trial = measured.insert(Trial { texts: job.texts.clone(), ..*trial });
                     report(Progress::Checking(Box::new(trial.clone())));
                 }
                 Reply::Progress(progress) => report(progress),
@@ -88,29 +91,38 @@ impl Worker {
             None
         });
         match (done, measured) {
-            (Ok(trial), _) => Trial { texts, ..trial },
-            (Err(_), Some(trial)) if patience.is_cancelled.load(Ordering::Relaxed) => trial,
+            (Ok(trial), _) => Trial { texts: job.texts, ..trial },
+            (Err(_), Some(trial)) if deadline.is_cancelled() => trial,
             (Err(failure), _) => {
-                Trial { texts, input, outcome: Err(Failure { trace, ..failure }), verdict: Verdict::Unchecked }
+                let failure = job.at_entry(failure);
+                job.failed(failure)
             }
         }
+    }
+
+    /// The outer failure is that of the process, and the inner one that of the device.
+    fn describe(&mut self, device: DeviceChoice, deadline: &Deadline) -> Result<Result<DeviceInfo, Failure>, Failure> {
+        self.ask(&encode(&Request::Open(device))?, deadline, |reply| match reply {
+            Reply::Opened(device) => Some(device),
+            _ => None,
+        })
     }
 
     /// Passes each reply to `receive` until that gives the answer. A process that gives none is killed.
     fn ask<T>(
         &mut self,
-        request: &Request,
-        patience: Patience,
+        request: &Encoded,
+        deadline: &Deadline,
         mut receive: impl FnMut(Reply) -> Option<T>,
     ) -> Result<T, Failure> {
+        deadline.check()?;
         // One that died while it was idle is no reason to fail.
         let alive =
             self.0.take().and_then(|mut process| matches!(process.child.try_wait(), Ok(None)).then_some(process));
         let mut process = alive.map_or_else(Process::start, Ok)?;
-        if messages::write(&mut process.requests, request).is_err() {
+        if request.write(&mut process.requests).is_err() {
             return Err(process.crash());
         }
-        let start = Instant::now();
         loop {
             match process.replies.recv_timeout(POLL).map(&mut receive) {
                 Ok(Some(answer)) => {
@@ -118,14 +130,14 @@ impl Worker {
                     return Ok(answer);
                 }
                 Err(RecvTimeoutError::Disconnected) => return Err(process.crash()),
-                _ if patience.is_cancelled.load(Ordering::Relaxed) => {
-                    return Err(Fault::Environment.because("the run was cancelled"));
-                }
-                _ if start.elapsed() > patience.limit => return Err(overdue(patience.limit)),
-                Ok(None) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(None) | Err(RecvTimeoutError::Timeout) => deadline.check()?,
             }
         }
     }
+}
+
+fn encode(request: &Request) -> Result<Encoded, Failure> {
+    messages::encode(request, &|| {}).map_err(|error| Fault::Environment.because(error))
 }
 
 impl Process {

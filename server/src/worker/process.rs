@@ -1,23 +1,21 @@
 //! The worker's own side: runs each job, and checks its results.
 
 use std::io::stdin;
-use std::path::PathBuf;
 use std::sync::mpsc;
 
-use lens_ide::{Code, Data, Database, Entry, Expectation, Failure, Fault, Measurement, Trial, Verdict, contain_panic};
-use lens_ir::{Signature, Value};
-use lens_passes::Stage;
+use lens_ide::{Data, Expectation, Failure, Fault, Measurement, STACK_BYTES, Trial, Verdict, contain_panic};
+use lens_ir::{Program, Signature, Value};
 
-use super::messages::{self, Job, Progress, Reply, Request};
+use super::messages::{self, CompiledJob, Progress, Reply, Request};
+use crate::disk::{self, FileSystem};
 use crate::engine::{self, DeviceChoice, Engine};
-use crate::{disk, system};
+use crate::executable::Executable;
+use crate::system;
 
 /// All that stays warm from one job to the next.
 #[derive(Default)]
-struct Warm {
+pub(super) struct Warm {
     engine: Latest<DeviceChoice, Engine>,
-    /// By root file, so that a long list of programs does not pile up.
-    database: Latest<PathBuf, Database>,
     arguments: Latest<(Data, Signature), Vec<Value>>,
 }
 
@@ -26,7 +24,7 @@ struct Latest<K, V>(Option<(K, V)>);
 
 pub fn serve() {
     let served = system::diverting_stdout(|output| {
-        answer(&mut |reply| _ = messages::write(output, &reply));
+        answer(&mut |reply| _ = messages::encode(&reply, &|| {}).and_then(|reply| reply.write(output)));
         Ok(())
     });
     served.expect("the parent gives it an output");
@@ -34,11 +32,13 @@ pub fn serve() {
 
 fn answer(reply: &mut dyn FnMut(Reply)) {
     let (sender, requests) = mpsc::channel();
-    std::thread::spawn(move || {
+    // Decoding recurses as deeply as the program nests.
+    let reader = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         _ = messages::read_all(stdin().lock()).try_for_each(|request| sender.send(request));
         // The parent is gone, and the other thread may be in a run that never ends.
         system::exit_at_once(0);
     });
+    reader.expect("a thread can be started");
     let mut warm = Warm::default();
     for request in requests {
         let answer = match request {
@@ -59,39 +59,36 @@ fn answer(reply: &mut dyn FnMut(Reply)) {
     }
 }
 
-fn unchecked(job: &Job, outcome: Result<Measurement, Failure>) -> Trial {
+fn unchecked(job: &CompiledJob, outcome: Result<Measurement, Failure>) -> Trial {
     Trial { texts: Vec::new(), input: job.input.clone(), outcome, verdict: Verdict::Unchecked }
 }
 
 impl Warm {
     /// Fails if it does not get as far as running.
-    fn run(&mut self, job: &Job, reply: &mut dyn FnMut(Reply)) -> Result<Trial, Failure> {
-        reply(Reply::Progress(Progress::Compiling));
-        let db = self.database.get(job.root.clone(), || Ok(disk::database()))?;
-        db.load(&job.texts);
-        let entry = Entry::named(db, db.file(&job.root), &job.entry)?;
-        let engine = self.engine.get(job.settings.device.clone(), || Engine::open(&job.settings.device))?;
-        let engine = engine.for_entry(db, &entry, &job.settings)?;
-        let code = engine.code(db, &entry, &job.settings)?;
-        let (case, signature) = (job.input.case(db, &entry)?, &code.compiled.program.signature);
+    pub(super) fn run(&mut self, job: &CompiledJob, reply: &mut dyn FnMut(Reply)) -> Result<Trial, Failure> {
+        let CompiledJob { executable, locator, case, settings, .. } = job;
+        let engine = self.engine.get(settings.device.clone(), || Engine::open(&settings.device))?;
+        let (engine, signature) = (engine.for_executable(executable)?, executable.signature());
         let key = (case.arguments.clone(), signature.clone());
-        let arguments = self.arguments.get(key, || case.arguments.arguments(db, signature))?;
+        let arguments = self.arguments.get(key, || case.arguments.arguments(&FileSystem, signature))?;
 
         reply(Reply::Progress(Progress::Running));
-        let (results, outcome) = match engine.run(db, &entry, arguments, &job.settings) {
-            Ok((outcome, measurement)) => (Ok(outcome.results), Ok(measurement)),
+        let (results, outcome) = match engine.run(executable, arguments, settings).map_err(|it| locator.blame(it)) {
+            Ok(outcome) => {
+                let (program, is_on_cpu) = (executable.host_program(), matches!(executable, Executable::Cpu { .. }));
+                let measurement = Measurement::new(&engine.info, is_on_cpu, locator, program, arguments, &outcome);
+                (Ok(outcome.results), Ok(measurement))
+            }
             Err(failure) => (Err(failure.fault), Err(failure)),
         };
         let trial = unchecked(job, outcome);
-        let verdict = match (case.expectation, results) {
+        let verdict = match (&case.expectation, results) {
             (Expectation::Error, Err(Fault::Program)) => Verdict::AsExpected,
             (Expectation::Error, Ok(_)) => Verdict::Unexpected("the test case expects an error".to_owned()),
-            (Expectation::Results(expected), Ok(results)) => compare(&results, &expected.results(db, signature)?),
-            (Expectation::Interpreted, Ok(results)) if job.consults_interpreter => {
-                let oracle = entry.code(db, Stage::Soacs)?;
-                if std::ptr::eq(oracle.compiled, code.compiled) {
-                    return Ok(trial);
-                }
+            (Expectation::Results(expected), Ok(results)) => {
+                compare(&results, &expected.results(&FileSystem, signature)?)
+            }
+            (Expectation::Interpreted, Ok(results)) if let Some(oracle) = &job.oracle => {
                 reply(Reply::Progress(Progress::Checking(Box::new(trial.clone()))));
                 consult(oracle, arguments, job, &results)
             }
@@ -101,7 +98,7 @@ impl Warm {
     }
 }
 
-fn consult(oracle: Code, arguments: &[Value], job: &Job, results: &[Value]) -> Verdict {
+fn consult(oracle: &Program, arguments: &[Value], job: &CompiledJob, results: &[Value]) -> Verdict {
     match engine::interpret(oracle, arguments, &lens_runtime::Options { runs: 0, ..job.settings.runtime.clone() }) {
         Ok(expected) => compare(results, &expected.results),
         Err(failure) => Verdict::Unexpected(format!("the interpreter fails: {}", failure.message)),

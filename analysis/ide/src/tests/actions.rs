@@ -16,7 +16,7 @@ impl Fixture {
         let entry = self.entry("main");
         let program = &entry.code(&self.db, Stage::Expand).unwrap().compiled.program;
         let arguments =
-            Input::Case(0).case(&self.db, &entry).unwrap().arguments.arguments(&self.db, &program.signature);
+            Input::Case(0).case(&self.db, &entry).unwrap().arguments.arguments(&*self.db.disk, &program.signature);
         lens_ir::interpret(program, &arguments.unwrap(), &Default::default()).unwrap()
     }
 }

@@ -32,7 +32,7 @@ impl Fixture {
             Outcome { results: vec![lens_ir::Scalar::from(7).into()], times: Vec::new(), profile: Some(profile) };
         let code = entry.code(&self.db, Stage::Expand).unwrap();
         let device = crate::DeviceInfo { name: "a device".into(), ..Default::default() };
-        let outcome = Ok(Measurement::new(&device, code, Some(program), &[], &outcome));
+        let outcome = Ok(Measurement::new(&device, false, &crate::Locator::new(code), Some(program), &[], &outcome));
         Trial { texts: self.db.texts(self.root), input: Input::Case(0), outcome, verdict: Verdict::AsExpected }
     }
 

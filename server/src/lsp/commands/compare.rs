@@ -1,12 +1,15 @@
 //! Runs an operation under each attribute that chooses its version, shows the table, and offers to write the winner.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lens_ide::{Comparison, Failure, Fault, Subject, VersionChoice};
+use tokio::sync::Mutex;
 use tower_lsp::lsp_types::WorkspaceEdit;
 
-use super::task::Task;
+use super::task::{Source, Task};
 use super::{Arguments, run};
+use crate::disk;
 use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
 use crate::worker::Job;
@@ -16,7 +19,7 @@ const TIMED_RUNS: usize = 2;
 /// A variant is stopped once it has taken this many times as long as what is written,
 const HOPELESS_SLOWDOWN: u32 = 10;
 /// but not before the driver has had this long to compile its kernels.
-const LEAST_PATIENCE: Duration = Duration::from_secs(20);
+const SHORTEST_LIMIT: Duration = Duration::from_secs(20);
 
 pub(super) async fn versions(server: &Server, arguments: Arguments) -> Answer<()> {
     server.require_trust()?;
@@ -55,13 +58,16 @@ fn prepare(snapshot: &Snapshot, arguments: Arguments) -> Result<(VersionChoice, 
 }
 
 /// Gives nothing if it is cancelled.
-async fn measure(task: &Task, choice: &VersionChoice, job: Job) -> Option<Comparison> {
+async fn measure(task: &Task, choice: &VersionChoice, mut job: Job) -> Option<Comparison> {
+    // The variants are texts that no editor holds, and all must start from the same one.
+    let source = Source::Scratch(Arc::new(Mutex::new(disk::database())));
     let start = Instant::now();
     let mut comparison =
-        Comparison { written: task.run(job.clone(), Duration::MAX, drop).await?, variants: Vec::new() };
-    let limit = (HOPELESS_SLOWDOWN * start.elapsed()).max(LEAST_PATIENCE);
+        Comparison { written: task.run(job.clone(), &source, Duration::MAX, drop).await?, variants: Vec::new() };
+    let limit = (HOPELESS_SLOWDOWN * start.elapsed()).max(SHORTEST_LIMIT);
     for variant in &choice.variants {
-        let trial = task.run(Job { texts: choice.texts(&variant.edits), ..job.clone() }, limit, drop).await?;
+        job.texts = choice.texts(&variant.edits);
+        let trial = task.run(job.clone(), &source, limit, drop).await?;
         comparison.variants.push((variant.attribute.clone(), trial));
     }
     Some(comparison)

@@ -10,7 +10,7 @@ use tower_lsp::lsp_types::{CodeLens, Command, MessageType, Url};
 
 use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
-use crate::worker::{Patience, Worker};
+use crate::worker::{Deadline, Worker};
 
 pub(super) const NAME: &str = "futharkLens.evaluate";
 
@@ -54,7 +54,7 @@ pub(super) async fn evaluate(server: Server, arguments: Arguments) -> Answer<()>
         Ok(snapshot.prompt(&arguments)?.evaluation(&snapshot.db, snapshot.file(&arguments.uri)))
     });
     let (evaluation, limit) = (evaluation.await?, Duration::from_secs(server.options().time_limit.min(TIME_LIMIT)));
-    let outcome = tokio::task::spawn_blocking(move || Worker::default().evaluate(evaluation, Patience::up_to(limit)));
+    let outcome = tokio::task::spawn_blocking(move || Worker::default().evaluate(evaluation, &Deadline::after(limit)));
     let outcome = outcome.await.map_err(|error| Fault::Compiler.because(error))?;
     let edit = server.read_newest((arguments, outcome.clone()), |snapshot, (arguments, outcome)| {
         let file = snapshot.file(&arguments.uri);

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lens_ide::{Entry, Failure, Fault, Trial, profile, program_diagnostics};
+use lens_ide::{Database, Entry, Failure, Fault, Trial, profile, program_diagnostics};
 use lens_semantics::File;
 use tower_lsp::lsp_types::MessageType;
 
-use super::task::Task;
+use super::task::{Source, Task};
 use super::{Arguments, input};
 use crate::engine::Settings;
 use crate::lsp::snapshot::Answer;
@@ -66,11 +66,13 @@ impl Server {
 
 fn due_entries(Snapshot { db, workbench, .. }: &Snapshot, edited: Vec<File>) -> Result<Vec<Entry>, Failure> {
     let is_due = |entry: &Entry| {
-        workbench.bench(entry).is_live
-            && workbench.fresh_trial(db, entry).is_none()
-            && !program_diagnostics(db, entry.file).iter().any(|diagnostic| diagnostic.is_error())
+        workbench.bench(entry).is_live && workbench.fresh_trial(db, entry).is_none() && !has_errors(db, entry.file)
     };
     Ok(edited.into_iter().flat_map(|file| workbench.entries_over(db, file)).filter(is_due).collect())
+}
+
+fn has_errors(db: &Database, root: File) -> bool {
+    program_diagnostics(db, root).iter().any(|diagnostic| diagnostic.is_error())
 }
 
 async fn start(server: &Server, entry: Entry, mut cause: Cause) -> Answer<()> {
@@ -94,7 +96,7 @@ async fn start(server: &Server, entry: Entry, mut cause: Cause) -> Answer<()> {
 }
 
 async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> Answer<()> {
-    let job = server.read_newest(entry.clone(), |snapshot, entry| job(snapshot, &entry)).await?;
+    let mut job = server.read_newest(entry.clone(), |snapshot, entry| job(snapshot, &entry)).await?;
     let mut is_recorded = false;
     let mut record = |trial: Trial| {
         server.update(|workbench| match std::mem::replace(&mut is_recorded, true) {
@@ -102,10 +104,15 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
             false => workbench.bench_mut(entry).record(trial),
         });
     };
-    let job = Job { consults_interpreter: cause == Cause::Asked, ..job };
-    let Some(trial) = task.run(job, Duration::MAX, &mut record).await else {
+    job.consults_interpreter = cause == Cause::Asked;
+    let Some(trial) = task.run(job, &Source::Newest, Duration::MAX, &mut record).await else {
         return Ok(());
     };
+    // An edit has broken the text since the run was due, and the last figures stay until it is mended.
+    let is_broken = |snapshot: &Snapshot, file| Ok(has_errors(&snapshot.db, file));
+    if cause == Cause::Live && trial.outcome.is_err() && server.read_newest(entry.file, is_broken).await? {
+        return Ok(());
+    }
     record(trial);
     if cause == Cause::Asked && !server.options().client.has_lenses {
         let headline =

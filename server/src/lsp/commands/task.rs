@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use lens_ide::{DeviceInfo, Entry, Failure, Fault, Trial};
-use tokio::sync::mpsc;
+use lens_ide::{Database, DeviceInfo, Entry, Failure, Fault, Trial, contain_panic};
+use tokio::sync::{Mutex, mpsc};
+use tokio::task::spawn_blocking;
 use tower_lsp::lsp_types::notification::Progress as ProgressNotification;
 use tower_lsp::lsp_types::request::WorkDoneProgressCreate;
 use tower_lsp::lsp_types::{
@@ -15,7 +16,7 @@ use tower_lsp::lsp_types::{
 };
 
 use crate::lsp::Server;
-use crate::worker::{Job, Patience, Progress};
+use crate::worker::{Deadline, Encoded, Job, Progress};
 
 /// What the rest of the server knows of a [`Task`].
 #[derive(Clone)]
@@ -32,6 +33,14 @@ pub struct Task {
     entry: Entry,
     running: Running,
     shows_progress: bool,
+}
+
+/// The text that a job runs.
+pub enum Source {
+    /// That of the editor. An edit cancels compiling it, which then starts again.
+    Newest,
+    /// The job's own, which is loaded into this database.
+    Scratch(Arc<Mutex<Database>>),
 }
 
 impl Running {
@@ -52,7 +61,7 @@ impl Server {
         let opening = tokio::spawn(async move {
             let mut worker = server.worker.clone().lock_owned().await;
             if is_due(&server) {
-                let opened = tokio::task::spawn_blocking(move || worker.open(choice)).await.ok().and_then(Result::ok);
+                let opened = spawn_blocking(move || worker.open(choice)).await.ok().and_then(Result::ok);
                 // A run will try again, and say what is wrong.
                 let missing =
                     || DeviceInfo { name: kind.to_string(), short_name: kind.to_string(), ..Default::default() };
@@ -95,20 +104,34 @@ impl Task {
 
     /// Gives nothing if it is cancelled before it is measured. `measured` hears of it first if checking it takes long.
     /// The user's time limit holds as well as this one.
-    pub async fn run(&self, job: Job, limit: Duration, mut measured: impl FnMut(Trial)) -> Option<Trial> {
+    pub async fn run(
+        &self,
+        job: Job,
+        source: &Source,
+        limit: Duration,
+        mut measured: impl FnMut(Trial),
+    ) -> Option<Trial> {
         self.show("waiting").await;
         self.server.find_device().await;
         let mut worker = self.server.worker.clone().lock_owned().await;
-        let is_cancelled = self.running.is_cancelled.clone();
         let limit = limit.min(Duration::from_secs(self.server.options().time_limit));
+        let deadline = Deadline::after(limit).or_when(self.running.is_cancelled.clone());
+
+        self.show("compiling").await;
+        let opening = spawn_blocking(move || (worker.open_for(&job, &deadline), worker, job, deadline));
+        let (device, mut worker, job, deadline) = opening.await.ok()?;
+        let (job, compiled) = match device {
+            Ok(device) => self.compile(job, source, device, deadline.clone()).await?,
+            Err(failure) => (job, Err(failure)),
+        };
+
         let (sender, mut progress) = mpsc::unbounded_channel();
-        let trial = tokio::task::spawn_blocking(move || {
-            let patience = Patience { limit, is_cancelled: &is_cancelled };
-            (!is_cancelled.load(Ordering::Relaxed)).then(|| worker.run(job, patience, |step| _ = sender.send(step)))
+        let trial = spawn_blocking(move || match compiled {
+            Ok(compiled) => worker.run(job, &compiled, &deadline, |step| _ = sender.send(step)),
+            Err(failure) => job.failed(failure),
         });
         while let Some(step) = progress.recv().await {
             let activity = match step {
-                Progress::Compiling => "compiling",
                 Progress::Running => "running",
                 Progress::Checking(trial) => {
                     measured(*trial);
@@ -118,7 +141,36 @@ impl Task {
             self.show(activity).await;
         }
         let is_cancelled = || self.running.is_cancelled.load(Ordering::Relaxed);
-        trial.await.ok()?.filter(|trial| trial.outcome.is_ok() || !is_cancelled())
+        trial.await.ok().filter(|trial| trial.outcome.is_ok() || !is_cancelled())
+    }
+
+    /// No snapshot outlives this, so an edit never waits for the run.
+    async fn compile(
+        &self,
+        mut job: Job,
+        source: &Source,
+        device: DeviceInfo,
+        deadline: Deadline,
+    ) -> Option<(Job, Result<Encoded, Failure>)> {
+        match source {
+            Source::Newest => {
+                let compiling =
+                    self.server.read_newest((job, device, deadline), |snapshot, (mut job, device, deadline)| {
+                        let compiled = contain_panic(|| job.compile(&snapshot.db, &device, &deadline));
+                        Ok((job, compiled))
+                    });
+                compiling.await.ok()
+            }
+            Source::Scratch(db) => {
+                let mut db = db.clone().lock_owned().await;
+                let compiling = spawn_blocking(move || {
+                    db.load(&job.texts);
+                    let compiled = contain_panic(|| job.compile(&db, &device, &deadline));
+                    (job, compiled)
+                });
+                compiling.await.ok()
+            }
+        }
     }
 
     /// Tells whether it was superseded.

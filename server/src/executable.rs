@@ -1,0 +1,58 @@
+//! Compiles an entry point for a device, of which only the description is needed.
+
+use std::borrow::Cow;
+
+use lens_ide::{Code, Database, DeviceInfo, Entry, Failure};
+use lens_ir::Signature;
+use lens_kernels::host;
+use lens_passes::Stage;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{DeviceKind, Settings};
+
+/// What an [`Engine`](crate::engine::Engine) runs. It borrows from a database, or has come from another process.
+#[derive(Serialize, Deserialize)]
+pub enum Executable<'db> {
+    Gpu(Cow<'db, host::Program>),
+    Cpu {
+        program: Cow<'db, host::Program>,
+        /// See [`DeviceInfo::why_not_gpu`].
+        why_not_gpu: Option<String>,
+    },
+    Interpreted(Cow<'db, lens_ir::Program>),
+}
+
+impl<'db> Executable<'db> {
+    /// It is for the CPU if `auto` has to take that for the entry point. Its origins are those of the code beside it.
+    pub fn compile(
+        db: &'db Database,
+        entry: &Entry,
+        device: &DeviceInfo,
+        settings: &Settings,
+    ) -> Result<(Executable<'db>, Code<'db>), Failure> {
+        if settings.device.kind == DeviceKind::Interpreter {
+            let code = entry.code(db, settings.stage.map_or(Stage::Soacs, lens_ide::Stage::of_passes))?;
+            return Ok((Executable::Interpreted(Cow::Borrowed(&code.compiled.program)), code));
+        }
+        let why_not_gpu = device.why_not_for(db, entry, &settings.algorithms).or_else(|| device.why_not_gpu.clone());
+        let entry = entry.on_cpu(device.limits.is_none() || why_not_gpu.is_some());
+        let program = Cow::Borrowed(&entry.kernels(db, &settings.algorithms)?.program);
+        let executable =
+            if entry.is_on_cpu() { Executable::Cpu { program, why_not_gpu } } else { Executable::Gpu(program) };
+        Ok((executable, entry.code(db, Stage::Expand)?))
+    }
+
+    pub fn host_program(&self) -> Option<&host::Program> {
+        match self {
+            Executable::Gpu(program) | Executable::Cpu { program, .. } => Some(program),
+            Executable::Interpreted(_) => None,
+        }
+    }
+
+    pub fn signature(&self) -> &Signature {
+        match self {
+            Executable::Gpu(program) | Executable::Cpu { program, .. } => &program.signature,
+            Executable::Interpreted(program) => &program.signature,
+        }
+    }
+}

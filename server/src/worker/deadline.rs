@@ -1,0 +1,68 @@
+//! When to give up on a run: at its time limit, or when the user cancels it. Compiling counts as part of the run.
+
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use lens_ide::{Database, Failure, Fault};
+use salsa::{Cancelled, Database as _};
+
+/// How soon a deadline that has passed is noticed.
+pub(super) const POLL: Duration = Duration::from_millis(10);
+
+#[derive(Clone)]
+pub struct Deadline {
+    start: Instant,
+    limit: Duration,
+    is_cancelled: Arc<AtomicBool>,
+}
+
+pub fn overdue(limit: Duration) -> Failure {
+    Fault::Environment.because(format_args!("stopped at the time limit of {} s", limit.as_secs()))
+}
+
+impl Deadline {
+    pub fn after(limit: Duration) -> Deadline {
+        Deadline { start: Instant::now(), limit, is_cancelled: Arc::default() }
+    }
+
+    pub fn or_when(self, is_cancelled: Arc<AtomicBool>) -> Deadline {
+        Deadline { is_cancelled, ..self }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn check(&self) -> Result<(), Failure> {
+        if self.is_cancelled() {
+            Err(Fault::Environment.because("the run was cancelled"))
+        } else if self.start.elapsed() > self.limit {
+            Err(overdue(self.limit))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Cancels the work's queries when the deadline passes. A cancellation by an edit goes on unwinding.
+    pub(super) fn enforce<T>(&self, db: &Database, work: impl FnOnce(&Database) -> T) -> Result<T, Failure> {
+        self.check()?;
+        // Each snapshot has a token of its own, so this leaves the caller's alone.
+        let db = db.clone();
+        let (token, (working, ended)) = (db.cancellation_token(), mpsc::channel::<()>());
+        let deadline = self.clone();
+        std::thread::spawn(move || {
+            while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                _ = deadline.check().inspect_err(|_| token.cancel());
+            }
+        });
+        let answer = Cancelled::catch(AssertUnwindSafe(|| work(&db)));
+        drop(working);
+        answer.or_else(|cancelled| {
+            self.check()?;
+            resume_unwind(Box::new(cancelled))
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! What the worker is sent is enough to run a program, and to say where it failed.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use lens_ide::{Database, Entry, Input, Verdict};
+use lens_kernels::code::{Function, Inst, Op};
+
+use super::messages::{self, Request};
+use super::process::Warm;
+use super::{Deadline, Job};
+use crate::disk;
+use crate::engine::{DeviceKind, Engine, Settings};
+
+const PICK: &str = "\
+-- ==
+-- input { [1, 0] } auto output
+-- input { [0, 7] }
+def pick (xs: []i32) (i: i32) = xs[i] -- only in the source
+entry main (xs: []i32) = map (\\x -> pick xs x + 10) xs
+";
+
+/// The text is on no disk.
+fn database() -> (Database, Entry) {
+    let (mut db, path) = (disk::database(), Path::new("unsaved.fut"));
+    db.set_text(path, PICK);
+    let entry = Entry::named(&db, db.file(path), "main").unwrap();
+    (db, entry)
+}
+
+#[test]
+fn a_worker_runs_compiled_code_and_never_sees_the_source() {
+    let (db, entry) = database();
+    let expanded = Some(lens_ide::Stage::Pass(lens_passes::Stage::Expand));
+    for (kind, stage) in [(DeviceKind::Cpu, None), (DeviceKind::Interpreter, expanded)] {
+        let run = |case| {
+            let settings = Settings { stage, ..Settings::profiling(kind.into()) };
+            let device = Engine::open(&settings.device).unwrap().info;
+            let mut job = Job::new(&db, &entry, Input::Case(case), settings);
+            let sent = job.compile(&db, &device, &Deadline::after(Duration::MAX)).unwrap().0;
+            assert!(!String::from_utf8_lossy(&sent).contains("only in the source"));
+            let Some(Request::Run(received)) = messages::read_all(&sent[..]).next() else { panic!("no job") };
+            Warm::default().run(&received, &mut drop).unwrap()
+        };
+        let passed = run(0);
+        assert_eq!(passed.verdict, Verdict::AsExpected);
+        assert_eq!(passed.outcome.unwrap().results[0].1, "[10i32, 11i32]");
+
+        let trace = run(1).outcome.unwrap_err().trace;
+        let texts: Vec<_> = trace.iter().map(|place| &PICK[place.span(&db).range]).collect();
+        assert_eq!(texts[..2], ["xs[i]", "pick xs x"]);
+    }
+}
+
+#[test]
+fn a_function_is_sent_once_however_many_paths_call_it() {
+    let calling_twice = |callee: Function, _| {
+        let call = Inst { results: Default::default(), op: Op::Call(Arc::new(callee), Default::default()) };
+        Function { body: vec![call; 2], ..Function::default() }
+    };
+    let sent = messages::encode(&(0..16).fold(Function::default(), calling_twice), &|| {}).unwrap().0;
+    assert!(sent.len() < 1000, "{} bytes", sent.len());
+    let received: Function = messages::read_all(&sent[..]).next().unwrap();
+    let [Op::Call(first, ..), Op::Call(second, ..)] = [0, 1].map(|it| &received.body[it].op) else {
+        panic!("no calls")
+    };
+    assert!(Arc::ptr_eq(first, second));
+}
+
+#[test]
+fn cancelling_a_run_stops_its_compilation_and_leaves_the_database_usable() {
+    let ((db, entry), is_cancelled) = (database(), Arc::new(AtomicBool::new(false)));
+    let stopped = Deadline::after(Duration::MAX).or_when(is_cancelled.clone()).enforce(&db, |db| {
+        is_cancelled.store(true, std::sync::atomic::Ordering::Relaxed);
+        std::iter::repeat(()).for_each(|()| db.poll());
+    });
+    assert_eq!(stopped.unwrap_err().message, "the run was cancelled");
+    assert_eq!(entry.signature(&db).unwrap().inputs.len(), 1);
+}
