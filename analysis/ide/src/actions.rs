@@ -129,8 +129,8 @@ impl VersionChoice {
         db.load(&self.texts(edits));
         let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?;
         let compiled = entry.code(db, lens_passes::Stage::Expand).ok()?.compiled;
-        let scenario = Scenario::new(&compiled.program, self.arguments.as_ref(), self.limits, &self.params);
-        let plan = Plan::new(&compiled.program, &scenario);
+        let scenario = Scenario::new(db, &compiled.program, self.arguments.as_ref(), self.limits, &self.params);
+        let plan = Plan::new(db, &compiled.program, &scenario);
         let is_ignored = |kind: &RemarkKind| {
             matches!(kind, RemarkKind::Flatten(FlattenRemark { decision: Decision::Overridden { .. }, .. }))
         };
@@ -159,6 +159,7 @@ fn is_parallel(db: &Database, entry: &Entry, subject: &Subject) -> bool {
     let sites = |origin| code.compiled.sources.sites_in(subject.span.file, &tables.origins, origin);
     functions.values().any(|function| {
         function.any_stm(&function.body, &mut |stm| {
+            db.poll();
             matches!(stm.op, Op::Soac(_)) && sites(stm.origin).into_iter().any(|at| subject.is_operation(at))
         })
     })

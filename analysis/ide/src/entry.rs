@@ -116,7 +116,11 @@ impl Entry {
 #[salsa::tracked]
 fn needs(db: &dyn lens_semantics::Db, entry: Def, options: Options) -> Features {
     let kernels = generate(db, entry, Target::Gpu, options).iter().flat_map(|it| it.program.kernels.values());
-    kernels.flat_map(|kernel| lens_spirv::compile(&kernel.code, &Default::default()).needs).collect()
+    let needs = |kernel: &lens_kernels::host::NamedKernel| {
+        db.unwind_if_revision_cancelled();
+        lens_spirv::compile(&kernel.code, &Default::default()).needs
+    };
+    kernels.flat_map(needs).collect()
 }
 
 #[salsa::tracked]
@@ -141,6 +145,7 @@ impl<'db> Code<'db> {
 
     /// The expression of the origin's primary contributor, then each call that led to it.
     pub(crate) fn stack(self, origin: Origin) -> impl Iterator<Item = Location> {
+        self.db.poll();
         self.compiled.program.tables.origins.stack(origin).map(|node| self.compiled.sources.location(node))
     }
 }

@@ -1,14 +1,19 @@
 //! The host's side of an expanded entry point: its kernels and allocations, and which of them a scenario reaches.
+//!
+//! Each function is walked once and no call is followed, so a kernel counts once however many calls lead to it.
 
 use lens_ir::{Body, FunctionId, Op, Origin, Program, Selector, StmId, Version};
 use lens_syntax::SmolStr;
 use rustc_hash::FxHashMap;
 
+use crate::Database;
 use crate::scenario::Scenario;
 
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     pub kernels: Vec<(SmolStr, Step)>,
+    /// Where each statement is among the kernels.
+    positions: FxHashMap<(FunctionId, StmId), usize>,
     pub allocations: Vec<Step>,
     /// The code versions that the scenario is known to take.
     pub choices: Vec<(Origin, Version)>,
@@ -40,6 +45,7 @@ pub(crate) struct Cost {
 }
 
 struct Planner<'a> {
+    db: &'a Database,
     program: &'a Program,
     scenario: &'a Scenario<'a>,
     names: FxHashMap<(FunctionId, StmId), SmolStr>,
@@ -47,9 +53,9 @@ struct Planner<'a> {
 }
 
 impl Plan {
-    pub fn new(program: &Program, scenario: &Scenario) -> Plan {
+    pub fn new(db: &Database, program: &Program, scenario: &Scenario) -> Plan {
         let mut planner =
-            Planner { program, scenario, names: lens_kernels::kernel_names(program), plan: Plan::default() };
+            Planner { db, program, scenario, names: lens_kernels::kernel_names(program), plan: Plan::default() };
         for (id, function) in &program.functions {
             planner.body(id, &function.body, &Path::default());
         }
@@ -57,7 +63,7 @@ impl Plan {
     }
 
     pub fn kernel(&self, function: FunctionId, stm: StmId) -> Option<&(SmolStr, Step)> {
-        self.kernels.iter().find(|(_, step)| (step.function, step.stm) == (function, stm))
+        Some(&self.kernels[*self.positions.get(&(function, stm))?])
     }
 
     pub fn cost(&self, scenario: &Scenario) -> Cost {
@@ -72,8 +78,10 @@ impl Plan {
 impl Planner<'_> {
     fn body(&mut self, function: FunctionId, body: &Body, path: &Path) {
         for &stm in &body.stms {
+            self.db.poll();
             let step = || Step { function, stm, path: path.clone() };
             if let Some(name) = self.names.get(&(function, stm)) {
+                self.plan.positions.insert((function, stm), self.plan.kernels.len());
                 self.plan.kernels.push((name.clone(), step()));
                 continue;
             }

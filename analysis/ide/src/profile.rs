@@ -119,7 +119,8 @@ pub(crate) fn follower(db: &Database, trial: &Trial, file: File) -> impl Fn(&Lin
     let changes = TextDiff::from_lines(old, source_text(db, file)).ops().to_vec();
     move |line| {
         let number = line.number as usize;
-        let change = changes.iter().find(|change| line.path == path && change.old_range().contains(&number))?;
+        let change = changes.get(changes.partition_point(|change| change.old_range().end <= number));
+        let change = change.filter(|change| line.path == path && change.old_range().contains(&number))?;
         let (tag, old, new) = change.as_tag_tuple();
         (tag != DiffTag::Delete).then(|| (new.start + number - old.start).min(new.end - 1) as u32)
     }

@@ -25,6 +25,7 @@ const LARGEST_OUTLINED_FILE: u64 = 4 << 20;
 pub struct Outline(Vec<Value>);
 
 pub(crate) struct Scenario<'a> {
+    db: &'a Database,
     program: &'a Program,
     /// A bad value stops a run before it starts, so then nothing that depends on a parameter is predicted.
     pub resolver: Result<Resolver, InvalidParam>,
@@ -84,12 +85,19 @@ fn read_outline(db: &dyn DiskDb, data: Data, signature: Signature) -> Option<Out
 }
 
 impl<'a> Scenario<'a> {
-    pub fn selected(db: &Database, workbench: &Workbench, entry: &Entry, program: &'a Program) -> Scenario<'a> {
+    pub fn selected(db: &'a Database, workbench: &Workbench, entry: &Entry, program: &'a Program) -> Scenario<'a> {
         let limits = workbench.device.as_ref().and_then(|device| device.limits);
-        Scenario::new(program, Outline::selected(db, workbench, entry).as_ref(), limits, &tuning_file(db, entry.file))
+        Scenario::new(
+            db,
+            program,
+            Outline::selected(db, workbench, entry).as_ref(),
+            limits,
+            &tuning_file(db, entry.file),
+        )
     }
 
     pub fn new(
+        db: &'a Database,
         program: &'a Program,
         arguments: Option<&Outline>,
         limits: Option<Limits>,
@@ -100,6 +108,7 @@ impl<'a> Scenario<'a> {
         let known = inputs.map(|&param| (program.entry, param)).zip(arguments.into_iter().flat_map(Outline::scalars));
         let grid_limits = limits.unwrap_or(Limits::TYPICAL_GPU).of_grids();
         Scenario {
+            db,
             program,
             resolver: Resolver::new(&program.tables.params, params, None, Some(grid_limits)),
             is_typical: limits.is_none(),
@@ -152,6 +161,7 @@ impl<'a> Scenario<'a> {
         if let Some(&known) = self.known.borrow().get(&(function, var)) {
             return known;
         }
+        self.db.poll();
         let value = lens_ir::deep(|| self.compute(function, &self.program.functions[function], var));
         self.known.borrow_mut().insert((function, var), value);
         value

@@ -46,7 +46,10 @@ impl Expanded<'_> {
         let mut layouts = expanded.collect_vec();
         for function in program.functions.values() {
             let mut arrays = function.params.iter().map(|&param| (param, lens_ir::Origin::NONE)).collect_vec();
-            function.walk(&function.body, &mut |_, stm| arrays.extend(stm.results.iter().map(|&it| (it, stm.origin))));
+            function.walk(&function.body, &mut |_, stm| {
+                self.code.db.poll();
+                arrays.extend(stm.results.iter().map(|&it| (it, stm.origin)));
+            });
             let is_shown = |array: Var| {
                 let is_shared = |size: &Size| size.symbols().all(|symbol| matches!(symbol, Symbol::Var(_)));
                 !function[array].name.is_empty()

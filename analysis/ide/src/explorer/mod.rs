@@ -108,7 +108,7 @@ pub fn explore(
     if let Ok(code) = entry.code(db, lens_passes::Stage::Expand) {
         let program = &code.compiled.program;
         let scenario = Scenario::selected(db, workbench, entry, program);
-        let expanded = Expanded { code, plan: Plan::new(program, &scenario), scenario, linker: &linker };
+        let expanded = Expanded { code, plan: Plan::new(db, program, &scenario), scenario, linker: &linker };
         page.versions = expanded.versions(run.as_ref().and_then(run::Run::choices));
         page.layouts = expanded.layouts();
         page.memory = run.as_ref().and_then(run::Run::memory).unwrap_or_else(|| expanded.predicted_memory());
@@ -131,6 +131,7 @@ pub fn explore(
 }
 
 fn stretch(db: &Database, span: Span, file: usize) -> Stretch {
+    db.poll();
     let point = |offset: TextSize| {
         let line = line_index(db, span.file).line_col(offset).line;
         [line as usize, text_before(db, span.file, offset).encode_utf16().count()]

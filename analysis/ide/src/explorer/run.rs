@@ -6,6 +6,7 @@ use lens_ir::{Op, Origin};
 use lens_passes::Stage;
 use lens_runtime::Profile;
 use lens_runtime::profile::Choice;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Expanded, Link, Linker};
@@ -86,8 +87,10 @@ impl<'a> Run<'a> {
             .timeline
             .iter()
             .for_each(|event| events[event.activity].push([event.start, event.end].map(micros)));
+        let positions: FxHashMap<_, _> =
+            self.profile.activities.iter().map(|it| (it.work, it.origin)).zip(0..).collect();
         let tracks = self.measured.work.iter().map(|work| {
-            let position = self.profile.activities.iter().position(|activity| *activity == work.activity)?;
+            let position: usize = *positions.get(&(work.activity.work, work.activity.origin))?;
             Some(Track {
                 name: work.activity.name.to_string(),
                 link: self.linker.link(self.code.and_then(|code| code.span(work.activity.origin))),

@@ -41,6 +41,7 @@ impl Expanded<'_> {
     fn nodes(&self, id: FunctionId, body: &Body, state: State, ran: Option<&[Choice]>) -> Vec<Node> {
         let mut nodes = Vec::new();
         for &stm in &body.stms {
+            self.code.db.poll();
             let lens_ir::Stm { op, origin, .. } = &self.code.compiled.program.functions[id][stm];
             let node =
                 |label, detail, state, children| Node { label, detail, link: self.link(*origin), state, children };

@@ -30,14 +30,20 @@ impl Narrator<'_> {
         }
     }
 
-    pub(super) fn memory_fact(&self, remark: &MemoryRemark) {
+    /// A copy that a later pass has avoided goes unmentioned.
+    pub(super) fn memory_facts(&self) {
+        let remarks = self.code.compiled.remarks.iter().filter_map(|remark| match &remark.kind {
+            RemarkKind::Memory(remark) => Some(remark),
+            _ => None,
+        });
+        let copy = |remark: &MemoryRemark| (remark.function, remark.array, remark.origin);
+        let avoided: FxHashSet<_> = remarks.clone().filter(|it| it.fact == MemoryFact::CopyAvoided).map(copy).collect();
+        let is_undone = |it: &MemoryRemark| matches!(it.fact, MemoryFact::Copied(_)) && avoided.contains(&copy(it));
+        remarks.filter(|remark| !is_undone(remark)).for_each(|remark| self.memory_fact(remark));
+    }
+
+    fn memory_fact(&self, remark: &MemoryRemark) {
         let function = &self.program.functions[remark.function];
-        let avoided = RemarkKind::Memory(MemoryRemark { fact: MemoryFact::CopyAvoided, ..*remark });
-        if matches!(remark.fact, MemoryFact::Copied(_))
-            && self.code.compiled.remarks.iter().any(|it| it.kind == avoided)
-        {
-            return;
-        }
         let name = &function[remark.array].name;
         self.say_of_array(remark.origin, name, Topic::Memory, || {
             let array = array_name(name);
@@ -96,7 +102,7 @@ impl Narrator<'_> {
     }
 
     fn names(&self, subject: &Subject, name: &str, origin: Origin) -> bool {
-        self.sites(origin).into_iter().any(|at| subject.is_variable(self.db, name, at))
+        self.sites(origin).any(|at| subject.is_variable(self.db, name, at))
     }
 
     fn arrays_of(&self, subject: &Subject) -> Vec<(FunctionId, Var)> {
@@ -110,6 +116,7 @@ impl Narrator<'_> {
                 arrays.extend(params.map(|&var| (id, var)));
             }
             function.walk(&function.body, &mut |_, stm| {
+                self.db.poll();
                 let params = if let Op::Loop(repeated) = &stm.op { &repeated.params[..] } else { &[] };
                 let variables = params.iter().filter(|&&param| is_called(param)).chain(&stm.results);
                 for &var in variables.filter(is_placed) {

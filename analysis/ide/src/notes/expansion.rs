@@ -81,10 +81,10 @@ impl Narrator<'_> {
 
     /// The total is what the scenario predicts, or else what the last run allocated.
     fn figures(&self, function: &Function, expansion: &Expansion) -> Figures {
-        let total = self.scenario.allocated_bytes([(expansion.function, expansion.allocation)]).or_else(|| {
-            let origin = function[expansion.allocation].origin;
-            Some(self.profile?.allocations.iter().find(|allocation| allocation.origin == origin)?.largest_bytes)
-        });
+        let total = self
+            .scenario
+            .allocated_bytes([(expansion.function, expansion.allocation)])
+            .or_else(|| self.measured_bytes.get(&function[expansion.allocation].origin).copied());
         let ratio = |(total, input): (u64, u64)| total.saturating_add(input / 2).checked_div(input);
         Figures {
             letter: terms(expansion.user).0,

@@ -8,7 +8,7 @@ use crate::Paragraph;
 impl Narrator<'_> {
     pub(super) fn flattening(&self, &FlattenRemark { origin, ref decision }: &FlattenRemark) {
         let topic = if matches!(decision, Decision::Versions { .. }) { Topic::Versions } else { Topic::Flattening };
-        for (position, at) in self.sites(origin).into_iter().enumerate() {
+        for (position, at) in self.sites(origin).enumerate() {
             self.say(Some(at), topic, || {
                 let weight = match decision {
                     // The operations that fused into this one share its fate, which is told once unless they are asked.

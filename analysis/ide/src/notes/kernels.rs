@@ -1,5 +1,6 @@
 //! The kernels that an operation becomes or runs in, and the algorithm of each.
 
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use lens_ir::{Level, Op, Stm};
 use lens_passes::Stage;
@@ -34,7 +35,8 @@ impl Narrator<'_> {
         };
         let runs_in = |(_, step): &&Kernel| {
             let is_subject = &mut |stm: &Stm| {
-                stm.op.has_regions() && self.sites(stm.origin).into_iter().any(|at| subject.is_operation(at))
+                self.db.poll();
+                stm.op.has_regions() && self.sites(stm.origin).any(|at| subject.is_operation(at))
             };
             let function = &self.program.functions[step.function];
             self.stm(step).op.regions().iter().any(|region| function.any_stm(region.body, is_subject))
@@ -90,10 +92,15 @@ impl Narrator<'_> {
 
     fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
         let Ok(generated) = self.entry.kernels(self.db, &Default::default()) else { return };
-        let remarks = generated.remarks.iter().filter(|remark| kernels.contains(&&remark.kernel)).collect_vec();
-        for text in remarks.iter().map(ToString::to_string).unique() {
-            let users = remarks.iter().filter(|remark| remark.to_string() == text).map(|it| format!("`{}`", it.kernel));
-            let users = users.unique().collect_vec();
+        let positions = self
+            .algorithm_remarks
+            .get_or_init(|| generated.remarks.iter().map(|remark| remark.kernel.clone()).zip(0..).into_group_map());
+        let mut users_by_text = IndexMap::<String, IndexSet<String>>::new();
+        for &position in kernels.iter().filter_map(|&kernel| positions.get(kernel)).flatten().sorted() {
+            let remark = &generated.remarks[position];
+            users_by_text.entry(remark.to_string()).or_default().insert(format!("`{}`", remark.kernel));
+        }
+        for (text, users) in users_by_text {
             let users = if users.len() > 3 { format!("{} of them", users.len()) } else { format::list(users) };
             let text = format!("Algorithm of {users}: {text}.");
             self.add(at, Topic::Kernels, (Paragraph::new(text), Weight::Explain));

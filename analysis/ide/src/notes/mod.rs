@@ -11,14 +11,17 @@ mod flattening;
 mod fusion;
 mod kernels;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use lens_ir::{Atom, Function, Origin, Prim, Program, Size, Var};
 use lens_passes::{RemarkKind, Stage};
-use lens_runtime::Profile;
 use lens_semantics::{File, Location, Span};
+use lens_syntax::SmolStr;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 pub(crate) use self::expansion::terms;
@@ -83,10 +86,14 @@ struct Narrator<'a> {
     scenario: Scenario<'a>,
     /// Empty unless that stage is `expand`.
     plan: Plan,
-    /// Of a run of this very text.
-    profile: Option<&'a Profile>,
-    /// Likewise, if it was on the CPU, whose kernels are others.
+    /// The bytes of each origin's largest allocation, in a run of this very text.
+    measured_bytes: FxHashMap<Origin, u64>,
+    /// Of such a run on the CPU, whose kernels are others.
     cpu_work: &'a [TimedWork],
+    /// Many statements share an origin, and that of fused or shared code has many contributors.
+    known_sites: RefCell<FxHashMap<Origin, Rc<[Location]>>>,
+    /// For each kernel's name, the positions of the remarks on its algorithm.
+    algorithm_remarks: OnceCell<HashMap<SmolStr, Vec<usize>>>,
     notes: RefCell<Vec<Note>>,
 }
 
@@ -98,9 +105,10 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     let Some((stage, code)) = reached else { return Vec::new() };
     let program = &code.compiled.program;
     let scenario = Scenario::selected(db, workbench, entry, program);
-    let plan = if stage == Stage::Expand { Plan::new(program, &scenario) } else { Plan::default() };
+    let plan = if stage == Stage::Expand { Plan::new(db, program, &scenario) } else { Plan::default() };
     let measured = workbench.fresh_trial(db, entry).and_then(|trial| trial.outcome.as_ref().ok());
     let profile = measured.filter(|it| !it.is_on_cpu).and_then(|measured| measured.profile.as_ref());
+    let allocations = profile.into_iter().flat_map(|profile| &profile.allocations);
     let cpu_work = measured.filter(|it| it.is_on_cpu).map_or(&[][..], |measured| &measured.work);
     let narrator = Narrator {
         db,
@@ -111,8 +119,10 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
         program,
         scenario,
         plan,
-        profile,
+        measured_bytes: allocations.map(|allocation| (allocation.origin, allocation.largest_bytes)).collect(),
         cpu_work,
+        known_sites: RefCell::default(),
+        algorithm_remarks: OnceCell::new(),
         notes: RefCell::default(),
     };
     narrator.narrate();
@@ -128,20 +138,25 @@ impl Narrator<'_> {
         self.choices();
         self.allocations();
         self.arrays();
+        self.memory_facts();
         for remark in &self.code.compiled.remarks {
+            self.db.poll();
             match &remark.kind {
                 RemarkKind::Fusion(fusion) => self.fusion(fusion),
                 RemarkKind::Flatten(flatten) => self.flattening(flatten),
                 RemarkKind::Layout(layout) => self.access(layout),
-                RemarkKind::Memory(memory) => self.memory_fact(memory),
+                RemarkKind::Memory(_) => {}
                 RemarkKind::Expand(expand) => self.expand_remark(expand),
             }
         }
     }
 
     /// Where the reader sees each of the origin's contributors, the primary one first.
-    fn sites(&self, origin: Origin) -> Vec<Location> {
-        self.code.compiled.sources.sites_in(self.file, &self.program.tables.origins, origin)
+    fn sites(&self, origin: Origin) -> impl Iterator<Item = Location> + use<> {
+        self.db.poll();
+        let find = || self.code.compiled.sources.sites_in(self.file, &self.program.tables.origins, origin).into();
+        let sites = self.known_sites.borrow_mut().entry(origin).or_insert_with(find).clone();
+        (0..sites.len()).map(move |position| sites[position])
     }
 
     fn site(&self, origin: Origin) -> Option<Location> {
@@ -162,12 +177,13 @@ impl Narrator<'_> {
     /// Adds a note on the operation that makes an array, which is also a note on the variable that holds it.
     fn say_of_array(&self, origin: Origin, name: &str, topic: Topic, write: impl FnOnce() -> (Paragraph, Weight)) {
         let is_asked = |at, subject: &Subject| subject.is_operation(at) || subject.is_variable(self.db, name, at);
-        if let Some(at) = self.sites(origin).into_iter().find(|&at| self.subject().is_none_or(|it| is_asked(at, it))) {
+        if let Some(at) = self.sites(origin).find(|&at| self.subject().is_none_or(|it| is_asked(at, it))) {
             self.add(at, topic, write());
         }
     }
 
     fn add(&self, at: Location, topic: Topic, (paragraph, weight): (Paragraph, Weight)) {
+        self.db.poll();
         let span = match (self.wanted, &weight) {
             (Wanted::About(subject), _) => Some(subject.span),
             (Wanted::Overview, Weight::Hover) | (Wanted::Hints, Weight::Hover | Weight::Explain) => None,
