@@ -127,6 +127,8 @@ impl Resolver {
 fn validate(param: &Param, value: i64, limits: Option<GridLimits>) -> Result<i64, InvalidParam> {
     let expected = match (param.kind, limits) {
         (ParamKind::BlockSize | ParamKind::BlockCount, _) if value < 1 => "at least 1".to_owned(),
+        // On the CPU a thread block is one thread, and a value that was meant for a GPU must not stop the run.
+        (ParamKind::BlockSize, Some(GridLimits { max_block_size: 1, .. })) => return Ok(1),
         (ParamKind::BlockSize, Some(limits)) if value > limits.max_block_size.into() => {
             format!("at most {}, the size of the device's largest thread block", limits.max_block_size)
         }

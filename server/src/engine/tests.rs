@@ -12,6 +12,11 @@ use crate::executable::Executable;
 
 const ROWS: &str = "entry main (rows: [][]f32) = map (\\row -> scan (+) 0 (map (/ f32.sum row) row)) rows";
 
+/// Each thread fills a table of its own, so the kernel's grid has parameters.
+const TABLES: &str = "\
+def table (m: i64) = loop t = replicate m 1i16 for i < m - 1 do t with [i + 1] = 3 * t[i]
+entry main (m: i64) (n: i64) = tabulate n (\\i -> (table m)[i % m])";
+
 /// An entry point with a tuning file and an input.
 struct Tuned {
     db: Database,
@@ -23,9 +28,9 @@ struct Tuned {
 }
 
 impl Tuned {
-    fn new(engine: &Engine, tuning: &str, arguments: &str) -> Tuned {
+    fn new(engine: &Engine, source: &str, tuning: &str, arguments: &str) -> Tuned {
         let (folder, db) = (TempDir::new().unwrap(), disk::database());
-        std::fs::write(folder.path().join("main.fut"), ROWS).unwrap();
+        std::fs::write(folder.path().join("main.fut"), source).unwrap();
         std::fs::write(folder.path().join("main.fut.tuning"), tuning).unwrap();
         let entry = Entry::named(&db, db.file(&folder.path().join("main.fut")), "main").unwrap();
         let mut workbench = Workbench::default();
@@ -83,7 +88,7 @@ fn the_editor_the_interpreter_and_vulkan_choose_the_same_version() {
         ("main.outer_threshold#1=4", "[3][32]f32", "block"),
         ("main.block_threshold#1=0\nmain.block_threshold#1=33", "[3][32]f32", "flat"),
     ] {
-        let tuned = Tuned::new(&engine, tuning, arguments);
+        let tuned = Tuned::new(&engine, ROWS, tuning, arguments);
         assert!(tuned.hints().contains(&format!("{version} version")), "{tuning} {arguments}: {}", tuned.hints());
         assert_eq!(tuned.interpreter_error(), version, "{tuning} {arguments}");
         assert_eq!(tuned.version_that_runs(&mut engine).unwrap(), version, "{tuning} {arguments}");
@@ -94,7 +99,7 @@ fn the_editor_the_interpreter_and_vulkan_choose_the_same_version() {
 fn the_editor_the_interpreter_and_vulkan_refuse_a_bad_value_in_the_same_words() {
     let mut engine = Engine::open(&DeviceKind::Vulkan.into()).unwrap();
     for (name, value) in [("main.block_size#1", 0), ("main.block_size#1", -1), ("main.most_blocks#1", 0)] {
-        let tuned = Tuned::new(&engine, &format!("{name}={value}"), "[3][32]f32");
+        let tuned = Tuned::new(&engine, TABLES, &format!("{name}={value}"), "5i64 5i64");
         let error = format!("the parameter `{name}` is {value}, but must be at least 1");
         assert_eq!(tuned.version_that_runs(&mut engine).unwrap_err().message, error);
         assert_eq!(tuned.interpreter_error(), error);
@@ -103,10 +108,18 @@ fn the_editor_the_interpreter_and_vulkan_refuse_a_bad_value_in_the_same_words() 
             warnings.iter().map(|it| &*it.message).collect::<Vec<_>>(),
             [format!("In the tuning file, {error}")]
         );
-        assert!(!tuned.hints().contains("version"));
     }
-    let oversized = Tuned::new(&engine, "main.block_size#1=100000", "[3][32]f32");
+    let oversized = Tuned::new(&engine, TABLES, "main.block_size#1=100000", "5i64 5i64");
     for error in [oversized.version_that_runs(&mut engine).unwrap_err().message, oversized.interpreter_error()] {
         assert!(error.starts_with("the parameter `main.block_size#1` is 100000, but must be at most"), "{error}");
     }
+}
+
+#[test]
+fn the_cpu_runs_with_a_block_size_that_was_meant_for_a_gpu() {
+    let mut engine = Engine::open(&DeviceKind::Cpu.into()).unwrap();
+    let Tuned { db, entry, settings, arguments, _folder, .. } =
+        &Tuned::new(&engine, TABLES, "main.block_size#1=128", "5i64 5i64");
+    let (executable, _) = Executable::compile(db, entry, &engine.info, settings).unwrap();
+    assert_eq!(engine.run(&executable, arguments, settings).unwrap().results[0].get(4).i64(), 81);
 }
