@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use lens_ide::{DeviceInfo, Failure, Fault};
+use lens_ide::{DeviceInfo, FailureReport, Fault};
 use lens_ir::{Program, Value};
 use lens_multicore::Cpu;
 use lens_runtime::{Device, Limits, Outcome, RunError};
@@ -74,7 +74,7 @@ impl Settings {
 }
 
 impl Engine {
-    pub fn open(choice: &DeviceChoice) -> Result<Engine, Failure> {
+    pub fn open(choice: &DeviceChoice) -> Result<Engine, FailureReport> {
         let is_auto = choice.kind == DeviceKind::Auto;
         let wanted = match (choice.kind, &choice.gpu) {
             (DeviceKind::Cpu, _) => return Engine::cpu(),
@@ -94,7 +94,7 @@ impl Engine {
         }
     }
 
-    fn cpu() -> Result<Engine, Failure> {
+    fn cpu() -> Result<Engine, FailureReport> {
         let cpu = Cpu::open().map_err(|why| Fault::Environment.because(why))?;
         let info = DeviceInfo { name: cpu.name().into(), short_name: "CPU".into(), ..Default::default() };
         Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, fallback: None, info })
@@ -120,7 +120,7 @@ impl Engine {
     }
 
     /// This engine, or the CPU if the code is for that.
-    pub fn for_executable(&mut self, executable: &Executable) -> Result<&mut Engine, Failure> {
+    pub fn for_executable(&mut self, executable: &Executable) -> Result<&mut Engine, FailureReport> {
         match executable {
             Executable::Cpu { why_not_gpu, .. } if !self.is_cpu => {
                 let mut cpu = self.fallback.take().map_or_else(|| Engine::cpu().map(Box::new), Ok)?;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use lens_ide::{Code, Database, DeviceInfo, Entry, Failure};
+use lens_ide::{Code, Database, DeviceInfo, Entry, FailureReport};
 use lens_ir::Signature;
 use lens_kernels::host;
 use lens_passes::Stage;
@@ -29,7 +29,7 @@ impl<'db> Executable<'db> {
         entry: &Entry,
         device: &DeviceInfo,
         settings: &Settings,
-    ) -> Result<(Executable<'db>, Code<'db>), Failure> {
+    ) -> Result<(Executable<'db>, Code<'db>), FailureReport> {
         if settings.device.kind == DeviceKind::Interpreter {
             let code = entry.code(db, settings.stage.map_or(Stage::Soacs, lens_ide::Stage::of_passes))?;
             return Ok((Executable::Interpreted(Cow::Borrowed(&code.compiled.program)), code));

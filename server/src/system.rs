@@ -5,7 +5,7 @@
 use std::ffi::c_int;
 use std::io::Write;
 
-use lens_ide::{Failure, Fault};
+use lens_ide::{FailureReport, Fault};
 
 pub use self::platform::exit_on_faults;
 
@@ -18,7 +18,7 @@ const STDOUT: c_int = 1;
 const STDERR: c_int = 2;
 
 /// While `work` runs, it alone has standard output. What anything else prints there goes to standard error.
-pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn Write) -> Result<T, Failure>) -> Result<T, Failure> {
+pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn Write) -> Result<T, FailureReport>) -> Result<T, FailureReport> {
     let mut output = platform::duplicate_stdout().map_err(|error| Fault::Environment.because(error))?;
     // SAFETY: it only makes a new descriptor.
     let original = unsafe { libc::dup(STDOUT) };

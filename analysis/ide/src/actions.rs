@@ -12,8 +12,8 @@ use lens_passes::flatten::{Decision, FlattenRemark};
 use lens_runtime::Limits;
 use lens_syntax::{Attr, Body, Expr, ExprId, TextRange, TextSize};
 
+use crate::inventory::{Cost, Inventory, Path, Step};
 use crate::place::source_text;
-use crate::plan::{Cost, Path, Plan, Step};
 use crate::scenario::Scenario;
 use crate::subject::parent;
 use crate::{Command, Database, Entry, Outline, Stage, Subject, Texts, Verb, Workbench, format, tuning_file};
@@ -130,7 +130,7 @@ impl VersionChoice {
         let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?;
         let compiled = entry.code(db, lens_passes::Stage::Expand).ok()?.compiled;
         let scenario = Scenario::new(db, &compiled.program, self.arguments.as_ref(), self.limits, &self.params);
-        let plan = Plan::new(db, &compiled.program, &scenario);
+        let inventory = Inventory::new(db, &compiled.program, &scenario);
         let is_ignored = |kind: &RemarkKind| {
             matches!(kind, RemarkKind::Flatten(FlattenRemark { decision: Decision::Overridden { .. }, .. }))
         };
@@ -139,8 +139,8 @@ impl VersionChoice {
             (name, step.path, matches!(op, Op::Soac(soac) if matches!(soac.level, Level::Block(_))))
         };
         Some(Prediction {
-            cost: plan.cost(&scenario),
-            kernels: plan.kernels.into_iter().map(kernel).collect(),
+            cost: inventory.cost(&scenario),
+            kernels: inventory.kernels.into_iter().map(kernel).collect(),
             ignored_attributes: compiled.remarks.iter().filter(|remark| is_ignored(&remark.kind)).count(),
         })
     }

@@ -9,7 +9,7 @@ use lens_syntax::{SyntaxError, TextRange, TextSize};
 use crate::entry::is_library;
 use crate::place::source_text;
 use crate::scenario::Scenario;
-use crate::{Database, Entry, Failure, Fault, Note, Wanted, Weight, Workbench, notes, test_spec};
+use crate::{Database, Entry, FailureReport, Fault, Note, Wanted, Weight, Workbench, notes, test_spec};
 
 /// Those of parsing and checking `root`, after the errors of all that it imports.
 pub fn program_diagnostics(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
@@ -85,7 +85,7 @@ fn run_error(db: &Database, workbench: &Workbench, entry: &Entry, file: File) ->
 }
 
 /// The innermost step of the trace that is in the file, or else the entry point's name.
-fn blame(db: &Database, entry: &Entry, failure: &Failure, file: File) -> Option<Span> {
+fn blame(db: &Database, entry: &Entry, failure: &FailureReport, file: File) -> Option<Span> {
     let mut spans = failure.trace.iter().map(|place| place.span(db)).chain(entry.span(db));
     spans.find(|span| span.file == file).map(|span| first_line(db, span))
 }

@@ -12,7 +12,7 @@ use lens_spirv::Features;
 use lens_syntax::{NodeId, SmolStr};
 
 use crate::place::operation_span;
-use crate::{Database, Failure, Fault, Place, contain_panic};
+use crate::{Database, FailureReport, Fault, Place, contain_panic};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Entry {
@@ -37,7 +37,7 @@ impl Entry {
         entry_points(db, file).iter().map(entry).collect()
     }
 
-    pub fn named(db: &Database, file: File, name: &str) -> Result<Entry, Failure> {
+    pub fn named(db: &Database, file: File, name: &str) -> Result<Entry, FailureReport> {
         let entries = Entry::all(db, file);
         entries.iter().find(|entry| entry.name == name).cloned().ok_or_else(|| {
             let others = entries.iter().map(|entry| format!("`{}`", entry.name)).join(", ");
@@ -47,7 +47,7 @@ impl Entry {
     }
 
     /// The one of that name, or else all.
-    pub fn select(db: &Database, file: File, name: Option<&str>) -> Result<Vec<Entry>, Failure> {
+    pub fn select(db: &Database, file: File, name: Option<&str>) -> Result<Vec<Entry>, FailureReport> {
         name.map_or_else(|| Ok(Entry::all(db, file)), |name| Ok(vec![Entry::named(db, file, name)?]))
     }
 
@@ -70,7 +70,7 @@ impl Entry {
         Vec::from_iter(self.span(db).map(|name| Place::new(db, name)))
     }
 
-    pub fn code<'db>(&self, db: &'db Database, stage: Stage) -> Result<Code<'db>, Failure> {
+    pub fn code<'db>(&self, db: &'db Database, stage: Stage) -> Result<Code<'db>, FailureReport> {
         let compiled = contain_panic(|| {
             lens_passes::compile(db, self.def, self.target, stage).map_err(|failure| {
                 let fault = if failure.kind == FailureKind::Invalid { Fault::Program } else { Fault::Compiler };
@@ -94,12 +94,12 @@ impl Entry {
         self.code(db, Stage::Fuse).is_ok_and(|code| code.compiled.sources.contains(item))
     }
 
-    pub fn signature<'db>(&self, db: &'db Database) -> Result<&'db Signature, Failure> {
+    pub fn signature<'db>(&self, db: &'db Database) -> Result<&'db Signature, FailureReport> {
         Ok(&self.code(db, Stage::Fuse)?.compiled.program.signature)
     }
 
     /// The host program and its kernels. Their origins are those of [`Stage::Expand`].
-    pub fn kernels<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Generated, Failure> {
+    pub fn kernels<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Generated, FailureReport> {
         self.code(db, Stage::Expand)?;
         contain_panic(|| {
             Ok(generate(db, self.def, self.target, options.clone()).as_ref().expect("the passes succeeded"))
@@ -107,7 +107,7 @@ impl Entry {
     }
 
     /// What its kernels need of a GPU, in all code versions together.
-    pub(crate) fn needs<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Features, Failure> {
+    pub(crate) fn needs<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Features, FailureReport> {
         self.on_cpu(false).kernels(db, options)?;
         contain_panic(|| Ok(needs(db, self.def, options.clone())))
     }

@@ -11,7 +11,7 @@ use crate::place::operation_span;
 use crate::{Database, Place};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct FailureReport {
     pub fault: Fault,
     /// Plain text, with code in backticks.
     pub message: String,
@@ -31,16 +31,16 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub fn because(self, message: impl Display) -> Failure {
-        Failure { fault: self, message: message.to_string(), trace: Vec::new() }
+    pub fn because(self, message: impl Display) -> FailureReport {
+        FailureReport { fault: self, message: message.to_string(), trace: Vec::new() }
     }
 }
 
-impl Failure {
+impl FailureReport {
     /// Leaves the prelude out of the trace, so that it starts in code that the user can change.
-    pub(crate) fn at(self, db: &Database, trace: &[Location]) -> Failure {
+    pub(crate) fn at(self, db: &Database, trace: &[Location]) -> FailureReport {
         let spans = trace.iter().filter(|at| !at.file.is_prelude(db)).filter_map(|&at| operation_span(db, at));
-        Failure { trace: spans.map(|span| Place::new(db, span)).collect(), ..self }
+        FailureReport { trace: spans.map(|span| Place::new(db, span)).collect(), ..self }
     }
 
     /// An error on the expression at fault, if there is one. The database holds the text that failed.
@@ -52,7 +52,7 @@ impl Failure {
 }
 
 /// Makes a panic cost only this one answer. A cancellation goes on unwinding.
-pub fn contain_panic<T>(answer: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+pub fn contain_panic<T>(answer: impl FnOnce() -> Result<T, FailureReport>) -> Result<T, FailureReport> {
     catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(|payload| {
         if let Some(Cancelled::Local | Cancelled::PendingWrite) = payload.downcast_ref() {
             resume_unwind(payload);

@@ -13,7 +13,7 @@ use lens_syntax::{Expected, TestCase, TestInput, Values};
 use serde::{Deserialize, Serialize};
 
 use crate::database::DiskDb;
-use crate::{Database, Disk, Entry, Failure, Fault, Stamp, test_spec, without_mark};
+use crate::{Database, Disk, Entry, FailureReport, Fault, Stamp, test_spec, without_mark};
 
 /// Random inputs are the same in every run, so that times can be compared.
 pub(crate) const SEED: u64 = 1;
@@ -62,14 +62,14 @@ impl Entry {
     }
 
     /// As in `m: i64, xs: []f32`.
-    pub fn parameters(&self, db: &Database) -> Result<String, Failure> {
+    pub fn parameters(&self, db: &Database) -> Result<String, FailureReport> {
         let ports = self.signature(db)?.inputs.iter();
         Ok(ports.map(|port| format!("{}: {}{}", port.name, "[]".repeat(port.rank), port.prim)).join(", "))
     }
 }
 
 impl Input {
-    pub fn case(&self, db: &Database, entry: &Entry) -> Result<Case, Failure> {
+    pub fn case(&self, db: &Database, entry: &Entry) -> Result<Case, FailureReport> {
         let unchecked = |arguments| Case { arguments, expectation: Expectation::AnyResult };
         match self {
             Input::Arguments(text) => Ok(unchecked(Data::Text(text.clone()))),
@@ -82,7 +82,7 @@ impl Input {
     }
 
     /// Fails if the input does not exist, or is typed in and does not suit the entry point.
-    pub fn validate(&self, db: &Database, entry: &Entry) -> Result<(), Failure> {
+    pub fn validate(&self, db: &Database, entry: &Entry) -> Result<(), FailureReport> {
         match (self.case(db, entry)?.arguments, entry.signature(db)) {
             (Data::Text(text), Ok(signature)) => {
                 data::outline_arguments(&text, signature, SEED).map(drop).map_err(malformed)
@@ -112,7 +112,7 @@ pub fn case_text(case: &TestCase) -> &str {
 }
 
 impl Case {
-    fn of_test(db: &Database, program: File, case: &TestCase) -> Result<Case, Failure> {
+    fn of_test(db: &Database, program: File, case: &TestCase) -> Result<Case, FailureReport> {
         let data = |values: &Values| match values {
             Values::Inline(values) => Ok(Data::Text(values.text.clone())),
             Values::File(path) => Data::file(db, program, Path::new(&path.text)),
@@ -134,24 +134,24 @@ impl Case {
 
 impl Data {
     /// A relative path starts in the program's folder.
-    fn file(db: &Database, program: File, path: &Path) -> Result<Data, Failure> {
+    fn file(db: &Database, program: File, path: &Path) -> Result<Data, FailureReport> {
         let path = program.path(db).parent().unwrap_or(Path::new("")).join(path);
         let stamp = db.disk().stamp(&path).map_err(|error| unreadable(&path, &error))?;
         Ok(Data::File(path, stamp))
     }
 
-    pub fn arguments(&self, disk: &dyn Disk, signature: &Signature) -> Result<Vec<Value>, Failure> {
+    pub fn arguments(&self, disk: &dyn Disk, signature: &Signature) -> Result<Vec<Value>, FailureReport> {
         match self {
             Data::Text(text) => data::generate_arguments(text, signature, SEED).map_err(malformed),
             Data::File(..) => data::read_arguments(&self.bytes(disk)?, signature).map_err(malformed),
         }
     }
 
-    pub fn results(&self, disk: &dyn Disk, signature: &Signature) -> Result<Vec<Value>, Failure> {
+    pub fn results(&self, disk: &dyn Disk, signature: &Signature) -> Result<Vec<Value>, FailureReport> {
         data::read_results(&self.bytes(disk)?, signature).map_err(malformed)
     }
 
-    pub(crate) fn bytes(&self, disk: &dyn Disk) -> Result<Vec<u8>, Failure> {
+    pub(crate) fn bytes(&self, disk: &dyn Disk) -> Result<Vec<u8>, FailureReport> {
         match self {
             Data::Text(text) => Ok(text.clone().into_bytes()),
             Data::File(path, _) => disk.read(path).map_err(|error| unreadable(path, &error)),
@@ -169,10 +169,10 @@ pub fn tuning_file(db: &Database, program: File) -> Vec<(String, i64)> {
     text.lines().filter_map(setting).collect()
 }
 
-pub fn unreadable(path: &Path, error: &std::io::Error) -> Failure {
+pub fn unreadable(path: &Path, error: &std::io::Error) -> FailureReport {
     Fault::Environment.because(format_args!("cannot read {}: {error}", path.display()))
 }
 
-fn malformed(error: DataError) -> Failure {
+fn malformed(error: DataError) -> FailureReport {
     Fault::Program.because(error)
 }

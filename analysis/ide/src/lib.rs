@@ -9,7 +9,7 @@
 //!
 //! What they say about compiled code is written once, in `notes`. Its numbers come from a `scenario`, which evaluates
 //! sizes for the selected [`Input`] before anything runs, or from a [`Trial`], which is a run. Whatever goes wrong is a
-//! [`Failure`], which knows whose [`Fault`] it is.
+//! [`FailureReport`], which knows whose [`Fault`] it is.
 
 mod actions;
 mod command;
@@ -25,6 +25,7 @@ pub mod format;
 mod hints;
 mod hover;
 mod input;
+mod inventory;
 pub mod language;
 mod lenses;
 mod listing;
@@ -32,7 +33,6 @@ mod locator;
 mod notes;
 mod paragraph;
 mod place;
-mod plan;
 pub mod profile;
 mod scenario;
 mod shortage;
@@ -49,7 +49,7 @@ pub use diagnostics::{findings, program_diagnostics, test_block_diagnostics};
 pub use entry::{Code, Entry};
 pub use explain::{AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, RunFigures, explain};
 pub use explorer::{Exploration, ForeignStage, explore};
-pub use failure::{Failure, Fault, contain_panic};
+pub use failure::{FailureReport, Fault, contain_panic};
 pub use hints::{Hint, compiler_hints};
 pub use hover::{Hover, Section, hover};
 pub use input::{Case, Data, Expectation, Input, case_text, tuning_file, unreadable};

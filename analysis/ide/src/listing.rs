@@ -5,7 +5,7 @@ use lens_ir::{Listing, Origin};
 use lens_semantics::Span;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{Code, Database, Entry, Failure, Stage, contain_panic};
+use crate::{Code, Database, Entry, FailureReport, Stage, contain_panic};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct IrText {
@@ -15,7 +15,7 @@ pub struct IrText {
     pub lines: Vec<Option<usize>>,
     pub sources: IndexSet<Span, FxBuildHasher>,
     /// Of the other entry points.
-    pub failures: Vec<(Entry, Failure)>,
+    pub failures: Vec<(Entry, FailureReport)>,
 }
 
 pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
@@ -36,7 +36,7 @@ pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
     ir
 }
 
-fn print(entry: &Entry, code: Code, stage: Stage) -> Result<Listing, Failure> {
+fn print(entry: &Entry, code: Code, stage: Stage) -> Result<Listing, FailureReport> {
     let host_program = || entry.kernels(code.db, &Default::default()).map(|generated| &generated.program);
     lens_passes::cancellable(code.db, |cancel| {
         Ok(match stage {

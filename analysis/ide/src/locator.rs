@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::entry::is_library;
 use crate::place::{line_number, operation_span};
 use crate::shortage::Shortages;
-use crate::{Code, Failure, Fault, Line, Place};
+use crate::{Code, FailureReport, Fault, Line, Place};
 
 #[derive(Serialize, Deserialize)]
 pub struct Locator {
@@ -42,14 +42,14 @@ impl Locator {
     }
 
     /// Says where a run failed, and gives the formula behind the factors of an allocation that did not fit.
-    pub fn blame(&self, RunError { kind, origin, message, shortage }: RunError) -> Failure {
+    pub fn blame(&self, RunError { kind, origin, message, shortage }: RunError) -> FailureReport {
         let fault = match kind {
             ErrorKind::Program => Fault::Program,
             ErrorKind::Environment => Fault::Environment,
             ErrorKind::Internal => Fault::Compiler,
         };
         let formula = shortage.and_then(|factors| self.shortages.formula(origin, &factors));
-        Failure {
+        FailureReport {
             fault,
             message: std::iter::once(message.as_str()).chain(formula).join("\n"),
             trace: self.stack(origin).map(|site| site.place.clone()).collect(),

@@ -14,7 +14,7 @@ use lens_runtime::profile::{Activity, Work};
 use lens_runtime::{Outcome, Profile};
 use serde::{Deserialize, Serialize};
 
-use crate::{Database, DeviceInfo, Failure, Input, Line, Locator, Outline, Texts, format};
+use crate::{Database, DeviceInfo, FailureReport, Input, Line, Locator, Outline, Texts, format};
 
 /// How many elements of a result are shown.
 const PREVIEW: usize = 4;
@@ -25,7 +25,7 @@ pub struct Trial {
     #[serde(skip)]
     pub texts: Texts,
     pub input: Input,
-    pub outcome: Result<Measurement, Failure>,
+    pub outcome: Result<Measurement, FailureReport>,
     pub verdict: Verdict,
 }
 

@@ -115,7 +115,7 @@ impl<'a> Entry<'a> {
         self.reset()?;
         self.machine.memory.start_recording();
         let wall = self.call()?;
-        Ok(self.machine.memory.stop_recording(wall, self.machine.settings.used()))
+        Ok(self.machine.memory.stop_recording(wall, self.machine.tuning.used()))
     }
 
     fn results(&mut self) -> Result<Vec<Value>, RunError> {

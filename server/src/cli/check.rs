@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use lens_ide::{Database, Failure, Fault, format, program_diagnostics};
+use lens_ide::{Database, FailureReport, Fault, format, program_diagnostics};
 use lens_semantics::{Diagnostic, Span};
 
 use super::excerpt;
@@ -16,7 +16,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn execute(self, db: &Database) -> Result<(), Failure> {
+    pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let (files, mut failures): (Vec<_>, Vec<_>) =
             super::find_programs(&self.paths)?.iter().map(|path| super::open(db, path)).partition_result();
         let diagnostics = files.into_iter().flat_map(|file| program_diagnostics(db, file)).unique().collect_vec();
@@ -26,7 +26,7 @@ impl Check {
 }
 
 /// Prints the diagnostics, and fails if any is an error.
-pub fn report(db: &Database, diagnostics: &[Diagnostic<Span>]) -> Result<(), Failure> {
+pub fn report(db: &Database, diagnostics: &[Diagnostic<Span>]) -> Result<(), FailureReport> {
     diagnostics.iter().for_each(|diagnostic| anstream::eprintln!("{}\n", excerpt::diagnostic(db, diagnostic)));
     match diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() {
         0 => Ok(()),

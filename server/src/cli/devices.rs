@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use itertools::Itertools;
-use lens_ide::{Failure, format};
+use lens_ide::{FailureReport, format};
 
 use crate::engine::{DeviceKind, Engine};
 
-pub fn execute() -> Result<(), Failure> {
+pub fn execute() -> Result<(), FailureReport> {
     let mut rows = Vec::new();
     for (adapter, number) in lens_vulkan::adapters().into_iter().zip(1..) {
         let kind = if adapter.is_gpu { "GPU" } else { "software" };

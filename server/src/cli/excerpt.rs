@@ -2,7 +2,7 @@
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
-use lens_ide::{Database, Failure, line_index, position_text, without_mark};
+use lens_ide::{Database, FailureReport, line_index, position_text, without_mark};
 use lens_semantics::{Diagnostic, File, Span};
 use lens_syntax::TextRange;
 
@@ -47,7 +47,7 @@ fn snippet<'a>(db: &'a Database, file: File, labels: &[(TextRange, Option<&'a st
 }
 
 /// An excerpt has the calls in the order of the text, so they are also listed in the order of the trace.
-pub fn failure(db: &Database, failure: &Failure) -> String {
+pub fn failure(db: &Database, failure: &FailureReport) -> String {
     match failure.diagnostic(db, "") {
         Some(located) if located.related.is_empty() => diagnostic(db, &located),
         Some(located) => {
@@ -58,7 +58,7 @@ pub fn failure(db: &Database, failure: &Failure) -> String {
     }
 }
 
-pub fn print_failure(db: &Database, reason: &Failure) {
+pub fn print_failure(db: &Database, reason: &FailureReport) {
     anstream::eprintln!("{}", failure(db, reason));
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use lens_ide::{AnnotatedLine, Database, Explanation, Failure};
+use lens_ide::{AnnotatedLine, Database, Explanation, FailureReport};
 
 use super::study::Study;
 
@@ -26,7 +26,7 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub fn execute(self, db: &Database) -> Result<(), Failure> {
+    pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let (entries, workbench, failures) = self.study.prepare(db)?;
         let explanations = db.map_in_parallel(&entries, |db, entry| lens_ide::explain(db, &workbench, entry));
         super::print(|out| match self.json {

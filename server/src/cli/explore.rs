@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use lens_ide::{Database, Failure, Fault, Stage};
+use lens_ide::{Database, FailureReport, Fault, Stage};
 
 use super::study::Study;
 use crate::explorer;
@@ -18,7 +18,7 @@ pub struct Explore {
 }
 
 impl Explore {
-    pub fn execute(self, db: &Database) -> Result<(), Failure> {
+    pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let (entries, workbench, failures) = self.study.prepare(db)?;
         let no_entry = || Fault::Environment.because("there is nothing to explore");
         let file = entries.first().ok_or_else(no_entry)?.file;

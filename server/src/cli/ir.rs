@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use lens_ide::{Database, Failure, Stage, ir_text};
+use lens_ide::{Database, FailureReport, Stage, ir_text};
 
 use super::options::stages_through;
 
@@ -22,7 +22,7 @@ pub struct Ir {
 }
 
 impl Ir {
-    pub fn execute(self, db: &Database) -> Result<(), Failure> {
+    pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let entries = super::entries(db, &self.file, self.entry.as_deref())?;
         let ir = ir_text(db, &entries.iter().map(|entry| entry.on_cpu(self.cpu)).collect::<Vec<_>>(), self.stage);
         super::print(|out| out.write_all(ir.text.as_bytes()))?;

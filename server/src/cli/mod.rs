@@ -15,7 +15,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
-use lens_ide::{Database, Entry, Failure, Fault, contain_panic};
+use lens_ide::{Database, Entry, FailureReport, Fault, contain_panic};
 use lens_semantics::File;
 
 use crate::{disk, lsp, system};
@@ -65,7 +65,7 @@ impl Command {
         std::process::exit(status.map_or_else(|failure| failure.fault as i32, |()| 0))
     }
 
-    fn execute(self, db: &Database) -> Result<(), Failure> {
+    fn execute(self, db: &Database) -> Result<(), FailureReport> {
         match self {
             Command::Explain(explain) => explain.execute(db),
             Command::Explore(explore) => explore.execute(db),
@@ -87,7 +87,7 @@ impl Command {
 }
 
 /// The `.fut` files in each folder, and any other path as it is. Never empty.
-fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FailureReport> {
     let mut programs = Vec::new();
     for path in paths {
         if !path.is_dir() {
@@ -102,7 +102,7 @@ fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     if programs.is_empty() { Err(Fault::Environment.because("found no .fut files")) } else { Ok(programs) }
 }
 
-fn open(db: &Database, path: &Path) -> Result<File, Failure> {
+fn open(db: &Database, path: &Path) -> Result<File, FailureReport> {
     let file = db.file(path);
     match file.text(db) {
         Some(_) => Ok(file),
@@ -114,7 +114,7 @@ fn open(db: &Database, path: &Path) -> Result<File, Failure> {
 }
 
 /// The named entry point, or all of them, of a program that has no errors.
-fn entries(db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>, Failure> {
+fn entries(db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>, FailureReport> {
     let file = open(db, path)?;
     let mut errors = lens_ide::program_diagnostics(db, file);
     errors.retain(|diagnostic| diagnostic.is_error());
@@ -128,7 +128,7 @@ fn entries(db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>,
 }
 
 /// Reports each failure, and fails as the worst does.
-fn report_all(db: &Database, mut failures: Vec<Failure>) -> Result<(), Failure> {
+fn report_all(db: &Database, mut failures: Vec<FailureReport>) -> Result<(), FailureReport> {
     failures.sort_by_key(|failure| failure.fault);
     let worst = failures.pop();
     failures.iter().for_each(|failure| excerpt::print_failure(db, failure));
@@ -136,7 +136,7 @@ fn report_all(db: &Database, mut failures: Vec<Failure>) -> Result<(), Failure> 
 }
 
 /// Writes to standard output. A reader that stops early, as `head` does, is no error.
-fn print(write: impl FnOnce(&mut io::BufWriter<io::StdoutLock>) -> io::Result<()>) -> Result<(), Failure> {
+fn print(write: impl FnOnce(&mut io::BufWriter<io::StdoutLock>) -> io::Result<()>) -> Result<(), FailureReport> {
     let mut out = io::BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -146,7 +146,7 @@ fn print(write: impl FnOnce(&mut io::BufWriter<io::StdoutLock>) -> io::Result<()
     }
 }
 
-fn write_file(path: &Path, contents: &str) -> Result<(), Failure> {
+fn write_file(path: &Path, contents: &str) -> Result<(), FailureReport> {
     let unwritable = |error| Fault::Environment.because(format_args!("cannot write {}: {error}", path.display()));
     std::fs::write(path, contents).map_err(unwritable)
 }

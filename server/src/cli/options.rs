@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lens_ide::{Failure, Fault, Stage};
+use lens_ide::{FailureReport, Fault, Stage};
 use lens_ir::Version;
 
 use crate::engine::{DeviceChoice, DeviceKind, Settings};
@@ -31,7 +31,7 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    pub fn settings(&self) -> Result<Settings, Failure> {
+    pub fn settings(&self) -> Result<Settings, FailureReport> {
         if self.stage.is_some() && self.device.kind != DeviceKind::Interpreter {
             return Err(Fault::Environment.because("`--stage` needs `--device interpreter`"));
         }
@@ -51,7 +51,7 @@ impl RunOptions {
 }
 
 /// An editor's setting may name a GPU that is not in use, but on a command line that is a mistake.
-pub fn validated(device: &DeviceChoice) -> Result<DeviceChoice, Failure> {
+pub fn validated(device: &DeviceChoice) -> Result<DeviceChoice, FailureReport> {
     if device.gpu.is_some() && matches!(device.kind, DeviceKind::Cpu | DeviceKind::Interpreter) {
         return Err(Fault::Environment.because("`--gpu` needs `--device auto` or `--device vulkan`"));
     }

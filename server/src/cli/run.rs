@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use itertools::Itertools;
-use lens_ide::{Code, Database, Entry, Failure, Fault, Locator, position_text};
+use lens_ide::{Code, Database, Entry, FailureReport, Fault, Locator, position_text};
 use lens_ir::Value;
 use lens_runtime::data::{Text, read_arguments, write_binary};
 
@@ -45,7 +45,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn execute(self, db: &Database) -> Result<(), Failure> {
+    pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let mut settings = self.options.settings()?;
         settings.runtime.runs = self.runs.map_or(self.times.is_some().into(), NonZeroUsize::get);
         settings.runtime.profile = self.profile.is_some();
@@ -83,7 +83,7 @@ fn within<T>(limit: Duration, db: &Database, entry: &Entry, work: impl FnOnce() 
     let ((_working, ended), db, entry) = (mpsc::channel::<()>(), db.clone(), entry.clone());
     std::thread::spawn(move || {
         if ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
-            let failure = Failure { trace: entry.trace(&db), ..worker::overdue(limit) };
+            let failure = FailureReport { trace: entry.trace(&db), ..worker::overdue(limit) };
             excerpt::print_failure(&db, &failure);
             system::exit_at_once(failure.fault as i32);
         }
@@ -92,7 +92,7 @@ fn within<T>(limit: Duration, db: &Database, entry: &Entry, work: impl FnOnce() 
 }
 
 /// At a terminal, it says what it is waiting for, and an entry point without parameters does not wait.
-fn arguments(db: &Database, entry: &Entry) -> Result<Vec<Value>, Failure> {
+fn arguments(db: &Database, entry: &Entry) -> Result<Vec<Value>, FailureReport> {
     let signature = entry.signature(db)?;
     let (mut stdin, mut input) = (std::io::stdin().lock(), Vec::new());
     if stdin.is_terminal() && !signature.inputs.is_empty() {

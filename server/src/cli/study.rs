@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lens_ide::{Database, Entry, Failure, Fault, Input, Trial, Verdict, Workbench};
+use lens_ide::{Database, Entry, FailureReport, Fault, Input, Trial, Verdict, Workbench};
 use lens_passes::Stage;
 
 use super::options::{TIMEOUT, validated};
@@ -34,7 +34,7 @@ pub struct Study {
 
 impl Study {
     /// The failures are those of single entry points, which leave the others to show.
-    pub fn prepare(&self, db: &Database) -> Result<(Vec<Entry>, Workbench, Vec<Failure>), Failure> {
+    pub fn prepare(&self, db: &Database) -> Result<(Vec<Entry>, Workbench, Vec<FailureReport>), FailureReport> {
         let entries = super::entries(db, &self.file, self.entry.as_deref())?;
         let (mut workbench, mut worker, mut failures) = (Workbench::default(), Worker::default(), Vec::new());
         workbench.device = Some(worker.open(validated(&self.device)?)?);
@@ -51,7 +51,7 @@ impl Study {
         entry: &Entry,
         workbench: &mut Workbench,
         worker: &mut Worker,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), FailureReport> {
         let chosen = self.arguments.clone().map(Input::Arguments).or(self.case.map(|case| Input::Case(case.get() - 1)));
         workbench.bench_mut(entry).input.clone_from(&chosen);
         entry.code(db, Stage::Expand)?;
@@ -74,7 +74,7 @@ impl Study {
     }
 }
 
-fn status(trial: &Trial) -> Result<(), Failure> {
+fn status(trial: &Trial) -> Result<(), FailureReport> {
     match (&trial.verdict, &trial.outcome) {
         (Verdict::Unexpected(why), _) => Err(Fault::Program.because(why)),
         (Verdict::Unchecked, Err(failure)) => Err(failure.clone()),

@@ -17,7 +17,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anstream::adapter::strip_str;
-use lens_ide::{Database, DeviceInfo, Entry, Failure, Fault, Input, Trial, contain_panic};
+use lens_ide::{Database, DeviceInfo, Entry, FailureReport, Fault, Input, Trial, contain_panic};
 use lens_semantics::File;
 use lens_syntax::Snippet;
 
@@ -88,7 +88,7 @@ struct Tester<'a> {
 }
 
 impl Test {
-    pub fn execute(self) -> Result<(), Failure> {
+    pub fn execute(self) -> Result<(), FailureReport> {
         let (programs, mut settings) = (super::find_programs(&self.paths)?, self.options.settings()?);
         let (mut first, runs_anything) = (Worker::default(), !(self.check_only || self.compile_only));
         let device = if runs_anything { first.open(settings.device.clone())? } else { DeviceInfo::default() };

@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use lens_ide::{Database, Failure, Fault, Workbench, contain_panic};
+use lens_ide::{Database, FailureReport, Fault, Workbench, contain_panic};
 use lens_semantics::File;
 use salsa::{CancellationToken, Cancelled, Database as _};
 use tower_lsp::jsonrpc::{Error, ErrorCode};
@@ -42,7 +42,7 @@ pub struct Document {
 pub enum Unanswered {
     /// The text changed in the meantime.
     Outdated,
-    Failed(Failure),
+    Failed(FailureReport),
 }
 
 pub type Answer<T> = Result<T, Unanswered>;
@@ -60,14 +60,18 @@ impl Server {
     where
         P: Send + 'static,
         T: Send + 'static,
-        F: FnOnce(&Snapshot, P) -> Result<T, Failure> + Send + 'static,
+        F: FnOnce(&Snapshot, P) -> Result<T, FailureReport> + Send + 'static,
     {
         let snapshot = self.state().current.clone();
         in_background(snapshot.db.cancellation_token(), move || answer(&snapshot, params))
     }
 
     /// Starts again after each edit.
-    pub(super) async fn read_newest<P, T>(&self, params: P, answer: fn(&Snapshot, P) -> Result<T, Failure>) -> Answer<T>
+    pub(super) async fn read_newest<P, T>(
+        &self,
+        params: P,
+        answer: fn(&Snapshot, P) -> Result<T, FailureReport>,
+    ) -> Answer<T>
     where
         P: Clone + Send + 'static,
         T: Send + 'static,
@@ -84,7 +88,7 @@ impl Server {
 /// Starts the work at once. Dropping the future, as a cancelled request does, cancels it through the token.
 pub fn in_background<T: Send + 'static>(
     token: CancellationToken,
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+    work: impl FnOnce() -> Result<T, FailureReport> + Send + 'static,
 ) -> impl Future<Output = Answer<T>> {
     let guard = CancelOnDrop(token);
     let task = tokio::task::spawn_blocking(|| Cancelled::catch(AssertUnwindSafe(|| contain_panic(work))));
@@ -102,8 +106,8 @@ impl Drop for CancelOnDrop {
     }
 }
 
-impl From<Failure> for Unanswered {
-    fn from(failure: Failure) -> Unanswered {
+impl From<FailureReport> for Unanswered {
+    fn from(failure: FailureReport) -> Unanswered {
         Unanswered::Failed(failure)
     }
 }

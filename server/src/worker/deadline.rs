@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use lens_ide::{Database, Failure, Fault};
+use lens_ide::{Database, FailureReport, Fault};
 use salsa::{Cancelled, Database as _};
 
 /// How soon a deadline that has passed is noticed.
@@ -19,7 +19,7 @@ pub struct Deadline {
     is_cancelled: Arc<AtomicBool>,
 }
 
-pub fn overdue(limit: Duration) -> Failure {
+pub fn overdue(limit: Duration) -> FailureReport {
     Fault::Environment.because(format_args!("stopped at the time limit of {} s", limit.as_secs()))
 }
 
@@ -36,7 +36,7 @@ impl Deadline {
         self.is_cancelled.load(Ordering::Relaxed)
     }
 
-    pub(super) fn check(&self) -> Result<(), Failure> {
+    pub(super) fn check(&self) -> Result<(), FailureReport> {
         if self.is_cancelled() {
             Err(Fault::Environment.because("the run was cancelled"))
         } else if self.start.elapsed() > self.limit {
@@ -47,7 +47,7 @@ impl Deadline {
     }
 
     /// Cancels the work's queries when the deadline passes. A cancellation by an edit goes on unwinding.
-    pub(super) fn enforce<T>(&self, db: &Database, work: impl FnOnce(&Database) -> T) -> Result<T, Failure> {
+    pub(super) fn enforce<T>(&self, db: &Database, work: impl FnOnce(&Database) -> T) -> Result<T, FailureReport> {
         self.check()?;
         // Each snapshot has a token of its own, so this leaves the caller's alone.
         let db = db.clone();

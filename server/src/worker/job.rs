@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use lens_ide::{
-    Database, DeviceInfo, Entry, Expectation, Failure, Fault, Input, Locator, Place, Texts, Trial, Verdict,
+    Database, DeviceInfo, Entry, Expectation, FailureReport, Fault, Input, Locator, Place, Texts, Trial, Verdict,
     contain_panic,
 };
 use lens_passes::Stage;
@@ -41,7 +41,12 @@ impl Job {
     }
 
     /// Compiles the text that the database holds, which becomes the job's.
-    pub fn compile(&mut self, db: &Database, device: &DeviceInfo, deadline: &Deadline) -> Result<Encoded, Failure> {
+    pub fn compile(
+        &mut self,
+        db: &Database,
+        device: &DeviceInfo,
+        deadline: &Deadline,
+    ) -> Result<Encoded, FailureReport> {
         let root = db.file(&self.root);
         self.texts = db.texts(root);
         let entry = Entry::named(db, root, &self.entry)?;
@@ -50,7 +55,7 @@ impl Job {
         encoded.map_err(|failure| self.at_entry(failure))?
     }
 
-    fn encode(&self, db: &Database, entry: &Entry, device: &DeviceInfo) -> Result<Encoded, Failure> {
+    fn encode(&self, db: &Database, entry: &Entry, device: &DeviceInfo) -> Result<Encoded, FailureReport> {
         let mut settings = self.settings.clone();
         // The program's tuning file sets the parameters that the settings leave alone.
         settings.runtime.params.splice(..0, lens_ide::tuning_file(db, entry.file));
@@ -72,11 +77,11 @@ impl Job {
     }
 
     /// For a failure that no expression is known to have caused.
-    pub(super) fn at_entry(&self, failure: Failure) -> Failure {
-        Failure { trace: self.trace.clone(), ..failure }
+    pub(super) fn at_entry(&self, failure: FailureReport) -> FailureReport {
+        FailureReport { trace: self.trace.clone(), ..failure }
     }
 
-    pub fn failed(self, failure: Failure) -> Trial {
+    pub fn failed(self, failure: FailureReport) -> Trial {
         Trial { texts: self.texts, input: self.input, outcome: Err(failure), verdict: Verdict::Unchecked }
     }
 }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::io::{self, Read, Write};
 
 use lens_ide::language::Evaluation;
-use lens_ide::{Case, DeviceInfo, Failure, Input, Locator, Trial};
+use lens_ide::{Case, DeviceInfo, FailureReport, Input, Locator, Trial};
 use lens_ir::sharing;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -49,10 +49,10 @@ pub(super) enum Request<'db> {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply {
-    Opened(Result<DeviceInfo, Failure>),
+    Opened(Result<DeviceInfo, FailureReport>),
     Progress(Progress),
     Done(Box<Trial>),
-    Evaluated(Result<String, Failure>),
+    Evaluated(Result<String, FailureReport>),
 }
 
 struct PolledBuffer<'a> {

@@ -19,7 +19,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use lens_ide::language::Evaluation;
-use lens_ide::{Database, DeviceInfo, Failure, Fault, Trial};
+use lens_ide::{Database, DeviceInfo, FailureReport, Fault, Trial};
 
 use self::deadline::POLL;
 pub use self::deadline::{Deadline, overdue};
@@ -45,16 +45,16 @@ struct Process {
 }
 
 impl Worker {
-    pub fn open(&mut self, device: DeviceChoice) -> Result<DeviceInfo, Failure> {
+    pub fn open(&mut self, device: DeviceChoice) -> Result<DeviceInfo, FailureReport> {
         self.describe(device, &Deadline::after(OPENING_LIMIT))?
     }
 
     /// The device to compile the job for.
-    pub fn open_for(&mut self, job: &Job, deadline: &Deadline) -> Result<DeviceInfo, Failure> {
+    pub fn open_for(&mut self, job: &Job, deadline: &Deadline) -> Result<DeviceInfo, FailureReport> {
         self.describe(job.settings.device.clone(), deadline).map_err(|failure| job.at_entry(failure))?
     }
 
-    pub fn evaluate(&mut self, evaluation: Evaluation, deadline: &Deadline) -> Result<String, Failure> {
+    pub fn evaluate(&mut self, evaluation: Evaluation, deadline: &Deadline) -> Result<String, FailureReport> {
         self.ask(&encode(&Request::Evaluate(evaluation))?, deadline, |reply| match reply {
             Reply::Evaluated(outcome) => Some(outcome),
             _ => None,
@@ -101,7 +101,11 @@ impl Worker {
     }
 
     /// The outer failure is that of the process, and the inner one that of the device.
-    fn describe(&mut self, device: DeviceChoice, deadline: &Deadline) -> Result<Result<DeviceInfo, Failure>, Failure> {
+    fn describe(
+        &mut self,
+        device: DeviceChoice,
+        deadline: &Deadline,
+    ) -> Result<Result<DeviceInfo, FailureReport>, FailureReport> {
         self.ask(&encode(&Request::Open(device))?, deadline, |reply| match reply {
             Reply::Opened(device) => Some(device),
             _ => None,
@@ -114,7 +118,7 @@ impl Worker {
         request: &Encoded,
         deadline: &Deadline,
         mut receive: impl FnMut(Reply) -> Option<T>,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, FailureReport> {
         deadline.check()?;
         // One that died while it was idle is no reason to fail.
         let alive =
@@ -136,12 +140,12 @@ impl Worker {
     }
 }
 
-fn encode(request: &Request) -> Result<Encoded, Failure> {
+fn encode(request: &Request) -> Result<Encoded, FailureReport> {
     messages::encode(request, &|| {}).map_err(|error| Fault::Environment.because(error))
 }
 
 impl Process {
-    fn start() -> Result<Process, Failure> {
+    fn start() -> Result<Process, FailureReport> {
         let spawn = |program| Command::new(program).arg(FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = std::env::current_exe()
             .and_then(spawn)
@@ -154,7 +158,7 @@ impl Process {
         Ok(Process { child, requests, replies })
     }
 
-    fn crash(mut self) -> Failure {
+    fn crash(mut self) -> FailureReport {
         _ = self.child.kill();
         let how = self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
         Fault::Compiler.because(format_args!("the process that ran the program died ({how})\n{}", system::CAUSES))

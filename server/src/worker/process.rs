@@ -3,7 +3,7 @@
 use std::io::stdin;
 use std::sync::mpsc;
 
-use lens_ide::{Data, Expectation, Failure, Fault, Measurement, STACK_BYTES, Trial, Verdict, contain_panic};
+use lens_ide::{Data, Expectation, FailureReport, Fault, Measurement, STACK_BYTES, Trial, Verdict, contain_panic};
 use lens_ir::{Program, Signature, Value};
 
 use super::messages::{self, CompiledJob, Progress, Reply, Request};
@@ -59,13 +59,13 @@ fn answer(reply: &mut dyn FnMut(Reply)) {
     }
 }
 
-fn unchecked(job: &CompiledJob, outcome: Result<Measurement, Failure>) -> Trial {
+fn unchecked(job: &CompiledJob, outcome: Result<Measurement, FailureReport>) -> Trial {
     Trial { texts: Vec::new(), input: job.input.clone(), outcome, verdict: Verdict::Unchecked }
 }
 
 impl Warm {
     /// Fails if it does not get as far as running.
-    pub(super) fn run(&mut self, job: &CompiledJob, reply: &mut dyn FnMut(Reply)) -> Result<Trial, Failure> {
+    pub(super) fn run(&mut self, job: &CompiledJob, reply: &mut dyn FnMut(Reply)) -> Result<Trial, FailureReport> {
         let CompiledJob { executable, locator, case, settings, .. } = job;
         let engine = self.engine.get(settings.device.clone(), || Engine::open(&settings.device))?;
         let (engine, signature) = (engine.for_executable(executable)?, executable.signature());
@@ -113,7 +113,7 @@ fn compare(results: &[Value], expected: &[Value]) -> Verdict {
 }
 
 impl<K: PartialEq, V> Latest<K, V> {
-    fn get(&mut self, key: K, make: impl FnOnce() -> Result<V, Failure>) -> Result<&mut V, Failure> {
+    fn get(&mut self, key: K, make: impl FnOnce() -> Result<V, FailureReport>) -> Result<&mut V, FailureReport> {
         let kept = self.0.take().filter(|(known, _)| *known == key).map(|(_, value)| value);
         Ok(&mut self.0.insert((key, kept.map_or_else(make, Ok)?)).1)
     }

@@ -15,8 +15,8 @@ use lens_semantics::{File, Span};
 use lens_syntax::{TextRange, TextSize};
 use serde::Serialize;
 
+use crate::inventory::Inventory;
 use crate::place::{source_text, text_before, without_mark};
-use crate::plan::Plan;
 use crate::scenario::Scenario;
 use crate::{Code, Database, Entry, Paragraph, Stage, Wanted, Weight, Workbench, ir_text, line_index, notes, profile};
 
@@ -84,7 +84,7 @@ struct Linker(RefCell<IndexSet<Span>>);
 struct Expanded<'a> {
     code: Code<'a>,
     scenario: Scenario<'a>,
-    plan: Plan,
+    inventory: Inventory,
     linker: &'a Linker,
 }
 
@@ -108,7 +108,7 @@ pub fn explore(
     if let Ok(code) = entry.code(db, lens_passes::Stage::Expand) {
         let program = &code.compiled.program;
         let scenario = Scenario::selected(db, workbench, entry, program);
-        let expanded = Expanded { code, plan: Plan::new(db, program, &scenario), scenario, linker: &linker };
+        let expanded = Expanded { code, inventory: Inventory::new(db, program, &scenario), scenario, linker: &linker };
         page.versions = expanded.versions(run.as_ref().and_then(run::Run::choices));
         page.layouts = expanded.layouts();
         page.memory = run.as_ref().and_then(run::Run::memory).unwrap_or_else(|| expanded.predicted_memory());

@@ -46,7 +46,7 @@ impl Expanded<'_> {
             let node =
                 |label, detail, state, children| Node { label, detail, link: self.link(*origin), state, children };
             match op {
-                _ if let Some((name, _)) = self.plan.kernel(id, stm) => {
+                _ if let Some((name, _)) = self.inventory.kernel(id, stm) => {
                     nodes.push(node(name.to_string(), String::new(), state, Vec::new()));
                 }
                 Op::Branch(branch) if let Selector::Versions(guards) = &branch.selector => {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text::{break_to, lines};
 use crate::place::source_text;
-use crate::{Database, Entry, Failure, Fault, TextEdit, Texts};
+use crate::{Database, Entry, FailureReport, Fault, TextEdit, Texts};
 
 const PROMPT: &str = "-- >>>";
 const ANSWER: &str = "-- =>";
@@ -60,7 +60,7 @@ impl Prompt {
     }
 
     /// Writes the outcome in the place of any earlier answer.
-    pub fn answer(&self, db: &Database, file: File, outcome: &Result<String, Failure>) -> TextEdit {
+    pub fn answer(&self, db: &Database, file: File, outcome: &Result<String, FailureReport>) -> TextEdit {
         let answer = outcome.clone().unwrap_or_else(|failure| format!("error: {}", failure.message));
         let next_line = break_to(source_text(db, file), self.range.start());
         TextEdit::replace(self.answer, answer.lines().map(|line| format!("{next_line}{ANSWER} {line}")).join(""))
@@ -69,7 +69,7 @@ impl Prompt {
 
 impl Evaluation {
     /// Interprets the expression, which may never end. It changes the texts in the database.
-    pub fn run(&self, db: &mut Database) -> Result<String, Failure> {
+    pub fn run(&self, db: &mut Database) -> Result<String, FailureReport> {
         self.texts.iter().for_each(|(path, text)| db.set_text(path, text));
         let root = db.file(&self.root);
         let end = TextSize::of(source_text(db, root));

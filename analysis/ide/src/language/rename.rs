@@ -16,10 +16,10 @@ use super::navigation::{reachable, references};
 use super::text::{edited, is_operator};
 use crate::entry::is_library;
 use crate::place::source_text;
-use crate::{Database, Failure, Fault, Line, TextEdit};
+use crate::{Database, FailureReport, Fault, Line, TextEdit};
 
 /// The name under the cursor, if it is of a kind that can be renamed.
-pub fn renamable(db: &Database, file: File, offset: TextSize) -> Result<Name, Failure> {
+pub fn renamable(db: &Database, file: File, offset: TextSize) -> Result<Name, FailureReport> {
     let name = Name::at(db, file, offset).ok_or_else(|| refusal("there is no known name here"))?;
     let spelling = &name.spelling;
     match name.symbol {
@@ -32,7 +32,12 @@ pub fn renamable(db: &Database, file: File, offset: TextSize) -> Result<Name, Fa
 }
 
 /// The edits of each file, in order of position.
-pub fn rename(db: &Database, project: &[File], name: &Name, new: &str) -> Result<Vec<(File, Vec<TextEdit>)>, Failure> {
+pub fn rename(
+    db: &Database,
+    project: &[File],
+    name: &Name,
+    new: &str,
+) -> Result<Vec<(File, Vec<TextEdit>)>, FailureReport> {
     check_spelling(&name.spelling, new)?;
     let names = references(db, project, name);
     check_ownership(db, project, name, &names)?;
@@ -55,11 +60,11 @@ pub(super) fn respell(db: &Database, name: &Name, new: &str) -> TextEdit {
     TextEdit::replace(name.span.range, text)
 }
 
-fn refusal(reason: impl std::fmt::Display) -> Failure {
+fn refusal(reason: impl std::fmt::Display) -> FailureReport {
     Fault::Program.because(format_args!("cannot rename: {reason}"))
 }
 
-fn check_spelling(old: &str, new: &str) -> Result<(), Failure> {
+fn check_spelling(old: &str, new: &str) -> Result<(), FailureReport> {
     let parsed = parse(&if is_operator(new) { format!("def ({new}) = 0") } else { format!("def {new} = 0") });
     let is_declared = parsed.errors.is_empty() && parsed.items.items.values().map(|item| &item.name).eq([new]);
     if !is_declared || matches!(new, "" | "&&" | "||") {
@@ -76,7 +81,7 @@ fn check_spelling(old: &str, new: &str) -> Result<(), Failure> {
 }
 
 /// Neither a package nor the prelude may have to change with it.
-fn check_ownership(db: &Database, project: &[File], name: &Name, names: &[Name]) -> Result<(), Failure> {
+fn check_ownership(db: &Database, project: &[File], name: &Name, names: &[Name]) -> Result<(), FailureReport> {
     let pairs = project.iter().filter(|_| names.iter().any(|it| matches!(it.symbol, Symbol::Item(_))));
     let ties = pairs.flat_map(|&file| counterparts(db, file)).map(|pair| pair.map(Symbol::Item)).collect_vec();
     let symbols = names.iter().map(|name| name.symbol).chain(reachable(&ties, name.symbol));
@@ -92,7 +97,7 @@ fn try_out(
     edits: &[(File, Vec<TextEdit>)],
     affected: &[File],
     spellings: [&SmolStr; 2],
-) -> Result<(), Failure> {
+) -> Result<(), FailureReport> {
     let mut renamed = Database::new(db.disk.clone());
     let edits: FxHashMap<_, _> = edits.iter().map(|(file, edits)| (*file, edits.as_slice())).collect();
     for &file in affected.iter().flat_map(|&file| program_files(db, file)).unique() {

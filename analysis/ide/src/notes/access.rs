@@ -4,16 +4,16 @@ use lens_passes::layout::{Access, LayoutRemark};
 use lens_semantics::Location;
 use lens_syntax::{Expr, Node};
 
-use super::{Narrator, Topic, Weight, array_name, formula};
+use super::{NoteWriter, Topic, Weight, array_name, formula};
 use crate::{Paragraph, format};
 
-impl Narrator<'_> {
+impl NoteWriter<'_> {
     pub(super) fn access(&self, remark: &LayoutRemark) {
         // Flattening reads many arrays on an operation's behalf, and only what the user could improve is of interest.
         let is_notable = remark.transposed.is_some() || matches!(remark.access, Access::Strided(_));
         let at = self.site(remark.origin).filter(|&at| is_notable || self.is_indexing(at));
         self.say(at, Topic::Access, || {
-            let kernel = self.plan.kernel(remark.function, remark.kernel);
+            let kernel = self.inventory.kernel(remark.function, remark.kernel);
             let array = array_name(&self.program.functions[remark.function][remark.array].name);
             let mut text = format!(
                 "{} {} {array} {}.",

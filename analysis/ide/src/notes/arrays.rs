@@ -7,18 +7,18 @@ use lens_passes::fuse::{FusionKind, FusionRemark};
 use lens_passes::memory::{MemoryFact, MemoryRemark};
 use rustc_hash::FxHashSet;
 
-use super::{Narrator, Topic, Wanted, Weight, array_name, bytes_of, declaration, factor, formula, warning};
+use super::{NoteWriter, Topic, Wanted, Weight, array_name, bytes_of, declaration, factor, formula, warning};
 use crate::{Paragraph, Subject, format};
 
 /// Inlining and code versions make many arrays of one expression, and the first few stand for the rest.
 const MAX_ARRAYS: usize = 3;
 
-impl Narrator<'_> {
+impl NoteWriter<'_> {
     /// What the host allocates for each expression, apart from expanded blocks. A hover tells of the arrays instead.
     pub(super) fn allocations(&self) {
         let Wanted::Overview = self.wanted else { return };
         let expanded: FxHashSet<_> = self.code.expansions().map(|it| (it.function, it.allocation)).collect();
-        let steps = self.plan.allocations.iter();
+        let steps = self.inventory.allocations.iter();
         let steps = steps.filter(|step| !step.path.is_avoided && !expanded.contains(&(step.function, step.stm)));
         for (at, steps) in self.by_site(steps.map(|step| (self.stm(step).origin, step))) {
             // One expression is in one function, unless it is inlined into several.
@@ -96,7 +96,7 @@ impl Narrator<'_> {
             }
             _ => None,
         });
-        if let Some(text) = fused_away.filter(|_| arrays.is_empty() && !self.plan.kernels.is_empty()) {
+        if let Some(text) = fused_away.filter(|_| arrays.is_empty() && !self.inventory.kernels.is_empty()) {
             self.add(at, Topic::Memory, (Paragraph::new(text), Weight::Hover));
         }
     }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use lens_ir::{Function, Size, Space};
 use lens_passes::expand::{ExpandRemark, Expansion, User};
 
-use super::{Narrator, Topic, Weight, array_name, bytes_of, declaration, factor, formula, warning};
+use super::{NoteWriter, Topic, Weight, array_name, bytes_of, declaration, factor, formula, warning};
 use crate::{Paragraph, format};
 
 /// An expansion gets a warning if it is this many times the input,
@@ -24,7 +24,7 @@ struct Figures {
     ratio: Option<u64>,
 }
 
-impl Narrator<'_> {
+impl NoteWriter<'_> {
     pub(super) fn expand_remark(&self, remark: &ExpandRemark) {
         match remark {
             ExpandRemark::Expanded(expansion) if expansion.for_sizes => {}
@@ -42,7 +42,7 @@ impl Narrator<'_> {
 
     fn expansion(&self, function: &Function, expansion: &Expansion) -> (Paragraph, Weight) {
         let Expansion { array, user, space, .. } = *expansion;
-        let kernel = self.plan.kernel(expansion.function, expansion.kernel);
+        let kernel = self.inventory.kernel(expansion.function, expansion.kernel);
         let is_avoided = kernel.is_some_and(|(_, step)| step.path.is_avoided);
         let title = format!(
             "{}, one per {user}: expanded {} kernel `{}`{}",
@@ -105,7 +105,8 @@ impl Narrator<'_> {
             None => table.row([&per_user, &room, &each, &self.values_in(expansion, &figures.room)]),
             Some(padding) => {
                 let needed = formula(function, &bytes_of(function.ty(expansion.array).prim(), &padding.needed));
-                let measurer = self.plan.kernel(expansion.function, padding.measured_by).map_or("", |(name, _)| name);
+                let measurer =
+                    self.inventory.kernel(expansion.function, padding.measured_by).map_or("", |(name, _)| name);
                 let table = table.row([&per_user, &format_args!("{needed} bytes"), &"", &"which varies"]);
                 table.row([&"padded to", &room, &each, &format_args!("found first, by {measurer}")])
             }

@@ -2,10 +2,10 @@
 
 use lens_passes::flatten::{Decision, FlattenRemark};
 
-use super::{Narrator, Topic, Weight, warning};
+use super::{NoteWriter, Topic, Weight, warning};
 use crate::Paragraph;
 
-impl Narrator<'_> {
+impl NoteWriter<'_> {
     pub(super) fn flattening(&self, &FlattenRemark { origin, ref decision }: &FlattenRemark) {
         let topic = if matches!(decision, Decision::Versions { .. }) { Topic::Versions } else { Topic::Flattening };
         for (position, at) in self.sites(origin).enumerate() {
@@ -29,7 +29,7 @@ impl Narrator<'_> {
     }
 
     pub(super) fn choices(&self) {
-        for &(origin, version) in &self.plan.choices {
+        for &(origin, version) in &self.inventory.choices {
             self.say(self.site(origin), Topic::Versions, || {
                 let text = format!("The selected input takes the {version} version.");
                 (Paragraph::new(text), Weight::Hint(format!("{version} version")))

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use lens_ir::Origin;
 use lens_passes::fuse::{FusionKind, FusionRemark, Obstacle};
 
-use super::{Narrator, Topic, Weight, array_name};
+use super::{NoteWriter, Topic, Weight, array_name};
 use crate::{Paragraph, format};
 
-impl Narrator<'_> {
+impl NoteWriter<'_> {
     pub(super) fn fusion(&self, remark: &FusionRemark) {
         let (FusionRemark::Fused { producer, consumer, .. } | FusionRemark::Blocked { producer, consumer, .. }) =
             *remark;

@@ -7,8 +7,8 @@ use lens_passes::Stage;
 use lens_semantics::Location;
 use lens_syntax::SmolStr;
 
-use super::{Narrator, Topic, Wanted, Weight, factor, formula};
-use crate::plan::Step;
+use super::{NoteWriter, Topic, Wanted, Weight, factor, formula};
+use crate::inventory::Step;
 use crate::{Paragraph, Subject, format};
 
 type Kernel = (SmolStr, Step);
@@ -16,12 +16,14 @@ type Kernel = (SmolStr, Step);
 /// A longer table says how many more there are.
 const MAX_ROWS: usize = 8;
 
-impl Narrator<'_> {
+impl NoteWriter<'_> {
     pub(super) fn kernels(&self) {
         if let Some(subject) = self.subject() {
             return self.kernels_of(subject);
         }
-        for (at, kernels) in self.by_site(self.plan.kernels.iter().map(|kernel| (self.stm(&kernel.1).origin, kernel))) {
+        for (at, kernels) in
+            self.by_site(self.inventory.kernels.iter().map(|kernel| (self.stm(&kernel.1).origin, kernel)))
+        {
             self.describe(at, "Becomes", &kernels);
         }
     }
@@ -41,7 +43,7 @@ impl Narrator<'_> {
             let function = &self.program.functions[step.function];
             self.stm(step).op.regions().iter().any(|region| function.any_stm(region.body, is_subject))
         };
-        let (own, others): (Vec<_>, Vec<_>) = self.plan.kernels.iter().partition(leads_to);
+        let (own, others): (Vec<_>, Vec<_>) = self.inventory.kernels.iter().partition(leads_to);
         self.describe(subject.item.at(operation), "Becomes", &own);
         self.describe(subject.item.at(operation), "Runs inside", &others.into_iter().filter(runs_in).collect_vec());
     }

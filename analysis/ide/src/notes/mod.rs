@@ -1,7 +1,7 @@
 //! The passes' remarks, put in the user's words and at the user's expressions.
 //!
 //! A [`Note`] is one thing that can be said about one expression, for one entry point. Hovers, hints, warnings and
-//! `explain` all choose among the same notes, so they cannot disagree. A [`Narrator`] writes them, with a file for each
+//! `explain` all choose among the same notes, so they cannot disagree. A [`NoteWriter`] writes them, with a file for each
 //! topic. A note gives a formula, and beside it the number in the selected [scenario](crate::scenario).
 
 mod access;
@@ -25,8 +25,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 pub(crate) use self::expansion::terms;
+use crate::inventory::Inventory;
 use crate::place::{line_number, operation_span, source_text};
-use crate::plan::Plan;
 use crate::scenario::Scenario;
 use crate::trial::TimedWork;
 use crate::{Code, Database, Entry, Line, Paragraph, Subject, Workbench, format};
@@ -74,7 +74,7 @@ pub enum Wanted<'a> {
     Hints,
 }
 
-struct Narrator<'a> {
+struct NoteWriter<'a> {
     db: &'a Database,
     entry: &'a Entry,
     /// The one being read.
@@ -85,7 +85,7 @@ struct Narrator<'a> {
     program: &'a Program,
     scenario: Scenario<'a>,
     /// Empty unless that stage is `expand`.
-    plan: Plan,
+    inventory: Inventory,
     /// The bytes of each origin's largest allocation, in a run of this very text.
     measured_bytes: FxHashMap<Origin, u64>,
     /// Of such a run on the CPU, whose kernels are others.
@@ -105,12 +105,12 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     let Some((stage, code)) = reached else { return Vec::new() };
     let program = &code.compiled.program;
     let scenario = Scenario::selected(db, workbench, entry, program);
-    let plan = if stage == Stage::Expand { Plan::new(db, program, &scenario) } else { Plan::default() };
+    let inventory = if stage == Stage::Expand { Inventory::new(db, program, &scenario) } else { Inventory::default() };
     let measured = workbench.fresh_trial(db, entry).and_then(|trial| trial.outcome.as_ref().ok());
     let profile = measured.filter(|it| !it.is_on_cpu).and_then(|measured| measured.profile.as_ref());
     let allocations = profile.into_iter().flat_map(|profile| &profile.allocations);
     let cpu_work = measured.filter(|it| it.is_on_cpu).map_or(&[][..], |measured| &measured.work);
-    let narrator = Narrator {
+    let writer = NoteWriter {
         db,
         entry,
         file,
@@ -118,21 +118,21 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
         code,
         program,
         scenario,
-        plan,
+        inventory,
         measured_bytes: allocations.map(|allocation| (allocation.origin, allocation.largest_bytes)).collect(),
         cpu_work,
         known_sites: RefCell::default(),
         algorithm_remarks: OnceCell::new(),
         notes: RefCell::default(),
     };
-    narrator.narrate();
-    let mut notes = narrator.notes.into_inner();
+    writer.write_notes();
+    let mut notes = writer.notes.into_inner();
     notes.sort_by_key(|note| (note.span.range.start(), note.topic));
     notes.into_iter().unique().collect()
 }
 
-impl Narrator<'_> {
-    fn narrate(&self) {
+impl NoteWriter<'_> {
+    fn write_notes(&self) {
         self.kernels();
         self.cpu_choices();
         self.choices();

@@ -11,7 +11,7 @@ use crate::value::read_element;
 use crate::{Prim, Scalar, Value};
 
 /// Why an array operation cannot go on.
-pub(super) enum Fault {
+pub(super) enum MemoryError {
     OutOfBounds,
     /// With the array's sizes, and the bytes of an element.
     TooLarge(Vec<u64>),
@@ -37,7 +37,7 @@ pub(super) struct Dim {
 
 impl Array {
     /// Filled with zeros. A negative size counts as 0.
-    pub fn new(prim: Prim, shape: &[i64]) -> Result<Array, Fault> {
+    pub fn new(prim: Prim, shape: &[i64]) -> Result<Array, MemoryError> {
         Ok(Array::over(prim, Buffer::for_array(prim, shape)?, shape))
     }
 
@@ -54,7 +54,7 @@ impl Array {
         Array::over(value.prim, Buffer::given(value.bytes.clone()), &shape)
     }
 
-    pub fn to_value(&self) -> Result<Value, Fault> {
+    pub fn to_value(&self) -> Result<Value, MemoryError> {
         let bytes = self.copy()?.buffer.take();
         Ok(Value { prim: self.prim, shape: self.dims.iter().map(|dim| dim.size as u64).collect(), bytes })
     }
@@ -80,19 +80,19 @@ impl Array {
         self.view(position, self.dims[rank..].into())
     }
 
-    fn byte_range(&self, position: i64, count: i64) -> Result<std::ops::Range<usize>, Fault> {
+    fn byte_range(&self, position: i64, count: i64) -> Result<std::ops::Range<usize>, MemoryError> {
         let (width, end) = (self.prim.bytes(), position.saturating_add(count));
         let inside = position >= 0 && end as usize <= self.buffer.borrow().len() / width;
-        inside.then(|| position as usize * width..end as usize * width).ok_or(Fault::OutOfBounds)
+        inside.then(|| position as usize * width..end as usize * width).ok_or(MemoryError::OutOfBounds)
     }
 
-    pub fn get(&self, position: i64) -> Result<Scalar, Fault> {
+    pub fn get(&self, position: i64) -> Result<Scalar, MemoryError> {
         self.byte_range(position, 1)?;
         self.buffer.accesses.iter().try_for_each(|accesses| accesses.read(position))?;
         Ok(read_element(self.prim, &self.buffer.borrow(), position as usize))
     }
 
-    pub fn set(&self, position: i64, value: Scalar) -> Result<(), Fault> {
+    pub fn set(&self, position: i64, value: Scalar) -> Result<(), MemoryError> {
         let range = self.byte_range(position, 1)?;
         self.buffer.accesses.iter().try_for_each(|accesses| accesses.write(position))?;
         self.buffer.borrow_mut()[range].copy_from_slice(&value.bits().to_le_bytes()[..self.prim.bytes()]);
@@ -108,12 +108,12 @@ impl Array {
     }
 
     /// Overwrites this view with another of the same shape.
-    pub fn assign(&self, source: &Array) -> Result<(), Fault> {
+    pub fn assign(&self, source: &Array) -> Result<(), MemoryError> {
         if self.is_empty() {
             return Ok(());
         }
         if self.shape() != source.shape() {
-            return Err(Fault::OutOfBounds);
+            return Err(MemoryError::OutOfBounds);
         }
         if self.buffer.accesses.is_some() && Rc::ptr_eq(&self.buffer, &source.buffer) {
             let (to, from) = (self.positions(), source.positions());
@@ -122,7 +122,7 @@ impl Array {
             }
             let written: FxHashSet<i64> = to.into_iter().collect();
             if from.iter().any(|position| written.contains(position)) {
-                return Err(Fault::Overlap);
+                return Err(MemoryError::Overlap);
             }
         }
         self.copy_from(source)
@@ -137,7 +137,7 @@ impl Array {
         self.dims.iter().fold(vec![self.offset], along)
     }
 
-    fn copy_from(&self, source: &Array) -> Result<(), Fault> {
+    fn copy_from(&self, source: &Array) -> Result<(), MemoryError> {
         let is_plain = |array: &Array| array.buffer.accesses.is_none() && array.is_contiguous();
         if is_plain(self) && is_plain(source) && !Rc::ptr_eq(&self.buffer, &source.buffer) {
             let count = self.dims.iter().map(|dim| dim.size).product();
@@ -157,13 +157,13 @@ impl Array {
         })
     }
 
-    pub fn copy(&self) -> Result<Array, Fault> {
+    pub fn copy(&self) -> Result<Array, MemoryError> {
         let copy = Array::new(self.prim, &self.shape())?;
         copy.assign(self)?;
         Ok(copy)
     }
 
-    pub fn reshape(&self, shape: &[i64]) -> Result<Array, Fault> {
+    pub fn reshape(&self, shape: &[i64]) -> Result<Array, MemoryError> {
         let dense = if self.is_contiguous() { self.clone() } else { self.copy()? };
         Ok(dense.view(dense.offset, row_major(shape)))
     }

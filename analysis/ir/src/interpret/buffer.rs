@@ -5,7 +5,7 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 
-use super::array::Fault;
+use super::array::MemoryError;
 use super::race::{Accesses, Running};
 use crate::Prim;
 
@@ -28,9 +28,10 @@ impl Buffer {
     }
 
     /// Filled with zeros. A negative size counts as 0.
-    pub fn for_array(prim: Prim, shape: &[i64]) -> Result<Buffer, Fault> {
+    pub fn for_array(prim: Prim, shape: &[i64]) -> Result<Buffer, MemoryError> {
         let factors = shape.iter().map(|&size| size.max(0) as u64).chain([prim.bytes() as u64]);
-        Buffer::zeroed(factors.clone().fold(1, u64::saturating_mul)).ok_or_else(|| Fault::TooLarge(factors.collect()))
+        Buffer::zeroed(factors.clone().fold(1, u64::saturating_mul))
+            .ok_or_else(|| MemoryError::TooLarge(factors.collect()))
     }
 
     /// Nothing, if there is no room.

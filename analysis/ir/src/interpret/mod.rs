@@ -13,7 +13,7 @@ use std::rc::Rc;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use self::array::{Array, Dim, Fault};
+use self::array::{Array, Dim, MemoryError};
 use self::buffer::Buffer;
 use self::placed::Hardware;
 use self::race::Running;
@@ -78,7 +78,7 @@ pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) ->
     let mut results = machine.call(program.entry, values).map_err(|stop| *stop)?.into_iter().skip(blocks);
     let result = |port: &crate::Port| match results.nth(port.rank).expect("a result for every port") {
         Datum::Scalar(scalar) => Ok(scalar.into()),
-        datum => datum.array().to_value().map_err(|fault| *Stop::from(fault)),
+        datum => datum.array().to_value().map_err(|error| *Stop::from(error)),
     };
     program.signature.outputs.iter().map(result).collect()
 }
@@ -90,14 +90,14 @@ fn stop(message: impl Into<String>) -> Stop {
     Box::new(InterpretError { origin: Origin::NONE, message: message.into(), shortage: None, is_internal: false })
 }
 
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Stop {
+impl From<MemoryError> for Stop {
+    fn from(error: MemoryError) -> Stop {
         let misplaced = |message| Box::new(InterpretError { is_internal: true, ..*stop(message) });
-        match fault {
-            Fault::OutOfBounds => stop("An unchecked access is out of bounds."),
-            Fault::Overlap => misplaced("an array is copied to a place that overlaps it"),
-            Fault::Race => misplaced("a thread touches an element that another one writes"),
-            Fault::TooLarge(factors) => {
+        match error {
+            MemoryError::OutOfBounds => stop("An unchecked access is out of bounds."),
+            MemoryError::Overlap => misplaced("an array is copied to a place that overlaps it"),
+            MemoryError::Race => misplaced("a thread touches an element that another one writes"),
+            MemoryError::TooLarge(factors) => {
                 let product = factors.iter().map(u64::to_string).collect::<Vec<_>>().join(" × ");
                 let message =
                     format!("out of memory: this needs {product} bytes, which is more than the interpreter has left");
@@ -131,7 +131,7 @@ impl Datum {
     }
 
     /// The element or row of `array` that starts at a position and has `rank` dimensions fewer.
-    fn read(array: &Array, position: i64, rank: usize) -> Result<Datum, Fault> {
+    fn read(array: &Array, position: i64, rank: usize) -> Result<Datum, MemoryError> {
         Ok(if rank == array.dims.len() {
             Datum::Scalar(array.get(position)?)
         } else {
@@ -140,14 +140,14 @@ impl Datum {
     }
 
     /// The inverse of `read`.
-    fn store(&self, array: &Array, position: i64, rank: usize) -> Result<(), Fault> {
+    fn store(&self, array: &Array, position: i64, rank: usize) -> Result<(), MemoryError> {
         match self {
             Datum::Scalar(scalar) => array.set(position, *scalar),
             _ => array.row(position, rank).assign(self.array()),
         }
     }
 
-    fn fresh(self) -> Result<Datum, Fault> {
+    fn fresh(self) -> Result<Datum, MemoryError> {
         if let Datum::Array(array) = &self { Ok(array.copy()?.into()) } else { Ok(self) }
     }
 }
@@ -240,7 +240,7 @@ impl<'p> Frame<'_, 'p> {
     }
 
     /// A new array of the variable's type.
-    fn allocate(&self, var: Var) -> Result<Array, Fault> {
+    fn allocate(&self, var: Var) -> Result<Array, MemoryError> {
         let ty = self.function.ty(var);
         self.placed(var).map_or_else(|| Array::new(ty.prim(), &self.ints(ty.shape())), Ok)
     }
@@ -352,7 +352,7 @@ impl<'p> Frame<'_, 'p> {
         })
     }
 
-    fn build_array(&self, op: &Op, result: Array) -> Result<Array, Fault> {
+    fn build_array(&self, op: &Op, result: Array) -> Result<Array, MemoryError> {
         let row = |i: i64| result.offset.wrapping_add(i.wrapping_mul(result.dims[0].stride));
         match op {
             Op::Constant(value) => result.assign(&Array::from_value(value))?,
@@ -388,9 +388,9 @@ impl<'p> Frame<'_, 'p> {
         Ok(result)
     }
 
-    fn element(&self, array: Var, slice: &[Subscript]) -> Result<i64, Fault> {
+    fn element(&self, array: Var, slice: &[Subscript]) -> Result<i64, MemoryError> {
         let index = slice.iter().filter_map(|subscript| subscript.as_fixed()).map(|i| self.int(i));
-        self.array(array).position(index).ok_or(Fault::OutOfBounds)
+        self.array(array).position(index).ok_or(MemoryError::OutOfBounds)
     }
 
     /// Unchecked, since a view may have been hoisted to where it is out of range and never read.

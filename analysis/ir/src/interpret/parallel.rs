@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::array::{Array, Fault};
+use super::array::{Array, MemoryError};
 use super::{Data, Datum, Frame, Stop};
 use crate::{Atom, Operator, Output, Prim, Scalar, Soac, Type, Var, given, taken};
 
@@ -148,7 +148,7 @@ impl<'p> Frame<'_, 'p> {
     }
 
     /// The results of a `flatmap`.
-    fn concatenate(&mut self, pieces: &[Data], results: &[Var]) -> Result<Data, Fault> {
+    fn concatenate(&mut self, pieces: &[Data], results: &[Var]) -> Result<Data, MemoryError> {
         let length = |piece: &Data| piece[0].array().dims[0].size;
         let total = Datum::Scalar(pieces.iter().map(length).sum::<i64>().into());
         self.bind(&results[..1], [total.clone()]);
@@ -172,10 +172,10 @@ impl<'p> Frame<'_, 'p> {
     }
 }
 
-fn position(array: &Array, index: &[i64]) -> Result<i64, Fault> {
-    array.position(index.iter().copied()).ok_or(Fault::OutOfBounds)
+fn position(array: &Array, index: &[i64]) -> Result<i64, MemoryError> {
+    array.position(index.iter().copied()).ok_or(MemoryError::OutOfBounds)
 }
 
-fn store(values: &[Datum], arrays: &[Array], index: &[i64]) -> Result<(), Fault> {
+fn store(values: &[Datum], arrays: &[Array], index: &[i64]) -> Result<(), MemoryError> {
     values.iter().zip(arrays).try_for_each(|(value, array)| value.store(array, position(array, index)?, index.len()))
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use cranelift_entity::EntityRef;
 
-use super::array::{Array, Dim, Fault};
+use super::array::{Array, Dim, MemoryError};
 use super::buffer::Buffer;
 use super::race::Agent;
 use super::{Data, Datum, Frame, Stop};
@@ -57,7 +57,7 @@ impl<'p> Frame<'_, 'p> {
         }
     }
 
-    pub(super) fn new_block(&self, prim: Prim, extents: &[Atom]) -> Result<Datum, Fault> {
+    pub(super) fn new_block(&self, prim: Prim, extents: &[Atom]) -> Result<Datum, MemoryError> {
         let buffer = Buffer::for_array(prim, &self.ints(extents))?;
         // A device does not clear its memory either.
         buffer.borrow_mut().fill(0x5a);

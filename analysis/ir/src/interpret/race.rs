@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::array::Fault;
+use super::array::MemoryError;
 
 /// Who makes an access.
 #[derive(Clone, Copy)]
@@ -46,21 +46,21 @@ impl Accesses {
         Accesses { running: running.clone(), elements: RefCell::default() }
     }
 
-    pub fn read(&self, position: i64) -> Result<(), Fault> {
+    pub fn read(&self, position: i64) -> Result<(), MemoryError> {
         self.touch(position, false)
     }
 
-    pub fn write(&self, position: i64) -> Result<(), Fault> {
+    pub fn write(&self, position: i64) -> Result<(), MemoryError> {
         self.touch(position, true)
     }
 
-    fn touch(&self, position: i64, writes: bool) -> Result<(), Fault> {
+    fn touch(&self, position: i64, writes: bool) -> Result<(), MemoryError> {
         let Some(agent) = self.running.get() else { return Ok(()) };
         let mut elements = self.elements.borrow_mut();
         let touched = elements.entry(position).or_default();
         let is_rival = |other: Option<Agent>| other.is_some_and(|other| other.is_concurrent_with(agent));
         if is_rival(touched.writer) || writes && is_rival(touched.reader) {
-            return Err(Fault::Race);
+            return Err(MemoryError::Race);
         }
         if writes {
             touched.writer = Some(agent);

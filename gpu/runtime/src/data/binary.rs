@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use lens_ir::Value;
 use lens_syntax::Prim;
 
-use super::{Fault, byte_count, type_name};
+use super::{ParseError, byte_count, type_name};
 
 const VERSION: u8 = 2;
 
@@ -23,8 +23,8 @@ pub(super) fn is_binary(input: &[u8]) -> bool {
 }
 
 /// The value that starts at `start`, and where it ends.
-pub(super) fn read_binary(input: &[u8], start: usize) -> Result<(Value, usize), Fault> {
-    let fault = |message: String| Fault::new(start, message);
+pub(super) fn read_binary(input: &[u8], start: usize) -> Result<(Value, usize), ParseError> {
+    let fault = |message: String| ParseError::new(start, message);
     let truncated = || fault("the input ends inside the header of a binary value".into());
     let ([_, version, rank, name @ ..], rest) = input[start..].split_first_chunk::<7>().ok_or_else(truncated)?;
     if *version != VERSION {

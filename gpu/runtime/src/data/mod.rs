@@ -44,14 +44,14 @@ fn byte_count(prim: Prim, shape: &[u64]) -> Option<u64> {
 }
 
 /// What is wrong with an input, and at which of its bytes.
-struct Fault {
+struct ParseError {
     at: usize,
     message: String,
 }
 
-impl Fault {
-    fn new(at: usize, message: impl fmt::Display) -> Fault {
-        Fault { at, message: message.to_string() }
+impl ParseError {
+    fn new(at: usize, message: impl fmt::Display) -> ParseError {
+        ParseError { at, message: message.to_string() }
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::binary::{is_binary, read_binary};
 use super::random::random_value;
 use super::text::Cursor;
-use super::{Fault, MAX_INPUT_BYTES, type_name};
+use super::{MAX_INPUT_BYTES, ParseError, type_name};
 
 /// Names the value, the position and what was expected there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -87,22 +87,25 @@ impl<'a> Reader<'a> {
         }
         if !self.cursor.rest().is_empty() {
             let subject = format!("`{entry}` has {} {role}{}", ports.len(), if ports.len() == 1 { "" } else { "s" });
-            return Err(self.error(&subject, Fault::new(self.cursor.at, "the input has more")));
+            return Err(self.error(&subject, ParseError::new(self.cursor.at, "the input has more")));
         }
         Ok(values)
     }
 
-    fn port(&mut self, port: &Port) -> Result<Value, Fault> {
+    fn port(&mut self, port: &Port) -> Result<Value, ParseError> {
         self.cursor.rest();
         let start = self.cursor.at;
         let value = self.value(Some(port.prim))?;
         if (value.prim, value.shape.len()) != (port.prim, port.rank) {
-            return Err(Fault::new(start, format!("found a value of type {}", type_name(value.prim, &value.shape))));
+            return Err(ParseError::new(
+                start,
+                format!("found a value of type {}", type_name(value.prim, &value.shape)),
+            ));
         }
         Ok(value)
     }
 
-    fn value(&mut self, default: Option<Prim>) -> Result<Value, Fault> {
+    fn value(&mut self, default: Option<Prim>) -> Result<Value, ParseError> {
         let (rest, start) = (self.cursor.rest(), self.cursor.at);
         if is_binary(rest) {
             self.has_seen_binary = true;
@@ -117,13 +120,13 @@ impl<'a> Reader<'a> {
             if !self.fills_arrays && !shape.is_empty() {
                 return Ok(Value { prim, shape, bytes: Vec::new() });
             }
-            random_value(rng, prim, shape).map_err(|message| Fault::new(start, message))
+            random_value(rng, prim, shape).map_err(|message| ParseError::new(start, message))
         } else {
             self.cursor.value(default)
         }
     }
 
-    fn error(&self, subject: &str, Fault { at, message }: Fault) -> DataError {
+    fn error(&self, subject: &str, ParseError { at, message }: ParseError) -> DataError {
         if self.has_seen_binary {
             return DataError(format!("{subject}, at byte {at}: {message}"));
         }

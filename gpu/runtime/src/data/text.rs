@@ -5,7 +5,7 @@ use std::fmt;
 use lens_ir::{Scalar, Value};
 use lens_syntax::{Number, Prim};
 
-use super::{Fault, MAX_RANK, byte_count, type_name};
+use super::{MAX_RANK, ParseError, byte_count, type_name};
 
 /// Shows a value so that it reads back unchanged. With a precision, as in `{:.10}`, it stops after that many elements.
 pub struct Text<'a>(pub &'a Value);
@@ -74,7 +74,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub fn value(&mut self, default: Option<Prim>) -> Result<Value, Fault> {
+    pub fn value(&mut self, default: Option<Prim>) -> Result<Value, ParseError> {
         let mut array = Partial { default, ..Partial::default() };
         self.row(&mut array, 0)?;
         let prim = array.prim.expect("every row ends in an element, a string or a type");
@@ -94,9 +94,9 @@ impl<'a> Cursor<'a> {
         Some((prim, shape))
     }
 
-    fn row(&mut self, array: &mut Partial, depth: usize) -> Result<(), Fault> {
+    fn row(&mut self, array: &mut Partial, depth: usize) -> Result<(), ParseError> {
         let (first, start) = (self.rest().first(), self.at);
-        let located = |message| Fault::new(start, message);
+        let located = |message| ParseError::new(start, message);
         match first {
             Some(b'[') if depth == MAX_RANK => Err(located(format!("an array has at most {MAX_RANK} dimensions"))),
             Some(b'[') => {
@@ -124,11 +124,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads from `[` to `]`, and counts the rows.
-    fn rows(&mut self, array: &mut Partial, depth: usize) -> Result<u64, Fault> {
+    fn rows(&mut self, array: &mut Partial, depth: usize) -> Result<u64, ParseError> {
         let start = self.at;
         self.at += 1;
         if self.eat(b']') {
-            return Err(Fault::new(start, "an empty array is written with its type, as in `empty([0]i32)`"));
+            return Err(ParseError::new(start, "an empty array is written with its type, as in `empty([0]i32)`"));
         }
         let mut count = 0;
         loop {
@@ -143,27 +143,31 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn empty(&mut self) -> Result<(Prim, Vec<u64>), Fault> {
+    fn empty(&mut self) -> Result<(Prim, Vec<u64>), ParseError> {
         let start = self.at;
         match (self.eat(b'('), self.sized_type(), self.eat(b')')) {
             (true, Some((prim, shape)), true) if byte_count(prim, &shape) == Some(0) => Ok((prim, shape)),
-            _ => Err(Fault::new(start, "`empty` takes an array type with a size of zero, as in `empty([0][3]i32)`")),
+            _ => {
+                Err(ParseError::new(start, "`empty` takes an array type with a size of zero, as in `empty([0][3]i32)`"))
+            }
         }
     }
 
-    fn string(&mut self) -> Result<Vec<u8>, Fault> {
+    fn string(&mut self) -> Result<Vec<u8>, ParseError> {
         let (start, mut text) = (self.at, Vec::new());
         self.at += 1;
         loop {
             let (byte, length) = match self.input[self.at..] {
-                [] | [b'\r' | b'\n', ..] => return Err(Fault::new(start, "this string has no closing quote")),
+                [] | [b'\r' | b'\n', ..] => return Err(ParseError::new(start, "this string has no closing quote")),
                 [b'"', ..] => break,
                 [b'\\', b'n', ..] => (b'\n', 2),
                 [b'\\', b'r', ..] => (b'\r', 2),
                 [b'\\', b't', ..] => (b'\t', 2),
                 [b'\\', b'0', ..] => (0, 2),
                 [b'\\', quoted @ (b'\\' | b'"' | b'\''), ..] => (quoted, 2),
-                [b'\\', ..] => return Err(Fault::new(self.at, r#"a string's escapes are \n \r \t \0 \\ \" and \'"#)),
+                [b'\\', ..] => {
+                    return Err(ParseError::new(self.at, r#"a string's escapes are \n \r \t \0 \\ \" and \'"#));
+                }
                 [byte, ..] => (byte, 1),
             };
             text.push(byte);
@@ -192,7 +196,7 @@ impl<'a> Cursor<'a> {
         str::from_utf8(&rest[..length]).expect("a word is ASCII")
     }
 
-    fn unexpected(&mut self, wanted: &str) -> Fault {
+    fn unexpected(&mut self, wanted: &str) -> ParseError {
         let rest = self.rest();
         let found = match String::from_utf8_lossy(&rest[..rest.len().min(4)]).chars().next() {
             Some('\0' | char::REPLACEMENT_CHARACTER) => {
@@ -201,7 +205,7 @@ impl<'a> Cursor<'a> {
             Some(character) => format!("`{}`", character.escape_debug()),
             None => "the end of the input".into(),
         };
-        Fault::new(self.at, format!("expected {wanted}, found {found}"))
+        ParseError::new(self.at, format!("expected {wanted}, found {found}"))
     }
 }
 

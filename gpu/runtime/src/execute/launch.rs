@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::routine::Frame;
-use super::settings::Settings;
+use super::tuning::Tuning;
 use crate::memory::{BlockId, Memory};
 use crate::profile::Work;
 use crate::{Compiled, Device, RunError};
@@ -36,7 +36,7 @@ impl Launcher {
         launch: &Launch,
         kernel: &NamedKernel,
         frame: Frame,
-        settings: &Settings,
+        tuning: &Tuning,
         memory: &mut Memory,
     ) -> Result<(), RunError> {
         let blocks = frame.int(launch.blocks);
@@ -53,7 +53,7 @@ impl Launcher {
         let prepared = match self.prepared.entry((launch.kernel, constants, is_narrow)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let prepared = prepare(kernel, &entry.key().1, is_narrow, settings, memory.device)?;
+                let prepared = prepare(kernel, &entry.key().1, is_narrow, tuning, memory.device)?;
                 entry.insert(prepared)
             }
         };
@@ -76,10 +76,10 @@ fn prepare(
     NamedKernel { name, code, origin, .. }: &NamedKernel,
     constants: &[u64],
     is_narrow: bool,
-    settings: &Settings,
+    tuning: &Tuning,
     device: &mut dyn Device,
 ) -> Result<Prepared, RunError> {
-    settings
+    tuning
         .resolver
         .fit(constants[0], shared_bytes(code, constants))
         .map_err(|excess| RunError::program(*origin, format!("kernel {name} {excess}")))?;

@@ -7,7 +7,7 @@
 mod arithmetic;
 mod launch;
 mod routine;
-mod settings;
+mod tuning;
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use smallvec::{SmallVec, smallvec};
 use self::launch::Launcher;
 pub(crate) use self::routine::Routines;
 use self::routine::{Frame, Routine, Step};
-use self::settings::Settings;
+use self::tuning::Tuning;
 use crate::memory::{BlockId, Memory};
 use crate::profile::format_bytes;
 use crate::{Device, Options, RunError};
@@ -32,7 +32,7 @@ type Words = SmallVec<[u64; 4]>;
 
 pub(crate) struct Machine<'a> {
     pub memory: Memory<'a>,
-    pub settings: Settings,
+    pub tuning: Tuning,
     program: &'a Program,
     routines: &'a Routines<'a>,
     launcher: Launcher,
@@ -64,7 +64,7 @@ impl<'a> Machine<'a> {
         options: &Options,
     ) -> Result<Machine<'a>, RunError> {
         Ok(Machine {
-            settings: Settings::new(program, options, device.limits())?,
+            tuning: Tuning::new(program, options, device.limits())?,
             memory: Memory::new(device, program)?,
             program,
             routines,
@@ -229,8 +229,8 @@ impl<'a> Machine<'a> {
             Ok(smallvec![block.0])
         };
         match op {
-            HostOp::Param(id, default) => return Ok(smallvec![self.settings.param(*id, frame.int(*default)) as u64]),
-            HostOp::Limit(limit) => return Ok(smallvec![self.settings.limit(*limit)]),
+            HostOp::Param(id, default) => return Ok(smallvec![self.tuning.param(*id, frame.int(*default)) as u64]),
+            HostOp::Limit(limit) => return Ok(smallvec![self.tuning.limit(*limit)]),
             HostOp::Status => return shared(memory, memory.status()),
             HostOp::Alloc { factors, origin } => {
                 let factors: Words = factors.iter().map(|&factor| frame.size(factor)).collect();
@@ -249,7 +249,7 @@ impl<'a> Machine<'a> {
                 return Ok(words);
             }
             HostOp::Choose { guards, origin } => {
-                let position = self.settings.choose(guards, frame, *origin)?;
+                let position = self.tuning.choose(guards, frame, *origin)?;
                 if let Some(recorder) = &mut memory.recorder {
                     recorder.chose(*origin, guards[position].version);
                 }
@@ -265,7 +265,7 @@ impl<'a> Machine<'a> {
                 memory.copy(to, from, frame.size(copy.bytes), copy.origin)?;
             }
             HostOp::Launch(launch) => {
-                self.launcher.launch(launch, &self.program.kernels[launch.kernel], frame, &self.settings, memory)?;
+                self.launcher.launch(launch, &self.program.kernels[launch.kernel], frame, &self.tuning, memory)?;
             }
             HostOp::Release(_) | HostOp::Call(..) => {}
         }

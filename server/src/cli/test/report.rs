@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use anstream::adapter::strip_str;
 use indicatif::{ProgressBar, ProgressStyle};
-use lens_ide::{Database, Failure, Fault, format};
+use lens_ide::{Database, FailureReport, Fault, format};
 
 use crate::cli::{self, excerpt};
 
@@ -87,7 +87,7 @@ impl Report {
     }
 
     /// Fails as the worst test did.
-    pub fn finish(self) -> Result<(), Failure> {
+    pub fn finish(self) -> Result<(), FailureReport> {
         self.bar.finish_and_clear();
         let Tally { passed, skipped, faults } = self.tally.into_inner().expect("counting does not panic");
         if !self.is_json {
@@ -119,7 +119,7 @@ impl Outcome {
         Outcome::Skipped(reason.to_string())
     }
 
-    pub fn of_failure(db: &Database, failure: &Failure) -> Outcome {
+    pub fn of_failure(db: &Database, failure: &FailureReport) -> Outcome {
         Outcome::Failed(failure.fault, excerpt::failure(db, failure))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lens_ide::{Comparison, Failure, Fault, Subject, VersionChoice};
+use lens_ide::{Comparison, FailureReport, Fault, Subject, VersionChoice};
 use tokio::sync::Mutex;
 use tower_lsp::lsp_types::WorkspaceEdit;
 
@@ -45,7 +45,10 @@ pub(super) async fn versions(server: &Server, arguments: Arguments) -> Answer<()
 }
 
 /// The choice, a run of the text as it is, and the edit of each variant.
-fn prepare(snapshot: &Snapshot, arguments: Arguments) -> Result<(VersionChoice, Job, Vec<WorkspaceEdit>), Failure> {
+fn prepare(
+    snapshot: &Snapshot,
+    arguments: Arguments,
+) -> Result<(VersionChoice, Job, Vec<WorkspaceEdit>), FailureReport> {
     let Snapshot { db, workbench, .. } = snapshot;
     let nothing = || Fault::Environment.because("there is no parallel operation to compare versions of");
     let at = arguments.at.map(|at| snapshot.span(&at.uri, at.range)).ok_or_else(nothing)?;

@@ -38,7 +38,7 @@ impl Snapshot {
     }
 
     /// The text may have moved since the lens was made.
-    fn prompt(&self, arguments: &Arguments) -> Result<Prompt, lens_ide::Failure> {
+    fn prompt(&self, arguments: &Arguments) -> Result<Prompt, lens_ide::FailureReport> {
         let file = self.file(&arguments.uri);
         let alike = prompts(&self.db, file).into_iter().filter(|prompt| prompt.expression == arguments.expression);
         let nearest =

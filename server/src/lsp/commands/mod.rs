@@ -8,7 +8,7 @@ mod run;
 mod show;
 mod task;
 
-use lens_ide::{Entry, Failure, Input, Stage, Verb};
+use lens_ide::{Entry, FailureReport, Input, Stage, Verb};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -110,7 +110,7 @@ impl Snapshot {
         Some(Command::new(command.title.clone(), format!("{PREFIX}{}", command.verb), Some(arguments)))
     }
 
-    pub fn entry(&self, arguments: &Arguments) -> std::result::Result<Entry, Failure> {
+    pub fn entry(&self, arguments: &Arguments) -> std::result::Result<Entry, FailureReport> {
         Entry::named(&self.db, self.file(&arguments.uri), &arguments.entry)
     }
 }

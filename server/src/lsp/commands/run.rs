@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lens_ide::{Database, Entry, Failure, Fault, Trial, profile, program_diagnostics};
+use lens_ide::{Database, Entry, FailureReport, Fault, Trial, profile, program_diagnostics};
 use lens_semantics::File;
 use tower_lsp::lsp_types::MessageType;
 
@@ -64,7 +64,7 @@ impl Server {
     }
 }
 
-fn due_entries(Snapshot { db, workbench, .. }: &Snapshot, edited: Vec<File>) -> Result<Vec<Entry>, Failure> {
+fn due_entries(Snapshot { db, workbench, .. }: &Snapshot, edited: Vec<File>) -> Result<Vec<Entry>, FailureReport> {
     let is_due = |entry: &Entry| {
         workbench.bench(entry).is_live && workbench.fresh_trial(db, entry).is_none() && !has_errors(db, entry.file)
     };
@@ -124,7 +124,7 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
 }
 
 /// A profiled run of the entry point's newest text on its selected input.
-pub(super) fn job(Snapshot { db, workbench, options, .. }: &Snapshot, entry: &Entry) -> Result<Job, Failure> {
+pub(super) fn job(Snapshot { db, workbench, options, .. }: &Snapshot, entry: &Entry) -> Result<Job, FailureReport> {
     let input = workbench.input(db, entry).ok_or_else(|| {
         Fault::Environment
             .because(format_args!("`{}` has no input: give it a test case in a `-- ==` block", entry.name))

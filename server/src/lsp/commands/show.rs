@@ -1,7 +1,7 @@
 //! Opens a stage or a profile as a read-only document.
 
 use itertools::Itertools;
-use lens_ide::{Entry, Failure, Fault, Paragraph, ir_text, profile};
+use lens_ide::{Entry, FailureReport, Fault, Paragraph, ir_text, profile};
 use tower_lsp::lsp_types::request::ShowDocument;
 use tower_lsp::lsp_types::{MessageType, Position, Range, ShowDocumentParams, Url};
 
@@ -36,12 +36,12 @@ pub(super) async fn profile(server: &Server, arguments: Arguments) -> Answer<()>
 }
 
 impl Snapshot {
-    pub(super) fn write_report(&self, entry: &Entry, kind: &str, report: &[Paragraph]) -> Result<Page, Failure> {
+    pub(super) fn write_report(&self, entry: &Entry, kind: &str, report: &[Paragraph]) -> Result<Page, FailureReport> {
         let markdown = report.iter().map(Paragraph::page_markdown).join("\n\n") + "\n";
         Ok(Page(self.write_page(entry, &format!("{kind}.md"), &markdown)?, None))
     }
 
-    fn write_page(&self, entry: &Entry, suffix: &str, text: &str) -> Result<Url, Failure> {
+    fn write_page(&self, entry: &Entry, suffix: &str, text: &str) -> Result<Url, FailureReport> {
         let program = entry.file.path(&self.db).file_stem().unwrap_or_default().display();
         let written = self.scratch.write(&format!("{program}.{}.{suffix}", entry.name), text);
         let url = written.map_err(|error| error.to_string()).and_then(|path| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use lens_ide::{Database, DeviceInfo, Entry, Failure, Fault, Trial, contain_panic};
+use lens_ide::{Database, DeviceInfo, Entry, FailureReport, Fault, Trial, contain_panic};
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::spawn_blocking;
 use tower_lsp::lsp_types::notification::Progress as ProgressNotification;
@@ -75,7 +75,7 @@ impl Server {
         self.state().running.values().filter(|running| running.token == params.token).for_each(Running::cancel);
     }
 
-    pub(super) fn require_trust(&self) -> Result<(), Failure> {
+    pub(super) fn require_trust(&self) -> Result<(), FailureReport> {
         let refusal = || Fault::Environment.because("Programs run only in a trusted workspace.");
         self.options().trusted.then_some(()).ok_or_else(refusal)
     }
@@ -151,7 +151,7 @@ impl Task {
         source: &Source,
         device: DeviceInfo,
         deadline: Deadline,
-    ) -> Option<(Job, Result<Encoded, Failure>)> {
+    ) -> Option<(Job, Result<Encoded, FailureReport>)> {
         match source {
             Source::Newest => {
                 let compiling =

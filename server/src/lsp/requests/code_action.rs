@@ -1,6 +1,6 @@
 //! `textDocument/codeAction`.
 
-use lens_ide::{Failure, Subject, VersionChoice, lenses, stage_actions};
+use lens_ide::{FailureReport, Subject, VersionChoice, lenses, stage_actions};
 use salsa::Database as _;
 use tower_lsp::lsp_types::{
     CodeAction, CodeActionKind, CodeActionOptions, CodeActionOrCommand, CodeActionParams, CodeActionResponse,
@@ -39,7 +39,7 @@ pub(in crate::lsp) async fn answer(server: &Server, params: CodeActionParams) ->
 fn at_cursor(
     snapshot: &Snapshot,
     params: CodeActionParams,
-) -> Result<(Option<Unweighed>, CodeActionResponse), Failure> {
+) -> Result<(Option<Unweighed>, CodeActionResponse), FailureReport> {
     let Snapshot { db, workbench, .. } = snapshot;
     let selection = snapshot.span(&params.text_document.uri, params.range);
     let (file, offset) = (selection.file, selection.range.start());

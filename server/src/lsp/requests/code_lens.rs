@@ -1,6 +1,6 @@
 //! `textDocument/codeLens`.
 
-use lens_ide::{Failure, lenses};
+use lens_ide::{FailureReport, lenses};
 use lens_semantics::Span;
 use tower_lsp::lsp_types::{CodeLens, CodeLensParams, Url};
 
@@ -18,7 +18,7 @@ pub(in crate::lsp) async fn answer(server: &Server, params: CodeLensParams) -> A
     Ok(Some(lenses))
 }
 
-fn of_document(snapshot: &Snapshot, uri: Url) -> Result<Vec<CodeLens>, Failure> {
+fn of_document(snapshot: &Snapshot, uri: Url) -> Result<Vec<CodeLens>, FailureReport> {
     let file = snapshot.file(&uri);
     let lenses = lenses(&snapshot.db, &snapshot.workbench, file).into_iter().map(|(range, command)| CodeLens {
         range: snapshot.range(Span { file, range }),

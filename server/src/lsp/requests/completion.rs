@@ -1,6 +1,6 @@
 //! `textDocument/completion`.
 
-use lens_ide::Failure;
+use lens_ide::FailureReport;
 use lens_ide::language::{Completion, Description, Kind, completions};
 use lens_semantics::Span;
 use tower_lsp::lsp_types::{
@@ -17,7 +17,7 @@ pub fn options() -> CompletionOptions {
     }
 }
 
-pub fn answer(snapshot: &Snapshot, params: CompletionParams) -> Result<Option<CompletionResponse>, Failure> {
+pub fn answer(snapshot: &Snapshot, params: CompletionParams) -> Result<Option<CompletionResponse>, FailureReport> {
     let (file, offset) = snapshot.cursor(&params.text_document_position);
     let mut found = completions(&snapshot.db, file, offset);
     // These also divide, index and end a string, and nobody wants a list then.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lens_ide::{Entry, Exploration, Failure, Fault, ForeignStage, Stage};
+use lens_ide::{Entry, Exploration, FailureReport, Fault, ForeignStage, Stage};
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types::Url;
 
@@ -42,7 +42,7 @@ pub async fn answer(server: &Server, params: Params) -> Answer<Page> {
 fn page(
     snapshot: &Snapshot,
     (params, reference, offers_reference): (Params, Option<Arc<ForeignStage>>, bool),
-) -> Result<Page, Failure> {
+) -> Result<Page, FailureReport> {
     let entries = Entry::all(&snapshot.db, snapshot.file(&params.uri));
     let entry = entries.iter().find(|entry| params.entry.as_deref() == Some(&entry.name)).or(entries.first());
     let entry = entry.ok_or_else(|| Fault::Environment.because("This file has no entry point."))?;

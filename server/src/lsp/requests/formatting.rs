@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 
 use lens_ide::language::line_edits;
-use lens_ide::{Failure, Fault, without_mark};
+use lens_ide::{FailureReport, Fault, without_mark};
 use tower_lsp::lsp_types::{DocumentFormattingParams, TextEdit, Url};
 
 use crate::lsp::snapshot::{Answer, Unanswered};
@@ -27,7 +27,7 @@ fn text_of<'a>(snapshot: &'a Snapshot, uri: &Url) -> &'a str {
     snapshot.file(uri).text(&snapshot.db).unwrap_or_default()
 }
 
-fn format(futhark: &str, text: &str) -> Result<String, Failure> {
+fn format(futhark: &str, text: &str) -> Result<String, FailureReport> {
     let cannot_run = |error: std::io::Error| {
         let why = if error.kind() == ErrorKind::NotFound {
             "is not installed".to_owned()

@@ -1,14 +1,14 @@
 //! `textDocument/hover`.
 
 use itertools::Itertools;
-use lens_ide::{Command, Failure, Section};
+use lens_ide::{Command, FailureReport, Section};
 use lens_semantics::Span;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tower_lsp::lsp_types::{Hover, HoverContents, HoverParams};
 
 use crate::lsp::Snapshot;
 
-pub fn answer(snapshot: &Snapshot, params: HoverParams) -> Result<Option<Hover>, Failure> {
+pub fn answer(snapshot: &Snapshot, params: HoverParams) -> Result<Option<Hover>, FailureReport> {
     let (file, offset) = snapshot.cursor(&params.text_document_position_params);
     Ok(lens_ide::hover(&snapshot.db, &snapshot.workbench, file, offset).map(|hover| {
         let value = hover.sections.iter().map(|section| markdown(snapshot, section)).join("\n\n---\n\n");

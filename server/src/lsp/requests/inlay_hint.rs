@@ -1,13 +1,13 @@
 //! `textDocument/inlayHint`.
 
 use lens_ide::language::type_hints;
-use lens_ide::{Failure, compiler_hints};
+use lens_ide::{FailureReport, compiler_hints};
 use lens_semantics::Span;
 use tower_lsp::lsp_types::{InlayHint, InlayHintKind, InlayHintParams};
 
 use crate::lsp::Snapshot;
 
-pub fn answer(snapshot: &Snapshot, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>, Failure> {
+pub fn answer(snapshot: &Snapshot, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>, FailureReport> {
     let Snapshot { db, workbench, .. } = snapshot;
     let Span { file, range: visible } = snapshot.span(&params.text_document.uri, params.range);
     let convert = |offset, label: String, kind: Option<InlayHintKind>| InlayHint {

@@ -1,6 +1,6 @@
 //! `futharkLens/inputs`: what an entry point can run on, for an editor that has a picker of its own.
 
-use lens_ide::{Failure, Input};
+use lens_ide::{FailureReport, Input};
 use serde::Serialize;
 
 use crate::lsp::Snapshot;
@@ -16,7 +16,7 @@ pub struct Answer {
     refusal: Option<String>,
 }
 
-pub fn answer(snapshot: &Snapshot, arguments: Arguments) -> Result<Answer, Failure> {
+pub fn answer(snapshot: &Snapshot, arguments: Arguments) -> Result<Answer, FailureReport> {
     let (db, entry) = (&snapshot.db, snapshot.entry(&arguments)?);
     Ok(Answer {
         parameters: entry.parameters(db).unwrap_or_default(),

@@ -1,6 +1,6 @@
 //! `futharkLens/ir`: a stage of the document's newest version, with the links to the source.
 
-use lens_ide::{Entry, Failure, Stage, ir_text};
+use lens_ide::{Entry, FailureReport, Stage, ir_text};
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types::{Location, TextDocumentIdentifier};
 
@@ -37,11 +37,11 @@ struct Missing {
     location: Option<Location>,
 }
 
-pub fn answer(snapshot: &Snapshot, params: Params) -> Result<Answer, Failure> {
+pub fn answer(snapshot: &Snapshot, params: Params) -> Result<Answer, FailureReport> {
     let (db, file) = (&snapshot.db, snapshot.file(&params.text_document.uri));
     let entries = Entry::select(db, file, params.entry.as_deref())?;
     let ir = ir_text(db, &entries.iter().map(|entry| entry.on_cpu(params.cpu)).collect::<Vec<_>>(), params.stage);
-    let missing = |(entry, failure): (Entry, Failure)| Missing {
+    let missing = |(entry, failure): (Entry, FailureReport)| Missing {
         entry: entry.name.into(),
         location: failure.trace.first().and_then(|place| snapshot.location(place.span(db))),
         message: failure.message,

@@ -1,6 +1,6 @@
 //! `textDocument/definition`, `implementation`, `references` and `documentHighlight`.
 
-use lens_ide::Failure;
+use lens_ide::FailureReport;
 use lens_ide::language::{self, Name};
 use lens_semantics::Span;
 use tower_lsp::lsp_types::{
@@ -12,17 +12,17 @@ use crate::lsp::Snapshot;
 
 type Targets = Option<GotoDefinitionResponse>;
 
-pub fn definition(snapshot: &Snapshot, params: GotoDefinitionParams) -> Result<Targets, Failure> {
+pub fn definition(snapshot: &Snapshot, params: GotoDefinitionParams) -> Result<Targets, FailureReport> {
     let (file, offset) = snapshot.cursor(&params.text_document_position_params);
     Ok(Some(locations(snapshot, language::definitions(&snapshot.db, file, offset)).into()))
 }
 
-pub fn implementation(snapshot: &Snapshot, params: GotoDefinitionParams) -> Result<Targets, Failure> {
+pub fn implementation(snapshot: &Snapshot, params: GotoDefinitionParams) -> Result<Targets, FailureReport> {
     let name = name_at(snapshot, &params.text_document_position_params);
     Ok(name.map(|name| locations(snapshot, language::implementations(&snapshot.db, &snapshot.project(), &name)).into()))
 }
 
-pub fn references(snapshot: &Snapshot, params: ReferenceParams) -> Result<Option<Vec<Location>>, Failure> {
+pub fn references(snapshot: &Snapshot, params: ReferenceParams) -> Result<Option<Vec<Location>>, FailureReport> {
     Ok(name_at(snapshot, &params.text_document_position).map(|name| {
         let names = language::references(&snapshot.db, &snapshot.project(), &name).into_iter();
         let wanted = names.filter(|name| params.context.include_declaration || !name.is_definition);
@@ -33,7 +33,7 @@ pub fn references(snapshot: &Snapshot, params: ReferenceParams) -> Result<Option
 pub fn highlights(
     snapshot: &Snapshot,
     params: DocumentHighlightParams,
-) -> Result<Option<Vec<DocumentHighlight>>, Failure> {
+) -> Result<Option<Vec<DocumentHighlight>>, FailureReport> {
     let highlight = |name: &Name| DocumentHighlight {
         range: snapshot.range(name.span),
         kind: Some(if name.is_definition { DocumentHighlightKind::WRITE } else { DocumentHighlightKind::READ }),

@@ -1,6 +1,6 @@
 //! `textDocument/semanticTokens/full`.
 
-use lens_ide::Failure;
+use lens_ide::FailureReport;
 use lens_ide::language::{Kind, tokens};
 use lens_semantics::Span;
 use tower_lsp::lsp_types::{
@@ -32,7 +32,10 @@ pub fn options() -> SemanticTokensOptions {
     SemanticTokensOptions { legend, full: Some(SemanticTokensFullOptions::Bool(true)), ..Default::default() }
 }
 
-pub fn answer(snapshot: &Snapshot, params: SemanticTokensParams) -> Result<Option<SemanticTokensResult>, Failure> {
+pub fn answer(
+    snapshot: &Snapshot,
+    params: SemanticTokensParams,
+) -> Result<Option<SemanticTokensResult>, FailureReport> {
     let file = snapshot.file(&params.text_document.uri);
     let mut previous = Position::default();
     let data = tokens(&snapshot.db, file).into_iter().filter_map(|token| {

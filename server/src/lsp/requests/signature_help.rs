@@ -1,6 +1,6 @@
 //! `textDocument/signatureHelp`.
 
-use lens_ide::Failure;
+use lens_ide::FailureReport;
 use lens_ide::language::signature_help;
 use tower_lsp::lsp_types::{
     Documentation, ParameterInformation, ParameterLabel, SignatureHelp, SignatureHelpOptions, SignatureHelpParams,
@@ -14,7 +14,7 @@ pub fn options() -> SignatureHelpOptions {
     SignatureHelpOptions { trigger_characters: Some(vec![" ".into()]), ..Default::default() }
 }
 
-pub fn answer(snapshot: &Snapshot, params: SignatureHelpParams) -> Result<Option<SignatureHelp>, Failure> {
+pub fn answer(snapshot: &Snapshot, params: SignatureHelpParams) -> Result<Option<SignatureHelp>, FailureReport> {
     let (file, offset) = snapshot.cursor(&params.text_document_position_params);
     let client = &snapshot.options.client;
     Ok(signature_help(&snapshot.db, file, offset).map(|help| {

@@ -4,7 +4,7 @@
 
 use std::iter::Peekable;
 
-use lens_ide::Failure;
+use lens_ide::FailureReport;
 use lens_ide::language::{Declaration, Kind, document_symbols, workspace_symbols};
 use lens_semantics::Span;
 use tower_lsp::lsp_types::{
@@ -16,7 +16,7 @@ use crate::lsp::Snapshot;
 pub fn of_document(
     snapshot: &Snapshot,
     params: DocumentSymbolParams,
-) -> Result<Option<DocumentSymbolResponse>, Failure> {
+) -> Result<Option<DocumentSymbolResponse>, FailureReport> {
     let declarations = document_symbols(&snapshot.db, snapshot.file(&params.text_document.uri));
     Ok(Some(match snapshot.options.client.nests_symbols {
         true => nest(snapshot, &mut declarations.into_iter().peekable(), 0).into(),
@@ -27,7 +27,7 @@ pub fn of_document(
 pub fn of_workspace(
     snapshot: &Snapshot,
     params: WorkspaceSymbolParams,
-) -> Result<Option<Vec<SymbolInformation>>, Failure> {
+) -> Result<Option<Vec<SymbolInformation>>, FailureReport> {
     Ok(Some(list(snapshot, workspace_symbols(&snapshot.db, &snapshot.project(), &params.query))))
 }
 

@@ -7,18 +7,18 @@ use lens_kernels::host::{Guard, Limit, Program};
 use super::routine::Frame;
 use crate::{Limits, Options, RunError};
 
-pub(crate) struct Settings {
+pub(crate) struct Tuning {
     pub resolver: Resolver,
     limits: Limits,
     /// What the program last got.
     used: SecondaryMap<ParamId, Option<i64>>,
 }
 
-impl Settings {
-    pub fn new(program: &Program, options: &Options, limits: Limits) -> Result<Settings, RunError> {
+impl Tuning {
+    pub fn new(program: &Program, options: &Options, limits: Limits) -> Result<Tuning, RunError> {
         let resolver = Resolver::new(&program.params, &options.params, options.prefer, Some(limits.of_grids()));
         let resolver = resolver.map_err(|invalid| RunError::program(Origin::NONE, invalid))?;
-        Ok(Settings { resolver, limits, used: SecondaryMap::new() })
+        Ok(Tuning { resolver, limits, used: SecondaryMap::new() })
     }
 
     pub fn param(&mut self, id: ParamId, default: i64) -> i64 {

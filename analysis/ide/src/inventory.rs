@@ -10,7 +10,7 @@ use crate::Database;
 use crate::scenario::Scenario;
 
 #[derive(Debug, Default)]
-pub(crate) struct Plan {
+pub(crate) struct Inventory {
     pub kernels: Vec<(SmolStr, Step)>,
     /// Where each statement is among the kernels.
     positions: FxHashMap<(FunctionId, StmId), usize>,
@@ -44,22 +44,27 @@ pub(crate) struct Cost {
     pub bytes: Option<u64>,
 }
 
-struct Planner<'a> {
+struct HostWalk<'a> {
     db: &'a Database,
     program: &'a Program,
     scenario: &'a Scenario<'a>,
     names: FxHashMap<(FunctionId, StmId), SmolStr>,
-    plan: Plan,
+    inventory: Inventory,
 }
 
-impl Plan {
-    pub fn new(db: &Database, program: &Program, scenario: &Scenario) -> Plan {
-        let mut planner =
-            Planner { db, program, scenario, names: lens_kernels::kernel_names(program), plan: Plan::default() };
+impl Inventory {
+    pub fn new(db: &Database, program: &Program, scenario: &Scenario) -> Inventory {
+        let mut walk = HostWalk {
+            db,
+            program,
+            scenario,
+            names: lens_kernels::kernel_names(program),
+            inventory: Inventory::default(),
+        };
         for (id, function) in &program.functions {
-            planner.body(id, &function.body, &Path::default());
+            walk.body(id, &function.body, &Path::default());
         }
-        planner.plan
+        walk.inventory
     }
 
     pub fn kernel(&self, function: FunctionId, stm: StmId) -> Option<&(SmolStr, Step)> {
@@ -75,19 +80,19 @@ impl Plan {
     }
 }
 
-impl Planner<'_> {
+impl HostWalk<'_> {
     fn body(&mut self, function: FunctionId, body: &Body, path: &Path) {
         for &stm in &body.stms {
             self.db.poll();
             let step = || Step { function, stm, path: path.clone() };
             if let Some(name) = self.names.get(&(function, stm)) {
-                self.plan.positions.insert((function, stm), self.plan.kernels.len());
-                self.plan.kernels.push((name.clone(), step()));
+                self.inventory.positions.insert((function, stm), self.inventory.kernels.len());
+                self.inventory.kernels.push((name.clone(), step()));
                 continue;
             }
             let lens_ir::Stm { op, origin, .. } = &self.program.functions[function][stm];
             match op {
-                Op::Alloc { .. } => self.plan.allocations.push(step()),
+                Op::Alloc { .. } => self.inventory.allocations.push(step()),
                 Op::Loop(repeated) => lens_ir::deep(|| self.body(function, &repeated.body, path)),
                 Op::Branch(branch) => {
                     let taken = self.scenario.arm(function, &branch.selector);
@@ -97,7 +102,7 @@ impl Planner<'_> {
                         if let Selector::Versions(guards) = &branch.selector {
                             path.versions.push(guards[position].version);
                             let is_taken = taken.is_some() && !path.is_avoided;
-                            self.plan.choices.extend(is_taken.then_some((*origin, guards[position].version)));
+                            self.inventory.choices.extend(is_taken.then_some((*origin, guards[position].version)));
                         }
                         lens_ir::deep(|| self.body(function, arm, &path));
                     }
