@@ -116,11 +116,7 @@ impl Entry {
 #[salsa::tracked]
 fn needs(db: &dyn lens_semantics::Db, entry: Def, options: Options) -> Features {
     let kernels = generate(db, entry, Target::Gpu, options).iter().flat_map(|it| it.program.kernels.values());
-    let needs = |kernel: &lens_kernels::host::NamedKernel| {
-        db.unwind_if_revision_cancelled();
-        lens_spirv::compile(&kernel.code, &Default::default()).needs
-    };
-    kernels.flat_map(needs).collect()
+    kernels.flat_map(|kernel| lens_spirv::compile(&kernel.code, &Default::default()).needs).collect()
 }
 
 #[salsa::tracked]

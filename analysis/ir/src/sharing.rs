@@ -1,6 +1,6 @@
 //! Serialises an [`Arc`] so that what was shared is shared again afterwards: `#[serde(with = "lens_ir::sharing")]`.
 //!
-//! serde would write a copy for each reference, and so one of a function for each path of calls that leads to it. It
+//! serde would write a copy for each reference, and so one of an array constant for each code version that uses it. It
 //! passes no state along, so the values seen so far are kept by the thread, for the length of a [`scope`].
 
 use std::any::Any;
@@ -10,8 +10,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::deep;
 
 /// Both sides number a value when they are done with it.
 #[derive(Default)]
@@ -45,7 +43,7 @@ pub fn serialize<T: Serialize, S: Serializer>(value: &Arc<T>, serializer: S) -> 
     if let Some(number) = with_seen(|seen| seen.written.get(&address).copied()) {
         return Stored::<&T>::Earlier(number).serialize(serializer);
     }
-    let written = deep(|| Stored::New(&**value).serialize(serializer))?;
+    let written = Stored::New(&**value).serialize(serializer)?;
     with_seen(|seen| seen.written.insert(address, seen.written.len()));
     Ok(written)
 }
@@ -55,7 +53,7 @@ where
     T: Deserialize<'de> + Send + Sync + 'static,
     D: Deserializer<'de>,
 {
-    match deep(|| Stored::<T>::deserialize(deserializer))? {
+    match Stored::<T>::deserialize(deserializer)? {
         Stored::New(value) => {
             let value = Arc::new(value);
             SEEN.with_borrow_mut(|seen| seen.iter_mut().for_each(|seen| seen.read.push(value.clone())));

@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use lens_ide::{Database, Entry, Input, Verdict};
-use lens_kernels::code::{Function, Inst, Op};
+use lens_ir::{Prim, Value};
+use lens_kernels::host::HostOp;
 
 use super::messages::{self, Request};
 use super::process::Warm;
@@ -55,18 +56,17 @@ fn a_worker_runs_compiled_code_and_never_sees_the_source() {
 }
 
 #[test]
-fn a_function_is_sent_once_however_many_paths_call_it() {
-    let calling_twice = |callee: Function, _| {
-        let call = Inst { results: Default::default(), op: Op::Call(Arc::new(callee), Default::default()) };
-        Function { body: vec![call; 2], ..Function::default() }
-    };
-    let sent = messages::encode(&(0..16).fold(Function::default(), calling_twice), &|| {}).unwrap().0;
-    assert!(sent.len() < 1000, "{} bytes", sent.len());
-    let received: Function = messages::read_all(&sent[..]).next().unwrap();
-    let [Op::Call(first, ..), Op::Call(second, ..)] = [0, 1].map(|it| &received.body[it].op) else {
-        panic!("no calls")
-    };
-    assert!(Arc::ptr_eq(first, second));
+fn a_constant_is_sent_once_however_often_it_is_used() {
+    let [large, small] =
+        [1000, 1].map(|count| Arc::new(Value { prim: Prim::U8, shape: vec![count], bytes: vec![7; count as usize] }));
+    let uses = [&small, &large, &large, &small].map(|value| HostOp::Constant(value.clone()));
+    let sent = messages::encode(&uses, &|| {}).unwrap().0;
+    assert!(sent.len() < 1100, "{} bytes", sent.len());
+    let received: [HostOp; 4] = messages::read_all(&sent[..]).next().unwrap();
+    assert_eq!(received, uses);
+    assert!(
+        matches!(&received, [_, HostOp::Constant(first), HostOp::Constant(second), _] if Arc::ptr_eq(first, second))
+    );
 }
 
 #[test]
