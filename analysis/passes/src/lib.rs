@@ -18,6 +18,6 @@ mod simplify;
 mod sources;
 
 pub use flatten::Target;
-pub use pipeline::{Compiled, Stage, cancellable, compile};
+pub use pipeline::{Bulky, Compiled, Stage, cancellable, compile};
 pub use remark::{Remark, RemarkKind};
 pub use sources::{Failure, FailureKind, Sources, UndefinedShift};

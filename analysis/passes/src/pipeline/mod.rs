@@ -12,6 +12,7 @@
 //! | an outermost nest | flattening; expansion |
 //! | a function other than the entry point's own | simplification and fusion; layouts, memory and its simplification |
 
+mod bulky;
 mod functions;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use cranelift_entity::PrimaryMap;
 use lens_ir::{Cancel, FunctionId, Memory, Origin, Program, Workspace};
 use lens_semantics::{Db, Def};
 
+pub use self::bulky::Bulky;
 use crate::{Failure, FailureKind, Remark, Sources, Target, UndefinedShift};
 use crate::{expand, flatten, lower};
 
@@ -62,7 +64,7 @@ pub fn compile(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<
         Stage::Flatten | Stage::Memory | Stage::Simplify => viewed(db, entry, target, stage),
         Stage::Expand => expanded(db, entry, target),
     };
-    compiled.as_ref()
+    compiled.as_deref()
 }
 
 /// Gives work a token that stops it when the database is edited, or when its answer is no longer wanted.
@@ -71,18 +73,18 @@ pub fn cancellable<R>(db: &dyn Db, work: impl FnOnce(Cancel) -> R) -> R {
 }
 
 #[salsa::tracked(returns(ref))]
-fn fused(db: &dyn Db, entry: Def, (): ()) -> Result<Compiled, Failure> {
+fn fused(db: &dyn Db, entry: Def, (): ()) -> Result<Bulky<Compiled>, Failure> {
     from_source(db, entry, Stage::Fuse)
 }
 
 #[salsa::tracked(returns(ref))]
-fn expanded(db: &dyn Db, entry: Def, target: Target) -> Result<Compiled, Failure> {
+fn expanded(db: &dyn Db, entry: Def, target: Target) -> Result<Bulky<Compiled>, Failure> {
     from_fused(db, entry, target, Stage::Expand)
 }
 
 /// The capacity is enough for the explorer to show every stage of two entry points.
 #[salsa::tracked(returns(ref), lru = 8)]
-fn viewed(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<Compiled, Failure> {
+fn viewed(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<Bulky<Compiled>, Failure> {
     if stage == Stage::Soacs { from_source(db, entry, stage) } else { from_fused(db, entry, target, stage) }
 }
 
@@ -96,9 +98,9 @@ fn expanded_nest(db: &dyn Db, nest: Arc<expand::Nest>, (): ()) -> Result<expand:
     cancellable(db, |cancel| nest.expand(cancel))
 }
 
-fn from_source(db: &dyn Db, entry: Def, stage: Stage) -> Result<Compiled, Failure> {
+fn from_source(db: &dyn Db, entry: Def, stage: Stage) -> Result<Bulky<Compiled>, Failure> {
     cancellable(db, |cancel| {
-        let mut compiled = lower::lower(db, entry, cancel)?;
+        let mut compiled = Bulky::new(lower::lower(db, entry, cancel)?);
         compiled.verify("lower")?;
         functions::optimise(db, &mut compiled, stage, cancel);
         compiled.verify(&stage.to_string())?;
@@ -106,19 +108,19 @@ fn from_source(db: &dyn Db, entry: Def, stage: Stage) -> Result<Compiled, Failur
     })
 }
 
-fn from_fused(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<Compiled, Failure> {
+fn from_fused(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<Bulky<Compiled>, Failure> {
     let before = fused(db, entry, ()).as_ref().map_err(Failure::clone)?;
     cancellable(db, |cancel| {
         let flattened =
             flatten::flatten(&before.program, target, cancel, &|nest| flattened_nest(db, Arc::new(nest), ()));
         let (program, remarks) = flattened.map_err(|refusal| before.refusal(refusal.origin, &refusal))?;
-        let mut compiled = Compiled {
+        let mut compiled = Bulky::new(Compiled {
             program,
             remarks: before.remarks.iter().cloned().chain(remarks.into_iter().map(Remark::from)).collect(),
             placements: Vec::new(),
             undefined_shifts: before.undefined_shifts.clone(),
             sources: before.sources.clone(),
-        };
+        });
         compiled.verify("flatten")?;
         functions::place(db, &mut compiled, target, stage.min(Stage::Simplify), cancel);
         compiled.verify(&stage.min(Stage::Simplify).to_string())?;
