@@ -108,7 +108,8 @@ pub enum Op {
     Write {
         token: Var,
         index: Args,
-        values: Args,
+        /// Not inline, since every statement would be a third larger.
+        values: Vec<Atom>,
     },
 
     Branch(Box<Branch>),

@@ -170,6 +170,7 @@ pub trait Rewrite<'c> {
 
     /// Rewrites the whole old function, for [`Builder::finish`].
     fn function(&mut self) -> Vec<Atom> {
+        self.copier().builder.reserve_like(self.copier().old);
         self.copier().copy_params();
         self.body(&self.copier().old.body)
     }

@@ -211,9 +211,10 @@ impl Function {
     }
 
     pub fn walk_stm<'a>(&'a self, id: StmId, visit: &mut impl FnMut(StmId, &'a Stm)) {
-        visit(id, &self[id]);
-        for region in self[id].op.regions() {
-            deep(|| self.walk(region.body, visit));
+        let stm = &self[id];
+        visit(id, stm);
+        if stm.op.has_regions() {
+            deep(|| stm.op.regions().iter().for_each(|region| self.walk(region.body, visit)));
         }
     }
 

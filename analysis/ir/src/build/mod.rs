@@ -47,6 +47,14 @@ impl<'t> Builder<'t> {
         Builder { workspace, function, scopes, context, folding_budget: Cell::new(arrays::FOLDING_BUDGET) }
     }
 
+    /// Makes room for a function as large as this one, which spares moving the arenas as they grow.
+    pub(crate) fn reserve_like(&self, model: &Function) {
+        let mut function = self.function.borrow_mut();
+        function.vars.reserve(model.vars.len());
+        function.stms.reserve(model.stms.len());
+        self.scopes.borrow_mut().reserve(model.stms.len());
+    }
+
     /// Adds a parameter to the function.
     pub fn param(&self, name: impl Into<SmolStr>, ty: Type, consumed: bool) -> Var {
         let var = self.declare(name, ty);

@@ -17,6 +17,8 @@ pub(super) struct Scopes {
     /// The latest shareable statement with each hash. It may be in a body that has closed.
     shared: FxHashMap<u64, Var>,
     globals: FxHashMap<FunctionId, Vec<Atom>>,
+    /// The latest arm that has shown each condition's value. It may have closed.
+    tested: FxHashMap<Atom, (Home, bool)>,
     /// What is known of integers in the open bodies.
     pub(super) facts: Vec<Fact>,
 }
@@ -25,6 +27,10 @@ struct Scope {
     kind: ScopeKind,
     serial: u32,
     stms: Vec<StmId>,
+    /// The depths of the innermost arm and of the innermost other body, out from this one, or 0. They spare a search
+    /// through every open body.
+    innermost_arm: usize,
+    innermost_other: usize,
 }
 
 pub(super) enum ScopeKind {
@@ -45,32 +51,59 @@ struct Home {
 impl Default for Scopes {
     fn default() -> Scopes {
         Scopes {
-            open: vec![Scope { kind: ScopeKind::Arm(None), serial: 0, stms: Vec::new() }],
+            open: vec![Scope {
+                kind: ScopeKind::Arm(None),
+                serial: 0,
+                stms: Vec::new(),
+                innermost_arm: 0,
+                innermost_other: 0,
+            }],
             opened: 0,
             homes: SecondaryMap::new(),
             shared: FxHashMap::default(),
             globals: FxHashMap::default(),
+            tested: FxHashMap::default(),
             facts: Vec::new(),
         }
     }
 }
 
 impl Scopes {
+    pub(super) fn reserve(&mut self, statements: usize) {
+        self.shared.reserve(statements);
+    }
+
     pub(super) fn depth(&self) -> usize {
         self.open.len() - 1
     }
 
     pub(super) fn is_open(&self, var: Var) -> bool {
-        self.homes[var]
-            .is_some_and(|home| self.open.get(home.depth as usize).is_some_and(|it| it.serial == home.serial))
+        self.homes[var].is_some_and(|home| self.has_open(home))
+    }
+
+    fn has_open(&self, home: Home) -> bool {
+        self.open.get(home.depth as usize).is_some_and(|scope| scope.serial == home.serial)
+    }
+
+    fn enter(&mut self, kind: ScopeKind) {
+        self.opened += 1;
+        let (serial, depth) = (self.opened, self.open.len());
+        if let ScopeKind::Arm(Some((condition, value))) = kind
+            && self.known(condition).is_none()
+        {
+            self.tested.insert(condition, (Home { depth: depth as u32, serial }, value));
+        }
+        let Scope { mut innermost_arm, mut innermost_other, .. } = self.open[depth - 1];
+        match kind {
+            ScopeKind::Arm(_) => innermost_arm = depth,
+            _ => innermost_other = depth,
+        }
+        self.open.push(Scope { kind, serial, stms: Vec::new(), innermost_arm, innermost_other });
     }
 
     /// The value that an enclosing branch has shown the condition to have.
     pub(super) fn known(&self, condition: Atom) -> Option<bool> {
-        self.open[self.depth_of(condition)..].iter().find_map(|scope| match scope.kind {
-            ScopeKind::Arm(Some((tested, value))) if tested == condition => Some(value),
-            _ => None,
-        })
+        self.tested.get(&condition).filter(|(home, _)| self.has_open(*home)).map(|&(_, value)| value)
     }
 
     fn depth_of(&self, atom: Atom) -> usize {
@@ -103,13 +136,14 @@ impl Scopes {
     /// Where a statement goes that could go as far out as `limit`. It leaves a branch only to leave a repetition too, or
     /// so that the host can know a size before it chooses a version.
     fn destination(&self, limit: usize, speculate: bool) -> usize {
-        let mut inside = limit + 1..self.open.len();
-        let is_arm = |depth: &usize| matches!(self.open[*depth].kind, ScopeKind::Arm(_));
-        if speculate {
-            inside.find(|depth| !is_arm(depth)).map_or(self.depth(), |depth| depth - 1)
-        } else {
-            inside.rfind(is_arm).unwrap_or(limit)
+        if !speculate {
+            return self.open[self.depth()].innermost_arm.max(limit);
         }
+        let mut depth = self.depth();
+        while self.open[depth].innermost_other > limit {
+            depth = self.open[depth].innermost_other - 1;
+        }
+        depth
     }
 }
 
@@ -123,9 +157,8 @@ impl Builder<'_> {
         build: impl FnOnce() -> Vec<Atom>,
     ) -> Body {
         let mut scopes = self.scopes.borrow_mut();
-        scopes.opened += 1;
-        let (serial, outer_facts, depth) = (scopes.opened, scopes.facts.len(), scopes.open.len());
-        scopes.open.push(Scope { kind, serial, stms: Vec::new() });
+        let (outer_facts, depth) = (scopes.facts.len(), scopes.open.len());
+        scopes.enter(kind);
         scopes.settle(binders, depth);
         scopes.facts.extend(facts);
         drop(scopes);

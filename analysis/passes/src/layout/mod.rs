@@ -156,6 +156,7 @@ impl Chooser<'_> {
                 op if op.has_regions() => {
                     let bodies: Vec<Body> = op.regions().into_iter().map(|region| region.body.clone()).collect();
                     bodies.iter().for_each(|inner| deep(|| self.accesses(inner, point, steps)));
+                    steps.leave(self.editor.function, id);
                 }
                 op => {
                     // The blocks of a block-level kernel have no neighbours; its lanes do.

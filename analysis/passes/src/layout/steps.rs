@@ -31,6 +31,9 @@ impl Steps {
     /// Comes before any statement inside this one.
     pub fn visit(&mut self, function: &Function, id: StmId) {
         let stm = &function[id];
+        if let Op::Branch(_) = stm.op {
+            return;
+        }
         let mut varies = false;
         function.for_each_mention(id, &mut |var| varies |= self.steps.contains_key(&var));
         let result = stm.results[0];
@@ -60,6 +63,16 @@ impl Steps {
             Some(step) if !step.as_ref().is_some_and(|step| step.is(0)) => _ = self.steps.insert(result, step),
             _ => {}
         }
+    }
+
+    /// Comes after the statements inside this one. A branch is judged here, since to look inside it first would be
+    /// quadratic in the depth of an `else if` chain.
+    pub fn leave(&mut self, function: &Function, id: StmId) {
+        let Op::Branch(branch) = &function[id].op else { return };
+        let differs = |atom: Atom| atom.as_var().is_some_and(|var| self.steps.contains_key(&var));
+        let mut varies = branch.arms.iter().flat_map(|arm| &arm.results).any(|&result| differs(result));
+        function[id].op.for_each_operand(|condition| varies |= differs(condition));
+        self.forget(function[id].results.iter().copied().filter(|_| varies));
     }
 
     fn arithmetic(&self, op: PrimOp, args: &[Atom]) -> Option<Size> {
