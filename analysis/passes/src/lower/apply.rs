@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use lens_ir::Atom;
-use lens_semantics::{Arg, Generic, Param, Var};
+use lens_semantics::{Arg, Param, Var};
 use lens_syntax::{Expr, ExprId, Lifted, PatId, Step};
 
 use super::frame::Slot;
@@ -11,26 +11,23 @@ use super::sizes::parameter;
 use super::value::{Closure, Code, Value};
 use super::{Lowered, Lowerer, Nest, Unit, UnitId, Work};
 
-impl<'db> Unit<'db> {
-    pub fn generic(&self) -> &'db Generic {
-        &self.typed.functions[&self.function.name]
-    }
-}
-
 impl<'db> Lowerer<'_, 'db> {
     /// A definition, an operator or an intrinsic, at the instance that this frame asks for.
-    pub(super) fn global(&self, value: &lens_semantics::Value, instance: &'db [Arg]) -> Lowered<Value<'db>> {
+    pub(super) fn global(&self, value: &'db lens_semantics::Value, instance: &'db [Arg]) -> Lowered<Value<'db>> {
         let intrinsic = match value {
             lens_semantics::Value::Def(def) => {
-                if !self.session.units.borrow().contains_key(def) {
-                    self.count(Work::Unit)?;
-                }
-                let unit = self.session.load(*def, self.b.origin())?;
-                return self.definition(unit, self.instantiate(&unit.generic().params, instance).collect());
+                let known = self.session.units.borrow().get(def).copied();
+                let unit = match known {
+                    Some(unit) => unit,
+                    None => self.count(Work::Unit).and_then(|()| self.session.load(*def, self.b.origin()))?,
+                };
+                return self.definition(unit, self.instantiate(&unit.generic.params, instance).collect());
             }
             lens_semantics::Value::Builtin(op) => Intrinsic::Operator(*op),
             lens_semantics::Value::Intrinsic(name) => {
-                Intrinsic::named(name).ok_or_else(|| self.bug("an unknown intrinsic"))?
+                let mut known = self.session.intrinsics.borrow_mut();
+                let found = *known.entry(name).or_insert_with(|| Intrinsic::named(name));
+                found.ok_or_else(|| self.bug("an unknown intrinsic"))?
             }
             lens_semantics::Value::Member(..) => return Err(self.unresolved()),
         };
@@ -42,7 +39,7 @@ impl<'db> Lowerer<'_, 'db> {
 
     fn definition(&self, unit: Unit<'db>, bindings: Vec<(Var, Slot<'db>)>) -> Lowered<Value<'db>> {
         let closure = Closure { bindings, ..Closure::new(Code::Global(unit.id), Vec::new()) };
-        match (&*unit.function.params, &*unit.generic().params) {
+        match (&*unit.function.params, &*unit.generic.params) {
             ([], []) => self.constant(unit),
             // Its value may depend on the instance, so it is a function of that alone.
             ([], _) => self.run(&closure),
@@ -57,7 +54,7 @@ impl<'db> Lowerer<'_, 'db> {
 
     /// What this frame has for the type and size parameters of the unit's function.
     pub(super) fn instance_here(&self) -> Vec<(Var, Slot<'db>)> {
-        let vars = self.unit.generic().params.iter().map(|param| param.var());
+        let vars = self.unit.generic.params.iter().map(|param| param.var());
         vars.filter_map(|var| Some((var, self.session.frames.get(self.frame, var)?))).collect()
     }
 
@@ -124,8 +121,13 @@ impl<'db> Lowerer<'_, 'db> {
         let here = Lowerer { unchecked: self.unchecked || closure.unchecked, ..*self };
         self.b.at(origin, || match &closure.code {
             Code::Global(_) | Code::Local(..) | Code::Lambda(..) => self.deeper(Nest::Call, || {
+                let first_frame = self.session.frames.next();
                 let (callee, body) = here.enter(closure)?;
-                callee.call_or_inline(closure, body, self.noinline)
+                let result = callee.call_or_inline(closure, body, self.noinline)?;
+                if !result.has_function() {
+                    self.session.frames.close_from(first_frame);
+                }
+                Ok(result)
             }),
             Code::Path(unit, section) => {
                 let (operand, indices) = args.split_last().expect("an operand");

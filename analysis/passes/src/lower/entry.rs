@@ -16,7 +16,7 @@ pub(super) fn lower_entry(session: &Session<'_>, entry: Def) -> Lowered<(Functio
     let mut signature = Signature { name: unit.body[unit.function.name].clone(), ..Signature::default() };
 
     // An entry point may be written with fewer parameters than its type has.
-    let arrows: Vec<&Arrow> = unit.generic().ty.arrows().collect();
+    let arrows: Vec<&Arrow> = unit.generic.ty.arrows().collect();
     let pats = || unit.function.params.iter().copied().map(Some).chain(std::iter::repeat(None));
     let inputs: Vec<Value> =
         arrows.iter().zip(pats()).map(|(it, pat)| lowerer.input(it, pat, &mut signature)).collect::<Lowered<_>>()?;

@@ -203,9 +203,10 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     pub(super) fn name(&self, name: &str, value: &Value<'db>) {
-        let is_nameless = |leaf: &Atom| leaf.as_var().is_some_and(|var| self.b.function()[var].name.is_empty());
+        let is_nameless =
+            |node: &Value<'db>| matches!(*node, Value::Leaf(Atom::Var(var)) if self.b.function()[var].name.is_empty());
         match value {
-            Value::Parts(_) if !value.leaves().iter().any(is_nameless) => {}
+            Value::Parts(_) if !value.nodes().any(is_nameless) => {}
             Value::Leaf(leaf) => _ = self.b.named(name, *leaf),
             Value::Array(_, rows) => lens_ir::deep(|| self.name(name, rows)),
             Value::Parts(parts) => {

@@ -1,11 +1,11 @@
 //! The variables in scope: values, sizes and types alike.
 //!
 //! Each call, branch and loop body has a frame, which sees its parent's variables. A frame only ever grows, so a closure
-//! can keep one without copying it. All frames last until the entry point is lowered.
+//! can keep one without copying it. Only a closure can, so the frames of a call that returns none are used again.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use lens_ir::Atom;
 use lens_semantics::{Arg, SizeExpr, Var};
 use rustc_hash::FxHashMap;
@@ -34,7 +34,14 @@ pub(super) enum Slot<'db> {
 }
 
 #[derive(Default)]
-pub(super) struct Frames<'db>(RefCell<PrimaryMap<Frame, FrameData<'db>>>);
+pub(super) struct Frames<'db> {
+    all: RefCell<PrimaryMap<Frame, FrameData<'db>>>,
+    /// How many are in use. The others are empty, but have kept their memory.
+    in_use: Cell<usize>,
+}
+
+/// A frame with room for more variables than this is not kept, since emptying it takes time in proportion.
+const MAX_KEPT_SLOTS: usize = 64;
 
 #[derive(Default)]
 struct FrameData<'db> {
@@ -52,11 +59,31 @@ impl Slot<'_> {
 
 impl<'db> Frames<'db> {
     pub fn open(&self, parent: Option<Frame>) -> Frame {
-        self.0.borrow_mut().push(FrameData { parent, ..FrameData::default() })
+        let (mut all, frame) = (self.all.borrow_mut(), Frame::new(self.in_use.replace(self.in_use.get() + 1)));
+        if !all.is_valid(frame) {
+            all.push(FrameData::default());
+        }
+        all[frame].parent = parent;
+        frame
+    }
+
+    /// The frame that will be opened next.
+    pub fn next(&self) -> Frame {
+        Frame::new(self.in_use.get())
+    }
+
+    /// Ends `first` and all later frames, to which nothing may refer any more.
+    pub fn close_from(&self, first: Frame) {
+        let mut all = self.all.borrow_mut();
+        for frame in (first.index()..self.in_use.replace(first.index())).map(Frame::new) {
+            all[frame].slots.clear();
+            all[frame].slots.shrink_to(MAX_KEPT_SLOTS);
+            all[frame].sizes.clear();
+        }
     }
 
     pub fn set(&self, frame: Frame, var: Var, slot: Slot<'db>) {
-        self.0.borrow_mut()[frame].slots.insert(var, slot);
+        self.all.borrow_mut()[frame].slots.insert(var, slot);
     }
 
     pub fn get(&self, frame: Frame, var: Var) -> Option<Slot<'db>> {
@@ -69,15 +96,15 @@ impl<'db> Frames<'db> {
 
     /// Whether the frame itself has the variable.
     pub fn owns(&self, frame: Frame, var: Var) -> bool {
-        self.0.borrow()[frame].slots.contains_key(&var)
+        self.all.borrow()[frame].slots.contains_key(&var)
     }
 
     pub fn set_size(&self, frame: Frame, size: &'db SizeExpr, value: Atom) {
-        self.0.borrow_mut()[frame].sizes.entry(size).or_insert(value);
+        self.all.borrow_mut()[frame].sizes.entry(size).or_insert(value);
     }
 
     pub fn forget_sizes(&self, frame: Frame) {
-        self.0.borrow_mut()[frame].sizes.clear();
+        self.all.borrow_mut()[frame].sizes.clear();
     }
 
     pub fn size(&self, frame: Frame, size: &SizeExpr) -> Option<Atom> {
@@ -86,7 +113,7 @@ impl<'db> Frames<'db> {
 
     /// Looks in the frame and then in those around it.
     fn find<T>(&self, frame: Frame, look: impl FnMut(&FrameData<'db>) -> Option<T>) -> Option<T> {
-        let frames = self.0.borrow();
+        let frames = self.all.borrow();
         std::iter::successors(Some(&frames[frame]), |data| Some(&frames[data.parent?])).find_map(look)
     }
 }

@@ -105,7 +105,7 @@ impl<'db> Lowerer<'_, 'db> {
     pub(super) fn call_instance(&self, closure: &Closure<'db>, wanted: Wanted) -> Lowered<Option<Value<'db>>> {
         let Lowerer { b, unit, .. } = *self;
         let arity = closure.args.len();
-        let ty = &unit.generic().ty;
+        let ty = &unit.generic.ty;
         let (skeleton, extents) = self.skeleton(ty.arrows().take(arity).last().map_or(ty, |arrow| &arrow.result))?;
         if wanted == Wanted::Plain && !extents.is_empty() {
             return Ok(None);

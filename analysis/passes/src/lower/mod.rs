@@ -37,13 +37,14 @@ use indexmap::IndexMap;
 use lens_ir::{
     Atom, Builder, Cancel, Function, FunctionId, Message, Origin, Program, Scalar, SourceNode, Tables, Workspace,
 };
-use lens_semantics::{Db, Def, TYPE_TOO_LARGE, Target, TypedBody, concrete_body, faulty_declaration};
+use lens_semantics::{Db, Def, Generic, TYPE_TOO_LARGE, Target, TypedBody, concrete_body, faulty_declaration};
 use lens_syntax::{Body, NodeId, Root};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::frame::{Frame, Frames};
 use self::functions::{Constant, Instance, InstanceKey, Results};
 use self::inlining::Inlined;
+use self::intrinsics::Intrinsic;
 use self::limits::{Nest, Tally, Work};
 use self::value::Value;
 use crate::{Compiled, Failure, FailureKind, Sources, UndefinedShift};
@@ -65,6 +66,7 @@ pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled,
         constants: RefCell::default(),
         instances: RefCell::default(),
         globals: RefCell::default(),
+        intrinsics: RefCell::default(),
         inlined: Inlined::default(),
         undefined_shifts: RefCell::default(),
         tally: Tally::default(),
@@ -89,6 +91,8 @@ struct Session<'db> {
     instances: RefCell<FxHashMap<InstanceKey<'db>, Instance>>,
     /// The results of each constant's function.
     globals: RefCell<FxHashMap<FunctionId, Results>>,
+    /// What each name has been found to mean.
+    intrinsics: RefCell<FxHashMap<&'db str, Option<Intrinsic>>>,
     inlined: Inlined,
     /// With their counts.
     undefined_shifts: RefCell<IndexMap<Origin, Scalar, FxBuildHasher>>,
@@ -106,6 +110,7 @@ struct Unit<'db> {
     body: &'db Body,
     typed: &'db TypedBody,
     function: &'db lens_syntax::Function,
+    generic: &'db Generic,
     is_prelude: bool,
     is_recursive: bool,
     is_noinline: bool,
@@ -136,6 +141,7 @@ impl<'db> Session<'db> {
             body,
             typed,
             function,
+            generic: &typed.functions[&function.name],
             is_prelude: def.item.file.is_prelude(self.db),
             is_recursive: typed.uses.values().any(|it| it.target == itself),
             is_noinline: attrs.iter().any(|attr| attr.name == "noinline"),

@@ -16,7 +16,11 @@ use super::value::{Closure, Code, Value};
 
 impl<'db> Value<'db> {
     fn has_sole_closure(&self) -> bool {
-        self.nodes().any(|node| matches!(node, Value::Function(closure) if closure.is_sole))
+        match self {
+            Value::Function(closure) => closure.is_sole,
+            Value::Parts(parts) => lens_ir::deep(|| parts.iter().any(|part| part.1.has_sole_closure())),
+            Value::Leaf(_) | Value::Array(..) => false,
+        }
     }
 
     /// The value, for a holder that may call its functions many times.
@@ -70,7 +74,7 @@ impl<'db> Lowerer<'_, 'db> {
 
     fn arrows_of(&self, code: &Code<'db>) -> impl Iterator<Item = &'db Arrow> + use<'db> {
         let ty = match *code {
-            Code::Global(unit) => Some(&self.session.unit(unit).generic().ty),
+            Code::Global(unit) => Some(&self.session.unit(unit).generic.ty),
             Code::Local(unit, function) => Some(&self.session.unit(unit).typed.functions[&function.name].ty),
             Code::Lambda(unit, lambda) => Some(&self.session.unit(unit).typed.exprs[lambda]),
             _ => None,

@@ -13,7 +13,10 @@ use super::{Def, Env, Frame, Namespace};
 use crate::{Db, File, ItemRef, Location};
 
 /// Fewer `open`s than this are asked one by one, which spares an ordinary file the listing of their names.
-const SHORTEST_RUN: usize = 16;
+const MANY_OPENS: usize = 16;
+
+/// Among many, those that no run of this length covers are asked one by one.
+const SHORTEST_RUN: usize = 4;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Outline {
@@ -205,9 +208,10 @@ impl Block {
         let before = |positions: &'_ [usize]| positions.partition_point(|&position| position < end);
         let named = self.names[namespace as usize].get(name).map_or(&[][..], |positions| positions);
         let mut left = before(&self.opens);
+        let shortest = if self.opens.len() < MANY_OPENS { MANY_OPENS } else { SHORTEST_RUN };
         let opens = std::iter::from_fn(move || {
             while left > 0 {
-                let mut lengths = (SHORTEST_RUN.ilog2()..=left.trailing_zeros()).rev().map(|power| 1 << power);
+                let mut lengths = (shortest.ilog2()..=left.trailing_zeros()).rev().map(|power| 1 << power);
                 let skipped = lengths.find(|length| lacks_it(left - length..left));
                 left -= skipped.unwrap_or(1);
                 if skipped.is_none() {

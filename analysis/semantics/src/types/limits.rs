@@ -15,6 +15,9 @@ pub const TYPE_TOO_LARGE: &str = "type-too-large";
 impl Type {
     /// The number of its parts, unless it is past a limit. `head` sees through the variables that are solved.
     pub(crate) fn weight<'t>(&'t self, head: impl Fn(&'t Type) -> &'t Type) -> Option<usize> {
+        if let Type::Error | Type::Prim(_) | Type::Var(_) = head(self) {
+            return Some(1);
+        }
         let (mut pending, mut weight): (SmallVec<[_; 16]>, _) = (smallvec![(self, 0)], 0);
         while let Some((ty, depth)) = pending.pop() {
             weight += 1;

@@ -133,7 +133,9 @@ pub fn compare_fields(a: &str, b: &str) -> Ordering {
 
 /// The name of a tuple's component.
 pub fn tuple_field(position: usize) -> SmolStr {
-    smol_str::format_smolstr!("{position}")
+    // Tuples are made all the time, and formatting is slow.
+    const FIRST: [&str; 10] = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"];
+    FIRST.get(position).map_or_else(|| smol_str::format_smolstr!("{position}"), |name| SmolStr::new_inline(name))
 }
 
 pub(crate) fn is_tuple<'a>(fields: impl ExactSizeIterator<Item = &'a SmolStr>) -> bool {
