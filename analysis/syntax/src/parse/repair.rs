@@ -256,7 +256,10 @@ impl Repairer {
             if progress > 2 && best.is_none_or(|(_, furthest)| progress > furthest) {
                 best = Some((fix, progress));
             }
-            merely_fits.get_or_insert((fix, progress));
+            // A brace that helps with nothing may well end the module, and turn out the definitions that follow.
+            if fix.insert != "}" || progress > 0 || stuck.is_at_boundary {
+                merely_fits.get_or_insert((fix, progress));
+            }
         }
         best.or(merely_fits)
     }

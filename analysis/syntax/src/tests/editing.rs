@@ -58,6 +58,13 @@ fn shadowing_definitions_have_ids_of_their_own() {
 }
 
 #[test]
+fn stray_tokens_do_not_end_a_module() {
+    let (sound, broken) =
+        (parse("module m = {def a = b def c = 1}"), parse("module m = {def a = b :> 32 0 def c = 1}"));
+    assert_eq!(sound.items, broken.items);
+}
+
+#[test]
 fn reparsing_equals_parsing_afresh() {
     let pieces: Vec<&str> = PROGRAM.split_inclusive(|c: char| !c.is_alphanumeric()).collect();
     for seed in 0..30 {
