@@ -97,14 +97,17 @@ impl Emitter<'_, '_> {
             Op::If(condition, then, otherwise) => {
                 let (condition, arms) = (self.value(*condition), [(); 2].map(|()| self.b.create_block()));
                 self.branch(condition, arms, SPLIT_DEPTH);
+                let (joins, mut joined) = (self.joins_of(then), Vec::new());
                 for (block, arm) in arms.into_iter().zip([then, otherwise]) {
                     self.b.switch_to_block(block);
                     if vector::is_failure(arm) {
                         self.b.set_cold_block(block);
                     }
-                    body(self, arm);
-                    self.b.ins().jump(after, &[]);
+                    let values;
+                    (joined, values) = self.arm(&joins, |e| body(e, arm));
+                    self.b.ins().jump(after, &values);
                 }
+                self.receive(&joined, after);
             }
             Op::Loop(inner) => {
                 let head = self.b.create_block();

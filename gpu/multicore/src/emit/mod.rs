@@ -3,6 +3,7 @@
 mod address;
 mod call;
 mod control;
+mod join;
 mod library;
 mod prim;
 
@@ -11,7 +12,7 @@ use std::rc::Rc;
 
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{AbiParam, AtomicRmwOp, Block, InstBuilder, MemFlagsData, Type, Value};
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use lens_ir::{Prim, PrimOp, Scalar, deep};
 use lens_kernels::code::{self, ArrayId, Atomic, CalleeId, DeviceOp, Id, Inst, Kernel, Op, Operand, Place, Reg};
@@ -19,7 +20,7 @@ use lens_kernels::code::{self, ArrayId, Atomic, CalleeId, DeviceOp, Id, Inst, Ke
 use rustc_hash::FxHashMap;
 
 use self::control::{is_tight, only_stores};
-use crate::vector::{self, Formulas, Mentions, Plan};
+use crate::vector::{self, Formulas, Mentions, StripPlan};
 
 /// Data that compiled code points to, and that must live as long as it does.
 #[derive(Default)]
@@ -34,7 +35,7 @@ pub struct Emitter<'a, 'f> {
     /// Of the whole function.
     pub mentions: Mentions,
     /// By a loop's index.
-    pub plans: RefCell<FxHashMap<Reg, Option<Rc<Plan>>>>,
+    pub plans: RefCell<FxHashMap<Reg, Option<Rc<StripPlan>>>>,
     pub formulas: Formulas,
     /// For the first register of a packed value, the longest chain of instructions that it waits for.
     pub chains: SecondaryMap<Value, u8>,
@@ -43,6 +44,8 @@ pub struct Emitter<'a, 'f> {
     /// Where a `Break` goes, innermost last.
     pub exits: Vec<Block>,
     unit: Unit<'a>,
+    joins: EntitySet<Reg>,
+    /// Of registers and of joins.
     values: SecondaryMap<Reg, Option<Value>>,
     cells: SecondaryMap<Reg, Option<Variable>>,
     arrays: PrimaryMap<ArrayId, Value>,
@@ -108,7 +111,10 @@ pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -
     };
     let (values, cells, arrays, exits, plans, formulas, chains, attachments, imports) = Default::default();
     let (mentions, is_vectorising) = (Mentions::count(&function.body), false);
+    let mut joins = EntitySet::new();
+    join::find_joins(&function.body, &mentions, &mut joins);
     let mut e = Emitter {
+        joins,
         b,
         function,
         mentions,
@@ -170,6 +176,11 @@ impl Emitter<'_, '_> {
             Op::Prim(op, args) => {
                 let values: Vec<Value> = args.iter().map(|&arg| self.value(arg)).collect();
                 self.prim(*op, args, &values)
+            }
+            Op::Get(cell) if self.joins.contains(*cell) => self.value(Operand::Reg(*cell)),
+            Op::Set(cell, value) if self.joins.contains(*cell) => {
+                let value = self.value(*value);
+                return self.bind(*cell, value);
             }
             Op::Get(cell) => {
                 let cell = self.cell(*cell);

@@ -24,7 +24,7 @@ use lens_kernels::code::{ArrayId, DeviceOp, For, Inst, Op, Operand, Reg, walk};
 pub use self::formula::Formulas;
 use self::packed::{Packed, registers, vector_of};
 use self::plan::Shape;
-pub use self::plan::{Plan, plan};
+pub use self::plan::{StripPlan, plan};
 pub use self::survey::Mentions;
 use crate::emit::Emitter;
 
@@ -57,7 +57,7 @@ enum Wide {
 }
 
 struct Strip<'p> {
-    plan: &'p Plan,
+    plan: &'p StripPlan,
     values: SecondaryMap<Reg, Option<Wide>>,
     cells: SecondaryMap<Reg, Vec<Variable>>,
     /// Where the interleaved copies of an iteration's own arrays are.
@@ -67,7 +67,7 @@ struct Strip<'p> {
 }
 
 /// Runs strips while they fit, and scalar code for what is left and for a strip that gave up.
-pub fn emit(e: &mut Emitter, plan: &Plan, index: Reg, range: &For) {
+pub fn emit(e: &mut Emitter, plan: &StripPlan, index: Reg, range: &For) {
     let [start, head, give_up, gather, scalar, resume, after] = [(); 7].map(|()| e.b.create_block());
     let (values, cells, arrays) = Default::default();
     let mut strip = Strip { plan, values, cells, arrays, mask: None, give_up };
@@ -216,6 +216,11 @@ impl Strip<'_> {
                 return e.jump_if(fails, self.give_up);
             }
             Op::If(condition, then, otherwise) if !is_uniform(condition) => {
+                // The first arm blends with these. Without a value, Cranelift would look for one in all earlier blocks.
+                for cell in e.joins_of(then) {
+                    let zeros = self.packed(e, Operand::Const(Scalar::zero(e.prim_of(Operand::Reg(cell)))));
+                    self.set(e, cell, &zeros);
+                }
                 let masks = [true, false].map(|value| self.lanes_where(e, *condition, value));
                 return masks.into_iter().zip([then, otherwise]).for_each(|(mask, arm)| self.masked(e, mask, arm));
             }

@@ -22,7 +22,7 @@ pub enum Shape {
 }
 
 #[derive(Default)]
-pub struct Plan {
+pub struct StripPlan {
     pub lanes: usize,
     /// Of registers and of cells.
     pub shapes: SecondaryMap<Reg, Shape>,
@@ -36,7 +36,7 @@ pub struct Plan {
     relative_cost: f64,
 }
 
-impl Plan {
+impl StripPlan {
     pub fn shape(&self, operand: Operand) -> Shape {
         operand.as_reg().map_or(Shape::Uniform, |reg| self.shapes[reg])
     }
@@ -99,6 +99,8 @@ const TRIPS: u64 = 16;
 pub const LANES: usize = lens_kernels::FEWEST_LANES as usize;
 /// Beyond this many instructions, compiling the body twice takes longer than it is likely to save.
 const MAX_INSTRUCTIONS: usize = 4000;
+/// A mask keeps its registers through all the code inside it, and few lanes are left under this many.
+const MAX_MASKS: u32 = 32;
 /// What starting and ending its strips adds to an inner loop, as a share of its scalar cost.
 const INNER_OVERHEAD: f64 = 0.25;
 /// What a loop costs whose iterations each wait for the one before, which lanes then do together.
@@ -114,7 +116,7 @@ const SMALL_STRIDE: i64 = 1 << 20;
 
 struct Planner<'a, 'f> {
     e: &'a Emitter<'a, 'f>,
-    plan: Plan,
+    plan: StripPlan,
     /// The 64-bit integers among these are wanted lane by lane in the end.
     addressing: EntitySet<Reg>,
     /// The registers that an inner loop changes.
@@ -142,13 +144,15 @@ struct Context<'a> {
     is_in_loop: bool,
     /// Some lanes may be switched off.
     is_masked: bool,
+    /// How many enclosing branches the lanes may take differently.
+    branches: u32,
     /// Of the code that the innermost mask applies to. A cell that lives only there need not keep what it had.
     under_mask: Option<&'a Mentions>,
     /// All lanes that run the innermost loop's iteration come here, so they can leave it together.
     can_leave: bool,
 }
 
-pub fn plan(e: &Emitter, index: Reg, range: &For) -> Option<Rc<Plan>> {
+pub fn plan(e: &Emitter, index: Reg, range: &For) -> Option<Rc<StripPlan>> {
     let known = e.plans.borrow().get(&index).cloned();
     known.unwrap_or_else(|| {
         let plan = make_plan(e, index, range).map(Rc::new);
@@ -156,7 +160,7 @@ pub fn plan(e: &Emitter, index: Reg, range: &For) -> Option<Rc<Plan>> {
     })
 }
 
-fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<Plan> {
+fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<StripPlan> {
     let unit = Operand::Const(1i64.into());
     if !range.independent || range.step != unit || matches!(range.to, Operand::Const(to) if to.i64() < LANES as i64) {
         return None;
@@ -170,7 +174,7 @@ fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<Plan> {
     let (reductions, owners) = (survey::reductions(e, body, &inside)?, Owners::of(e, body, &inside));
     let mut planner = Planner {
         e,
-        plan: Plan { reductions, owners, ..Plan::default() },
+        plan: StripPlan { reductions, owners, ..StripPlan::default() },
         addressing: survey::addressing(body),
         moving: EntitySet::new(),
         is_stale: true,
@@ -188,7 +192,14 @@ fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<Plan> {
         (planner.has_stored, planner.cost) = (false, Cost::default());
         planner.body(
             body,
-            Context { weight: 1.0, is_in_loop: false, is_masked: false, under_mask: None, can_leave: false },
+            Context {
+                weight: 1.0,
+                is_in_loop: false,
+                is_masked: false,
+                branches: 0,
+                under_mask: None,
+                can_leave: false,
+            },
         )?;
     }
 
@@ -211,7 +222,7 @@ fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<Plan> {
         _ => LANES,
     };
     let most = if let Operand::Const(to) = range.to { 1 << to.i64().ilog2() } else { lanes };
-    Some(Plan { lanes: lanes.min(most), relative_cost: cost.vector / cost.scalar, ..plan })
+    Some(StripPlan { lanes: lanes.min(most), relative_cost: cost.vector / cost.scalar, ..plan })
 }
 
 impl Planner<'_, '_> {
@@ -278,12 +289,14 @@ impl Planner<'_, '_> {
     }
 
     fn masked(&mut self, arm: &[Inst], outer: Context) -> Option<()> {
+        (outer.branches < MAX_MASKS).then_some(())?;
         let inside = arm.iter().any(|inst| matches!(inst.op, Op::For(_) | Op::Loop(_))).then(|| Mentions::count(arm));
         self.body(
             arm,
             Context {
                 weight: outer.weight * 0.75,
                 is_masked: true,
+                branches: outer.branches + 1,
                 under_mask: inside.as_ref(),
                 can_leave: false,
                 ..outer
@@ -314,6 +327,7 @@ impl Planner<'_, '_> {
             is_masked: outer.is_masked || diverges,
             under_mask: inside.as_ref().or(outer.under_mask),
             can_leave: true,
+            ..outer
         };
         self.spend(context, 1, 1);
         body.iter()
