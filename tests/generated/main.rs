@@ -55,7 +55,8 @@ fn every_version_agrees_on_the_cpu() {
 
 fn kernels(expanded: &Program, target: Target) -> lens_kernels::host::Program {
     let mut options = lens_kernels::Options::default();
-    options.on_cpu = target == Target::Multicore;
+    options.processor =
+        if target == Target::Multicore { lens_kernels::Processor::CPU } else { lens_kernels::Processor::GPU };
     lens_kernels::generate(expanded, &options).program
 }
 

@@ -1,12 +1,14 @@
 //! Entry points, and what the compiler makes of each.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use lens_ir::{Origin, Signature};
-use lens_kernels::{Generated, Options};
+use lens_kernels::code::Kernel;
+use lens_kernels::{Generated, Options, Processor, Remark, Site, SiteCode, generate_by_sites};
 use lens_passes::expand::{ExpandRemark, Expansion};
-use lens_passes::{Compiled, FailureKind, RemarkKind, Stage, Target};
+use lens_passes::{Compiled, FailureKind, RemarkKind, Stage, Target, cancellable};
 use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points, has_errors, program_files};
 use lens_spirv::Features;
 use lens_syntax::{NodeId, SmolStr};
@@ -106,6 +108,12 @@ impl Entry {
         })
     }
 
+    /// Why its kernels have the algorithms that they have.
+    pub(crate) fn algorithms<'db>(&self, db: &'db Database) -> Result<&'db [Remark], FailureReport> {
+        self.code(db, Stage::Expand)?;
+        contain_panic(|| Ok(algorithms(db, self.def, self.target).as_slice()))
+    }
+
     /// What its kernels need of a GPU, in all code versions together.
     pub(crate) fn needs<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Features, FailureReport> {
         self.on_cpu(false).kernels(db, options)?;
@@ -116,14 +124,41 @@ impl Entry {
 #[salsa::tracked]
 fn needs(db: &dyn lens_semantics::Db, entry: Def, options: Options) -> Features {
     let kernels = generate(db, entry, Target::Gpu, options).iter().flat_map(|it| it.program.kernels.values());
-    kernels.flat_map(|kernel| lens_spirv::compile(&kernel.code, &Default::default()).needs).collect()
+    kernels.flat_map(|kernel| kernel_needs(db, kernel.code.clone(), ())).copied().collect()
 }
 
 #[salsa::tracked]
-fn generate(db: &dyn lens_semantics::Db, entry: Def, target: Target, mut options: Options) -> Option<Generated> {
-    options.on_cpu = target == Target::Multicore;
+fn kernel_needs(db: &dyn lens_semantics::Db, kernel: Arc<Kernel>, (): ()) -> Features {
+    cancellable(db, |cancel| lens_spirv::needs(&kernel, cancel))
+}
+
+#[salsa::tracked]
+fn generate(db: &dyn lens_semantics::Db, entry: Def, target: Target, options: Options) -> Option<Generated> {
     let expanded = lens_passes::compile(db, entry, target, Stage::Expand).ok()?;
-    Some(lens_kernels::generate(&expanded.program, &options))
+    let (options, remembered) = (for_target(options, target), |site| generated_site(db, Arc::new(site), ()).clone());
+    Some(cancellable(db, |cancel| generate_by_sites(&expanded.program, &options, cancel, &remembered)))
+}
+
+#[salsa::tracked]
+fn algorithms(db: &dyn lens_semantics::Db, entry: Def, target: Target) -> Vec<Remark> {
+    let Ok(expanded) = lens_passes::compile(db, entry, target, Stage::Expand) else { return Vec::new() };
+    let (options, remembered) =
+        (for_target(Options::default(), target), |site| generated_site(db, Arc::new(site), ()).clone());
+    cancellable(db, |cancel| lens_kernels::remarks(&expanded.program, &options, cancel, &remembered))
+}
+
+fn for_target(mut options: Options, target: Target) -> Options {
+    options.processor = match target {
+        Target::Gpu => Processor::GPU,
+        Target::Multicore => Processor::CPU,
+    };
+    options
+}
+
+/// Keyed by content, so an edit generates only the kernels whose code it changes.
+#[salsa::tracked(no_eq)]
+fn generated_site(db: &dyn lens_semantics::Db, site: Arc<Site>, (): ()) -> Arc<SiteCode> {
+    cancellable(db, |cancel| Arc::new(site.generate(cancel)))
 }
 
 impl<'db> Code<'db> {

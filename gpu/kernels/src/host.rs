@@ -208,6 +208,16 @@ impl HostOp {
         operands.into_iter().for_each(|operand| operand.visit(visit));
     }
 
+    pub(crate) fn origin_mut(&mut self) -> Option<&mut Origin> {
+        match self {
+            HostOp::Alloc { origin, .. }
+            | HostOp::Copy(Copy { origin, .. })
+            | HostOp::Choose { origin, .. }
+            | HostOp::Fail { origin, .. } => Some(origin),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_pure(&self) -> bool {
         use HostOp::*;
         matches!(self, Param(..) | Limit(_) | Status | Alloc { .. } | Constant(_) | Global(_))

@@ -5,8 +5,8 @@
 //! gives the reason for each. What only the host can do is in [`host`], and [`math`] has the functions that devices
 //! lack.
 //!
-//! A kernel is closed and holds no names or origins, so devices can key compiled code by it. Nothing here knows a
-//! particular device: sizes that depend on one are limits that the host program asks for as it runs.
+//! A kernel is closed and holds no names or origins, so devices can key compiled code by it. A [`Processor`] is all that is
+//! known of the device: sizes that depend on a particular one are limits that the host program asks for.
 
 mod build;
 pub mod code;
@@ -19,7 +19,8 @@ mod print;
 
 pub use build::{Array, Builder, Cell, Closure, Like, Loc, Val};
 pub use generate::{
-    Algorithm, FEWEST_LANES, Generated, InvalidChoice, Options, Remark, TASKS_PER_CORE, generate, kernel_names,
+    Algorithm, FEWEST_LANES, GenerateSite, Generated, InvalidChoice, Options, Processor, Remark, Site, SiteCode,
+    TASKS_PER_CORE, generate, generate_by_sites, kernel_names, remarks,
 };
 pub use notes::{CalleeNotes, Notes};
 pub use print::print;

@@ -65,6 +65,18 @@ impl Notes {
         self.chains[chain].first().copied().unwrap_or(Origin::NONE)
     }
 
+    /// The same under another numbering of origins.
+    pub(crate) fn relinked(&self, origin: &dyn Fn(Origin) -> Origin) -> Notes {
+        let callee =
+            |callee: &CalleeNotes| CalleeNotes { name: callee.name.clone(), notes: callee.notes.relinked(origin) };
+        Notes {
+            regs: self.regs.clone(),
+            insts: self.insts.clone(),
+            chains: self.chains.values().map(|chain| chain.iter().copied().map(origin).collect()).collect(),
+            callees: self.callees.values().map(callee).collect(),
+        }
+    }
+
     /// Notes a further register, which stands for one of another function.
     pub(crate) fn adopt_reg(&mut self, other: &Notes, reg: Reg) {
         let RegNote { name, chain } = other.regs[reg].clone();

@@ -39,14 +39,14 @@ fn a_map_with_a_check_reads_as_its_source_does() {
           block_size: i64 = device.block_size
           block_count: i64 = device.block_count
           mem: block = alloc(%2 * 4)
-          %17: i64 = max(min(%2, (block_size * block_count) * 4), %2 // 8)
-          %21: i64 = min(65535, (%17 + (block_size - 1)) // block_size)
-          %12: i64 = ((%2 * 8) + (min(%0, %2) * 4)) + (%2 * 4)
-          if 0 < %21 {
+          %7 := 0
+          earlier_checks: i32 = %7
+          %19: i64 = max(min(%2, (block_size * block_count) * 4), %2 // 8)
+          %23: i64 = min(65535, (%19 + (block_size - 1)) // block_size)
+          %14: i64 = ((%2 * 8) + (min(%0, %2) * 4)) + (%2 * 4)
+          if 0 < %23 {
             status: block = device.status
-            %24 := 0
-            earlier_checks: i32 = %24
-            launch main.map#1<block_size>(status, %2, is_mem, %0, xs_mem, mem, earlier_checks) on %21 blocks, moving %12 bytes
+            launch main.map#1<block_size>(status, %2, is_mem, %0, xs_mem, mem, earlier_checks) on %23 blocks, moving %14 bytes
             release status
           }
           release xs_mem
@@ -303,4 +303,19 @@ fn the_origin_of_an_inlined_instruction_goes_on_through_its_calls() {
     };
     assert_eq!((read, outer), (same_read, same_outer));
     assert_ne!(first_call, second_call);
+}
+
+#[test]
+fn generation_and_printing_poll_their_token_within_one_long_kernel() {
+    let steps = (0..500).map(|number| format!("let i = xs[i] ^ {number}")).join("\n");
+    let db = Fixture::new(&format!("entry main (xs: []i64) = map (\\i -> {steps} in i) xs"));
+    let expanded = compile(&db, db.entry("main"), Target::Gpu, Stage::Expand)
+        .unwrap_or_else(|failure| panic!("{}", failure.message));
+    let polls = std::cell::Cell::new(0);
+    let cancel = Cancel(&|| polls.set(polls.get() + 1));
+    let generate = |site: lens_kernels::Site| site.generate(cancel).into();
+    let program = lens_kernels::generate_by_sites(&expanded.program, &Options::default(), cancel, &generate).program;
+    assert!(polls.take() > 20);
+    print(&program, cancel);
+    assert!(polls.take() > 20);
 }

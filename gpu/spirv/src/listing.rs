@@ -1,6 +1,7 @@
 //! A module as text that `spirv-as` reads, with names for its ids and a source for each line.
 
-use itertools::Itertools;
+use std::fmt;
+
 use lens_ir::{Cancel, Listing, Origin, Scalar};
 use lens_kernels::code::CalleeId;
 use lens_kernels::host::NamedKernel;
@@ -104,18 +105,27 @@ impl Names {
         Some(Scalar::from_bits(self.prims[&inst.result_type?], bits))
     }
 
-    fn line(&self, inst: &Instruction) -> String {
-        let id = |id| format!("%{}", self.name(id));
-        let operands = inst.operands.iter().map(|operand| match (operand, self.constant(inst)) {
-            (_, Some(value)) => literal(value),
-            (&Operand::LiteralExtInstInteger(code), _) => {
-                format!("{:?}", GlslStd450Op::from_u32(code).expect("we import one instruction set"))
+    fn line(&self, inst: &Instruction) -> impl fmt::Display {
+        let id = |f: &mut fmt::Formatter, before: &str, id: Word| match self.names.get(&id) {
+            Some(name) => write!(f, "{before}%{name}"),
+            None => write!(f, "{before}%{id}"),
+        };
+        fmt::from_fn(move |f| {
+            if let Some(result) = inst.result_id {
+                id(f, "", result)?;
+                f.write_str(" = ")?;
             }
-            _ => operand.id_ref_any().map_or_else(|| operand.disassemble(), id),
-        });
-        let result = inst.result_id.map(|result| id(result) + " =");
-        let head = [result, Some(format!("Op{}", inst.class.opname)), inst.result_type.map(id)];
-        head.into_iter().flatten().chain(operands).join(" ")
+            write!(f, "Op{}", inst.class.opname)?;
+            inst.result_type.map_or(Ok(()), |ty| id(f, " ", ty))?;
+            inst.operands.iter().try_for_each(|operand| match (operand, operand.id_ref_any()) {
+                (_, Some(named)) => id(f, " ", named),
+                _ if let Some(value) = self.constant(inst) => write!(f, " {}", literal(value)),
+                (&Operand::LiteralExtInstInteger(code), _) => {
+                    write!(f, " {:?}", GlslStd450Op::from_u32(code).expect("we import one instruction set"))
+                }
+                _ => write!(f, " {}", operand.disassemble()),
+            })
+        })
     }
 }
 

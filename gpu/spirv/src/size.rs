@@ -36,3 +36,31 @@ fn instructions(function: &Function, of_callee: impl Fn(CalleeId) -> u64) -> u64
     });
     count
 }
+
+#[cfg(test)]
+mod tests {
+    use lens_kernels::code::Type;
+    use lens_syntax::Prim;
+
+    use super::*;
+
+    /// Each callee calls the one before twice.
+    fn doubling_chain(length: usize) -> Kernel {
+        let (function, _) = Function::build(&[Type::Block], |b, blocks| {
+            let params = [Prim::I32.into()];
+            let first = b.define("first", &params, |args| vec![args[0] * 3]);
+            let last = (0..length)
+                .fold(first, |inner, _| b.define("next", &params, |args| b.call(inner, &b.call(inner, args))));
+            let element = blocks[0].elements(Prim::I32).first();
+            element.set(b.call(last, &[element.get()])[0]);
+            Vec::new()
+        });
+        Kernel { function, constants: 1 }
+    }
+
+    #[test]
+    fn a_kernel_is_refused_by_its_size_with_every_call_inlined() {
+        assert_eq!(lacking_room(&doubling_chain(10)), None);
+        assert!(lacking_room(&doubling_chain(100)).is_some_and(|room| room.starts_with("function calls")));
+    }
+}

@@ -93,13 +93,13 @@ impl NoteWriter<'_> {
     }
 
     fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
-        let Ok(generated) = self.entry.kernels(self.db, &Default::default()) else { return };
+        let Ok(remarks) = self.entry.algorithms(self.db) else { return };
         let positions = self
             .algorithm_remarks
-            .get_or_init(|| generated.remarks.iter().map(|remark| remark.kernel.clone()).zip(0..).into_group_map());
+            .get_or_init(|| remarks.iter().map(|remark| remark.kernel.clone()).zip(0..).into_group_map());
         let mut users_by_text = IndexMap::<String, IndexSet<String>>::new();
         for &position in kernels.iter().filter_map(|&kernel| positions.get(kernel)).flatten().sorted() {
-            let remark = &generated.remarks[position];
+            let remark = &remarks[position];
             users_by_text.entry(remark.to_string()).or_default().insert(format!("`{}`", remark.kernel));
         }
         for (text, users) in users_by_text {

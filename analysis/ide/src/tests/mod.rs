@@ -3,6 +3,7 @@
 mod actions;
 mod explorer;
 mod hovers;
+mod kernels;
 mod overviews;
 mod profiles;
 

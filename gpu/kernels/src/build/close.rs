@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
 use lens_ir::deep;
-use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
 use super::State;
 use crate::code::{Base, Body, Function, Inst, Op, Reg, walk_mut};
@@ -42,6 +41,8 @@ pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Functio
     for chain in inst_chains.values_mut().chain(reg_notes.values_mut().map(|note| &mut note.chain)) {
         *chain = *new_chains.entry(*chain).or_insert_with(|| chains.push(state.chains[chain.index()].clone()));
     }
+    regs.shrink_to_fit();
+    reg_notes.shrink_to_fit();
     let notes = Notes { regs: Arc::new(reg_notes), insts: Arc::new(inst_chains), chains, callees: PrimaryMap::new() };
     (Function { params, regs, arrays, body, ..Function::default() }, notes, free)
 }
@@ -52,32 +53,35 @@ pub(crate) fn remove_dead_code(body: &mut Body) {
 }
 
 /// The registers that an effect or the flow of control depends on.
-fn needed(body: &mut Body) -> FxHashSet<Reg> {
-    let mut sources: FxHashMap<Reg, SmallVec<[Reg; 4]>> = FxHashMap::default();
+fn needed(body: &mut Body) -> EntitySet<Reg> {
+    // Each register's sources are a chain through `links`, which saves an allocation for each.
+    let (mut latest, mut links) = (FxHashMap::<Reg, usize>::default(), Vec::<(Reg, Option<usize>)>::new());
+    let mut depends = |reg: Reg, source: Reg| links.push((source, latest.insert(reg, links.len())));
     let mut pending = Vec::new();
     walk_mut(body, &mut |Inst { results, op, .. }| match op {
-        Op::Set(cell, value) => sources.entry(*cell).or_default().extend(value.as_reg()),
-        _ if op.is_pure() => {
-            op.visit_regs(&mut |reg| results.iter().for_each(|&result| sources.entry(result).or_default().push(*reg)));
-        }
+        Op::Set(cell, value) => value.as_reg().into_iter().for_each(|source| depends(*cell, source)),
+        _ if op.is_pure() => op.visit_regs(&mut |reg| results.iter().for_each(|&result| depends(result, *reg))),
         _ => op.visit_regs(&mut |reg| pending.push(*reg)),
     });
-    let mut needed = FxHashSet::default();
+    let mut needed = EntitySet::new();
     while let Some(reg) = pending.pop() {
-        if needed.insert(reg) {
-            pending.extend(sources.remove(&reg).into_iter().flatten());
+        let mut link = if needed.insert(reg) { latest.get(&reg).copied() } else { None };
+        while let Some((source, earlier)) = link.map(|position| links[position]) {
+            pending.push(source);
+            link = earlier;
         }
     }
     needed
 }
 
-fn prune(body: &mut Body, needed: &FxHashSet<Reg>) {
+fn prune(body: &mut Body, needed: &EntitySet<Reg>) {
     body.retain_mut(|Inst { results, op, .. }| {
         op.bodies_mut().for_each(|body| deep(|| prune(body, needed)));
         match op {
-            Op::Set(cell, _) => needed.contains(cell),
+            Op::Set(cell, _) => needed.contains(*cell),
             Op::If(..) | Op::For(_) => op.bodies().any(|body| !body.is_empty()),
-            _ => !op.is_pure() || results.iter().any(|result| needed.contains(result)),
+            _ => !op.is_pure() || results.iter().any(|&result| needed.contains(result)),
         }
     });
+    body.shrink_to_fit();
 }

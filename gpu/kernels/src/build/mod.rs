@@ -5,6 +5,7 @@
 //! launches it, and simply uses that function's values: closing it turns them into parameters.
 
 mod close;
+mod splice;
 mod value;
 
 use std::cell::RefCell;
@@ -57,6 +58,11 @@ impl State {
             let origins = std::iter::once(self.origin).chain(self.callers.iter().rev().copied());
             ChainId::new(self.chains.insert_full(origins.filter(|&origin| origin != Origin::NONE).collect()).0)
         })
+    }
+
+    fn callers_mut(&mut self) -> &mut Vec<Origin> {
+        self.chain = None;
+        &mut self.callers
     }
 
     fn inst(&mut self, results: SmallVec<[Reg; 1]>, op: Op) -> Inst {
@@ -130,7 +136,12 @@ impl Builder {
         if let Some(simpler) = value::simplify(op, args) {
             return simpler;
         }
-        let key = (op, operands(args));
+        self.shared_prim(op, operands(args), op.result(args[op.typed_operand()].prim()))
+    }
+
+    /// The register that already holds this, or else a new one.
+    fn shared_prim(&self, op: PrimOp, args: Operands, result: Prim) -> Val<'_> {
+        let key = (op, args);
         let known = {
             let state = self.0.borrow();
             state.scope.known.get(&key).or_else(|| state.host.as_ref()?.known.get(&key)).copied()
@@ -138,7 +149,7 @@ impl Builder {
         if let Some(reg) = known {
             return self.val(reg);
         }
-        let result = self.compute(op.result(args[op.typed_operand()].prim()), Op::Prim(op, key.1.clone()));
+        let result = self.compute(result, Op::Prim(op, key.1.clone()));
         let scope = &mut self.0.borrow_mut().scope;
         scope.known.insert(key.clone(), result.reg());
         scope.learnt.push(key);
@@ -235,8 +246,7 @@ impl Builder {
     ) -> CalleeId {
         let (scope, host, callers) = {
             let state = &mut *self.0.borrow_mut();
-            state.chain = None;
-            (take(&mut state.scope), state.host.replace(Scope::default()), take(&mut state.callers))
+            (take(&mut state.scope), state.host.replace(Scope::default()), take(state.callers_mut()))
         };
         let origin = self.origin();
         let params: Vec<Val> = params.iter().map(|&ty| self.param(ty)).collect();
@@ -345,16 +355,16 @@ impl Builder {
     /// Sets where the code that follows comes from, and gives the previous origin.
     pub fn set_origin(&self, origin: Origin) -> Origin {
         let state = &mut *self.0.borrow_mut();
-        state.chain = None;
+        state.chain = state.chain.filter(|_| state.origin == origin);
         replace(&mut state.origin, origin)
     }
 
     /// Builds code in place of a call, which is where the current origin is.
     pub fn inlining(&self, build: impl FnOnce()) {
         let call = self.set_origin(Origin::NONE);
-        self.0.borrow_mut().callers.push(call);
+        self.0.borrow_mut().callers_mut().push(call);
         deep(build);
-        self.0.borrow_mut().callers.pop();
+        self.0.borrow_mut().callers_mut().pop();
         self.set_origin(call);
     }
 

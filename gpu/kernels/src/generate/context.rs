@@ -11,7 +11,7 @@ use super::launch::OpenKernel;
 use super::remark::{Algorithm, Remark};
 use super::soac::Writer;
 use super::view::{Dim, Item, View};
-use super::{Generator, Options};
+use super::{Generator, Options, Processor};
 use crate::code::Type;
 use crate::host::HostOp;
 use crate::{Array, Builder, Val};
@@ -23,7 +23,9 @@ pub struct Cx<'b> {
     pub generator: &'b Generator<'b>,
     pub function: FunctionId,
     /// The host's statement that this code belongs to.
-    pub site: Option<(FunctionId, StmId)>,
+    pub site: Option<StmId>,
+    /// How many checks the kernels of earlier sites have.
+    pub earlier_checks: Option<Val<'b>>,
     pub runner: Runner,
     kernel: Option<Rc<OpenKernel<'b>>>,
     /// Where a failed check leaves word, unless it ends the kernel or the program at once.
@@ -65,6 +67,7 @@ impl<'b> Cx<'b> {
             generator,
             function,
             site: None,
+            earlier_checks: None,
             runner: Runner::Host,
             kernel: None,
             failure: None,
@@ -105,25 +108,24 @@ impl<'b> Cx<'b> {
         self.generator.options
     }
 
+    pub fn processor(&self) -> &'b Processor {
+        &self.generator.options.processor
+    }
+
     pub fn site_id(&self) -> StmId {
-        self.site.expect("kernels belong to a statement").1
+        self.site.expect("kernels belong to a statement")
     }
 
     pub fn site_statement(&self) -> &'b ir::Stm {
         &self.f[self.site_id()]
     }
 
-    /// The name of the kernels that the current host statement launches.
-    pub fn site_name(&self) -> &'b smol_str::SmolStr {
-        &self.generator.names[&self.site.expect("kernels belong to a statement")]
-    }
-
     pub fn remark(&self, algorithm: Algorithm, reason: &'static str) {
-        let remark = Remark { origin: self.b.origin(), kernel: self.site_name().clone(), algorithm, reason };
+        let remark = Remark { origin: self.b.origin(), kernel: Default::default(), algorithm, reason };
         if let Some(kernel) = &self.kernel {
             kernel.choices.borrow_mut().push(remark.to_string());
         }
-        let mut remarks = self.generator.remarks.borrow_mut();
+        let remarks = &mut self.generator.output.borrow_mut().remarks;
         if remarks.last() != Some(&remark) {
             remarks.push(remark);
         }
@@ -167,10 +169,14 @@ impl<'b> Cx<'b> {
         self.bindings.borrow_mut().insert(var, binding);
     }
 
+    pub fn find_binding(&self, var: Var) -> Option<Binding<'b>> {
+        self.bindings.borrow().get(&var).cloned()
+    }
+
     #[track_caller]
     pub fn binding(&self, var: Var) -> Binding<'b> {
-        match self.bindings.borrow().get(&var) {
-            Some(binding) => binding.clone(),
+        match self.find_binding(var) {
+            Some(binding) => binding,
             None => panic!("{var} `{}` of {} is used before it is bound", self.f[var].name, self.f.name),
         }
     }

@@ -46,7 +46,7 @@ impl<'b> Cx<'b> {
             }
             _ => false,
         };
-        (!self.options().on_cpu || may_fail_under_lock()) && self.can_fail_at(site)
+        (!self.processor().runs_tasks() || may_fail_under_lock()) && self.can_fail_at(site)
     }
 
     pub fn return_after_failure(&self, has_barriers: bool) {

@@ -25,7 +25,7 @@ pub struct Grid<'b> {
     pub block_size: Val<'b>,
 }
 
-pub struct Launch<'b> {
+pub struct Dispatch<'b> {
     /// What distinguishes it from the statement's other kernels. It is empty for the main one.
     pub phase: &'static str,
     pub grid: Grid<'b>,
@@ -83,8 +83,9 @@ impl<'b> Cx<'b> {
     }
 
     /// Runs `body` on every thread of the grid, unless that has no blocks.
-    pub fn launch(&self, launch: Launch<'b>, body: impl FnOnce(&Cx<'b>)) {
-        let (b, Launch { phase, grid, has_barriers, bytes }) = (self.b, launch);
+    pub fn launch(&self, launch: Dispatch<'b>, body: impl FnOnce(&Cx<'b>)) {
+        let (b, Dispatch { phase, grid, has_barriers, bytes }) = (self.b, launch);
+        self.generator.cancel.poll();
         b.when(grid.blocks.gt(0), || {
             let status = b.host(&[Type::Block], HostOp::Status)[0].named("status");
             let (mut work, mut choices) = (Vec::new(), Vec::new());
@@ -95,19 +96,18 @@ impl<'b> Cx<'b> {
                 cx.return_after_failure(has_barriers);
                 body(&cx);
                 cx.report_failure();
-                self.generator.checks.borrow_mut().extend(cx.kernel().checks.take());
+                self.generator.output.borrow_mut().checks.extend(cx.kernel().checks.take());
                 work = cx.kernel().work.take().with_callees(cx.kernel().callees.take().estimates);
                 choices = cx.kernel().choices.take();
             });
             if work.is_empty() {
                 work.push((b.origin(), 1));
             }
-            let name = self.site_name();
-            let name = if phase.is_empty() { name.clone() } else { format_smolstr!("{name}.{phase}") };
+            let name = if phase.is_empty() { Default::default() } else { format_smolstr!(".{phase}") };
             let code = Arc::new(closure.kernel);
             let kernel = NamedKernel { name, code, notes: closure.notes, origin: b.origin(), work, choices };
             let launch = host::Launch {
-                kernel: self.generator.kernels.borrow_mut().push(kernel),
+                kernel: self.generator.output.borrow_mut().kernels.push(kernel),
                 blocks: grid.blocks.operand,
                 constants: closure.constants,
                 args: closure.args,
@@ -121,7 +121,8 @@ impl<'b> Cx<'b> {
         let b = self.b;
         let (lanes, lane) = (b.specialised(block_size).named("lanes"), b.id(Id::Lane));
         let (block, blocks) = (b.id(Id::Block), b.id(Id::Blocks));
-        let earlier = b.number(Prim::I32, self.generator.checks.borrow().len());
+        let earlier = self.earlier_checks.expect("kernels belong to a site");
+        let own_checks = self.generator.output.borrow().checks.len();
         OpenKernel {
             block_size,
             lanes,
@@ -137,8 +138,7 @@ impl<'b> Cx<'b> {
             callees: RefCell::new(Callees::of_site(self)),
             alarm: notes_failures.then(|| b.shared(Prim::Bool, self.int(1))),
             status,
-            // As a parameter, the number stays out of the kernel's content.
-            earlier_checks: b.on_host(|| b.cell(earlier).get().named("earlier_checks")),
+            earlier_checks: b.on_host(|| (earlier + own_checks).named("earlier_checks")),
             checks: RefCell::default(),
         }
     }

@@ -6,10 +6,11 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, VariantNames};
 
+use super::Processor;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
-    /// Whether the kernels are for the CPU device, on which a block is one thread.
-    pub on_cpu: bool,
+    pub processor: Processor,
     pub(super) reduce: Option<Reduce>,
     pub(super) scan: Option<Scan>,
     pub(super) hist: Option<Hist>,

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::context::Cx;
-use super::launch::{Grid, Launch};
+use super::launch::{Dispatch, Grid};
 
 /// The outermost such loops, with names such as `main.loop#1`.
 pub fn outlined_loops(program: &Program) -> FxHashMap<(FunctionId, StmId), SmolStr> {
@@ -50,7 +50,7 @@ impl<'b> Cx<'b> {
             block.elements(prim).at(self.int((position * 8 / prim.bytes()) as i64))
         };
         let grid = Grid { blocks: self.int(1), block_size: self.int(1) };
-        self.launch(Launch { phase: "", grid, has_barriers: false, bytes: self.int(0) }, |cx| {
+        self.launch(Dispatch { phase: "", grid, has_barriers: false, bytes: self.int(0) }, |cx| {
             cx.statement(stm);
             scalars.iter().enumerate().for_each(|(position, &result)| word(position).set(cx.value(result)));
         });

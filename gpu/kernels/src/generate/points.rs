@@ -3,12 +3,10 @@
 use lens_ir::Prim;
 
 use super::context::{Cx, Runner};
-use super::launch::{Launch, WAVES};
+use super::launch::{Dispatch, WAVES};
 use crate::Val;
 use crate::host::Limit;
 
-/// A loop of at most this many iterations is unrolled, which lets a driver keep small arrays in registers.
-const UNROLLED: i64 = 16;
 /// Starting a thread costs about as much as a small point, so a thread takes several of those once the device is full.
 const SMALL_POINTS_PER_THREAD: i64 = 8;
 
@@ -19,7 +17,7 @@ pub struct Points<'b> {
 }
 
 /// What a kernel does, as far as sharing it out depends on that.
-pub struct Work<'a, 'b> {
+pub struct Workload<'a, 'b> {
     pub points: &'a Points<'b>,
     /// How many small steps a point takes, if the host can tell.
     pub effort: Option<Val<'b>>,
@@ -38,7 +36,7 @@ impl<'b> Points<'b> {
     }
 
     pub fn number(&self, point: &[Val<'b>]) -> Val<'b> {
-        point.iter().zip(&self.widths).fold(self.count.lit(0), |outer, (&index, &width)| outer * width + index)
+        row_major(self.count.lit(0), point, &self.widths)
     }
 
     /// The point with this row-major number.
@@ -49,6 +47,11 @@ impl<'b> Points<'b> {
         }
         point
     }
+}
+
+/// The position of a point among those of a space, in the type of `zero`.
+pub fn row_major<'b>(zero: Val<'b>, point: &[Val<'b>], widths: &[Val<'b>]) -> Val<'b> {
+    point.iter().zip(widths).fold(zero, |outer, (&index, &width)| outer * width + index)
 }
 
 /// The quotient and the remainder of an `i64` from 0 to `bound`, in a kernel.
@@ -87,8 +90,8 @@ impl<'b> Cx<'b> {
             Runner::Host => {
                 let points = Points::new(self, widths);
                 let (grid, bytes, effort) = (self.largest_grid(), points.count * bytes, Some(self.int(1)));
-                let work = Work { points: &points, effort, independent: true };
-                self.spread(Launch { phase: "", grid, has_barriers: false, bytes }, work, |_| {}, visit);
+                let work = Workload { points: &points, effort, independent: true };
+                self.spread(Dispatch { phase: "", grid, has_barriers: false, bytes }, work, |_| {}, visit);
             }
         }
     }
@@ -97,13 +100,13 @@ impl<'b> Cx<'b> {
     /// points.
     pub fn spread(
         &self,
-        launch: Launch<'b>,
-        work: Work<'_, 'b>,
+        launch: Dispatch<'b>,
+        work: Workload<'_, 'b>,
         start: impl FnOnce(&Cx<'b>),
         visit: impl FnOnce(&Cx<'b>, &[Val<'b>]),
     ) {
         let points = work.points;
-        let share = self.options().on_cpu.then(|| self.task_length(&work, launch.grid));
+        let share = self.processor().runs_tasks().then(|| self.task_length(&work, launch.grid));
         let threads = match share {
             Some(share) => points.count.div_ceil(share),
             None if work.effort.is_some() => {
@@ -112,7 +115,7 @@ impl<'b> Cx<'b> {
             }
             None => points.count,
         };
-        self.launch(Launch { grid: launch.grid.covering(threads), ..launch }, |cx| {
+        self.launch(Dispatch { grid: launch.grid.covering(threads), ..launch }, |cx| {
             start(cx);
             match share {
                 Some(share) => cx.run_task(&work, share, |point| visit(cx, point)),
@@ -154,7 +157,9 @@ impl<'b> Cx<'b> {
             self.nest(widths, point, visit);
         };
         match width.as_const() {
-            Some(known) if known.i64() <= UNROLLED && !self.options().on_cpu => self.b.unrolled(width, inner),
+            Some(known) if self.processor().longest_unrolled.is_some_and(|longest| known.i64() <= longest) => {
+                self.b.unrolled(width, inner)
+            }
             _ => self.b.span(width.lit(0), width, is_innermost, inner),
         }
     }

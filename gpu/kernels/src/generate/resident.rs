@@ -6,18 +6,24 @@
 use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, PrimaryMap};
+use itertools::Itertools;
 use lens_ir::deep;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Notes;
 use crate::build::remove_dead_code;
-use crate::code::{Base, Body, Function, Inst, Op, Operand, Place, Reg, walk_mut};
+use crate::code::{Base, Body, Function, Inst, Op, Operand, Place, Reg, walk, walk_mut};
 use crate::host::{HostOp, KernelId, Launch, NamedKernel};
 
 /// The most values that are tracked at once, which also bounds the code that a kernel gains.
 const MOST_PENDING: usize = 32;
 
 pub fn keep_scalars_on_device(host: &mut Function, notes: &Notes, kernels: &mut PrimaryMap<KernelId, NamedKernel>) {
+    let mut has_load = false;
+    walk(&host.body, &mut |inst| has_load |= matches!(inst.op, Op::Load(..)));
+    if !has_load {
+        return;
+    }
     let mut body = std::mem::take(&mut host.body);
     let needed = needed_by_host(&mut body);
     Mover { host, notes, kernels, needed, fresh: EntitySet::new(), pending: Vec::new() }.body(&mut body);
@@ -102,7 +108,8 @@ impl Mover<'_> {
             }
         }
         let (moved, kept): (Vec<_>, Vec<_>) = passed.clone().partition(|&(_, arg)| self.is_pending(arg));
-        if moved.is_empty() {
+        // A value can stand in for only one parameter.
+        if moved.is_empty() || !moved.iter().map(|(_, arg)| arg).all_unique() {
             return;
         }
         let mut in_kernel: FxHashMap<Reg, Reg> =

@@ -25,13 +25,14 @@ impl<'b> Cx<'b> {
         for &id in stms {
             let stm = &self.f[id];
             self.b.set_origin(if stm.origin == Origin::NONE { outer } else { stm.origin });
-            if self.runner == Runner::Host {
-                let cx = self.with(|cx| cx.site = Some((self.function, id)));
-                let is_kernel =
-                    matches!(stm.op, Op::Loop(_)) && self.generator.names.contains_key(&(self.function, id));
-                if is_kernel { cx.outline(stm) } else { cx.statement(stm) }
-            } else {
+            self.generator.cancel.poll_at(id.as_u32());
+            if self.runner != Runner::Host {
                 self.count_work(stm);
+                self.statement(stm);
+            } else if let Some((name, sites)) = self.generator.names.get(&(self.function, id)).zip(self.generator.sites)
+            {
+                self.site(id, name, sites);
+            } else {
                 self.statement(stm);
             }
         }
@@ -89,7 +90,6 @@ impl<'b> Cx<'b> {
         }
     }
 
-    /// On the CPU a remainder comes from its quotient, so that a program which wants both divides once.
     fn prim(&self, op: PrimOp, args: &[Val<'b>]) -> Val<'b> {
         let division = match op {
             PrimOp::Mod => PrimOp::Div,
@@ -97,7 +97,11 @@ impl<'b> Cx<'b> {
             _ => return self.b.prim(op, args),
         };
         let (x, y) = (args[0], args[1]);
-        if self.options().on_cpu && x.prim().is_integer() { x - x.binary(division, y) * y } else { x.binary(op, y) }
+        if self.processor().shares_divisions && x.prim().is_integer() {
+            x - x.binary(division, y) * y
+        } else {
+            x.binary(op, y)
+        }
     }
 
     fn subscripts(&self, slice: &[Subscript]) -> Vec<Val<'b>> {

@@ -6,13 +6,13 @@
 
 use super::context::Cx;
 use super::launch::Grid;
-use super::points::{Points, Work, divide};
+use super::points::{Points, Workload, divide};
 use crate::Val;
 use crate::host::Limit;
 
 /// The CPU device's [`Limit::BlockCount`] is this many times its cores.
 pub const TASKS_PER_CORE: u32 = 4;
-/// In the steps that [`Work::effort`] counts; a few microseconds.
+/// In the steps that [`Workload::effort`] counts; a few microseconds.
 pub const SMALLEST_TASK: i64 = 16384;
 /// A task that is not bound to a grid is cut this much finer still.
 const REFINEMENT: i64 = 4;
@@ -29,7 +29,7 @@ impl<'b> Cx<'b> {
     }
 
     /// How many points a task gets, so that the grid has a block for each.
-    pub fn task_length(&self, work: &Work<'_, 'b>, grid: Grid<'b>) -> Val<'b> {
+    pub fn task_length(&self, work: &Workload<'_, 'b>, grid: Grid<'b>) -> Val<'b> {
         let (count, busy) = (work.points.count, self.b.limit(Limit::BlockCount));
         let length = match work.effort {
             Some(effort) => count.div_ceil(grid.blocks.min(busy * REFINEMENT)).max(SMALLEST_TASK / effort.max(1)),
@@ -40,7 +40,7 @@ impl<'b> Cx<'b> {
     }
 
     /// Visits the points of this block's task.
-    pub fn run_task(&self, work: &Work<'_, 'b>, length: Val<'b>, visit: impl FnOnce(&[Val<'b>])) {
+    pub fn run_task(&self, work: &Workload<'_, 'b>, length: Val<'b>, visit: impl FnOnce(&[Val<'b>])) {
         let (b, Points { widths, count }) = (self.b, work.points);
         let start = (self.kernel().block * length).named("start");
         let end = (start + length).min(*count).named("end");

@@ -1,4 +1,4 @@
-//! Work that reads along one axis and writes along another.
+//! Workload that reads along one axis and writes along another.
 //!
 //! A block takes a tile of points. It reads their values into shared memory, with neighbouring threads along the one
 //! axis, and then writes with neighbouring threads along the other. Tiles are square unless an axis is short.
@@ -7,7 +7,7 @@ use itertools::Itertools;
 use lens_ir::Prim;
 
 use super::context::Cx;
-use super::launch::Launch;
+use super::launch::Dispatch;
 use super::options::Tiling;
 use super::points::Points;
 use super::remark::Algorithm;
@@ -39,7 +39,7 @@ impl<'b> Cx<'b> {
         untiled: impl FnOnce(),
     ) {
         let forced = self.options().tiling;
-        if forced == Some(Tiling::Off) || self.options().on_cpu {
+        if forced == Some(Tiling::Off) || self.processor().runs_tasks() {
             return untiled();
         }
         self.remark(Algorithm::TiledTransposition, "it reads and writes along different dimensions");
@@ -64,7 +64,7 @@ impl<'b> Cx<'b> {
         }
         let tiles = Points::new(self, &counts);
         let grid = self.largest_grid().at_most(tiles.count);
-        self.launch(Launch { phase: "tiled", grid, has_barriers: true, bytes }, |cx| {
+        self.launch(Dispatch { phase: "tiled", grid, has_barriers: true, bytes }, |cx| {
             let [row_bits, column_bits] = [row_bits, column_bits].map(|bits| b.specialised(bits));
             let slots = cx.int((1 << TILE_BITS) + (1 << (TILE_BITS - BANK_BITS)));
             let staged = prims.iter().map(|&prim| b.shared(prim, slots)).collect_vec();

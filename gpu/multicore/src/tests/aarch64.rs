@@ -44,7 +44,7 @@ fn every_test_kernel_compiles() {
 /// Those of every code version of every entry point, by name.
 fn kernels(db: &Fixture, program: File) -> Vec<(String, Arc<Kernel>)> {
     let mut options = lens_kernels::Options::default();
-    options.on_cpu = true;
+    options.processor = lens_kernels::Processor::CPU;
     let mut kernels = Vec::new();
     for &(_, entry) in entry_points(db, program) {
         let expanded = lens_passes::compile(db, entry, Target::Multicore, Stage::Expand);

@@ -10,7 +10,7 @@ use super::packed_histogram::update_packed;
 use crate::code::{Fence, Order};
 use crate::generate::context::{Binding, Cx, Runner};
 use crate::generate::options::Atomics;
-use crate::generate::points::Points;
+use crate::generate::points::{Points, row_major};
 use crate::generate::remark::{Algorithm, FORCED};
 use crate::generate::view::{Item, View};
 use crate::host::Limit;
@@ -85,7 +85,7 @@ impl<'b> Cx<'b> {
         let Binding::Accumulator(writer) = self.binding(*handle) else { unreachable!("a token names an accumulator") };
         let bounds = index.iter().zip(writer.dests[0].shape());
         let inside =
-            bounds.fold(self.b.constant(true), |all, (&i, size)| match (ceiling(self.f, i), size.as_const()) {
+            bounds.fold(self.b.constant(true), |all, (&i, size)| match (upper_bound(self.f, i), size.as_const()) {
                 (Some(highest), Some(size)) if highest < size.int() => all,
                 _ => all & self.value(i).to(Prim::U64).lt(size.to(Prim::U64)),
             });
@@ -96,14 +96,14 @@ impl<'b> Cx<'b> {
 }
 
 /// The most that an integer can be, if it is evidently not negative.
-fn ceiling(f: &Function, value: Atom) -> Option<i128> {
+fn upper_bound(f: &Function, value: Atom) -> Option<i128> {
     let Op::Prim(op, args) = &f.def(value)?.op else { return None };
     let (prim, constant) = (f.ty(args[0]).prim(), args.iter().rev().find_map(|arg| arg.as_const()).map(|it| it.int()));
     match op {
         PrimOp::And => constant.filter(|&mask| mask >= 0),
         PrimOp::Mod => args[1].as_const().map(|divisor| divisor.int() - 1).filter(|&highest| highest >= 0),
         PrimOp::Convert(to) if prim.is_integer() && to.bits() > prim.bits() => {
-            ceiling(f, args[0]).or((!prim.is_signed()).then(|| (1 << prim.bits()) - 1))
+            upper_bound(f, args[0]).or((!prim.is_signed()).then(|| (1 << prim.bits()) - 1))
         }
         _ => None,
     }
@@ -129,7 +129,7 @@ impl<'b> Writer<'b> {
 
     /// The row-major position of an index.
     fn bucket(&self, cx: &Cx<'b>, index: &[Val<'b>]) -> Val<'b> {
-        index.iter().zip(self.dests[0].shape()).fold(cx.int(0), |outer, (&i, size)| outer * size + i)
+        row_major(cx.int(0), index, &self.dests[0].shape())
     }
 
     fn is_in_window(&self, cx: &Cx<'b>, index: &[Val<'b>]) -> Val<'b> {
@@ -255,7 +255,7 @@ pub fn uses_arrays(f: &Function, operator: &Operator) -> bool {
 
 /// Only memory that can be seen as words lets every type be swapped.
 fn choose_form<'b>(cx: &Cx, operator: &Operator, has_words: bool) -> (Form<'b>, Algorithm, &'static str) {
-    let (f, forced, on_cpu) = (cx.f, cx.options().atomics, cx.options().on_cpu);
+    let (f, forced, processor) = (cx.f, cx.options().atomics, cx.processor());
     let locked = |reason| (Form::Locked, Algorithm::Locks, reason);
     if uses_arrays(f, operator) {
         return locked(USES_ARRAYS);
@@ -268,9 +268,9 @@ fn choose_form<'b>(cx: &Cx, operator: &Operator, has_words: bool) -> (Form<'b>, 
     let mut reason = "the device has an atomic instruction for its operator";
     for (op, &param) in ops.into_iter().zip(operator.left()) {
         let prim = f.ty(param).prim();
-        let is_word = prim.is_integer() && (prim.bits() >= 32 || on_cpu);
+        let is_word = prim.is_integer() && prim.bits() >= processor.atomic_bits;
         let direct = op.filter(|op| match op {
-            PrimOp::Add => is_word || prim == Prim::F32 && !on_cpu,
+            PrimOp::Add => is_word || prim == Prim::F32 && processor.adds_f32_atomically,
             PrimOp::Sub | PrimOp::Min | PrimOp::Max | PrimOp::And | PrimOp::Or | PrimOp::Xor => is_word,
             _ => false,
         });

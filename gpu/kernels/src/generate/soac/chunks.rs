@@ -9,8 +9,8 @@ use super::accumulate::is_componentwise;
 use super::operator::Partial;
 use crate::Val;
 use crate::generate::context::Cx;
-use crate::generate::launch::Launch;
-use crate::generate::points::{Points, Work};
+use crate::generate::launch::Dispatch;
+use crate::generate::points::{Points, Workload};
 use crate::generate::tasks::{FEWEST_LANES, SMALLEST_TASK};
 use crate::generate::view::Buffer;
 
@@ -34,7 +34,7 @@ pub struct Chunk<'a, 'b> {
 impl<'b> Job<'b> {
     pub(super) fn reduce_chunks(&self, cx: &Cx<'b>) {
         // Neighbouring operands can only share a vector if their operator allows regrouping them.
-        let are_abreast = cx.options().on_cpu
+        let are_abreast = cx.processor().vectorises_loops
             && self.work(cx, &self.points, self.length).effort.is_some()
             && self.segments.widths.is_empty()
             && self.is_independent(cx)
@@ -56,8 +56,8 @@ impl<'b> Job<'b> {
     pub(super) fn scan_chunks(&self, cx: &Cx<'b>) {
         // Where a total costs as much as the scan itself, one more chunk than cores keeps each busy in both passes, if the
         // first is finished at once. Elsewhere totals are nearly free, and more chunks balance better.
-        let starts_early = cx.options().on_cpu && !self.has_simple_operators(cx);
-        let threads = match cx.options().on_cpu {
+        let starts_early = cx.processor().runs_tasks() && !self.has_simple_operators(cx);
+        let threads = match cx.processor().runs_tasks() {
             true => cx.cores().eq(1).select(cx.int(1), if starts_early { cx.cores() + 1 } else { self.threads(cx) }),
             false => self.threads(cx),
         };
@@ -121,7 +121,7 @@ impl<'b> Job<'b> {
     /// One thread runs through a segment's totals, so there are no more of those than operands in a chunk.
     fn chunks(&self, cx: &Cx<'b>, threads: Val<'b>, are_abreast: bool) -> Chunks<'b> {
         let most = match self.work(cx, &self.points, self.length).effort {
-            Some(effort) if cx.options().on_cpu => effort / SMALLEST_TASK,
+            Some(effort) if cx.processor().runs_tasks() => effort / SMALLEST_TASK,
             _ => (self.length.max(1).log2() / 2).exp2(),
         };
         let wanted = (threads / self.segments.count).min(most).max(1);
@@ -139,8 +139,8 @@ impl<'b> Job<'b> {
 
     /// Stores what precedes each chunk or, with nowhere to put that, the segments' totals.
     fn combine_totals(&self, cx: &Cx<'b>, chunks: &Chunks<'b>, totals: &Buffer<'b>, carries: Option<&Buffer<'b>>) {
-        let launch = Launch { bytes: chunks.all.count * self.operand_bytes(), ..self.launch(cx, "combine") };
-        let work = Work { points: &self.segments, effort: Some(chunks.per_segment), independent: false };
+        let launch = Dispatch { bytes: chunks.all.count * self.operand_bytes(), ..self.launch(cx, "combine") };
+        let work = Workload { points: &self.segments, effort: Some(chunks.per_segment), independent: false };
         let combine = |cx: &Cx<'b>, segment: &[Val<'b>]| {
             self.bind_axes(cx, segment);
             let partial = Partial::new(cx, &self.operators);

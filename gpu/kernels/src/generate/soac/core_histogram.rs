@@ -11,9 +11,9 @@ use super::Job;
 use super::accumulate::{Form, USES_ARRAYS, Writer, uses_arrays};
 use crate::Val;
 use crate::generate::context::Cx;
-use crate::generate::launch::Launch;
+use crate::generate::launch::Dispatch;
 use crate::generate::options::Hist;
-use crate::generate::points::{Points, Work};
+use crate::generate::points::{Points, Workload};
 use crate::generate::remark::{Algorithm, FORCED};
 use crate::generate::tasks::SMALLEST_TASK;
 use crate::generate::view::{Dim, Item, View};
@@ -99,7 +99,7 @@ impl<'b> Job<'b> {
         let extra = (tasks - 1).max(0);
         let copies = histograms.iter().map(|histogram| histogram.allocate(cx, extra)).collect_vec();
         let launch = self.launch(cx, "copies");
-        cx.launch(Launch { grid: launch.grid.at_most(tasks), ..launch }, |cx| {
+        cx.launch(Dispatch { grid: launch.grid.at_most(tasks), ..launch }, |cx| {
             let reason = "together they have no more cells than there are inputs";
             cx.remark(
                 Algorithm::SubHistograms,
@@ -111,10 +111,12 @@ impl<'b> Job<'b> {
         for (histogram, all) in histograms.iter().zip(&copies) {
             let bytes =
                 histogram.buckets.count * (extra + 2) * all.iter().map(|it| it.array.prim.bytes()).sum::<usize>();
-            let (work, launch) =
-                (Work { points: &histogram.buckets, effort: Some(extra), independent: true }, self.launch(cx, "fold"));
+            let (work, launch) = (
+                Workload { points: &histogram.buckets, effort: Some(extra), independent: true },
+                self.launch(cx, "fold"),
+            );
             cx.spread(
-                Launch { bytes, grid: launch.grid.at_most(extra * launch.grid.blocks), ..launch },
+                Dispatch { bytes, grid: launch.grid.at_most(extra * launch.grid.blocks), ..launch },
                 work,
                 |_| {},
                 |cx, bucket| {

@@ -24,9 +24,9 @@ pub use accumulate::Writer;
 
 use self::scratch::Scratch;
 use super::context::{Cx, Runner};
-use super::launch::{Grid, Launch};
+use super::launch::{Dispatch, Grid};
 use super::options::{Reduce, Scan};
-use super::points::{Points, Work};
+use super::points::{Points, Workload};
 use super::remark::{Algorithm, FORCED, ON_CPU};
 use super::transpose::Transposition;
 use super::view::{Item, View};
@@ -109,7 +109,7 @@ impl<'b> Job<'b> {
             return self.map_crosswise(cx, &crosswise);
         }
         let is_done =
-            if cx.options().on_cpu { self.histogram_by_cores(cx) } else { self.histogram(cx) || self.tile(cx) };
+            if cx.processor().runs_tasks() { self.histogram_by_cores(cx) } else { self.histogram(cx) || self.tile(cx) };
         if !is_done {
             self.map_by_threads(cx);
         }
@@ -142,18 +142,18 @@ impl<'b> Job<'b> {
         cx.spread(self.launch(cx, ""), work, |cx| self.open_accumulators(cx), |cx, point| self.map_point(cx, point));
     }
 
-    fn launch(&self, cx: &Cx<'b>, phase: &'static str) -> Launch<'b> {
-        Launch { phase, grid: self.grid(cx), has_barriers: false, bytes: self.bytes(cx) }
+    fn launch(&self, cx: &Cx<'b>, phase: &'static str) -> Dispatch<'b> {
+        Dispatch { phase, grid: self.grid(cx), has_barriers: false, bytes: self.bytes(cx) }
     }
 
     /// Of visiting `points`, each of which stands for this many of the job's own.
-    fn work<'a>(&self, cx: &Cx<'b>, points: &'a Points<'b>, visits: Val<'b>) -> Work<'a, 'b> {
+    fn work<'a>(&self, cx: &Cx<'b>, points: &'a Points<'b>, visits: Val<'b>) -> Workload<'a, 'b> {
         let mut steps = 0;
         let loops = cx.f.any_stm(&self.soac.body, &mut |stm| {
             steps += if matches!(stm.op, Op::Prim(op, _) if op.is_cheap()) { 1 } else { 3 };
             matches!(stm.op, Op::Loop(_) | Op::Call(_)) || stm.results.iter().any(|&it| cx.f.ty(it).is_array())
         });
-        Work { points, effort: (!loops).then(|| visits * (1 + steps / 4)), independent: self.is_independent(cx) }
+        Workload { points, effort: (!loops).then(|| visits * (1 + steps / 4)), independent: self.is_independent(cx) }
     }
 
     /// Whether each point touches only memory that is its own.
@@ -165,7 +165,7 @@ impl<'b> Job<'b> {
 
     fn by_blocks(&self, cx: &Cx<'b>) {
         let grid = self.grid(cx).at_most(self.points.count);
-        cx.launch(Launch { phase: "", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
+        cx.launch(Dispatch { phase: "", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
             cx.lay_out_shared_blocks(self.soac);
             self.open_accumulators(cx);
             let cx = cx.run_by(Runner::Block);
@@ -180,7 +180,7 @@ impl<'b> Job<'b> {
 
     fn reduce(&self, cx: &Cx<'b>) {
         let forced = (cx.options().reduce == Some(Reduce::Chunks)).then_some(FORCED);
-        match cx.options().on_cpu.then_some(ON_CPU).or(self.array_operator()).or(forced) {
+        match cx.processor().runs_tasks().then_some(ON_CPU).or(self.array_operator()).or(forced) {
             Some(obstacle) => {
                 cx.remark(Algorithm::ChunkedReduction, obstacle);
                 self.reduce_chunks(cx);
@@ -191,7 +191,7 @@ impl<'b> Job<'b> {
 
     fn scan(&self, cx: &Cx<'b>) {
         let obstacles = [
-            (cx.options().on_cpu, ON_CPU),
+            (cx.processor().runs_tasks(), ON_CPU),
             (self.body_gives_arrays(cx), "the mapped part gives arrays, so another block cannot safely repeat it"),
             (self.has_reduction(), "a reduction is fused with it"),
             (self.operand_bytes() > WIDEST_OPERAND, "a tile of its operands would not fit shared memory"),

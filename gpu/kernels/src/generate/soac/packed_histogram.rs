@@ -11,9 +11,9 @@ use super::accumulate::{Form, Writer, is_componentwise, swap, uses_arrays};
 use super::core_histogram::Histogram;
 use crate::Val;
 use crate::generate::context::Cx;
-use crate::generate::launch::Launch;
+use crate::generate::launch::Dispatch;
 use crate::generate::options::Atomics;
-use crate::generate::points::Work;
+use crate::generate::points::Workload;
 use crate::generate::remark::Algorithm;
 use crate::generate::view::{Item, View};
 
@@ -73,8 +73,8 @@ impl<'b> Job<'b> {
         histogram: &Histogram<'b>,
         visit: impl FnOnce(&[View<'b>], &[Val<'b>]),
     ) {
-        let launch = Launch { bytes: histogram.buckets.count * 16, ..self.launch(cx, phase) };
-        let work = Work { points: &histogram.buckets, effort: Some(cx.int(2)), independent: true };
+        let launch = Dispatch { bytes: histogram.buckets.count * 16, ..self.launch(cx, phase) };
+        let work = Workload { points: &histogram.buckets, effort: Some(cx.int(2)), independent: true };
         cx.spread(launch, work, |_| {}, |cx, bucket| visit(&histogram.dests(cx), bucket));
     }
 }

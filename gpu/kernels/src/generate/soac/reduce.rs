@@ -15,7 +15,7 @@ use super::{Job, is_worth_unrolling};
 use crate::Val;
 use crate::code::Fence;
 use crate::generate::context::Cx;
-use crate::generate::launch::{Launch, WAVES};
+use crate::generate::launch::{Dispatch, WAVES};
 use crate::generate::points::Points;
 use crate::generate::remark::Algorithm;
 use crate::generate::view::{Buffer, Item};
@@ -107,7 +107,7 @@ impl<'b> Job<'b> {
         let batches = parts.count.div_ceil(teams);
 
         let grid = grid.at_most(batches);
-        cx.launch(Launch { phase: stage.phase, grid, has_barriers: true, bytes: stage.bytes }, |cx| {
+        cx.launch(Dispatch { phase: stage.phase, grid, has_barriers: true, bytes: stage.bytes }, |cx| {
             if stage.phase.is_empty() {
                 self.open_accumulators(cx);
             }

@@ -20,7 +20,7 @@ use super::subgroup::Subgroup;
 use super::{Job, is_worth_unrolling};
 use crate::code::{Fence, Order};
 use crate::generate::context::Cx;
-use crate::generate::launch::Launch;
+use crate::generate::launch::Dispatch;
 use crate::generate::points::divide;
 use crate::generate::view::{Buffer, Item};
 use crate::host::Limit;
@@ -75,7 +75,7 @@ impl<'b> Job<'b> {
         let board_words = (tile_count * self.pieces().count() + 1) * looks_back;
 
         let grid = grid.at_most(tile_count);
-        cx.launch(Launch { phase: "", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
+        cx.launch(Dispatch { phase: "", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
             self.open_accumulators(cx);
             let tiles = Tiles {
                 job: self,

@@ -28,7 +28,7 @@ impl<'b> Scratch<'b> {
     pub fn of(cx: &Cx<'b>, soac: &Soac) -> Option<Scratch<'b>> {
         let Level::Thread(Some(grid)) = soac.level else { return None };
         let outlives = soac.all_outputs().filter_map(|output| output.operator()).any(|it| uses_arrays(cx.f, it));
-        if !cx.options().on_cpu || cx.runner != Runner::Host || outlives || soac.epilogue.is_some() {
+        if !cx.processor().runs_tasks() || cx.runner != Runner::Host || outlives || soac.epilogue.is_some() {
             return None;
         }
         let expanded = |var: Var| match &cx.f.def(var)?.op {

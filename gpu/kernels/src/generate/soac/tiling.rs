@@ -13,7 +13,7 @@ use super::Job;
 use crate::Val;
 use crate::code::Fence;
 use crate::generate::context::Cx;
-use crate::generate::launch::Launch;
+use crate::generate::launch::Dispatch;
 use crate::generate::options::Tiling;
 use crate::generate::points::Points;
 use crate::generate::remark::Algorithm;
@@ -29,21 +29,21 @@ const LONGEST_RUN: usize = 8;
 const ITERATIONS: i64 = 16;
 
 /// What the map's body has to look like.
-struct Plan<'b> {
+struct TiledLoop<'b> {
     before: &'b [StmId],
     repeat: &'b Loop,
     index: Var,
     count: Atom,
     results: &'b [Var],
     after: &'b [StmId],
-    operands: Vec<Operand>,
+    operands: Vec<StagedRead>,
     /// The indices of the tiled axes.
     axes: Vec<Var>,
     /// The scalars from before the loop that are needed later.
     kept: Vec<Var>,
 }
 
-struct Operand {
+struct StagedRead {
     read: StmId,
     prim: Prim,
     block: Var,
@@ -62,7 +62,7 @@ struct Sizes<'b> {
 struct Tile<'a, 'b> {
     cx: &'a Cx<'b>,
     job: &'a Job<'b>,
-    plan: &'a Plan<'b>,
+    plan: &'a TiledLoop<'b>,
     run: Val<'b>,
     iterations: Val<'b>,
     axes: Vec<TiledAxis<'b>>,
@@ -83,7 +83,7 @@ impl<'b> Job<'b> {
     /// Gives `false`, having generated nothing, if the map is not of the right shape.
     pub(super) fn tile(&self, cx: &Cx<'b>) -> bool {
         let (b, forced) = (cx.b, cx.options().tiling);
-        let Some(plan) = Plan::find(cx, self).filter(|_| forced != Some(Tiling::Off)) else { return false };
+        let Some(plan) = TiledLoop::find(cx, self).filter(|_| forced != Some(Tiling::Off)) else { return false };
         match plan.axes.len() {
             1 => cx.remark(Algorithm::Tiling, "neighbouring points read the same elements in a loop"),
             _ => cx.remark(Algorithm::Tiling, "the points of a row, and of a column, read the same elements in a loop"),
@@ -117,11 +117,11 @@ impl<'b> Job<'b> {
         true
     }
 
-    fn launch_tiles(&self, cx: &Cx<'b>, plan: &Plan<'b>, sizes: &Sizes<'b>, tiles: &Points<'b>) {
+    fn launch_tiles(&self, cx: &Cx<'b>, plan: &TiledLoop<'b>, sizes: &Sizes<'b>, tiles: &Points<'b>) {
         let b = cx.b;
         let mut grid = self.grid(cx).at_most(tiles.count);
         grid.block_size = cx.product(&sizes.threads);
-        cx.launch(Launch { phase: "tiled", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
+        cx.launch(Dispatch { phase: "tiled", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
             let (run, iterations) = (b.specialised(sizes.run), b.specialised(sizes.iterations));
             cx.for_each_block(tiles.count, |number| {
                 let corner = tiles.point(number);
@@ -148,9 +148,9 @@ impl<'b> Job<'b> {
     }
 }
 
-impl<'b> Plan<'b> {
+impl<'b> TiledLoop<'b> {
     /// Points beyond the space's edge repeat the last one, and operands are read early, so nothing may write or fail.
-    fn find(cx: &Cx<'b>, job: &Job<'b>) -> Option<Plan<'b>> {
+    fn find(cx: &Cx<'b>, job: &Job<'b>) -> Option<TiledLoop<'b>> {
         let (f, soac) = (cx.f, job.soac);
         let is_plain_map = soac.level == Level::Thread(None) && soac.is_map() && soac.epilogue.is_none();
         let has_memory =
@@ -169,7 +169,7 @@ impl<'b> Plan<'b> {
                 return None;
             }
             let is_known = |var: Var| var == index || axes.contains(&var) || outside.contains(&var);
-            let mut operands = repeat.body.stms.iter().filter_map(|&read| Operand::new(cx, read)).collect_vec();
+            let mut operands = repeat.body.stms.iter().filter_map(|&read| StagedRead::new(cx, read)).collect_vec();
             operands.retain(|it| is_known(it.block) && it.address.vars().all(is_known) && it.varies_with(index));
 
             let only_along =
@@ -184,7 +184,7 @@ impl<'b> Plan<'b> {
             let bound = before.iter().flat_map(|&stm| &f[stm].results).copied();
             let kept = bound.filter(|var| f.ty(*var).is_scalar() && needed.contains(var)).collect();
             let results = &f[id].results;
-            (!operands.is_empty()).then_some(Plan {
+            (!operands.is_empty()).then_some(TiledLoop {
                 before,
                 repeat,
                 index,
@@ -209,25 +209,25 @@ impl<'b> Plan<'b> {
     }
 
     /// The tiled axis along which an operand varies, if there is one.
-    fn axis_of(&self, operand: &Operand) -> Option<usize> {
+    fn axis_of(&self, operand: &StagedRead) -> Option<usize> {
         self.axes.iter().position(|&axis| operand.varies_with(axis))
     }
 
     /// The room for an operand's values in one iteration. It is odd, which spreads the iterations over the banks.
-    fn pitch(&self, operand: &Operand, sizes: &Sizes<'b>) -> Val<'b> {
+    fn pitch(&self, operand: &StagedRead, sizes: &Sizes<'b>) -> Val<'b> {
         self.axis_of(operand).map_or(sizes.run.lit(1), |axis| sizes.threads[axis] * sizes.run + 1)
     }
 }
 
-impl Operand {
-    fn new(cx: &Cx, read: StmId) -> Option<Operand> {
+impl StagedRead {
+    fn new(cx: &Cx, read: StmId) -> Option<StagedRead> {
         let stm = &cx.f[read];
         let (Op::Index { array, slice }, Type::Scalar(prim)) = (&stm.op, cx.f.ty(*stm.results.first()?)) else {
             return None;
         };
         let placement = cx.f.placement(*array);
         let address = placement.lmad.address(slice.iter().filter_map(|subscript| subscript.as_fixed()));
-        Some(Operand { read, prim: *prim, block: placement.block, address })
+        Some(StagedRead { read, prim: *prim, block: placement.block, address })
     }
 
     fn varies_with(&self, var: Var) -> bool {
@@ -311,7 +311,7 @@ impl<'b> Tile<'_, 'b> {
     }
 
     /// The block copies an operand's values for some iterations, with neighbouring threads on neighbouring elements.
-    fn stage(&self, operand: &Operand, staged: &View<'b>, iterations: Val<'b>, bind_index: impl Fn(Val<'b>)) {
+    fn stage(&self, operand: &StagedRead, staged: &View<'b>, iterations: Val<'b>, bind_index: impl Fn(Val<'b>)) {
         let (cx, axis) = (self.cx, self.plan.axis_of(operand).map(|axis| self.axes[axis]));
         let places = axis.map_or(self.run.lit(1), |axis| axis.threads * self.run);
         cx.for_each_lane_at_once(places * self.iterations, |number| {
@@ -328,7 +328,7 @@ impl<'b> Tile<'_, 'b> {
     }
 
     /// Copies to registers those of an operand's staged values that the thread's points need.
-    fn fetch(&self, operand: &Operand, staged: &View<'b>, sizes: &Sizes<'b>) -> Buffer<'b> {
+    fn fetch(&self, operand: &StagedRead, staged: &View<'b>, sizes: &Sizes<'b>) -> Buffer<'b> {
         let (cx, axis) = (self.cx, self.plan.axis_of(operand).map(|axis| self.axes[axis]));
         let count = axis.map_or(cx.int(1), |_| sizes.run);
         let fetched = Buffer::private(cx, &[&Type::Scalar(operand.prim)], count);
