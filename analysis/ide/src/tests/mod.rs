@@ -4,6 +4,7 @@ mod actions;
 mod explorer;
 mod hovers;
 mod kernels;
+mod large;
 mod overviews;
 mod profiles;
 
