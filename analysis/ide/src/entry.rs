@@ -8,7 +8,7 @@ use lens_ir::{Origin, Signature};
 use lens_kernels::code::Kernel;
 use lens_kernels::{Generated, Options, Processor, Remark, Site, SiteCode, generate_by_sites};
 use lens_passes::expand::{ExpandRemark, Expansion};
-use lens_passes::{Compiled, FailureKind, RemarkKind, Stage, Target, cancellable};
+use lens_passes::{Bulky, Compiled, FailureKind, RemarkKind, Stage, Target, cancellable};
 use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points, has_errors, program_files};
 use lens_spirv::Features;
 use lens_syntax::{NodeId, SmolStr};
@@ -104,7 +104,7 @@ impl Entry {
     pub fn kernels<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Generated, FailureReport> {
         self.code(db, Stage::Expand)?;
         contain_panic(|| {
-            Ok(generate(db, self.def, self.target, options.clone()).as_ref().expect("the passes succeeded"))
+            Ok(generate(db, self.def, self.target, options.clone()).as_deref().expect("the passes succeeded"))
         })
     }
 
@@ -133,10 +133,10 @@ fn kernel_needs(db: &dyn lens_semantics::Db, kernel: Arc<Kernel>, (): ()) -> Fea
 }
 
 #[salsa::tracked]
-fn generate(db: &dyn lens_semantics::Db, entry: Def, target: Target, options: Options) -> Option<Generated> {
+fn generate(db: &dyn lens_semantics::Db, entry: Def, target: Target, options: Options) -> Option<Bulky<Generated>> {
     let expanded = lens_passes::compile(db, entry, target, Stage::Expand).ok()?;
     let (options, remembered) = (for_target(options, target), |site| generated_site(db, Arc::new(site), ()).clone());
-    Some(cancellable(db, |cancel| generate_by_sites(&expanded.program, &options, cancel, &remembered)))
+    Some(Bulky::new(cancellable(db, |cancel| generate_by_sites(&expanded.program, &options, cancel, &remembered))))
 }
 
 #[salsa::tracked]
