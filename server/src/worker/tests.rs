@@ -72,9 +72,11 @@ fn a_constant_is_sent_once_however_often_it_is_used() {
 #[test]
 fn cancelling_a_run_stops_its_compilation_and_leaves_the_database_usable() {
     let ((db, entry), is_cancelled) = (database(), Arc::new(AtomicBool::new(false)));
-    let stopped = Deadline::after(Duration::MAX).or_when(is_cancelled.clone()).enforce(&db, |db| {
+    let stopped: Result<(), _> = Deadline::after(Duration::MAX).or_when(is_cancelled.clone()).enforce(&db, |db| {
         is_cancelled.store(true, std::sync::atomic::Ordering::Relaxed);
-        std::iter::repeat(()).for_each(|()| db.poll());
+        loop {
+            db.poll();
+        }
     });
     assert_eq!(stopped.unwrap_err().message, "the run was cancelled");
     assert_eq!(entry.signature(&db).unwrap().inputs.len(), 1);
