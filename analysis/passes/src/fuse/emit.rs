@@ -1,4 +1,4 @@
-//! Copies a function as a round's plan says.
+//! Copies a function as a round says.
 
 use lens_ir::{
     Args, Atom, Attrs, Axis, Body, Copier, Epilogue, Level, Op, Origin, Output, Rewrite, Soac, Stm, Subscript, Var,
@@ -6,18 +6,18 @@ use lens_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::Plan;
+use super::Round;
 use super::merge::Member;
 use super::pull::inner_stm;
 use crate::simplify::uncoerced;
 
-pub(super) fn fuse_by<'c>(plan: &'c Plan, copier: &'c Copier<'c>) -> Vec<Atom> {
-    Emitter { copier, plan, elements: FxHashMap::default(), pulled: FxHashMap::default() }.function()
+pub(super) fn fuse_by<'c>(round: &'c Round, copier: &'c Copier<'c>) -> Vec<Atom> {
+    Emitter { copier, round, elements: FxHashMap::default(), pulled: FxHashMap::default() }.function()
 }
 
 struct Emitter<'c> {
     copier: &'c Copier<'c>,
-    plan: &'c Plan,
+    round: &'c Round,
     /// While a merged SOAC is built: its members' results, at the current point.
     elements: FxHashMap<Var, Atom>,
     /// The latest element computed of each pulled array, and its index.
@@ -41,7 +41,7 @@ impl<'c> Rewrite<'c> for Emitter<'c> {
     }
 
     fn body(&mut self, body: &'c Body) -> Vec<Atom> {
-        match body.stms.first().and_then(|first| self.plan.schedules.get(first)) {
+        match body.stms.first().and_then(|first| self.round.schedules.get(first)) {
             Some(groups) => groups.iter().for_each(|group| match group[..] {
                 [only] => self.single(only.stm),
                 _ => self.merged(group),
@@ -57,9 +57,9 @@ impl<'c> Rewrite<'c> for Emitter<'c> {
         let slice: Vec<Subscript> = slice.iter().map(|&subscript| copier.subscript(subscript)).collect();
         vec![match (self.elements.get(array), copier.old.def(*array)) {
             (Some(&element), _) => b.index(element, slice[1..].iter().copied()),
-            _ if self.plan.pulls.depths.contains_key(array) => self.pull(*array, &slice),
+            _ if self.round.pulls.depths.contains_key(array) => self.pull(*array, &slice),
             (_, Some(Stm { op: Op::Reshape { array: source, shape }, checks, .. }))
-                if self.plan.pulls.depths.contains_key(source) =>
+                if self.round.pulls.depths.contains_key(source) =>
             {
                 let index: Args = slice.iter().filter_map(|subscript| subscript.as_fixed()).collect();
                 let index = b.reshaped_index(&index, &copier.atoms(shape), &copier.shape(*source));
@@ -74,7 +74,7 @@ impl<'c> Rewrite<'c> for Emitter<'c> {
 impl<'c> Emitter<'c> {
     fn single(&mut self, id: lens_ir::StmId) {
         let (copier, stm) = (self.copier, &self.copier.old[id]);
-        if !self.plan.pulls.contains(id) {
+        if !self.round.pulls.contains(id) {
             copier.in_place_of(stm, || self.stm(stm));
         }
     }
@@ -153,7 +153,7 @@ impl<'c> Emitter<'c> {
     fn pull(&mut self, array: Var, slice: &[Subscript]) -> Atom {
         let (copier, b) = (self.copier, self.copier.builder);
         let producer = copier.old.def(array).expect("a pulled array is a result");
-        let depth = self.plan.pulls.depths[&array];
+        let depth = self.round.pulls.depths[&array];
         let index: Args = slice[..depth].iter().filter_map(|subscript| subscript.as_fixed()).collect();
         b.checked(&copier.atoms(&producer.checks), || match &producer.op {
             Op::Concat { arrays, .. } => self.read_concatenated(arrays, index[0], &slice[1..]),

@@ -31,18 +31,18 @@ const MAX_ROUNDS: usize = 24;
 pub(crate) fn fuse(mut function: Function, is_entry: bool, workspace: &Workspace) -> (Function, Vec<FusionRemark>) {
     let (mut remarks, mut is_simplified) = (Vec::new(), true);
     for _ in 0..MAX_ROUNDS {
-        let plan = Plan::new(&function, workspace.cancel);
-        function = if !plan.is_empty() {
+        let round = Round::new(&function, workspace.cancel);
+        function = if !round.is_empty() {
             let builder = Builder::new(workspace);
-            let results = emit::fuse_by(&plan, &Copier::new(&function, &builder));
-            remarks.extend(plan.fused);
+            let results = emit::fuse_by(&round, &Copier::new(&function, &builder));
+            remarks.extend(round.fused);
             is_simplified = false;
             builder.finish(function.name.clone(), results)
         } else if !is_simplified {
             is_simplified = true;
             simplify(&function, is_entry, workspace)
         } else {
-            remarks.extend(plan.blocked);
+            remarks.extend(round.blocked);
             break;
         };
     }
@@ -51,7 +51,7 @@ pub(crate) fn fuse(mut function: Function, is_entry: bool, workspace: &Workspace
 
 /// What one round does.
 #[derive(Default)]
-struct Plan {
+struct Round {
     /// The new order of each body in which SOACs merge, by its first statement.
     schedules: FxHashMap<StmId, Vec<Group>>,
     pulls: Pulls,
@@ -60,11 +60,11 @@ struct Plan {
     blocked: Vec<FusionRemark>,
 }
 
-impl Plan {
-    fn new(function: &Function, cancel: Cancel) -> Plan {
-        let (mut plan, aliases) = (Plan::default(), Aliases::new(function, cancel));
-        plan.body(function, &aliases, &pull::Reads::new(function), &function.body, cancel);
-        plan
+impl Round {
+    fn new(function: &Function, cancel: Cancel) -> Round {
+        let (mut round, aliases) = (Round::default(), Aliases::new(function, cancel));
+        round.body(function, &aliases, &pull::Reads::new(function), &function.body, cancel);
+        round
     }
 
     fn is_empty(&self) -> bool {

@@ -115,7 +115,7 @@ impl<'b> Cx<'b> {
             return known;
         }
         let mut cx = self.inside(function);
-        (cx.runner, cx.depth, cx.is_rehearsal, cx.failure) = (Runner::Thread, 0, false, None);
+        (cx.runner, cx.depth, cx.is_extra_pass, cx.failure) = (Runner::Thread, 0, false, None);
         let callers_work = kernel.work.take();
         let types = args.iter().map(|arg| arg.ty).collect_vec();
         let id = self.b.define(&cx.f.name, &types, |params| cx.callee_body(params));

@@ -35,7 +35,7 @@ pub struct Cx<'b> {
     /// The element that an accumulator's operator is updating.
     pub bucket: Option<Val<'b>>,
     /// Whether the body is being run once more than the program says, and so must leave no trace.
-    pub is_rehearsal: bool,
+    pub is_extra_pass: bool,
     /// Whether each expanded block is bound to the thread's own part of it.
     pub owns_its_blocks: bool,
     /// A body may be generated many times; each time rebinds its variables before it uses them.
@@ -73,7 +73,7 @@ impl<'b> Cx<'b> {
             failure: None,
             depth: 0,
             bucket: None,
-            is_rehearsal: false,
+            is_extra_pass: false,
             owns_its_blocks: false,
             bindings: Rc::default(),
         }

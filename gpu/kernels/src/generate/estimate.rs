@@ -58,14 +58,14 @@ impl<'b> Cx<'b> {
     }
 
     pub fn add_work(&self, origin: Origin, cost: u64) {
-        if cost > 0 && !self.is_rehearsal {
+        if cost > 0 && !self.is_extra_pass {
             let mut work = self.kernel().work.borrow_mut();
             *work.statements.entry(origin).or_default() += cost * self.runs();
         }
     }
 
     pub fn add_call(&self, callee: CalleeId) {
-        if !self.is_rehearsal {
+        if !self.is_extra_pass {
             self.kernel().work.borrow_mut().calls.push((callee, self.runs()));
         }
     }

@@ -174,7 +174,8 @@ impl Unifier<'_, '_> {
             Clash::Sizes(found, expected) => Clash::Sizes(expected, found),
             other => other,
         })?;
-        self.parameter_depth = 2 * depth;
+        // The result of an outermost arrow is in no parameter. That of an arrow within one is too deep to capture.
+        self.parameter_depth = if depth == 0 { 0 } else { depth + 1 };
         let (expected_exists, mut expected_result) = self.result(expected);
         let (found_exists, found_result) = self.result(found);
         if let (Some(old), Some(new)) = (expected.name, found.name) {

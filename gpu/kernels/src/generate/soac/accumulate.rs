@@ -68,7 +68,7 @@ impl<'b> Job<'b> {
 
     /// The same, but for the accumulators that have one of these writers.
     pub(super) fn open_writers(&self, cx: &Cx<'b>, mut writers: Vec<Writer<'b>>) {
-        for accumulator in self.soac.accumulators().filter(|_| !cx.is_rehearsal) {
+        for accumulator in self.soac.accumulators().filter(|_| !cx.is_extra_pass) {
             let given = writers.iter().position(|writer| writer.accumulator.handle == accumulator.handle);
             let writer = given.map_or_else(|| Writer::new(cx, accumulator), |position| writers.remove(position));
             cx.define(accumulator.handle, Binding::Accumulator(Rc::new(writer)));
@@ -78,7 +78,7 @@ impl<'b> Job<'b> {
 
 impl<'b> Cx<'b> {
     pub fn write(&self, token: Var, index: &[Atom], values: &[Atom]) {
-        if self.is_rehearsal {
+        if self.is_extra_pass {
             return;
         }
         let Type::Token(handle) = self.f.ty(token) else { unreachable!("a write takes a token") };

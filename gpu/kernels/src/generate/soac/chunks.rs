@@ -68,13 +68,13 @@ impl<'b> Job<'b> {
         let is_early = |chunk: &Chunk<'_, 'b>| is_split & chunk.start.eq(0) & starts_early;
         b.when(is_split, || {
             self.for_each_chunk(cx, "totals", &chunks, |cx, number, chunk, partial| {
-                let rehearsal = cx.with(|cx| cx.is_rehearsal = true);
+                let extra_pass = cx.with(|cx| cx.is_extra_pass = true);
                 // Nothing follows the last chunk, so its total stays neutral.
-                let rehearse = || b.when(chunk.end.lt(self.length), || self.sweep(&rehearsal, chunk, partial));
+                let sweep_ahead = || b.when(chunk.end.lt(self.length), || self.sweep(&extra_pass, chunk, partial));
                 if starts_early {
-                    b.either(is_early(chunk), || self.sweep(cx, chunk, partial), rehearse)
+                    b.either(is_early(chunk), || self.sweep(cx, chunk, partial), sweep_ahead)
                 } else {
-                    rehearse()
+                    sweep_ahead()
                 }
                 totals.set(cx, number, &partial.get());
             });
@@ -112,7 +112,7 @@ impl<'b> Job<'b> {
     fn append(&self, cx: &Cx<'b>, point: &[Val<'b>], partial: &Partial<'_, 'b>) {
         self.visit(cx, point, |visited| {
             partial.append(&visited.operands);
-            if !cx.is_rehearsal {
+            if !cx.is_extra_pass {
                 self.finish(cx, point, &partial.get(), &visited.mapped);
             }
         });

@@ -159,7 +159,7 @@ impl<'b> Job<'b> {
     /// Whether each point touches only memory that is its own.
     fn is_independent(&self, cx: &Cx<'b>) -> bool {
         (self.soac.level == Level::Thread(None) || self.scratch.is_some())
-            && (cx.is_rehearsal || self.soac.accumulators().next().is_none())
+            && (cx.is_extra_pass || self.soac.accumulators().next().is_none())
             && self.array_operator().is_none()
     }
 
@@ -235,7 +235,7 @@ impl<'b> Job<'b> {
             if soac.epilogue.is_some() {
                 return then(Visited { operands, mapped: visited(|output| *output == Output::Map) });
             }
-            if !cx.is_rehearsal {
+            if !cx.is_extra_pass {
                 self.store_mapped(cx, point, &soac.body.results);
             }
             then(Visited { operands, mapped: Vec::new() });

@@ -259,9 +259,9 @@ impl<'b> Tiles<'_, 'b> {
             });
         });
         b.when(known.get().eq(NOTHING), || {
-            let rehearsal = cx.with(|cx| cx.is_rehearsal = true);
+            let extra_pass = cx.with(|cx| cx.is_extra_pass = true);
             b.range((tile * self.length).max(segment_start), (tile + 1) * self.length, cx.int(1), |number| {
-                job.visit(&rehearsal, &job.points.point(number), |visited| found.append(&visited.operands));
+                job.visit(&extra_pass, &job.points.point(number), |visited| found.append(&visited.operands));
             });
         });
         known.get().eq(PREFIX)
