@@ -108,6 +108,12 @@ impl Entry {
         })
     }
 
+    /// The same with default options, but the database keeps none of it.
+    pub(crate) fn fresh_kernels(&self, db: &Database) -> Result<Generated, FailureReport> {
+        let (code, options) = (self.code(db, Stage::Expand)?, for_target(Options::default(), self.target));
+        contain_panic(|| Ok(lens_kernels::generate(&code.compiled.program, &options)))
+    }
+
     /// Why its kernels have the algorithms that they have.
     pub(crate) fn algorithms<'db>(&self, db: &'db Database) -> Result<&'db [Remark], FailureReport> {
         self.code(db, Stage::Expand)?;

@@ -54,7 +54,7 @@ pub use hints::{Hint, compiler_hints};
 pub use hover::{Hover, Section, hover};
 pub use input::{Case, Data, Expectation, Input, case_text, tuning_file, unreadable};
 pub use lenses::lenses;
-pub use listing::{IrText, ir_text};
+pub use listing::{IrText, ir_text, plain_ir_texts};
 pub use locator::Locator;
 pub use notes::Topic;
 use notes::{Note, Wanted, Weight, notes};

@@ -1,7 +1,10 @@
 //! A stage of the compiler as text, with each line linked to the source.
 
+use std::borrow::Borrow;
+
 use indexmap::IndexSet;
 use lens_ir::{Listing, Origin};
+use lens_kernels::Generated;
 use lens_semantics::Span;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -21,7 +24,7 @@ pub struct IrText {
 pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
     let listings = db.map_in_parallel(entries, |db, entry| {
         let code = entry.code(db, stage.of_passes())?;
-        let listing = contain_panic(|| print(entry, code, stage))?;
+        let listing = contain_panic(|| print(code, stage, || entry.kernels(db, &Default::default())))?;
         let mut known = FxHashMap::default();
         let span = |&origin: &Origin| *known.entry(origin).or_insert_with(|| code.span(origin));
         Ok((listing.origins.iter().map(span).collect::<Vec<_>>(), listing.text))
@@ -36,17 +39,27 @@ pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
     ir
 }
 
-fn print(entry: &Entry, code: Code, stage: Stage) -> Result<Listing, FailureReport> {
-    let host_program = || entry.kernels(code.db, &Default::default()).map(|generated| &generated.program);
+/// Each entry point's text alone, for a caller that asks only once. Its kernels go as soon as they are printed.
+pub fn plain_ir_texts(db: &Database, entries: &[Entry], stage: Stage) -> Vec<Result<String, FailureReport>> {
+    db.map_in_parallel(entries, |db, entry| {
+        let code = entry.code(db, stage.of_passes())?;
+        Ok(contain_panic(|| print(code, stage, || entry.fresh_kernels(db)))?.text)
+    })
+}
+
+fn print<G: Borrow<Generated>>(
+    code: Code,
+    stage: Stage,
+    generated: impl FnOnce() -> Result<G, FailureReport>,
+) -> Result<Listing, FailureReport> {
     lens_passes::cancellable(code.db, |cancel| {
         Ok(match stage {
-            Stage::Kernels => lens_kernels::print(host_program()?, cancel),
+            Stage::Kernels => lens_kernels::print(&generated()?.borrow().program, cancel),
             Stage::Spirv => {
                 let mut listing = Listing::default();
-                host_program()?
-                    .kernels
-                    .values()
-                    .for_each(|kernel| lens_spirv::disassemble(kernel, &mut listing, cancel));
+                for kernel in generated()?.borrow().program.kernels.values() {
+                    lens_spirv::disassemble(kernel, &mut listing, cancel);
+                }
                 listing
             }
             Stage::Pass(_) => lens_ir::print(&code.compiled.program, cancel),

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use lens_ide::{Database, FailureReport, Stage, ir_text};
+use itertools::Itertools;
+use lens_ide::{Database, FailureReport, Stage, plain_ir_texts};
 
 use super::options::stages_through;
 
@@ -24,8 +25,10 @@ pub struct Ir {
 impl Ir {
     pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let entries = super::entries(db, &self.file, self.entry.as_deref())?;
-        let ir = ir_text(db, &entries.iter().map(|entry| entry.on_cpu(self.cpu)).collect::<Vec<_>>(), self.stage);
-        super::print(|out| out.write_all(ir.text.as_bytes()))?;
-        super::report_all(db, ir.failures.into_iter().map(|(_, failure)| failure).collect())
+        let entries = entries.iter().map(|entry| entry.on_cpu(self.cpu)).collect_vec();
+        let (texts, failures): (Vec<String>, _) =
+            plain_ir_texts(db, &entries, self.stage).into_iter().partition_result();
+        super::print(|out| write!(out, "{}", texts.iter().format("\n")))?;
+        super::report_all(db, failures)
     }
 }
