@@ -1,7 +1,7 @@
 //! The tests of a program as a whole: its errors, its warnings, and whether it compiles.
 
 use itertools::Itertools;
-use lens_ide::{Entry, Fault, Stage, ir_text, test_spec};
+use lens_ide::{Entry, Fault, Stage, plain_ir_texts, test_spec};
 use lens_syntax::TestSpec;
 
 use super::Tester;
@@ -79,8 +79,8 @@ impl Tester<'_> {
 
     fn compile(&self) -> Outcome {
         let entries = Entry::all(self.db, self.file);
-        let failures = ir_text(self.db, &entries, Stage::Spirv).failures;
-        match failures.iter().map(|(_, failure)| failure).max_by_key(|failure| failure.fault) {
+        let texts = plain_ir_texts(self.db, &entries, Stage::Spirv);
+        match texts.iter().filter_map(|text| text.as_ref().err()).max_by_key(|failure| failure.fault) {
             Some(worst) => Outcome::of_failure(self.db, worst),
             None if entries.is_empty() => Outcome::skipped("it has no entry point"),
             None => Outcome::Passed,
