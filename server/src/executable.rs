@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use lens_ide::{Code, Database, DeviceInfo, Entry, FailureReport};
+use lens_ide::{Code, Database, DeviceInfo, Entry, FailureReport, Target};
 use lens_ir::Signature;
 use lens_kernels::host;
 use lens_passes::Stage;
@@ -35,11 +35,21 @@ impl<'db> Executable<'db> {
             return Ok((Executable::Interpreted(Cow::Borrowed(&code.compiled.program)), code));
         }
         let why_not_gpu = device.why_not_for(db, entry, &settings.algorithms).or_else(|| device.why_not_gpu.clone());
-        let entry = entry.on_cpu(device.limits.is_none() || why_not_gpu.is_some());
+        let entry = entry.on(if device.limits.is_none() || why_not_gpu.is_some() { Target::Cpu } else { Target::Gpu });
         let program = Cow::Borrowed(&entry.kernels(db, &settings.algorithms)?.program);
-        let executable =
-            if entry.is_on_cpu() { Executable::Cpu { program, why_not_gpu } } else { Executable::Gpu(program) };
+        let executable = match entry.target() {
+            Target::Gpu => Executable::Gpu(program),
+            Target::Cpu => Executable::Cpu { program, why_not_gpu },
+        };
         Ok((executable, entry.code(db, Stage::Expand)?))
+    }
+
+    pub fn target(&self) -> Option<Target> {
+        match self {
+            Executable::Gpu(_) => Some(Target::Gpu),
+            Executable::Cpu { .. } => Some(Target::Cpu),
+            Executable::Interpreted(_) => None,
+        }
     }
 
     pub fn host_program(&self) -> Option<&host::Program> {

@@ -7,6 +7,7 @@
 mod cli;
 mod disk;
 mod engine;
+mod excerpt;
 mod executable;
 mod explorer;
 mod lsp;

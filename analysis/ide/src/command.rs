@@ -21,6 +21,7 @@ pub enum Verb {
     Cancel,
     SelectInput,
     ToggleLive,
+    SelectTarget,
     ShowProfile,
     ShowIr,
     CompareVersions,

@@ -24,6 +24,9 @@ pub struct Entry {
     target: Target,
 }
 
+/// What an entry point is known by through edits, and whatever its target: its file and its name.
+pub type EntryKey = (File, SmolStr);
+
 /// An entry point at one stage, with the way from its code back to the source.
 #[derive(Clone, Copy)]
 pub struct Code<'db> {
@@ -53,13 +56,20 @@ impl Entry {
         name.map_or_else(|| Ok(Entry::all(db, file)), |name| Ok(vec![Entry::named(db, file, name)?]))
     }
 
-    /// Answers describe the code for a GPU, unless they are asked for that of the CPU device.
-    pub fn on_cpu(&self, is_on_cpu: bool) -> Entry {
-        Entry { target: if is_on_cpu { Target::Multicore } else { Target::Gpu }, ..self.clone() }
+    pub fn key(&self) -> EntryKey {
+        (self.file, self.name.clone())
     }
 
-    pub fn is_on_cpu(&self) -> bool {
-        self.target == Target::Multicore
+    /// The same entry point, compiled for that target. It is the GPU at first.
+    pub fn on(&self, target: crate::Target) -> Entry {
+        Entry { target: target.into(), ..self.clone() }
+    }
+
+    pub fn target(&self) -> crate::Target {
+        match self.target {
+            Target::Gpu => crate::Target::Gpu,
+            Target::Multicore => crate::Target::Cpu,
+        }
     }
 
     /// Where its name is written.
@@ -122,7 +132,7 @@ impl Entry {
 
     /// What its kernels need of a GPU, in all code versions together.
     pub(crate) fn needs<'db>(&self, db: &'db Database, options: &Options) -> Result<&'db Features, FailureReport> {
-        self.on_cpu(false).kernels(db, options)?;
+        self.on(crate::Target::Gpu).kernels(db, options)?;
         contain_panic(|| Ok(needs(db, self.def, options.clone())))
     }
 }

@@ -11,13 +11,15 @@ use serde::Serialize;
 use crate::entry::is_library;
 use crate::place::{source_text, text_before, without_mark};
 use crate::{
-    Database, Entry, Measurement, Note, Paragraph, TimedWork, Topic, Wanted, Weight, Workbench, line_index, notes,
-    profile,
+    Database, Entry, Measurement, Note, Paragraph, Target, TimedWork, Topic, Wanted, Weight, Workbench, line_index,
+    notes, profile,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Explanation {
     pub entry: String,
+    /// The one whose kernels it describes.
+    pub target: Target,
     /// What the numbers are for.
     pub input: Option<String>,
     pub device: String,
@@ -75,24 +77,26 @@ pub struct Annotation {
 }
 
 pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry) -> Explanation {
+    let entry = &workbench.explained(entry);
     let files = program_files(db, entry.file).iter().filter(|&&file| !is_library(db, entry.file, file));
     let files = files.map(|&file| annotate(db, workbench, entry, file));
-    let device = workbench.device.as_ref().filter(|device| device.limits.is_some());
-    let trial = workbench.bench(entry).last.as_ref();
-    let report = match trial {
-        Some(trial) => profile::report(db, entry, trial),
+    let last = workbench.last_run(db, entry);
+    let report = match &last {
+        Some(last) => profile::report(db, entry, last),
         None => {
-            let reason = device.and_then(|device| device.why_not_for(db, entry, &Default::default()));
+            let reason =
+                workbench.device.as_ref().and_then(|device| device.why_not_for(db, entry, &Default::default()));
             Vec::from_iter(reason.map(|reason| Paragraph::new(entry.runs_on_cpu_because(&reason) + ".")))
         }
     };
     Explanation {
-        device: device.map_or("a typical GPU", |device| &device.name).to_owned(),
+        device: workbench.device_name(entry.target()).to_owned(),
+        target: entry.target(),
         entry: entry.name.to_string(),
         input: workbench.input(db, entry).map(|input| input.label(db, entry)),
         files: files.filter(|file| !file.lines.is_empty()).collect(),
         report,
-        run: trial.and_then(|trial| trial.outcome.as_ref().ok()).map(figures),
+        run: last.and_then(|last| last.measured()).map(figures),
     }
 }
 
@@ -113,7 +117,7 @@ fn figures(measured: &Measurement) -> RunFigures {
 
 fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> AnnotatedFile {
     let (index, text) = (line_index(db, file), source_text(db, file));
-    let mut times: BTreeMap<_, _> = profile::line_labels(db, workbench.bench(entry), file).into_iter().collect();
+    let mut times: BTreeMap<_, _> = profile::line_labels(db, workbench.last_run(db, entry), file).into_iter().collect();
     let notes = notes(db, workbench, entry, file, Wanted::Overview);
     let source_map = &file.parsed(db).source_map;
 

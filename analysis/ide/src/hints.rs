@@ -20,7 +20,7 @@ pub struct Hint {
 
 pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<Hint> {
     let mut entries = workbench.entries_over(db, file);
-    entries.sort_by_key(|entry| workbench.bench(entry).last.is_none());
+    entries.sort_by_key(|entry| workbench.bench(entry).last().is_none());
     // A line that several entry points share speaks for the first, and one that has run comes before the rest.
     let mut words = BTreeMap::new();
     for notes in db.map_in_parallel(&entries, |db, entry| notes(db, workbench, entry, file, Wanted::Hints)) {
@@ -30,10 +30,10 @@ pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<H
         }
     }
 
-    let measured = entries.iter().filter(|entry| workbench.bench(entry).last.is_some()).collect_vec();
+    let measured = entries.iter().filter(|entry| workbench.bench(entry).last().is_some()).collect_vec();
     let times = |entry: &&Entry| {
         let owner = if measured.len() > 1 { format!("{}: ", entry.name) } else { String::new() };
-        let labels = profile::line_labels(db, workbench.bench(entry), file);
+        let labels = profile::line_labels(db, workbench.last_run(db, entry), file);
         labels.into_iter().map(move |(line, label)| (line, format!("{owner}{label}")))
     };
     let hint = |(line, label)| {

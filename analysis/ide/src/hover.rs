@@ -40,7 +40,8 @@ pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize)
 
 fn last_run(db: &Database, workbench: &Workbench, name: Span) -> Option<Section> {
     let entry = Entry::all(db, name.file).into_iter().find(|entry| entry.span(db) == Some(name))?;
-    let report = profile::report(db, &entry, workbench.bench(&entry).last.as_ref()?);
+    let entry = workbench.explained(&entry);
+    let report = profile::report(db, &entry, &workbench.last_run(db, &entry)?);
     Some(Section { markdown: report.iter().map(Paragraph::markdown).join("\n\n"), ..Section::default() })
 }
 

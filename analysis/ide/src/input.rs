@@ -46,7 +46,8 @@ pub enum Expectation {
     Results(Data),
     /// Whatever the interpreter gives.
     Interpreted,
-    Error,
+    /// One whose message matches this regular expression.
+    Error(String),
 }
 
 impl Entry {
@@ -79,6 +80,25 @@ impl Input {
                 None => Err(Fault::Environment.because(format_args!("`{}` has no case {}", entry.name, number + 1))),
             },
         }
+    }
+
+    /// The files that hold its arguments and the results that it expects, whether or not they exist.
+    pub(crate) fn data_paths(&self, db: &Database, entry: &Entry) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        match self {
+            Input::Arguments(_) => {}
+            Input::File(path) => paths.push(path.as_path()),
+            Input::Case(number) => {
+                let Some(case) = entry.test_cases(db).nth(*number) else { return Vec::new() };
+                if let TestInput::Values(Values::File(arguments)) = &case.input {
+                    paths.push(Path::new(&arguments.text));
+                }
+                if let Expected::Values(Values::File(results)) = &case.expected {
+                    paths.push(Path::new(&results.text));
+                }
+            }
+        }
+        paths.into_iter().map(|path| beside(db, entry.file, path)).collect()
     }
 
     /// Fails if the input does not exist, or is typed in and does not suit the entry point.
@@ -126,16 +146,15 @@ impl Case {
             Expected::Success => Expectation::AnyResult,
             Expected::Values(values) => Expectation::Results(data(values)?),
             Expected::Auto => Expectation::Interpreted,
-            Expected::Error(_) => Expectation::Error,
+            Expected::Error(pattern) => Expectation::Error(pattern.text.clone()),
         };
         Ok(Case { arguments, expectation })
     }
 }
 
 impl Data {
-    /// A relative path starts in the program's folder.
     fn file(db: &Database, program: File, path: &Path) -> Result<Data, FailureReport> {
-        let path = program.path(db).parent().unwrap_or(Path::new("")).join(path);
+        let path = beside(db, program, path);
         let stamp = db.disk().stamp(&path).map_err(|error| unreadable(&path, &error))?;
         Ok(Data::File(path, stamp))
     }
@@ -159,9 +178,18 @@ impl Data {
     }
 }
 
+/// A relative path starts in the program's folder.
+fn beside(db: &Database, program: File, path: &Path) -> PathBuf {
+    program.path(db).parent().unwrap_or(Path::new("")).join(path)
+}
+
+pub(crate) fn tuning_path(db: &Database, program: File) -> PathBuf {
+    program.path(db).with_added_extension("tuning")
+}
+
 /// The `NAME=NUMBER` lines of the file `PROGRAM.tuning`, if there is one.
 pub fn tuning_file(db: &Database, program: File) -> Vec<(String, i64)> {
-    let text = lens_semantics::Db::read_file(db, &program.path(db).with_added_extension("tuning")).unwrap_or_default();
+    let text = lens_semantics::Db::read_file(db, &tuning_path(db, program)).unwrap_or_default();
     let setting = |line: &str| {
         let (name, value) = without_mark(line).split_once('=')?;
         Some((name.trim().to_owned(), value.trim().parse().ok()?))

@@ -29,24 +29,25 @@ fn controls(db: &Database, workbench: &Workbench, entry: &Entry) -> Vec<Command>
     });
     let input = workbench.input(db, entry).map_or("none".to_owned(), |input| input.label(db, entry));
     let mut controls = vec![
-        match bench.activity {
+        match &bench.activity {
             Some(activity) => entry.command(Verb::Cancel, format!("Cancel ({activity}…)")),
             None => entry.command(Verb::Run, format!("Run on {device}")),
         },
         entry.command(Verb::SelectInput, format!("Input: {input}")),
-        entry.command(Verb::ToggleLive, if bench.is_live { "Live: on" } else { "Live: off" }),
+        entry.command(Verb::ToggleLive, if bench.setup.is_live { "Live: on" } else { "Live: off" }),
+        entry.command(Verb::SelectTarget, format!("Explain: {}", entry.target())),
         entry.command(Verb::ShowIr, "Show IR"),
     ];
-    controls.extend(profile::headline(db, bench).map(|headline| entry.command(Verb::ShowProfile, headline)));
+    let last = workbench.last_run(db, entry);
+    controls.extend(last.map(|last| entry.command(Verb::ShowProfile, profile::headline(&last))));
     controls
 }
 
 /// Each kernel is shown above the line that does most of its work.
 fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Vec<(TextRange, Command)> {
-    let Some(trial) = &workbench.bench(entry).last else { return Vec::new() };
-    let Ok(measured) = &trial.outcome else { return Vec::new() };
-    let entry = entry.on_cpu(measured.is_on_cpu);
-    let (follow, stale) = (profile::follower(db, trial, file), trial.is_stale(db).then(|| "stale".to_owned()));
+    let Some(last) = workbench.last_run(db, entry) else { return Vec::new() };
+    let Some(measured) = last.measured() else { return Vec::new() };
+    let (follow, stale) = (profile::follower(db, last.trial, file), last.staleness.map(|staleness| staleness.mark()));
     let work = measured.work.iter().filter(|work| measured.share(work.activity.time) >= profile::NOTABLE_SHARE);
     let by_line = work.filter_map(|work| Some((follow(&work.lines.first()?.0)?, work))).into_group_map();
     let mut lenses = Vec::new();
@@ -57,7 +58,11 @@ fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File)
         let mut lens = |command| lenses.push((TextRange::empty(end), command));
         for work in kernels.iter().take(KERNELS_PER_LINE) {
             let figures = work.figures().into_iter().chain(stale.clone()).join(" · ");
-            lens(entry.show_ir(format!("{}: {figures}", work.activity.name), Stage::Kernels, Span { file, range }));
+            lens(entry.show_ir(
+                format!("{} on {}: {figures}", work.activity.name, entry.target()),
+                Stage::Kernels,
+                Span { file, range },
+            ));
         }
         if kernels.len() > KERNELS_PER_LINE {
             lens(entry.command(Verb::ShowProfile, format!("{} more", kernels.len() - KERNELS_PER_LINE)));

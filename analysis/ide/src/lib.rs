@@ -37,7 +37,9 @@ pub mod profile;
 mod scenario;
 mod shortage;
 mod stage;
+mod staleness;
 mod subject;
+mod target;
 mod trial;
 mod workbench;
 
@@ -46,7 +48,7 @@ pub use command::{Command, Verb};
 pub use comparison::Comparison;
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, index_lines, line_index, test_spec};
 pub use diagnostics::{findings, program_diagnostics, test_block_diagnostics};
-pub use entry::{Code, Entry};
+pub use entry::{Code, Entry, EntryKey};
 pub use explain::{AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, RunFigures, explain};
 pub use explorer::{Exploration, ForeignStage, explore};
 pub use failure::{FailureReport, Fault, contain_panic};
@@ -62,9 +64,11 @@ pub use paragraph::Paragraph;
 pub use place::{Line, Place, position_text, without_mark};
 pub use scenario::Outline;
 pub use stage::Stage;
+pub use staleness::{Conditions, Dependency, RunSettings, Staleness};
 pub use subject::Subject;
+pub use target::Target;
 pub use trial::{Measurement, TimedWork, Trial, Verdict};
-pub use workbench::{Bench, DeviceInfo, Workbench};
+pub use workbench::{Bench, DeviceInfo, LastRun, Setup, Workbench};
 
 #[cfg(test)]
 mod tests;

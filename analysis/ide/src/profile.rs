@@ -8,7 +8,7 @@ use lens_semantics::File;
 use similar::{DiffTag, TextDiff};
 
 use crate::place::source_text;
-use crate::{Bench, Database, Entry, Line, Measurement, Paragraph, Trial, Verdict, format};
+use crate::{Database, Entry, LastRun, Line, Measurement, Paragraph, Trial, Verdict, format};
 
 /// A smaller change between two runs is noise.
 const NOTABLE_CHANGE: f64 = 0.05;
@@ -16,25 +16,35 @@ const NOTABLE_CHANGE: f64 = 0.05;
 pub(crate) const NOTABLE_SHARE: f64 = 0.005;
 const BAR_WIDTH: f64 = 8.0;
 
-/// As in `✓ 42i32 · 1.20 ms (-12%) · 3 kernels · peak 78.1 MiB`.
-pub fn headline(db: &Database, bench: &Bench) -> Option<String> {
-    let trial = bench.last.as_ref()?;
-    let mut parts = vec![match (&trial.outcome, &trial.verdict) {
-        (_, Verdict::Unexpected(why)) => format!("✗ {}", format::abridge(why, 80)),
-        (Err(_), Verdict::AsExpected) => "✓ fails as expected".to_owned(),
-        (Err(failure), _) => format!("✗ {}", format::abridge(failure.message.lines().next()?, 80)),
-        (Ok(measured), verdict) => {
-            let results = measured.results.iter().map(|(_, text)| text).join(" ");
-            format!("{} {}", if *verdict == Verdict::AsExpected { "✓" } else { "→" }, format::abridge(&results, 28))
-        }
-    }];
-    if let Ok(measured) = &trial.outcome {
-        let before = bench.previous.as_ref().and_then(|previous| previous.outcome.as_ref().ok());
-        parts.push(format::duration(measured.time) + &change(before.map(|before| before.time), measured.time));
+/// As in `✓ 42i32 · 1.20 ms (-12%) on GPU · 3 kernels · peak 78.1 MiB`. That it is stale comes first, since an editor
+/// may cut off the end.
+pub fn headline(last: &LastRun) -> String {
+    let mut parts = Vec::from_iter(last.staleness.map(|staleness| staleness.mark()));
+    parts.push(outcome(last));
+    parts.extend((last.trial.verdict == Verdict::Unverified).then(|| "unchecked".to_owned()));
+    parts.extend(last.elsewhere.map(|target| format!("last run was on {target}")));
+    if let Some(measured) = last.measured() {
+        let before = last.previous.and_then(|previous| previous.outcome.as_ref().ok());
+        let change = change(before.map(|before| before.time), measured.time);
+        let place = last.trial.conditions.target.map(|target| format!(" on {target}")).unwrap_or_default();
+        parts.push(format!("{}{change}{place}", format::duration(measured.time)));
         parts.extend(totals(measured));
     }
-    parts.extend(trial.is_stale(db).then(|| "stale".to_owned()));
-    Some(parts.join(" · "))
+    parts.join(" · ")
+}
+
+/// Only what is current gets a tick.
+fn outcome(LastRun { trial, staleness, .. }: &LastRun) -> String {
+    let sign = if trial.verdict == Verdict::AsExpected && staleness.is_none() { "✓" } else { "→" };
+    let first_line = |message: &str| format::abridge(message.lines().next().unwrap_or_default(), 80);
+    match (&trial.outcome, &trial.verdict) {
+        (_, Verdict::Unexpected(why)) => format!("✗ {}", format::abridge(why, 80)),
+        (Err(_), Verdict::AsExpected) => format!("{sign} fails as expected"),
+        (Err(failure), _) => format!("✗ {}", first_line(&failure.message)),
+        (Ok(measured), _) => {
+            format!("{sign} {}", format::abridge(&measured.results.iter().map(|(_, text)| text).join(" "), 28))
+        }
+    }
 }
 
 pub(crate) fn totals(measured: &Measurement) -> impl Iterator<Item = String> {
@@ -52,33 +62,43 @@ fn change(before: Option<Duration>, now: Duration) -> String {
 }
 
 /// The outcome, the results, and the table of kernels.
-pub fn report(db: &Database, entry: &Entry, trial: &Trial) -> Vec<Paragraph> {
+pub fn report(db: &Database, entry: &Entry, last: &LastRun) -> Vec<Paragraph> {
+    let trial = last.trial;
     let subject = format!("`{}` on `{}`", entry.name, trial.input.label(db, entry).replace('`', "'"));
-    let mut report = vec![match &trial.outcome {
+    let mut report = Vec::from_iter(last.staleness.map(|staleness| Paragraph::new(staleness.sentence())));
+    report.push(match &trial.outcome {
         Err(failure) => Paragraph::new(format!("{subject} failed: {}", failure.message)),
-        Ok(measured) => Paragraph::table(
-            format!("{subject} took {} on {}.", format::duration(measured.time), measured.device),
-            measured.results.iter().map(|(ty, text)| vec![ty.clone(), text.clone()]),
-        ),
-    }];
+        Ok(measured) => {
+            let time = format::duration(measured.time);
+            let verb = if last.elsewhere.is_some() { "ran".to_owned() } else { format!("took {time}") };
+            let results = measured.results.iter().map(|(ty, text)| vec![ty.clone(), text.clone()]);
+            Paragraph::table(format!("{subject} {verb} on {}.", measured.device), results)
+        }
+    });
     let why_not_gpu = trial.outcome.as_ref().ok().and_then(|measured| measured.why_not_gpu.as_ref());
     report.extend(why_not_gpu.map(|reason| Paragraph::new(format!("It ran on the CPU, because {reason}."))));
     report.extend(match &trial.verdict {
         Verdict::Unchecked => None,
+        Verdict::Unverified => Some(Paragraph::new("That is unchecked: the interpreter has given no result for it.")),
         Verdict::AsExpected => Some(Paragraph::new("That is what the test case expects.")),
         Verdict::Unexpected(why) => Some(Paragraph::new(format!("That is not what the test case expects: {why}."))),
     });
-    report.extend(trial.outcome.iter().filter(|measured| measured.profile.is_some()).map(|measured| {
+    let cut_short = trial.cut_short.as_ref().and_then(|failure| failure.message.lines().next());
+    report.extend(cut_short.map(|why| Paragraph::new(format!("What was to follow the run did not end: {why}."))));
+    report.extend(last.elsewhere.map(|ran_on| {
+        let explained = entry.target();
+        Paragraph::new(format!(
+            "The last run was on the {ran_on}. Its figures are left out, since the {explained} is explained."
+        ))
+    }));
+    report.extend(last.measured().filter(|measured| measured.profile.is_some()).map(|measured| {
         let rows = measured.work.iter().map(|work| {
             let line = work.lines.first().map(|(line, _)| line.to_string()).unwrap_or_default();
             let cells = [work.activity.name.to_string(), percent(measured.share(work.activity.time))];
             cells.into_iter().chain(work.figures()).chain([line]).collect()
         });
-        let caveat = if measured.is_on_cpu { " These are the CPU's own kernels, not those for a GPU." } else { "" };
-        Paragraph::table(format!("After a warm-up: {}.{caveat}", totals(measured).join(", ")), rows)
+        Paragraph::table(format!("After a warm-up: {}.", totals(measured).join(", ")), rows)
     }));
-    report
-        .extend(trial.is_stale(db).then(|| Paragraph::new("These figures are stale: the program has changed since.")));
     report
 }
 
@@ -87,19 +107,17 @@ fn percent(share: f64) -> String {
 }
 
 /// For each line of the file that takes time, a label such as `▆▆▆ 38% 1.20 ms (-12%)`.
-pub fn line_labels(db: &Database, bench: &Bench, file: File) -> Vec<(u32, String)> {
-    let Some((trial, Ok(measured))) = bench.last.as_ref().map(|trial| (trial, &trial.outcome)) else {
-        return Vec::new();
-    };
-    let before = bench.previous.as_ref().map(|previous| line_times(db, previous, file)).unwrap_or_default();
-    let stale = if trial.is_stale(db) { " stale" } else { "" };
+pub fn line_labels(db: &Database, last: Option<LastRun>, file: File) -> Vec<(u32, String)> {
+    let Some((last, Some(measured))) = last.map(|last| (last, last.measured())) else { return Vec::new() };
+    let before = last.previous.map(|previous| line_times(db, previous, file)).unwrap_or_default();
+    let stale = last.staleness.map(|staleness| format!(" {}", staleness.mark())).unwrap_or_default();
     let label = |(line, time): (u32, Duration)| {
         let share = Some(measured.share(time)).filter(|&share| share >= NOTABLE_SHARE)?;
         let bar = "▆".repeat((share * BAR_WIDTH).ceil() as usize);
         let (percent, change) = (percent(share), change(before.get(&line).copied(), time));
         Some((line, format!("{bar} {} {}{change}{stale}", percent.trim_start(), format::duration(time))))
     };
-    line_times(db, trial, file).into_iter().filter_map(label).collect()
+    line_times(db, last.trial, file).into_iter().filter_map(label).collect()
 }
 
 fn line_times(db: &Database, trial: &Trial, file: File) -> BTreeMap<u32, Duration> {

@@ -48,8 +48,9 @@ impl Outline {
     pub(crate) fn selected(db: &Database, workbench: &Workbench, entry: &Entry) -> Option<Outline> {
         let (input, signature) = (workbench.input(db, entry)?, entry.signature(db).ok()?);
         match input.case(db, entry).ok()?.arguments {
-            Data::File(_, stamp) if stamp.bytes > LARGEST_OUTLINED_FILE => {
-                let trial = workbench.bench(entry).last.as_ref().filter(|trial| trial.input == input)?;
+            ref data @ Data::File(_, stamp) if stamp.bytes > LARGEST_OUTLINED_FILE => {
+                let trial =
+                    workbench.bench(entry).last().filter(|it| it.conditions.arguments.as_ref() == Some(data))?;
                 Some(trial.outcome.as_ref().ok()?.arguments.clone()).filter(|outline| outline.fits(signature))
             }
             data => read_outline(db, data, signature.clone()).clone(),

@@ -1,6 +1,6 @@
 //! What one run of an entry point showed, in terms of the source.
 //!
-//! A trial keeps the text that it ran. So it knows when it is stale, and can follow its lines through later edits.
+//! A trial keeps the text that it ran, so it can follow its lines through later edits.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use lens_runtime::profile::{Activity, Work};
 use lens_runtime::{Outcome, Profile};
 use serde::{Deserialize, Serialize};
 
-use crate::{Database, DeviceInfo, FailureReport, Input, Line, Locator, Outline, Texts, format};
+use crate::{Conditions, DeviceInfo, FailureReport, Input, Line, Locator, Outline, Texts, format};
 
 /// How many elements of a result are shown.
 const PREVIEW: usize = 4;
@@ -24,15 +24,23 @@ pub struct Trial {
     /// Left out of a message, since whoever asked for the run has them.
     #[serde(skip)]
     pub texts: Texts,
+    /// Left out likewise. They tell when it is [stale](crate::Staleness).
+    #[serde(skip)]
+    pub conditions: Conditions,
     pub input: Input,
     pub outcome: Result<Measurement, FailureReport>,
     pub verdict: Verdict,
+    /// What stopped the work that was to follow the measurement, such as the check of an `auto output`.
+    pub cut_short: Option<FailureReport>,
 }
 
 /// How the outcome compares with what the test case expects.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
+    /// Nothing in particular is expected.
     Unchecked,
+    /// The interpreter's result is expected, and is not known.
+    Unverified,
     AsExpected,
     Unexpected(String),
 }
@@ -40,8 +48,6 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Measurement {
     pub device: String,
-    /// The CPU device has kernels of its own, which are not those that the notes describe.
-    pub is_on_cpu: bool,
     /// See [`DeviceInfo::why_not_gpu`].
     pub why_not_gpu: Option<String>,
     pub arguments: Outline,
@@ -67,7 +73,6 @@ impl Measurement {
     /// `program` is what ran, unless the interpreter did.
     pub fn new(
         device: &DeviceInfo,
-        is_on_cpu: bool,
         locator: &Locator,
         program: Option<&host::Program>,
         arguments: &[Value],
@@ -90,7 +95,6 @@ impl Measurement {
         Measurement {
             device: device.name.clone(),
             why_not_gpu: device.why_not_gpu.clone(),
-            is_on_cpu,
             arguments: Outline::new(arguments),
             results: outcome.results.iter().map(preview).collect(),
             time: times.min().unwrap_or_default(),
@@ -137,14 +141,15 @@ impl TimedWork {
 }
 
 impl Trial {
-    /// Whether any file has changed since.
-    pub fn is_stale(&self, db: &Database) -> bool {
-        self.texts.iter().any(|(path, text)| db.file(path).text(db) != Some(text))
+    /// One without a verdict, whose texts and conditions are yet to be filled in.
+    pub fn new(input: Input, outcome: Result<Measurement, FailureReport>) -> Trial {
+        let (texts, conditions, cut_short) = Default::default();
+        Trial { texts, conditions, input, outcome, verdict: Verdict::Unchecked, cut_short }
     }
 
     pub fn has_passed(&self) -> bool {
         match self.verdict {
-            Verdict::Unchecked => self.outcome.is_ok(),
+            Verdict::Unchecked | Verdict::Unverified => self.outcome.is_ok(),
             Verdict::AsExpected => true,
             Verdict::Unexpected(_) => false,
         }

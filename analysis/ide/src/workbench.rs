@@ -1,22 +1,25 @@
 //! What the user has set up around the text: open files, the device, and each entry point's input and runs.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use lens_runtime::Limits;
 use lens_semantics::{File, program_files};
 use lens_spirv::Features;
-use lens_syntax::SmolStr;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Database, Entry, Input, Trial};
+use crate::{Database, Entry, EntryKey, Input, Measurement, RunSettings, Staleness, Target, Trial};
 
 #[derive(Clone, Debug, Default)]
 pub struct Workbench {
     /// A helper is described for the entry points of those that import it.
     pub open_files: Vec<File>,
     pub device: Option<DeviceInfo>,
-    benches: FxHashMap<(File, SmolStr), Bench>,
+    pub settings: RunSettings,
+    /// The target to explain, if the user has chosen one for all entry points.
+    pub target: Option<Target>,
+    /// They outlast the closing of their files.
+    benches: FxHashMap<EntryKey, Bench>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +27,7 @@ pub struct DeviceInfo {
     pub name: String,
     /// Completes "Run on".
     pub short_name: String,
-    /// Of a device that runs the kernels which hovers describe.
+    /// Of a Vulkan device.
     pub limits: Option<Limits>,
     /// Whether it has memory of its own.
     pub is_gpu: bool,
@@ -37,56 +40,147 @@ pub struct DeviceInfo {
 /// The state of one entry point.
 #[derive(Clone, Debug, Default)]
 pub struct Bench {
+    pub setup: Setup,
+    /// What a run in progress is doing.
+    pub activity: Option<String>,
+    /// Whether a run has been cancelled since the last that gave a trial.
+    pub was_cancelled: bool,
+    last: Option<Arc<Trial>>,
+    previous: Option<Arc<Trial>>,
+    /// That of the last run which had kernels.
+    ran_on: Option<Target>,
+}
+
+/// What the user has chosen for one entry point.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Setup {
     pub input: Option<Input>,
     /// Whether it runs again after each valid edit.
+    #[serde(rename = "live")]
     pub is_live: bool,
-    /// What a run in progress is doing.
-    pub activity: Option<&'static str>,
-    pub last: Option<Arc<Trial>>,
-    /// The latest successful run before the last, if that had the same input.
-    pub previous: Option<Arc<Trial>>,
+    /// The one to explain, wherever it runs.
+    pub target: Option<Target>,
+}
+
+/// An entry point's last trial, with all that decides how it may be shown.
+#[derive(Clone, Copy)]
+pub struct LastRun<'a> {
+    pub trial: &'a Trial,
+    /// The latest successful run before it, if that had the same arguments and device.
+    pub previous: Option<&'a Trial>,
+    pub staleness: Option<Staleness>,
+    /// Where it ran, if that is not the target which is explained. Its figures must then stay out of sight.
+    pub elsewhere: Option<Target>,
 }
 
 impl Workbench {
     pub fn bench(&self, entry: &Entry) -> &Bench {
-        const UNTOUCHED: &Bench = &Bench { input: None, is_live: false, activity: None, last: None, previous: None };
-        self.benches.get(&(entry.file, entry.name.clone())).unwrap_or(UNTOUCHED)
+        static UNTOUCHED: LazyLock<Bench> = LazyLock::new(Bench::default);
+        self.benches.get(&entry.key()).unwrap_or(&UNTOUCHED)
     }
 
     pub fn bench_mut(&mut self, entry: &Entry) -> &mut Bench {
-        self.benches.entry((entry.file, entry.name.clone())).or_default()
+        self.bench_named(entry.key())
     }
 
-    pub fn has_live_entries(&self) -> bool {
-        self.benches.values().any(|bench| bench.is_live)
+    /// The entry point need not exist yet.
+    pub fn bench_named(&mut self, key: EntryKey) -> &mut Bench {
+        self.benches.entry(key).or_default()
     }
 
-    pub fn close(&mut self, file: File) {
-        self.open_files.retain(|&open| open != file);
-        self.benches.retain(|(owner, _), _| *owner != file);
+    pub fn benches(&self) -> impl Iterator<Item = (&EntryKey, &Bench)> {
+        self.benches.iter()
+    }
+
+    /// Sets the target of all entry points, in place of any choice for a single one.
+    pub fn set_target(&mut self, target: Option<Target>) {
+        self.target = target;
+        self.benches.values_mut().for_each(|bench| bench.setup.target = None);
+    }
+
+    /// The target of an entry point for which the user has chosen none.
+    pub fn default_target(&self, entry: &Entry) -> Target {
+        self.target.or(self.bench(entry).ran_on).unwrap_or_default()
+    }
+
+    /// The entry point, for the target that answers describe.
+    pub fn explained(&self, entry: &Entry) -> Entry {
+        entry.on(self.bench(entry).setup.target.unwrap_or_else(|| self.default_target(entry)))
+    }
+
+    /// The device whose limits give the numbers for the target.
+    pub(crate) fn device_name(&self, target: Target) -> &str {
+        match (target, self.device.as_ref().filter(|device| device.limits.is_some())) {
+            (Target::Gpu, Some(device)) => &device.name,
+            (Target::Gpu, None) => "a typical GPU",
+            (Target::Cpu, _) => "this machine's CPU",
+        }
     }
 
     pub fn input(&self, db: &Database, entry: &Entry) -> Option<Input> {
-        self.bench(entry).input.clone().or_else(|| entry.default_input(db))
+        self.bench(entry).setup.input.clone().or_else(|| entry.default_input(db))
     }
 
-    /// The last run, if it had the selected input and nothing has been edited since.
+    /// As an answer about the entry point's target may show it.
+    pub fn last_run(&self, db: &Database, entry: &Entry) -> Option<LastRun<'_>> {
+        let bench = self.bench(entry);
+        let trial = bench.last()?;
+        Some(LastRun {
+            trial,
+            previous: bench.previous.as_deref(),
+            staleness: self.staleness(db, entry, trial).or(bench.was_cancelled.then_some(Staleness::Cancelled)),
+            elsewhere: trial.conditions.target.filter(|&ran_on| ran_on != entry.target()),
+        })
+    }
+
+    /// The last trial, unless it is stale.
     pub fn fresh_trial(&self, db: &Database, entry: &Entry) -> Option<&Trial> {
-        let trial = self.bench(entry).last.as_deref()?;
-        (!trial.is_stale(db) && self.input(db, entry)? == trial.input).then_some(trial)
+        self.last_run(db, entry).filter(|last| last.staleness.is_none()).map(|last| last.trial)
     }
 
-    /// The entry points whose programs include the file: its own, then those of open files that import it.
+    /// The entry points whose programs include the file: its own, then those of open files that import it. Each is
+    /// [explained](Self::explained).
     pub fn entries_over(&self, db: &Database, file: File) -> Vec<Entry> {
         let importers = self.open_files.iter().filter(|&&root| root != file && program_files(db, root).contains(&file));
-        std::iter::once(&file).chain(importers).flat_map(|&root| Entry::all(db, root)).collect()
+        let entries = std::iter::once(&file).chain(importers).flat_map(|&root| Entry::all(db, root));
+        entries.map(|entry| self.explained(&entry)).collect()
     }
 }
 
 impl Bench {
+    /// Stale or not.
+    pub fn last(&self) -> Option<&Trial> {
+        self.last.as_deref()
+    }
+
+    /// Takes the first trial of a run.
     pub fn record(&mut self, trial: Trial) {
-        let is_comparable = |earlier: &Arc<Trial>| earlier.outcome.is_ok() && earlier.input == trial.input;
+        let is_comparable = |earlier: &Arc<Trial>| {
+            let (then, now) = (&earlier.conditions, &trial.conditions);
+            earlier.outcome.is_ok()
+                && (&then.arguments, &then.device, then.target) == (&now.arguments, &now.device, now.target)
+        };
         self.previous = [self.last.take(), self.previous.take()].into_iter().flatten().find(is_comparable);
+        self.revise(trial);
+    }
+
+    /// Takes a later trial of the same run, which knows more.
+    pub fn revise(&mut self, trial: Trial) {
+        self.was_cancelled = false;
+        self.ran_on = trial.conditions.target.or(self.ran_on);
         self.last = Some(Arc::new(trial));
+    }
+}
+
+impl<'a> LastRun<'a> {
+    /// Its figures, if they may stand beside the target's kernels. They may be stale.
+    pub fn measured(&self) -> Option<&'a Measurement> {
+        self.trial.outcome.as_ref().ok().filter(|_| self.elsewhere.is_none())
+    }
+
+    /// Its figures, if they are those of the very code that is explained. Only then do their origins mean anything.
+    pub fn current(&self) -> Option<&'a Measurement> {
+        self.measured().filter(|_| self.staleness.is_none())
     }
 }

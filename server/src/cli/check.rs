@@ -6,7 +6,7 @@ use itertools::Itertools;
 use lens_ide::{Database, FailureReport, Fault, format, program_diagnostics};
 use lens_semantics::{Diagnostic, Span};
 
-use super::excerpt;
+use crate::excerpt;
 
 #[derive(clap::Args)]
 pub struct Check {

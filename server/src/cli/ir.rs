@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use lens_ide::{Database, FailureReport, Stage, plain_ir_texts};
+use lens_ide::{Database, FailureReport, Stage, Target, plain_ir_texts};
 
-use super::options::stages_through;
+use super::options::{stages_through, targets};
 
 #[derive(clap::Args)]
 pub struct Ir {
@@ -17,15 +17,19 @@ pub struct Ir {
     /// Print only this entry point
     #[arg(short, long, value_name = "NAME")]
     entry: Option<String>,
-    /// Print the code for the CPU device, not that for a GPU
-    #[arg(long)]
+    /// The kind of device to print the code for
+    #[arg(long, default_value = "gpu", value_parser = targets())]
+    target: Target,
+    /// Short for `--target cpu`
+    #[arg(long, conflicts_with = "target")]
     cpu: bool,
 }
 
 impl Ir {
     pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let entries = super::entries(db, &self.file, self.entry.as_deref())?;
-        let entries = entries.iter().map(|entry| entry.on_cpu(self.cpu)).collect_vec();
+        let target = if self.cpu { Target::Cpu } else { self.target };
+        let entries = entries.iter().map(|entry| entry.on(target)).collect_vec();
         let (texts, failures): (Vec<String>, _) =
             plain_ir_texts(db, &entries, self.stage).into_iter().partition_result();
         super::print(|out| write!(out, "{}", texts.iter().format("\n")))?;

@@ -2,7 +2,6 @@
 
 mod check;
 mod devices;
-mod excerpt;
 mod explain;
 mod explore;
 mod ir;
@@ -18,7 +17,7 @@ use clap::CommandFactory;
 use lens_ide::{Database, Entry, FailureReport, Fault, contain_panic};
 use lens_semantics::File;
 
-use crate::{disk, lsp, system};
+use crate::{disk, excerpt, lsp, system};
 
 /// See the kernels, allocations and run times of Futhark code on its lines.
 #[derive(clap::Parser)]

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lens_ide::{FailureReport, Fault, Stage};
+use lens_ide::{FailureReport, Fault, Stage, Target};
 use lens_ir::Version;
 
 use crate::engine::{DeviceChoice, DeviceKind, Settings};
@@ -56,6 +56,10 @@ pub fn validated(device: &DeviceChoice) -> Result<DeviceChoice, FailureReport> {
         return Err(Fault::Environment.because("`--gpu` needs `--device auto` or `--device vulkan`"));
     }
     Ok(device.clone())
+}
+
+pub fn targets() -> impl TypedValueParser<Value = Target> {
+    PossibleValuesParser::new(["gpu", "cpu"]).try_map(|name| name.parse::<Target>())
 }
 
 pub fn stages_through(last: Stage) -> impl TypedValueParser<Value = Stage> {

@@ -14,8 +14,9 @@ use lens_ir::Value;
 use lens_runtime::data::{Text, read_arguments, write_binary};
 
 use super::options::{RunOptions, TIMEOUT};
-use super::{excerpt, write_file};
+use super::write_file;
 use crate::engine::{Engine, Settings};
+use crate::excerpt;
 use crate::executable::Executable;
 use crate::{system, worker};
 

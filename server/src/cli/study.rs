@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lens_ide::{Database, Entry, FailureReport, Fault, Input, Trial, Verdict, Workbench};
+use lens_ide::{Database, Entry, FailureReport, Fault, Input, Target, Trial, Verdict, Workbench};
 use lens_passes::Stage;
 
-use super::options::{TIMEOUT, validated};
+use super::options::{TIMEOUT, targets, validated};
 use crate::engine::{DeviceChoice, Settings};
-use crate::worker::{Deadline, Job, Worker};
+use crate::worker::{Deadline, Job, Worker, run_settings};
 
 #[derive(clap::Args)]
 pub struct Study {
@@ -25,6 +25,9 @@ pub struct Study {
     /// Arguments in place of a test case: values, and types such as [100]f32 to fill at random
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     arguments: Option<String>,
+    /// The kind of device whose kernels are described [default: that of the run, or else gpu]
+    #[arg(long, value_parser = targets())]
+    target: Option<Target>,
     #[command(flatten)]
     device: DeviceChoice,
     /// Stop a run after this many seconds
@@ -38,6 +41,8 @@ impl Study {
         let entries = super::entries(db, &self.file, self.entry.as_deref())?;
         let (mut workbench, mut worker, mut failures) = (Workbench::default(), Worker::default(), Vec::new());
         workbench.device = Some(worker.open(validated(&self.device)?)?);
+        workbench.settings = run_settings(&self.device, Duration::from_secs(self.timeout));
+        workbench.target = self.target;
         for entry in &entries {
             failures.extend(self.prepare_entry(db, entry, &mut workbench, &mut worker).err());
         }
@@ -53,8 +58,8 @@ impl Study {
         worker: &mut Worker,
     ) -> Result<(), FailureReport> {
         let chosen = self.arguments.clone().map(Input::Arguments).or(self.case.map(|case| Input::Case(case.get() - 1)));
-        workbench.bench_mut(entry).input.clone_from(&chosen);
-        entry.code(db, Stage::Expand)?;
+        workbench.bench_mut(entry).setup.input.clone_from(&chosen);
+        workbench.explained(entry).code(db, Stage::Expand)?;
         chosen.map(|input| input.validate(db, entry)).transpose()?;
         if !self.run {
             return Ok(());

@@ -16,16 +16,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anstream::adapter::strip_str;
 use lens_ide::{Database, DeviceInfo, Entry, FailureReport, Fault, Input, Trial, contain_panic};
 use lens_semantics::File;
 use lens_syntax::Snippet;
 
 use self::report::{Outcome, Report, Subject};
 use super::options::RunOptions;
-use crate::disk;
 use crate::engine::Settings;
 use crate::worker::{Deadline, Job, Worker};
+use crate::{disk, excerpt};
 
 #[derive(clap::Args)]
 pub struct Test {
@@ -118,16 +117,13 @@ impl Test {
         Some(Outcome::skipped(format_args!("it has the tag `{tag}`")))
     }
 
-    /// Whether the pattern occurs in the messages, with their excerpts. `heading` is the word with which the reference
-    /// compiler starts such a message, and is all that many patterns ask for.
+    /// As [`excerpt::matches`], unless any message will do.
     fn matches(&self, pattern: &Snippet, heading: &str, messages: &str) -> Outcome {
-        let (pattern, plain) = (pattern.text.trim(), strip_str(messages).to_string());
-        let headed = if plain.is_empty() { String::new() } else { format!("{heading}: {plain}") };
-        let problem = match regex_lite::RegexBuilder::new(pattern).dot_matches_new_line(true).build() {
+        let problem = match excerpt::matches(&pattern.text, heading, messages) {
             _ if self.any_message => return Outcome::Passed,
-            Ok(regex) if regex.is_match(&headed) => return Outcome::Passed,
-            Ok(_) => format!("expected a message that matches `{pattern}`\n{messages}"),
-            Err(error) => format!("`{pattern}` is not a regular expression: {error}"),
+            Ok(true) => return Outcome::Passed,
+            Ok(false) => format!("expected a message that matches `{}`\n{messages}", pattern.text.trim()),
+            Err(malformed) => malformed,
         };
         Outcome::Failed(Fault::Program, problem)
     }

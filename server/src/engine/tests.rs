@@ -35,7 +35,7 @@ impl Tuned {
         let entry = Entry::named(&db, db.file(&folder.path().join("main.fut")), "main").unwrap();
         let mut workbench = Workbench::default();
         workbench.device = Some(engine.info.clone());
-        workbench.bench_mut(&entry).input = Some(Input::Arguments(arguments.to_owned()));
+        workbench.bench_mut(&entry).setup.input = Some(Input::Arguments(arguments.to_owned()));
         let mut settings = Settings::profiling(DeviceKind::Vulkan.into());
         settings.runtime.params = lens_ide::tuning_file(&db, entry.file);
         let arguments = lens_runtime::data::generate_arguments(arguments, entry.signature(&db).unwrap(), 1).unwrap();

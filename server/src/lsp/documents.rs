@@ -42,13 +42,12 @@ impl Server {
         self.edit(|current| {
             let file = current.file(uri);
             Arc::make_mut(&mut current.documents).shift_remove(&file);
-            Arc::make_mut(&mut current.workbench).close(file);
+            Arc::make_mut(&mut current.workbench).open_files.retain(|&open| open != file);
             current.db.reload(file);
             vec![file]
         });
-        let state = self.state();
-        let orphans = state.running.iter().filter(|(entry, _)| entry.file == state.current.file(uri));
-        orphans.for_each(|(_, running)| running.cancel());
+        let file = self.state().current.file(uri);
+        self.cancel_where(|(owner, _), _| *owner == file);
     }
 
     pub(super) fn reload(&self) {
@@ -80,6 +79,8 @@ impl Server {
         if let Some(&first) = files.first() {
             self.recheck(Some(first));
             self.refresh_importers(files.clone());
+            self.refresh_reports();
+            self.cancel_orphans();
             self.run_live_entries(files);
         }
     }

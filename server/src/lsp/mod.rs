@@ -10,19 +10,22 @@ mod convert;
 mod diagnostics;
 mod documents;
 mod options;
+mod pages;
 mod project;
 mod requests;
 mod routes;
 mod scratch;
+mod setups;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod watch;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use lens_ide::{Entry, Workbench};
+use lens_ide::{EntryKey, Workbench};
 use tower_lsp::Client;
 use tower_lsp::lsp_types::request::{CodeLensRefresh, InlayHintRefreshRequest, Request, SemanticTokensRefresh};
 
@@ -36,13 +39,14 @@ struct Server {
     state: Arc<Mutex<State>>,
     /// Runs wait for it in turn.
     worker: Arc<tokio::sync::Mutex<Worker>>,
+    reports: Arc<pages::Reports>,
 }
 
 /// Only the main thread locks it, and never across an `.await`: that is what keeps edits and requests in order.
 struct State {
     current: Snapshot,
     published: diagnostics::Published,
-    running: HashMap<Entry, Running>,
+    running: HashMap<EntryKey, Running>,
 }
 
 /// Gives the exit status that LSP asks for.
@@ -61,7 +65,7 @@ pub fn serve() -> std::io::Result<i32> {
 impl Server {
     fn new(client: Client) -> Server {
         let state = State { current: Snapshot::new(), published: Default::default(), running: HashMap::new() };
-        Server { client, state: Arc::new(Mutex::new(state)), worker: Arc::default() }
+        Server { client, state: Arc::new(Mutex::new(state)), worker: Arc::default(), reports: Arc::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -72,11 +76,16 @@ impl Server {
         self.state().current.options.clone()
     }
 
-    /// Changes the workbench, and has the editor ask again for all that depends on it.
     fn update(&self, change: impl FnOnce(&mut Workbench)) {
         change(Arc::make_mut(&mut self.state().current.workbench));
+        self.refresh_workbench();
+    }
+
+    /// Renews all that depends on the workbench, or has the editor ask for it again.
+    fn refresh_workbench(&self) {
         self.recheck(None);
         self.refresh_figures();
+        self.refresh_reports();
     }
 
     /// For a document whose own text has not changed, although a file that it imports has.

@@ -1,12 +1,16 @@
-//! What the editor says at the start: its abilities, its folders, and our `initializationOptions`.
+//! What the editor says at the start: its abilities, its folders, and our `initializationOptions`. Those of them
+//! that are the user's settings can change later.
 
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use lens_ide::Target;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tower_lsp::jsonrpc::{Error, Result};
 use tower_lsp::lsp_types::{InitializeParams, PositionEncodingKind};
 
 use super::abilities::Abilities;
+use super::setups::SavedSetup;
 use crate::engine::{DeviceChoice, DeviceKind};
 
 #[derive(Clone, Deserialize)]
@@ -15,6 +19,7 @@ pub struct Options {
     device: DeviceKind,
     /// Its number or a part of its name. Empty for the best.
     gpu: String,
+    pub target: TargetChoice,
     /// Whether programs may run.
     pub trusted: bool,
     /// The seconds after which a run is stopped.
@@ -25,6 +30,10 @@ pub struct Options {
     pub type_hints: bool,
     /// The reference compiler, which formats.
     pub futhark: String,
+    /// Whether the editor wants the notifications that LSP does not have.
+    pub notifications: bool,
+    /// Those that an earlier server reported.
+    pub setups: Vec<SavedSetup>,
     /// Those of the workspace.
     #[serde(skip)]
     pub folders: Vec<PathBuf>,
@@ -32,11 +41,44 @@ pub struct Options {
     pub client: Abilities,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TargetChoice {
+    Auto,
+    Gpu,
+    Cpu,
+}
+
+/// The options that can change. Trust is not among them, since a workspace may have a say in its own settings.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Changes {
+    device: Option<DeviceKind>,
+    gpu: Option<String>,
+    target: Option<TargetChoice>,
+    time_limit: Option<u64>,
+    type_hints: Option<bool>,
+    futhark: Option<String>,
+}
+
+impl TargetChoice {
+    pub fn target(self) -> Option<Target> {
+        match self {
+            TargetChoice::Auto => None,
+            TargetChoice::Gpu => Some(Target::Gpu),
+            TargetChoice::Cpu => Some(Target::Cpu),
+        }
+    }
+}
+
 impl Default for Options {
     fn default() -> Options {
         Options {
             device: DeviceKind::Auto,
             gpu: String::new(),
+            target: TargetChoice::Auto,
+            notifications: false,
+            setups: Vec::new(),
             trusted: true,
             time_limit: 600,
             command_links: false,
@@ -56,6 +98,21 @@ impl Options {
         let uris: Vec<_> = named.unwrap_or_else(|| Vec::from_iter(params.root_uri));
         let folders = uris.iter().filter_map(|uri| uri.to_file_path().ok()).collect();
         Ok(Options { client: Abilities::new(&params.capabilities), folders, ..given.unwrap_or_default() })
+    }
+
+    /// The settings stand under `futharkLens`, or by themselves. One that is left out stays as it is.
+    pub fn changed_by(&self, settings: Value) -> serde_json::Result<Options> {
+        let changes = Option::<Changes>::deserialize(settings.get("futharkLens").unwrap_or(&settings))?;
+        let (changes, old) = (changes.unwrap_or_default(), self.clone());
+        Ok(Options {
+            device: changes.device.unwrap_or(old.device),
+            gpu: changes.gpu.unwrap_or(old.gpu),
+            target: changes.target.unwrap_or(old.target),
+            time_limit: changes.time_limit.unwrap_or(old.time_limit),
+            type_hints: changes.type_hints.unwrap_or(old.type_hints),
+            futhark: changes.futhark.unwrap_or(old.futhark),
+            ..old
+        })
     }
 
     pub fn device(&self) -> DeviceChoice {

@@ -87,13 +87,14 @@ impl LanguageServer for Server {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
         let options = Options::new(params)?;
         let capabilities = capabilities(&options);
-        self.state().current.options = options.into();
+        self.start_with(options);
         let info = ServerInfo { name: env!("CARGO_PKG_NAME").into(), version: Some(env!("CARGO_PKG_VERSION").into()) };
         Ok(InitializeResult { capabilities, server_info: Some(info) })
     }
 
     async fn initialized(&self, _: InitializedParams) {
         self.watch_files();
+        self.watch_dependencies();
     }
 
     async fn shutdown(&self) -> Result<()> {
@@ -114,6 +115,10 @@ impl LanguageServer for Server {
 
     async fn did_save(&self, _: DidSaveTextDocumentParams) {
         self.reload();
+    }
+
+    async fn did_change_configuration(&self, params: DidChangeConfigurationParams) {
+        self.configure(params.settings).await;
     }
 
     async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {

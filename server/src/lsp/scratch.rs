@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
+use lens_ide::{FailureReport, Fault};
 use tempfile::TempDir;
+use tower_lsp::lsp_types::Url;
 
 /// The folder is made when it is first needed.
 #[derive(Default)]
@@ -27,6 +29,14 @@ impl Scratch {
         permissions.set_readonly(true);
         fs::set_permissions(&path, permissions)?;
         Ok(path)
+    }
+
+    /// As [`Self::write`], for a page that the user has asked for.
+    pub fn write_page(&self, name: &str, text: &str) -> Result<Url, FailureReport> {
+        let url = self.write(name, text).map_err(|error| error.to_string()).and_then(|path| {
+            Url::from_file_path(&path).map_err(|()| format!("{} is not an absolute path", path.display()))
+        });
+        url.map_err(|why| Fault::Environment.because(format_args!("cannot write a temporary file: {why}")))
     }
 
     /// Nothing, until it is made.

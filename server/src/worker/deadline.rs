@@ -32,8 +32,13 @@ impl Deadline {
         Deadline { is_cancelled, ..self }
     }
 
-    pub fn is_cancelled(&self) -> bool {
+    fn is_cancelled(&self) -> bool {
         self.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    /// The time limit, if that is what the failure reports.
+    pub(super) fn limit_behind(&self, failure: &FailureReport) -> Option<Duration> {
+        (failure.message == overdue(self.limit).message).then_some(self.limit)
     }
 
     pub(super) fn check(&self) -> Result<(), FailureReport> {

@@ -2,17 +2,19 @@
 
 use std::borrow::Cow;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use lens_ide::{
-    Database, DeviceInfo, Entry, Expectation, FailureReport, Fault, Input, Locator, Place, Texts, Trial, Verdict,
-    contain_panic,
+    Conditions, Database, DeviceInfo, Entry, Expectation, FailureReport, Fault, Input, Locator, Place, RunSettings,
+    Texts, Trial, Verdict, contain_panic,
 };
 use lens_passes::Stage;
 
 use super::Deadline;
 use super::messages::{self, CompiledJob, Encoded, Request};
-use crate::engine::Settings;
+use crate::engine::{DeviceChoice, DeviceKind, Settings};
 use crate::executable::Executable;
+use crate::{disk, excerpt};
 
 #[derive(Clone)]
 pub struct Job {
@@ -22,9 +24,24 @@ pub struct Job {
     /// Where a crash or a time limit is reported.
     trace: Vec<Place>,
     input: Input,
+    conditions: Conditions,
+    /// The pattern of the error that the input should give. The worker cannot match it, for lack of the source.
+    expected_error: Option<String>,
     pub settings: Settings,
     /// Whether to check an `auto output`, which can take the interpreter far longer than the run.
     pub consults_interpreter: bool,
+}
+
+/// The settings, as a workbench compares them with those of a run.
+pub fn run_settings(device: &DeviceChoice, time_limit: Duration) -> RunSettings {
+    RunSettings { device: device_words(device), time_limit: Some(time_limit) }
+}
+
+fn device_words(DeviceChoice { kind, gpu }: &DeviceChoice) -> String {
+    match (kind, gpu) {
+        (DeviceKind::Auto | DeviceKind::Vulkan, Some(gpu)) => format!("{kind} {gpu}"),
+        _ => kind.to_string(),
+    }
 }
 
 impl Job {
@@ -34,6 +51,8 @@ impl Job {
             root: entry.file.path(db).to_owned(),
             entry: entry.name.to_string(),
             trace: entry.trace(db),
+            conditions: Conditions::new(db, entry, &input, device_words(&settings.device)),
+            expected_error: None,
             input,
             settings,
             consults_interpreter: true,
@@ -51,16 +70,20 @@ impl Job {
         self.texts = db.texts(root);
         let entry = Entry::named(db, root, &self.entry)?;
         self.trace = entry.trace(db);
+        self.conditions = Conditions::new(db, &entry, &self.input, device_words(&self.settings.device));
         let encoded = deadline.enforce(db, |db| contain_panic(|| self.encode(db, &entry, device)));
         encoded.map_err(|failure| self.at_entry(failure))?
     }
 
-    fn encode(&self, db: &Database, entry: &Entry, device: &DeviceInfo) -> Result<Encoded, FailureReport> {
+    fn encode(&mut self, db: &Database, entry: &Entry, device: &DeviceInfo) -> Result<Encoded, FailureReport> {
         let mut settings = self.settings.clone();
         // The program's tuning file sets the parameters that the settings leave alone.
         settings.runtime.params.splice(..0, lens_ide::tuning_file(db, entry.file));
         let (executable, code) = Executable::compile(db, entry, device, &settings)?;
         let case = self.input.case(db, entry)?;
+        self.conditions.target = executable.target();
+        self.expected_error =
+            if let Expectation::Error(pattern) = &case.expectation { Some(pattern.clone()) } else { None };
         let needs_oracle = self.consults_interpreter && case.expectation == Expectation::Interpreted;
         let oracle = needs_oracle.then(|| entry.code(db, Stage::Soacs)).transpose()?;
         let oracle = oracle.filter(|oracle| !std::ptr::eq(oracle.compiled, code.compiled));
@@ -81,7 +104,29 @@ impl Job {
         FailureReport { trace: self.trace.clone(), ..failure }
     }
 
-    pub fn failed(self, failure: FailureReport) -> Trial {
-        Trial { texts: self.texts, input: self.input, outcome: Err(failure), verdict: Verdict::Unchecked }
+    pub fn failed(mut self, failure: FailureReport, deadline: &Deadline) -> Trial {
+        self.conditions.reached_limit = deadline.limit_behind(&failure);
+        Trial { texts: self.texts, conditions: self.conditions, ..Trial::new(self.input, Err(failure)) }
+    }
+
+    /// Adds what the worker does not know to a trial that it has sent.
+    pub(super) fn complete(&self, mut trial: Trial) -> Trial {
+        if let (Verdict::AsExpected, Err(failure), Some(pattern)) =
+            (&trial.verdict, &trial.outcome, &self.expected_error)
+        {
+            trial.verdict = self.judge(failure, pattern);
+        }
+        Trial { texts: self.texts.clone(), conditions: self.conditions.clone(), ..trial }
+    }
+
+    /// The pattern may match the excerpt, which is one of the text that ran and not of the newest.
+    fn judge(&self, failure: &FailureReport, pattern: &str) -> Verdict {
+        let mut db = disk::database();
+        db.load(&self.texts);
+        match excerpt::matches(pattern, "Error", &excerpt::failure(&db, failure)) {
+            Ok(true) => Verdict::AsExpected,
+            Ok(false) => Verdict::Unexpected(format!("expected an error that matches `{}`", pattern.trim())),
+            Err(malformed) => Verdict::Unexpected(malformed),
+        }
     }
 }

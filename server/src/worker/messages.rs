@@ -36,8 +36,12 @@ pub struct Encoded(pub(super) Vec<u8>);
 #[derive(Serialize, Deserialize)]
 pub enum Progress {
     Running,
-    /// The run is measured, and the interpreter is finding out what it should have given.
-    Checking(Box<Trial>),
+    /// All that is known of the run so far, which stands if the worker gets no further. It may come any number of times.
+    Measured {
+        trial: Box<Trial>,
+        /// What the worker does next, as in "checking against the interpreter".
+        next: String,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -23,7 +23,7 @@ use lens_ide::{Database, DeviceInfo, FailureReport, Fault, Trial};
 
 use self::deadline::POLL;
 pub use self::deadline::{Deadline, overdue};
-pub use self::job::Job;
+pub use self::job::{Job, run_settings};
 pub use self::messages::{Encoded, Progress};
 use self::messages::{Reply, Request};
 pub use self::process::serve;
@@ -65,11 +65,11 @@ impl Worker {
     pub fn compile_and_run(&mut self, db: &Database, mut job: Job, deadline: &Deadline) -> Trial {
         match self.open_for(&job, deadline).and_then(|device| job.compile(db, &device, deadline)) {
             Ok(compiled) => self.run(job, &compiled, deadline, drop),
-            Err(failure) => job.failed(failure),
+            Err(failure) => job.failed(failure, deadline),
         }
     }
 
-    /// Runs what [`Job::compile`] gave.
+    /// Runs what [`Job::compile`] gave. Whatever stops a run that has been measured leaves the latest trial standing.
     pub fn run(
         &mut self,
         job: Job,
@@ -80,23 +80,22 @@ impl Worker {
         let mut measured = None;
         let done = self.ask(compiled, deadline, |reply| {
             match reply {
-                Reply::Done(trial) => return Some(*trial),
-                Reply::Progress(Progress::Checking(trial)) => {
-                    let trial = measured.insert(Trial { texts: job.texts.clone(), ..*trial });
-                    report(Progress::Checking(Box::new(trial.clone())));
+                Reply::Done(trial) => return Some(job.complete(*trial)),
+                Reply::Progress(Progress::Measured { trial, next }) => {
+                    let trial = measured.insert(job.complete(*trial));
+                    report(Progress::Measured { trial: Box::new(trial.clone()), next });
                 }
                 Reply::Progress(progress) => report(progress),
                 Reply::Opened(_) | Reply::Evaluated(_) => {}
             }
             None
         });
-        match (done, measured) {
-            (Ok(trial), _) => Trial { texts: job.texts, ..trial },
-            (Err(_), Some(trial)) if deadline.is_cancelled() => trial,
-            (Err(failure), _) => {
-                let failure = job.at_entry(failure);
-                job.failed(failure)
+        match (done.map_err(|failure| job.at_entry(failure)), measured) {
+            (Ok(Trial { outcome: Err(failure), .. }) | Err(failure), Some(trial)) => {
+                Trial { cut_short: Some(failure), ..trial }
             }
+            (Ok(trial), _) => trial,
+            (Err(failure), None) => job.failed(failure, deadline),
         }
     }
 

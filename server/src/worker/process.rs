@@ -5,11 +5,11 @@ use std::sync::mpsc;
 
 use lens_ide::{Data, Expectation, FailureReport, Fault, Measurement, STACK_BYTES, Trial, Verdict, contain_panic};
 use lens_ir::{Program, Signature, Value};
+use lens_runtime::ErrorKind;
 
 use super::messages::{self, CompiledJob, Progress, Reply, Request};
 use crate::disk::{self, FileSystem};
 use crate::engine::{self, DeviceChoice, Engine};
-use crate::executable::Executable;
 use crate::system;
 
 /// All that stays warm from one job to the next.
@@ -47,7 +47,8 @@ fn answer(reply: &mut dyn FnMut(Reply)) {
             ),
             Request::Evaluate(evaluation) => Reply::Evaluated(contain_panic(|| evaluation.run(&mut disk::database()))),
             Request::Run(job) => {
-                let trial = contain_panic(|| warm.run(&job, reply)).unwrap_or_else(|error| unchecked(&job, Err(error)));
+                let trial = contain_panic(|| warm.run(&job, reply));
+                let trial = trial.unwrap_or_else(|failure| Trial::new(job.input.clone(), Err(failure)));
                 // Whatever went wrong outside the program may have left the device unusable.
                 if trial.outcome.as_ref().is_err_and(|failure| failure.fault != Fault::Program) {
                     warm.engine = Latest::default();
@@ -57,10 +58,6 @@ fn answer(reply: &mut dyn FnMut(Reply)) {
         };
         reply(answer);
     }
-}
-
-fn unchecked(job: &CompiledJob, outcome: Result<Measurement, FailureReport>) -> Trial {
-    Trial { texts: Vec::new(), input: job.input.clone(), outcome, verdict: Verdict::Unchecked }
 }
 
 impl Warm {
@@ -75,33 +72,52 @@ impl Warm {
         reply(Reply::Progress(Progress::Running));
         let (results, outcome) = match engine.run(executable, arguments, settings).map_err(|it| locator.blame(it)) {
             Ok(outcome) => {
-                let (program, is_on_cpu) = (executable.host_program(), matches!(executable, Executable::Cpu { .. }));
-                let measurement = Measurement::new(&engine.info, is_on_cpu, locator, program, arguments, &outcome);
+                let program = executable.host_program();
+                let measurement = Measurement::new(&engine.info, locator, program, arguments, &outcome);
                 (Ok(outcome.results), Ok(measurement))
             }
             Err(failure) => (Err(failure.fault), Err(failure)),
         };
-        let trial = unchecked(job, outcome);
-        let verdict = match (&case.expectation, results) {
-            (Expectation::Error, Err(Fault::Program)) => Verdict::AsExpected,
-            (Expectation::Error, Ok(_)) => Verdict::Unexpected("the test case expects an error".to_owned()),
+        let verdict = match (&case.expectation, &results) {
+            (Expectation::Error(_), Err(Fault::Program)) => Verdict::AsExpected,
+            (Expectation::Error(_), Ok(_)) => Verdict::Unexpected("the test case expects an error".to_owned()),
             (Expectation::Results(expected), Ok(results)) => {
-                compare(&results, &expected.results(&FileSystem, signature)?)
+                compare(results, &expected.results(&FileSystem, signature)?)
             }
-            (Expectation::Interpreted, Ok(results)) if let Some(oracle) = &job.oracle => {
-                reply(Reply::Progress(Progress::Checking(Box::new(trial.clone()))));
-                consult(oracle, arguments, job, &results)
+            (Expectation::Interpreted, Ok(_)) if job.oracle.is_some() || executable.target().is_some() => {
+                Verdict::Unverified
             }
             _ => Verdict::Unchecked,
         };
-        Ok(Trial { verdict, ..trial })
+        let mut trial = Trial { verdict, ..Trial::new(job.input.clone(), outcome) };
+        if let (Some(oracle), Ok(results)) = (&job.oracle, &results) {
+            let next = "checking against the interpreter".to_owned();
+            reply(Reply::Progress(Progress::Measured { trial: Box::new(trial.clone()), next }));
+            match consult(oracle, arguments, job, results) {
+                Ok(verdict) => trial.verdict = verdict,
+                Err(failure) => trial.cut_short = Some(failure),
+            }
+        }
+        Ok(trial)
     }
 }
 
-fn consult(oracle: &Program, arguments: &[Value], job: &CompiledJob, results: &[Value]) -> Verdict {
+/// Fails if the interpreter lacks the means to find out, which says nothing of the results.
+fn consult(
+    oracle: &Program,
+    arguments: &[Value],
+    job: &CompiledJob,
+    results: &[Value],
+) -> Result<Verdict, FailureReport> {
     match engine::interpret(oracle, arguments, &lens_runtime::Options { runs: 0, ..job.settings.runtime.clone() }) {
-        Ok(expected) => compare(results, &expected.results),
-        Err(failure) => Verdict::Unexpected(format!("the interpreter fails: {}", failure.message)),
+        Ok(expected) => Ok(compare(results, &expected.results)),
+        Err(failure) => {
+            let message = format!("the interpreter fails: {}", failure.message);
+            match failure.kind {
+                ErrorKind::Environment => Err(Fault::Environment.because(message)),
+                ErrorKind::Program | ErrorKind::Internal => Ok(Verdict::Unexpected(message)),
+            }
+        }
     }
 }
 

@@ -168,6 +168,14 @@ impl Editor {
             .to_owned()
     }
 
+    /// The labels of all inlay hints, on a line each.
+    pub fn hints(&mut self) -> String {
+        let all = json!({ "start": { "line": 0, "character": 0 }, "end": { "line": 9999, "character": 0 } });
+        let hints =
+            self.request("textDocument/inlayHint", json!({ "textDocument": { "uri": self.uri }, "range": all }));
+        hints.as_array().unwrap().iter().map(|hint| format!("{}\n", hint["label"].as_str().unwrap())).collect()
+    }
+
     pub fn ir(&mut self, stage: &str) -> Value {
         self.request("futharkLens/ir", json!({ "textDocument": { "uri": self.uri }, "stage": stage }))
     }

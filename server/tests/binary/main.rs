@@ -14,6 +14,7 @@ mod protocol;
 mod random_edits;
 mod runs;
 mod spellings;
+mod staleness;
 mod test_blocks;
 
 use std::ffi::OsString;

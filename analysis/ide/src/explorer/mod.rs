@@ -95,7 +95,8 @@ pub fn explore(
     stages: &[Stage],
     foreign: Option<&ForeignStage>,
 ) -> Exploration {
-    let (linker, bench) = (Linker::default(), workbench.bench(entry));
+    let (linker, entry) = (Linker::default(), &workbench.explained(entry));
+    let last = workbench.last_run(db, entry);
     let mut page = Exploration {
         entry: entry.name.to_string(),
         input: workbench.input(db, entry).map(|input| input.label(db, entry)),
@@ -109,7 +110,8 @@ pub fn explore(
         let program = &code.compiled.program;
         let scenario = Scenario::selected(db, workbench, entry, program);
         let expanded = Expanded { code, inventory: Inventory::new(db, program, &scenario), scenario, linker: &linker };
-        page.versions = expanded.versions(run.as_ref().and_then(run::Run::choices));
+        let profile = last.and_then(|last| last.current()?.profile.as_ref());
+        page.versions = expanded.versions(profile.map(|profile| &profile.versions[..]));
         page.layouts = expanded.layouts();
         page.memory = run.as_ref().and_then(run::Run::memory).unwrap_or_else(|| expanded.predicted_memory());
     }
@@ -125,7 +127,7 @@ pub fn explore(
     let source = |file: File| SourceFile {
         path: file.path(db).to_owned(),
         text: without_mark(source_text(db, file)).to_owned(),
-        times: profile::line_labels(db, bench, file),
+        times: profile::line_labels(db, last, file),
     };
     Exploration { files: files.into_iter().map(source).collect(), ..page }
 }

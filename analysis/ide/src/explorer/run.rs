@@ -5,14 +5,13 @@ use std::time::Duration;
 use lens_ir::{Op, Origin};
 use lens_passes::Stage;
 use lens_runtime::Profile;
-use lens_runtime::profile::Choice;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Expanded, Link, Linker};
 use crate::notes::{bytes_of, formula};
 use crate::place::source_text;
-use crate::{Code, Database, Entry, Measurement, Workbench, format};
+use crate::{Code, Database, Entry, Measurement, Staleness, Workbench, format};
 
 /// The page draws no more blocks than this, the largest of them.
 const MAX_BLOCKS: usize = 400;
@@ -55,8 +54,9 @@ pub struct Track {
 pub(super) struct Run<'a> {
     measured: &'a Measurement,
     profile: &'a Profile,
-    /// What ran, unless the text has changed since.
+    /// What ran, unless the run is stale.
     code: Option<Code<'a>>,
+    staleness: Option<Staleness>,
     linker: &'a Linker,
 }
 
@@ -66,19 +66,15 @@ fn micros(time: Duration) -> f64 {
 
 impl<'a> Run<'a> {
     pub fn last(db: &'a Database, workbench: &'a Workbench, entry: &Entry, linker: &'a Linker) -> Option<Run<'a>> {
-        let measured = workbench.bench(entry).last.as_ref()?.outcome.as_ref().ok()?;
-        let ran = |_| entry.on_cpu(measured.is_on_cpu).code(db, Stage::Expand).ok();
+        let last = workbench.last_run(db, entry)?;
+        let measured = last.measured()?;
         Some(Run {
             measured,
             profile: measured.profile.as_ref()?,
-            code: workbench.fresh_trial(db, entry).and_then(ran),
+            code: last.current().and_then(|_| entry.code(db, Stage::Expand).ok()),
+            staleness: last.staleness,
             linker,
         })
-    }
-
-    /// The versions that it took, if it ran the code that the page shows.
-    pub fn choices(&self) -> Option<&'a [Choice]> {
-        (self.code.is_some() && !self.measured.is_on_cpu).then_some(&self.profile.versions)
     }
 
     pub fn timeline(&self) -> Option<Timeline> {
@@ -98,7 +94,7 @@ impl<'a> Run<'a> {
                 events: std::mem::take(&mut events[position]),
             })
         });
-        let stale = if self.code.is_none() { " (stale)" } else { "" };
+        let stale = self.staleness.map(|staleness| format!(", {}", staleness.mark())).unwrap_or_default();
         let summary = format!("{} on {}{stale}", format::duration(self.measured.time), self.measured.device);
         Some(Timeline { summary, tracks: tracks.collect::<Option<_>>()? })
     }

@@ -112,7 +112,7 @@ impl NoteWriter<'_> {
     /// The CPU picks a histogram's strategy from its sizes, so only a run can tell which.
     pub(super) fn cpu_choices(&self) {
         for work in self.cpu_work.iter().filter(|work| !work.choices.is_empty()) {
-            let Ok(code) = self.entry.on_cpu(true).code(self.db, Stage::Expand) else { return };
+            let Ok(code) = self.entry.code(self.db, Stage::Expand) else { return };
             let (origins, name) = (&code.compiled.program.tables.origins, &work.activity.name);
             let sites = code.compiled.sources.sites_in(self.file, origins, work.activity.origin);
             let at = sites.into_iter().find(|&at| self.subject().is_none_or(|subject| subject.is_operation(at)));

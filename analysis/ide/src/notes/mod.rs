@@ -106,10 +106,10 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     let program = &code.compiled.program;
     let scenario = Scenario::selected(db, workbench, entry, program);
     let inventory = if stage == Stage::Expand { Inventory::new(db, program, &scenario) } else { Inventory::default() };
-    let measured = workbench.fresh_trial(db, entry).and_then(|trial| trial.outcome.as_ref().ok());
-    let profile = measured.filter(|it| !it.is_on_cpu).and_then(|measured| measured.profile.as_ref());
+    let measured = workbench.last_run(db, entry).and_then(|last| last.current());
+    let profile = measured.and_then(|measured| measured.profile.as_ref());
     let allocations = profile.into_iter().flat_map(|profile| &profile.allocations);
-    let cpu_work = measured.filter(|it| it.is_on_cpu).map_or(&[][..], |measured| &measured.work);
+    let cpu_work = measured.map_or(&[][..], |measured| &measured.work);
     let writer = NoteWriter {
         db,
         entry,

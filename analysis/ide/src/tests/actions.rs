@@ -30,7 +30,7 @@ fn attributed(source: &str) -> String {
 #[test]
 fn a_title_says_what_the_attribute_changes() {
     let mut fixture = Fixture::new(&at(ROWS, "map"));
-    fixture.workbench.bench_mut(&fixture.entry("main")).input = Some(Input::Case(1));
+    fixture.workbench.bench_mut(&fixture.entry("main")).setup.input = Some(Input::Case(1));
     let titles = fixture.choice().unwrap().titles(&mut Database::new(fixture.db.disk.clone()));
     expect![[r#"
         Run each iteration in one thread: #[sequential_inner] (1 kernel → 3, 25.0 KiB → 75.0 KiB)

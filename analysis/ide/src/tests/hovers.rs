@@ -54,7 +54,7 @@ fn an_expansion_gives_its_formula_and_its_numbers() {
 #[test]
 fn the_numbers_follow_the_selected_input() {
     let mut fixture = Fixture::new(&at(TABLES, "replicate"));
-    fixture.workbench.bench_mut(&fixture.entry("main")).input = Some(Input::Arguments("8 [256]f32".into()));
+    fixture.workbench.bench_mut(&fixture.entry("main")).setup.input = Some(Input::Arguments("8 [256]f32".into()));
     assert!(fixture.hover().contains("8.0 KiB"), "{}", fixture.hover());
 }
 
@@ -217,7 +217,7 @@ fn an_index_shows_its_stride() {
 #[test]
 fn a_nest_lists_its_versions_and_the_one_that_the_input_takes() {
     let mut fixture = Fixture::new(&at(ROWS, "map"));
-    fixture.workbench.bench_mut(&fixture.entry("main")).input = Some(Input::Case(1));
+    fixture.workbench.bench_mut(&fixture.entry("main")).setup.input = Some(Input::Case(1));
     expect![[r#"
         The selected input takes the block version.
         Versions: outer if `m` ≥ `main.outer_threshold#1` (32768); else block if `n` ≥ `main.block_threshold#1` (32)

@@ -89,6 +89,7 @@ fn the_lens_names_the_device_unless_it_is_a_gpu() {
         4: Run on GPU
         4: Input: 500i64 [4000]f32
         4: Live: off
+        4: Explain: GPU
         4: Show IR
     "#]]
     .assert_eq(&fixture.lenses());

@@ -8,7 +8,7 @@ use lens_runtime::profile::{Activity, Work};
 use lens_runtime::{Outcome, Profile};
 
 use super::Fixture;
-use crate::{Comparison, Input, Measurement, Trial, Verdict};
+use crate::{Comparison, Conditions, Input, Measurement, Target, Trial, Verdict};
 
 const SEARCH: &str = "\
 -- ==
@@ -32,8 +32,11 @@ impl Fixture {
             Outcome { results: vec![lens_ir::Scalar::from(7).into()], times: Vec::new(), profile: Some(profile) };
         let code = entry.code(&self.db, Stage::Expand).unwrap();
         let device = crate::DeviceInfo { name: "a device".into(), ..Default::default() };
-        let outcome = Ok(Measurement::new(&device, false, &crate::Locator::new(code), Some(program), &[], &outcome));
-        Trial { texts: self.db.texts(self.root), input: Input::Case(0), outcome, verdict: Verdict::AsExpected }
+        let outcome = Ok(Measurement::new(&device, &crate::Locator::new(code), Some(program), &[], &outcome));
+        let mut conditions = Conditions::new(&self.db, &entry, &Input::Case(0), String::new());
+        conditions.target = Some(Target::Gpu);
+        let texts = self.db.texts(self.root);
+        Trial { texts, conditions, verdict: Verdict::AsExpected, ..Trial::new(Input::Case(0), outcome) }
     }
 
     fn record(&mut self, milliseconds: u64) {
@@ -55,9 +58,10 @@ fn time_goes_to_the_line_that_does_the_work() {
         5: Run on GPU
         5: Input: [1f32]
         5: Live: off
+        5: Explain: GPU
         5: Show IR
-        5: ✓ 7i64 · 10.0 ms · 1 kernel · peak 2.0 KiB
-        4: main.map#1: 10.0 ms · 2 launches · 100.0 MiB/s
+        5: ✓ 7i64 · 10.0 ms on GPU · 1 kernel · peak 2.0 KiB
+        4: main.map#1 on GPU: 10.0 ms · 2 launches · 100.0 MiB/s
     "#]]
     .assert_eq(&fixture.lenses());
     assert!(fixture.hottest_hint().starts_with("4: ▆▆▆▆▆▆▆▆ "), "{}", fixture.hints());
@@ -70,7 +74,7 @@ fn figures_follow_their_lines_through_an_edit_and_are_marked_stale() {
     fixture.edit("def settle", "\n\ndef settle");
     fixture.edit("1000", "500");
     let hint = fixture.hottest_hint();
-    assert!(hint.starts_with("6: ") && hint.ends_with(" stale"), "{hint}");
+    assert!(hint.starts_with("6: ") && hint.ends_with(" stale (edited)"), "{hint}");
     assert_eq!(fixture.lenses().matches("stale").count(), 2);
 
     fixture.record(5);

@@ -8,8 +8,8 @@ use lens_syntax::{Expected, TestCase, TestInput, TestSpec, Values};
 
 use super::Tester;
 use super::report::{Outcome, Subject};
-use crate::cli::excerpt;
 use crate::engine::DeviceKind;
+use crate::excerpt;
 
 impl Tester<'_> {
     pub(super) fn cases(&mut self, spec: &TestSpec) {
@@ -68,14 +68,17 @@ impl Tester<'_> {
 
     fn case(&mut self, entry: &Entry, case: &TestCase, number: usize) -> Outcome {
         let trial = self.run(entry, Input::Case(number));
-        match (trial.verdict, trial.outcome, &case.expected) {
-            (Verdict::Unexpected(why), ..) => Outcome::Failed(Fault::Program, why),
-            (Verdict::AsExpected, Err(failure), Expected::Error(pattern)) => {
+        // A case whose check did not end has not passed.
+        let outcome = trial.cut_short.map_or(trial.outcome, Err);
+        match (trial.verdict, outcome, &case.expected) {
+            // The verdict may rest on the message, which `--any-message` ignores and a failure shows in full.
+            (Verdict::AsExpected | Verdict::Unexpected(_), Err(failure), Expected::Error(pattern)) => {
                 self.session.test.matches(pattern, "Error", &excerpt::failure(self.db, &failure))
             }
+            (Verdict::Unexpected(why), ..) => Outcome::Failed(Fault::Program, why),
             (_, Err(failure), _) => Outcome::of_failure(self.db, &failure),
             (Verdict::AsExpected, Ok(_), _) | (Verdict::Unchecked, Ok(_), Expected::Success) => Outcome::Passed,
-            (Verdict::Unchecked, Ok(_), _) => {
+            (Verdict::Unchecked | Verdict::Unverified, Ok(_), _) => {
                 Outcome::skipped("it ran, but `auto output` would compare the interpreter with itself")
             }
         }

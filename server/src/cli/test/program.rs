@@ -6,7 +6,7 @@ use lens_syntax::TestSpec;
 
 use super::Tester;
 use super::report::{Outcome, Subject};
-use crate::cli::excerpt;
+use crate::excerpt;
 
 impl Tester<'_> {
     pub(super) fn program(&mut self) {

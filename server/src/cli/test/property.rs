@@ -8,7 +8,7 @@ use lens_syntax::{Attr, Root, TestSpec};
 use super::Tester;
 use super::candidates::Candidates;
 use super::report::{Outcome, Subject};
-use crate::cli::excerpt;
+use crate::excerpt;
 
 /// How many candidates a property must hold for.
 const TRIES: u64 = 100;

@@ -9,7 +9,7 @@ use anstream::adapter::strip_str;
 use indicatif::{ProgressBar, ProgressStyle};
 use lens_ide::{Database, FailureReport, Fault, format};
 
-use crate::cli::{self, excerpt};
+use crate::{cli, excerpt};
 
 pub struct Report {
     bar: ProgressBar,

@@ -10,6 +10,7 @@ use tower_lsp::lsp_types::WorkspaceEdit;
 use super::task::{Source, Task};
 use super::{Arguments, run};
 use crate::disk;
+use crate::lsp::pages::Report;
 use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
 use crate::worker::Job;
@@ -24,17 +25,18 @@ const SHORTEST_LIMIT: Duration = Duration::from_secs(20);
 pub(super) async fn versions(server: &Server, arguments: Arguments) -> Answer<()> {
     server.require_trust()?;
     let (choice, job, mut edits) = server.read(arguments, prepare).await?;
+    server.require_open(&choice.entry)?;
     let busy = || Fault::Environment.because(format_args!("`{}` is already running", choice.entry.name));
     let mut task = Task::claim(server, &choice.entry).ok_or_else(busy)?;
     task.announce(format!("Comparing versions in {}", choice.entry.name)).await;
     let comparison = measure(&task, &choice, job).await;
-    if task.finish().await {
-        return run::run_if_live(server, choice.entry).await;
+    if let Some(successor) = task.finish().await {
+        return run::start(server, choice.entry, successor).await;
     }
     let Some(comparison) = comparison else { return Ok(()) };
 
-    let write = |snapshot: &Snapshot, (entry, report): (_, Vec<_>)| snapshot.write_report(&entry, "versions", &report);
-    server.show(server.read_newest((choice.entry.clone(), comparison.report()), write).await?).await;
+    let comparison = Arc::new(comparison);
+    server.show_report(choice.entry.clone(), Report::Versions(comparison.clone())).await?;
     if let Some(winner) = comparison.winner().filter(|_| server.options().client.applies_edits) {
         let label = format!("Write {}", choice.variants[winner].attribute);
         if server.choose(comparison.summary().replace('`', ""), vec![label.clone()]).await.is_some() {

@@ -4,7 +4,8 @@ use lens_ide::{Entry, Fault, Input};
 use tower_lsp::lsp_types::request::ShowMessageRequest;
 use tower_lsp::lsp_types::{MessageActionItem, MessageType, ShowMessageRequestParams};
 
-use super::{Arguments, run};
+use super::Arguments;
+use super::run::{self, Cause};
 use crate::lsp::Server;
 use crate::lsp::requests::inputs;
 use crate::lsp::snapshot::Answer;
@@ -21,7 +22,7 @@ pub(super) async fn select(server: &Server, mut arguments: Arguments) -> Answer<
         let Some(case) = server.choose(format!("Input of {}", arguments.entry), choices).await else { return Ok(()) };
         arguments.input = Some(Input::Case(case));
     }
-    run::run_if_live(server, apply(server, &arguments).await?).await
+    run::start(server, apply(server, &arguments).await?, Cause::Live).await
 }
 
 /// The entry point that the arguments name, once their input, if any, is selected.
@@ -33,7 +34,7 @@ pub(super) async fn apply(server: &Server, arguments: &Arguments) -> Answer<Entr
     });
     let entry = validated.await?;
     if arguments.input.is_some() {
-        server.update(|workbench| workbench.bench_mut(&entry).input.clone_from(&arguments.input));
+        server.set_up(&entry, |setup| setup.input.clone_from(&arguments.input));
     }
     Ok(entry)
 }

@@ -6,9 +6,10 @@ mod evaluate;
 mod input;
 mod run;
 mod show;
+mod target;
 mod task;
 
-use lens_ide::{Entry, FailureReport, Input, Stage, Verb};
+use lens_ide::{Entry, FailureReport, Input, Stage, Target, Verb};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,6 +21,7 @@ use tower_lsp::lsp_types::{
 };
 
 pub use self::task::Running;
+use super::options::TargetChoice;
 use super::snapshot::{Answer, Unanswered};
 use super::{Server, Snapshot};
 
@@ -32,9 +34,11 @@ pub struct Arguments {
     entry: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     stage: Option<Stage>,
-    /// Whether the stage is that of the code for the CPU device.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    cpu: bool,
+    /// Whether the stage is that of the code for the CPU device. Without it, it is that of the explained target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<TargetChoice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<Location>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,9 +79,13 @@ where
 async fn perform(server: &Server, verb: Verb, arguments: Arguments) -> Answer<()> {
     match verb {
         Verb::Run => run::run(server, arguments).await,
-        Verb::Cancel => run::cancel(server, arguments).await,
+        Verb::Cancel => {
+            run::cancel(server, &arguments);
+            Ok(())
+        }
         Verb::ToggleLive => run::toggle_live(server, arguments).await,
         Verb::SelectInput => input::select(server, arguments).await,
+        Verb::SelectTarget => target::select(server, arguments).await,
         Verb::ShowProfile => show::profile(server, arguments).await,
         Verb::ShowIr => show::ir(server, arguments).await,
         Verb::CompareVersions => compare::versions(server, arguments).await,
@@ -102,7 +110,8 @@ impl Snapshot {
             uri: self.uri(command.entry.file)?,
             entry: command.entry.name.to_string(),
             stage: command.stage,
-            cpu: command.entry.is_on_cpu(),
+            cpu: None,
+            target: None,
             at: command.at.and_then(|span| self.location(span)),
             input: None,
         };
@@ -111,6 +120,15 @@ impl Snapshot {
     }
 
     pub fn entry(&self, arguments: &Arguments) -> std::result::Result<Entry, FailureReport> {
-        Entry::named(&self.db, self.file(&arguments.uri), &arguments.entry)
+        Ok(self.targeted(&Entry::named(&self.db, self.file(&arguments.uri), &arguments.entry)?, arguments.cpu))
+    }
+
+    /// For the target that a message's field `cpu` names, or else for the one that is explained.
+    pub fn targeted(&self, entry: &Entry, cpu: Option<bool>) -> Entry {
+        match cpu {
+            Some(true) => entry.on(Target::Cpu),
+            Some(false) => entry.on(Target::Gpu),
+            None => self.workbench.explained(entry),
+        }
     }
 }

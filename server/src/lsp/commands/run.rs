@@ -1,8 +1,8 @@
 //! Runs an entry point: when the user asks, and after each valid edit while it is *live*.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use lens_ide::{Database, Entry, FailureReport, Fault, Trial, profile, program_diagnostics};
 use lens_semantics::File;
 use tower_lsp::lsp_types::MessageType;
@@ -17,11 +17,12 @@ use crate::worker::Job;
 /// How long a superseded run may go on. Killing it costs the worker's warm pipelines, so a short one is left to finish.
 const GRACE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Cause {
-    Asked,
+/// Of two causes, the greater counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Cause {
     /// Such a run stays quiet, and skips the slow check against the interpreter.
     Live,
+    Asked,
 }
 
 pub(super) async fn run(server: &Server, arguments: Arguments) -> Answer<()> {
@@ -30,68 +31,105 @@ pub(super) async fn run(server: &Server, arguments: Arguments) -> Answer<()> {
     start(server, entry, Cause::Asked).await
 }
 
-pub(super) async fn cancel(server: &Server, arguments: Arguments) -> Answer<()> {
-    let entry = server.entry(&arguments).await?;
-    if let Some(running) = server.state().running.get_mut(&entry) {
-        running.is_superseded = false;
-        running.cancel();
-    }
-    Ok(())
+/// The entry point need not exist any more.
+pub(super) fn cancel(server: &Server, arguments: &Arguments) {
+    let file = server.state().current.file(&arguments.uri);
+    server.cancel_where(|(owner, name), _| *owner == file && *name == arguments.entry);
 }
 
 pub(super) async fn toggle_live(server: &Server, arguments: Arguments) -> Answer<()> {
     server.require_trust()?;
     let entry = input::apply(server, &arguments).await?;
-    server.update(|workbench| workbench.bench_mut(&entry).is_live ^= true);
-    run_if_live(server, entry).await
-}
-
-pub(super) async fn run_if_live(server: &Server, entry: Entry) -> Answer<()> {
-    let is_live = server.state().current.workbench.bench(&entry).is_live;
-    if is_live { start(server, entry, Cause::Live).await } else { Ok(()) }
+    server.set_up(&entry, |setup| setup.is_live ^= true);
+    start(server, entry, Cause::Live).await
 }
 
 impl Server {
-    pub(in crate::lsp) fn run_live_entries(&self, edited: Vec<File>) {
-        if !self.state().current.workbench.has_live_entries() {
+    /// Runs those over the changed files whose results are out of date.
+    pub(in crate::lsp) fn run_live_entries(&self, changed: Vec<File>) {
+        if !self.state().current.workbench.benches().any(|(_, bench)| bench.setup.is_live) {
             return;
         }
-        let (server, due) = (self.clone(), self.read(edited, due_entries));
+        let server = self.clone();
         tokio::spawn(async move {
-            let runs = due.await.into_iter().flatten().map(|entry| run_if_live(&server, entry));
+            let due = server.read_newest(changed, due_entries).await;
+            let runs = due.into_iter().flatten().map(|entry| start(&server, entry, Cause::Live));
             futures::future::join_all(runs).await
         });
     }
+
+    /// Cancels the tasks that have lost their lens, and with it the way to cancel them: those of entry points that are
+    /// renamed or deleted.
+    pub(in crate::lsp) fn cancel_orphans(&self) {
+        let keys = Vec::from_iter(self.state().running.keys().cloned());
+        if keys.is_empty() {
+            return;
+        }
+        let server = self.clone();
+        tokio::spawn(async move {
+            let orphans = server.read_newest(keys, |Snapshot { db, .. }, mut keys| {
+                keys.retain(|(file, name)| Entry::named(db, *file, name).is_err());
+                Ok(keys)
+            });
+            let orphans = orphans.await.unwrap_or_default();
+            server.cancel_where(|key, _| orphans.contains(key));
+        });
+    }
+
+    /// Stops each task that is on a device which is no longer wanted. A live entry point starts again.
+    pub(in crate::lsp) fn restart_tasks(&self) {
+        for running in self.state().running.values_mut() {
+            running.successor = running.successor.max(Some(Cause::Live));
+            running.stop();
+        }
+    }
+
+    /// A task could not be cancelled without its lens.
+    pub(super) fn require_open(&self, entry: &Entry) -> Result<(), FailureReport> {
+        let refusal = || Fault::Environment.because(format_args!("`{}` runs only while its file is open", entry.name));
+        self.state().current.documents.contains_key(&entry.file).then_some(()).ok_or_else(refusal)
+    }
+
+    fn runs_live(&self, entry: &Entry) -> bool {
+        let is_live = self.state().current.workbench.bench(entry).setup.is_live;
+        is_live && self.require_trust().is_ok() && self.require_open(entry).is_ok()
+    }
 }
 
-fn due_entries(Snapshot { db, workbench, .. }: &Snapshot, edited: Vec<File>) -> Result<Vec<Entry>, FailureReport> {
+fn due_entries(Snapshot { db, workbench, .. }: &Snapshot, changed: Vec<File>) -> Result<Vec<Entry>, FailureReport> {
     let is_due = |entry: &Entry| {
-        workbench.bench(entry).is_live && workbench.fresh_trial(db, entry).is_none() && !has_errors(db, entry.file)
+        workbench.bench(entry).setup.is_live
+            && workbench.fresh_trial(db, entry).is_none()
+            && !has_errors(db, entry.file)
     };
-    Ok(edited.into_iter().flat_map(|file| workbench.entries_over(db, file)).filter(is_due).collect())
+    Ok(changed.into_iter().flat_map(|file| workbench.entries_over(db, file)).unique().filter(is_due).collect())
 }
 
 fn has_errors(db: &Database, root: File) -> bool {
     program_diagnostics(db, root).iter().any(|diagnostic| diagnostic.is_error())
 }
 
-async fn start(server: &Server, entry: Entry, mut cause: Cause) -> Answer<()> {
-    while let Some(mut task) = Task::claim(server, &entry) {
+/// For the cause [`Cause::Live`], it does nothing unless the entry point is live.
+pub(super) async fn start(server: &Server, entry: Entry, mut cause: Cause) -> Answer<()> {
+    loop {
+        if cause == Cause::Live && !server.runs_live(&entry) {
+            return Ok(());
+        }
+        server.require_open(&entry)?;
+        let Some(mut task) = Task::claim(server, &entry) else { break };
         if cause == Cause::Asked {
             task.announce(format!("Running {}", entry.name)).await;
         }
         let outcome = run_once(server, &task, &entry, cause).await;
-        if !task.finish().await {
-            return outcome;
-        }
-        cause = Cause::Live;
+        let Some(successor) = task.finish().await else { return outcome };
+        cause = successor;
     }
-    let superseded = server.state().running.get_mut(&entry).map(|running| {
-        running.is_superseded = true;
+    let superseded = server.state().running.get_mut(&entry.key()).map(|running| {
+        running.successor = running.successor.max(Some(cause));
         running.clone()
     });
     tokio::time::sleep(GRACE).await;
-    superseded.inspect(|running| running.cancel());
+    superseded.inspect(|running| running.stop());
     Ok(())
 }
 
@@ -100,23 +138,27 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
     let mut is_recorded = false;
     let mut record = |trial: Trial| {
         server.update(|workbench| match std::mem::replace(&mut is_recorded, true) {
-            true => workbench.bench_mut(entry).last = Some(Arc::new(trial)),
+            true => workbench.bench_mut(entry).revise(trial),
             false => workbench.bench_mut(entry).record(trial),
         });
     };
     job.consults_interpreter = cause == Cause::Asked;
     let Some(trial) = task.run(job, &Source::Newest, Duration::MAX, &mut record).await else {
+        server.update(|workbench| workbench.bench_mut(entry).was_cancelled = true);
         return Ok(());
     };
     // An edit has broken the text since the run was due, and the last figures stay until it is mended.
-    let is_broken = |snapshot: &Snapshot, file| Ok(has_errors(&snapshot.db, file));
-    if cause == Cause::Live && trial.outcome.is_err() && server.read_newest(entry.file, is_broken).await? {
+    let is_broken = |Snapshot { db, .. }: &Snapshot, entry: Entry| {
+        Ok(has_errors(db, entry.file) || Entry::named(db, entry.file, &entry.name).is_err())
+    };
+    if cause == Cause::Live && trial.outcome.is_err() && server.read_newest(entry.clone(), is_broken).await? {
         return Ok(());
     }
     record(trial);
     if cause == Cause::Asked && !server.options().client.has_lenses {
-        let headline =
-            |snapshot: &Snapshot, entry| Ok(profile::headline(&snapshot.db, snapshot.workbench.bench(&entry)));
+        let headline = |Snapshot { db, workbench, .. }: &Snapshot, entry| {
+            Ok(workbench.last_run(db, &workbench.explained(&entry)).map(|last| profile::headline(&last)))
+        };
         let headline = server.read_newest(entry.clone(), headline).await?.unwrap_or_default();
         server.client.show_message(MessageType::INFO, format!("{}: {headline}", entry.name)).await;
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use lens_ide::{Database, DeviceInfo, Entry, FailureReport, Fault, Trial, contain_panic};
-use tokio::sync::{Mutex, mpsc};
+use lens_ide::{Database, DeviceInfo, Entry, EntryKey, FailureReport, Fault, Trial, contain_panic};
+use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::spawn_blocking;
 use tower_lsp::lsp_types::notification::Progress as ProgressNotification;
 use tower_lsp::lsp_types::request::WorkDoneProgressCreate;
@@ -15,6 +15,7 @@ use tower_lsp::lsp_types::{
     WorkDoneProgressCancelParams, WorkDoneProgressCreateParams, WorkDoneProgressEnd, WorkDoneProgressReport,
 };
 
+use super::run::Cause;
 use crate::lsp::Server;
 use crate::worker::{Deadline, Encoded, Job, Progress};
 
@@ -23,8 +24,10 @@ use crate::worker::{Deadline, Encoded, Job, Progress};
 pub struct Running {
     token: ProgressToken,
     is_cancelled: Arc<AtomicBool>,
-    /// Whether the text or the input has changed since it began, so that another run is due.
-    pub is_superseded: bool,
+    /// Wakes a task that waits for its turn.
+    cancellation: Arc<Notify>,
+    /// Why another run is due as soon as it ends, if one is.
+    pub(super) successor: Option<Cause>,
 }
 
 /// An entry point has at most one at a time.
@@ -44,8 +47,10 @@ pub enum Source {
 }
 
 impl Running {
-    pub fn cancel(&self) {
+    /// Leaves any successor to start.
+    pub(super) fn stop(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
+        self.cancellation.notify_one();
     }
 }
 
@@ -56,23 +61,35 @@ impl Server {
         if !is_due(self) {
             return false;
         }
-        let (server, choice) = (self.clone(), self.options().device());
-        let kind = choice.kind;
+        let server = self.clone();
         let opening = tokio::spawn(async move {
             let mut worker = server.worker.clone().lock_owned().await;
             if is_due(&server) {
-                let opened = spawn_blocking(move || worker.open(choice)).await.ok().and_then(Result::ok);
+                let (choice, asked) = (server.options().device(), server.options().device());
+                let opened = spawn_blocking(move || worker.open(asked)).await.ok().and_then(Result::ok);
                 // A run will try again, and say what is wrong.
-                let missing =
-                    || DeviceInfo { name: kind.to_string(), short_name: kind.to_string(), ..Default::default() };
-                server.update(|workbench| workbench.device = Some(opened.unwrap_or_else(missing)));
+                let name = choice.kind.to_string();
+                let missing = || DeviceInfo { name: name.clone(), short_name: name, ..Default::default() };
+                if server.options().device() == choice {
+                    server.update(|workbench| workbench.device = Some(opened.unwrap_or_else(missing)));
+                }
             }
         });
         opening.await.is_ok()
     }
 
     pub(in crate::lsp) async fn cancel_progress(&self, params: WorkDoneProgressCancelParams) {
-        self.state().running.values().filter(|running| running.token == params.token).for_each(Running::cancel);
+        self.cancel_where(|_, running| running.token == params.token);
+    }
+
+    /// Stops the tasks for good: no run follows them.
+    pub(in crate::lsp) fn cancel_where(&self, is_unwanted: impl Fn(&EntryKey, &Running) -> bool) {
+        for (key, running) in &mut self.state().running {
+            if is_unwanted(key, running) {
+                running.successor = None;
+                running.stop();
+            }
+        }
     }
 
     pub(super) fn require_trust(&self) -> Result<(), FailureReport> {
@@ -86,9 +103,9 @@ impl Task {
     pub(super) fn claim(server: &Server, entry: &Entry) -> Option<Task> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let token = ProgressToken::String(format!("futharkLens/run/{}", COUNT.fetch_add(1, Ordering::Relaxed)));
-        let running = Running { token, is_cancelled: Arc::default(), is_superseded: false };
+        let running = Running { token, is_cancelled: Arc::default(), cancellation: Arc::default(), successor: None };
         let mut state = server.state();
-        let hash_map::Entry::Vacant(slot) = state.running.entry(entry.clone()) else { return None };
+        let hash_map::Entry::Vacant(slot) = state.running.entry(entry.key()) else { return None };
         slot.insert(running.clone());
         Some(Task { server: server.clone(), entry: entry.clone(), running, shows_progress: false })
     }
@@ -102,8 +119,8 @@ impl Task {
         self.notify(WorkDoneProgress::Begin(begin)).await;
     }
 
-    /// Gives nothing if it is cancelled before it is measured. `measured` hears of it first if checking it takes long.
-    /// The user's time limit holds as well as this one.
+    /// Gives nothing if it is cancelled before it is measured. `measured` hears of each trial before the last. The
+    /// user's time limit holds as well as this one.
     pub async fn run(
         &self,
         job: Job,
@@ -112,8 +129,15 @@ impl Task {
         mut measured: impl FnMut(Trial),
     ) -> Option<Trial> {
         self.show("waiting").await;
-        self.server.find_device().await;
-        let mut worker = self.server.worker.clone().lock_owned().await;
+        let turn = async {
+            self.server.find_device().await;
+            self.server.worker.clone().lock_owned().await
+        };
+        let mut worker = tokio::select! {
+            biased;
+            () = self.running.cancellation.notified() => return None,
+            worker = turn => worker,
+        };
         let limit = limit.min(Duration::from_secs(self.server.options().time_limit));
         let deadline = Deadline::after(limit).or_when(self.running.is_cancelled.clone());
 
@@ -128,17 +152,16 @@ impl Task {
         let (sender, mut progress) = mpsc::unbounded_channel();
         let trial = spawn_blocking(move || match compiled {
             Ok(compiled) => worker.run(job, &compiled, &deadline, |step| _ = sender.send(step)),
-            Err(failure) => job.failed(failure),
+            Err(failure) => job.failed(failure, &deadline),
         });
         while let Some(step) = progress.recv().await {
-            let activity = match step {
-                Progress::Running => "running",
-                Progress::Checking(trial) => {
+            match step {
+                Progress::Running => self.show("running").await,
+                Progress::Measured { trial, next } => {
                     measured(*trial);
-                    "checking against the interpreter"
+                    self.show(&next).await;
                 }
-            };
-            self.show(activity).await;
+            }
         }
         let is_cancelled = || self.running.is_cancelled.load(Ordering::Relaxed);
         trial.await.ok().filter(|trial| trial.outcome.is_ok() || !is_cancelled())
@@ -173,21 +196,22 @@ impl Task {
         }
     }
 
-    /// Tells whether it was superseded.
-    pub async fn finish(self) -> bool {
+    /// Gives its [successor](Running::successor).
+    pub(super) async fn finish(self) -> Option<Cause> {
         self.notify(WorkDoneProgress::End(WorkDoneProgressEnd::default())).await;
         self.set_activity(None);
-        self.server.state().running.remove(&self.entry).is_some_and(|running| running.is_superseded)
+        self.server.state().running.remove(&self.entry.key())?.successor
     }
 
-    async fn show(&self, activity: &'static str) {
+    async fn show(&self, activity: &str) {
         self.set_activity(Some(activity));
         let report = WorkDoneProgressReport { message: Some(activity.to_owned()), ..Default::default() };
         self.notify(WorkDoneProgress::Report(report)).await;
     }
 
-    fn set_activity(&self, activity: Option<&'static str>) {
-        Arc::make_mut(&mut self.server.state().current.workbench).bench_mut(&self.entry).activity = activity;
+    fn set_activity(&self, activity: Option<&str>) {
+        Arc::make_mut(&mut self.server.state().current.workbench).bench_mut(&self.entry).activity =
+            activity.map(str::to_owned);
         self.server.refresh_lenses();
     }
 

@@ -13,9 +13,8 @@ pub struct Params {
     #[serde(default)]
     stage: Stage,
     entry: Option<String>,
-    /// Whether to give the code for the CPU device.
-    #[serde(default)]
-    cpu: bool,
+    /// Whether to give the code for the CPU device. Without it, each entry point's is that of its explained target.
+    cpu: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +39,11 @@ struct Missing {
 pub fn answer(snapshot: &Snapshot, params: Params) -> Result<Answer, FailureReport> {
     let (db, file) = (&snapshot.db, snapshot.file(&params.text_document.uri));
     let entries = Entry::select(db, file, params.entry.as_deref())?;
-    let ir = ir_text(db, &entries.iter().map(|entry| entry.on_cpu(params.cpu)).collect::<Vec<_>>(), params.stage);
+    let ir = ir_text(
+        db,
+        &entries.iter().map(|entry| snapshot.targeted(entry, params.cpu)).collect::<Vec<_>>(),
+        params.stage,
+    );
     let missing = |(entry, failure): (Entry, FailureReport)| Missing {
         entry: entry.name.into(),
         location: failure.trace.first().and_then(|place| snapshot.location(place.span(db))),

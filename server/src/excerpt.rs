@@ -1,6 +1,7 @@
 //! Errors and warnings with the source that they point at. The text is coloured, so it is printed through `anstream`.
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use anstream::adapter::strip_str;
 use itertools::Itertools;
 use lens_ide::{Database, FailureReport, line_index, position_text, without_mark};
 use lens_semantics::{Diagnostic, File, Span};
@@ -56,6 +57,15 @@ pub fn failure(db: &Database, failure: &FailureReport) -> String {
         }
         None => Renderer::styled().render(&[Group::with_title(Level::ERROR.primary_title(&failure.message))]),
     }
+}
+
+/// Whether a test block's pattern occurs in some rendered messages. `heading` is the word with which the reference
+/// compiler starts such a message, and is all that many patterns ask for. Fails if the pattern is malformed.
+pub fn matches(pattern: &str, heading: &str, messages: &str) -> Result<bool, String> {
+    let (pattern, plain) = (pattern.trim(), strip_str(messages).to_string());
+    let headed = if plain.is_empty() { String::new() } else { format!("{heading}: {plain}") };
+    let regex = regex_lite::RegexBuilder::new(pattern).dot_matches_new_line(true).build();
+    Ok(regex.map_err(|error| format!("`{pattern}` is not a regular expression: {error}"))?.is_match(&headed))
 }
 
 pub fn print_failure(db: &Database, reason: &FailureReport) {
