@@ -62,3 +62,14 @@ entry permutations (n: i64) =
   let permutation i = if noise i & 8 == 0 then [1, 0, 2] else [1, 2, 0]
   let prefixes = scan after [0, 1, 2] (tabulate n permutation)
   in every (n - 1) (\i -> every 3 (\j -> prefixes[i + 1, j] == (permutation (i + 1))[prefixes[i, j]]))
+
+-- The scatter and the map run in the kernel of the scan, with the number of each point as their index.
+-- ==
+-- entry: through_flatten
+-- input { [[1i64, 1], [0i64, 3]] } output { [0i64, 1, 1, 3] [1i64, 3, 2, 6] }
+-- input { empty([2][0]i64) } output { empty([0]i64) empty([0]i64) }
+entry through_flatten [n] [m] (gaps: [n][m]i64) =
+  let places = map (scan (+) 0) gaps
+  in ( scatter (replicate (n * m) 0) (flatten places) (flatten gaps)
+     , map2 (+) (flatten places) (iota (n * m))
+     )

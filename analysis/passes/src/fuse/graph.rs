@@ -113,7 +113,7 @@ fn elementwise(stm: &Stm) -> impl Iterator<Item = (Var, EdgeKind)> {
 
 /// The variables that a statement mentions, in order, and for each whether that is only ever to read the element at the
 /// statement's own index.
-fn mentions(function: &Function, id: StmId) -> impl Iterator<Item = (Var, bool)> {
+pub(super) fn mentions(function: &Function, id: StmId) -> impl Iterator<Item = (Var, bool)> {
     let mut vars = Vec::new();
     function.for_each_mention(id, &mut |var| vars.push(var));
     vars.sort_unstable();

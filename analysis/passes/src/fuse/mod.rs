@@ -6,12 +6,14 @@
 //! through transposes, reshapes and slices.
 //!
 //! A round plans both for every body and then copies the function. It brings inner SOACs together for the next round.
+//! What reads a reshaped nest that cannot be pulled waits until after flattening: see [`reshaped`].
 
 mod emit;
 mod graph;
 mod merge;
 mod pull;
 mod remark;
+mod reshaped;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +24,7 @@ use self::graph::Graph;
 use self::merge::{Group, Merger};
 use self::pull::Pulls;
 pub use self::remark::{FusionKind, FusionRemark, Obstacle, ObstacleKind};
+pub(crate) use self::reshaped::fuse_through_reshapes;
 use crate::simplify::simplify;
 
 /// Stopping early costs speed, never correctness.

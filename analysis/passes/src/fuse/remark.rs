@@ -38,6 +38,8 @@ pub enum ObstacleKind {
     OtherIndex,
     /// The consumer reads a reshaped form of it, at its own index.
     Reshaped,
+    /// The same, and the producer has a code version that cannot take it in.
+    ReshapedVersions,
     /// The consumer uses it as a whole.
     UsedWhole,
     /// The consumer overwrites it, or needs something that does, and the producer reads it.
@@ -73,8 +75,13 @@ impl std::fmt::Display for Obstacle {
         match self.kind {
             ObstacleKind::NeedsFinished => write!(f, "needs {value} finished"),
             ObstacleKind::OtherIndex => write!(f, "reads {value} at another index"),
-            ObstacleKind::Reshaped => {
-                write!(f, "reads {value} reshaped, which fuses only for a nest of plain maps with no other reader")
+            ObstacleKind::Reshaped => write!(
+                f,
+                "reads {value} reshaped, which fuses only if plain maps make it for this reader alone, or if one \
+                 simple kernel makes it and the next only maps or scatters its elements"
+            ),
+            ObstacleKind::ReshapedVersions => {
+                write!(f, "reads {value} reshaped, and not every code version that makes it can take in this work")
             }
             ObstacleKind::UsedWhole => write!(f, "uses {value} as a whole"),
             ObstacleKind::Overwritten if self.value.is_empty() => {

@@ -1,20 +1,24 @@
 use expect_test::{Expect, expect};
 use itertools::Itertools;
+use lens_ir::{Settings, Version};
 
 use super::FusionRemark;
-use crate::fixture::{assert_preserved, compiled, outline};
-use crate::{Compiled, RemarkKind, Stage};
+use crate::fixture::{Fixture, assert_preserved, compiled, outline, run, run_program};
+use crate::{Compiled, RemarkKind, Stage, Target};
 
 /// The fused program's outline, then each thing that stood in the way.
 #[track_caller]
 fn check(source: &str, arguments: &str, expected: Expect) {
     assert_preserved(source, Stage::Fuse, arguments);
-    let Compiled { program: fused, remarks, .. } = compiled(source, Stage::Fuse);
+    expected.assert_eq(&outline_with_obstacles(&compiled(source, Stage::Fuse)));
+}
+
+fn outline_with_obstacles(Compiled { program, remarks, .. }: &Compiled) -> String {
     let obstacles = remarks.iter().flat_map(|remark| match &remark.kind {
         RemarkKind::Fusion(FusionRemark::Blocked { obstacles, .. }) => &obstacles[..],
         _ => &[],
     });
-    expected.assert_eq(&[outline(&fused)].into_iter().chain(obstacles.map(ToString::to_string)).join(" | "));
+    [outline(program)].into_iter().chain(obstacles.map(ToString::to_string)).join(" | ")
 }
 
 const ROW: &str = "[3, 1, 4, 1, 5, 9]";
@@ -146,7 +150,116 @@ fn a_scatter_fuses_through_flatten_or_says_that_the_reshape_is_in_the_way() {
         &source("scan (+) 0"),
         GRID,
         expect![
-            "map(scan); copy; scatter | reads `places` reshaped, which fuses only for a nest of plain maps with no other reader"
+            "map(scan); copy; scatter | reads `places` reshaped, which fuses only if plain maps make it for this reader alone, or if one simple kernel makes it and the next only maps or scatters its elements"
         ],
+    );
+}
+
+/// The same after flattening, for a GPU and for the CPU.
+#[track_caller]
+fn check_flattened(source: &str, expected: Expect) {
+    let db = Fixture::new(source);
+    let outlines = [Target::Gpu, Target::Multicore].map(|target| {
+        let at = |stage| crate::compile(&db, db.entry("main"), target, stage).unwrap();
+        let inputs = ["[[1i64, 1, 2], [0, 3, 2]]", "replicate 2 (iota 0)", "replicate 0 (iota 3)"];
+        for (arguments, version) in inputs.into_iter().cartesian_product([Version::Outer, Version::Flat]) {
+            let settings = Settings { prefer: Some(version), ..Settings::default() };
+            let results = run_program(&at(Stage::Expand).program, arguments, &settings);
+            assert_eq!(results, run(source, Stage::Soacs, arguments));
+        }
+        format!("{target:?}: {}\n", outline_with_obstacles(at(Stage::Flatten)))
+    });
+    expected.assert_eq(&outlines.concat());
+}
+
+fn on_gaps(body: &str) -> String {
+    format!("entry main [n] [m] (gaps: [n][m]i64) = let places = map (scan (+) 0) gaps in {body}")
+}
+
+#[test]
+fn a_scatter_or_a_map_follows_a_scan_of_rows_through_flatten() {
+    check_flattened(
+        &on_gaps("scatter (replicate (n * m) 0) (flatten places) (flatten gaps)"),
+        expect![[r#"
+        Gpu: replicate; scan+scatter
+        Multicore: replicate; if(scatter(scratch; loop; loop); scan+scatter)
+    "#]],
+    );
+    check_flattened(
+        &on_gaps("map2 (*) (flatten places) (indices (flatten gaps))"),
+        expect![[r#"
+        Gpu: scan
+        Multicore: if(map(scratch; loop; scratch; loop); scan)
+    "#]],
+    );
+    check_flattened(
+        &on_gaps("let kept = opaque places in (kept, scatter (replicate 9 0) (flatten places) (flatten gaps))"),
+        expect![[r#"
+            Gpu: replicate; scan+scatter
+            Multicore: replicate; if(scatter(scratch; loop; loop); scan+scatter)
+        "#]],
+    );
+}
+
+#[test]
+fn a_scatter_follows_maps_whose_result_is_also_returned_through_flatten() {
+    check_flattened(
+        "entry main (xss: [][]i64) =
+           let yss = map (map (\\x -> x * x % 5)) xss in (yss, scatter (replicate 9 0) (flatten yss) (flatten xss))",
+        expect![[r#"
+            Gpu: replicate; scatter
+            Multicore: replicate; if(scatter(scratch; loop; loop); scatter)
+        "#]],
+    );
+}
+
+#[test]
+fn a_reader_follows_rows_of_rows_through_flatten() {
+    check_flattened(
+        "entry main [n] [m] (xss: [n][m]i64) =
+           let sums = map (\\xs -> tabulate 2 (\\k -> scan (+) 0 (if k == 0 then xs else reverse xs))) xss
+           in map2 (*) (flatten_3d sums) (iota (n * 2 * m))",
+        expect![[r#"
+            Gpu: map(if); copy; copy; scan
+            Multicore: if(map(scratch; loop(if; scratch; loop); scratch; loop(loop)); if(map(if; scratch; loop; scratch; loop); map(if); scan))
+        "#]],
+    );
+    check_flattened(
+        "entry main (xss: [][]i64) =
+           let cube = map (map (\\x -> tabulate 2 (+ x))) xss
+           let flat = flatten_3d cube
+           in (cube, scatter (replicate 9 0) flat (map (* 2) flat))",
+        expect![[r#"
+            Gpu: replicate; scatter
+            Multicore: replicate; if(scatter(scratch; loop(scratch; loop); loop(loop)); if(scatter(scratch; loop; loop); scatter))
+        "#]],
+    );
+}
+
+#[test]
+fn what_keeps_a_reshaped_kernel_from_its_reader_is_named() {
+    let scatter_to = |dest: &str| on_gaps(&format!("scatter {dest} (flatten places) (flatten gaps)"));
+    check_flattened(
+        &scatter_to("(replicate (if n * m > 0 then places[0, 0] else 0) 0)"),
+        expect![[r#"
+        Gpu: scan; if; replicate; scatter | needs `places` finished
+        Multicore: if(map(scratch; loop); scan); if; replicate; scatter | needs `places` finished
+    "#]],
+    );
+    check_flattened(
+        &on_gaps("i64.sum (flatten places)"),
+        expect![[r#"
+        Gpu: scan; reduce | reads `places` reshaped, which fuses only if plain maps make it for this reader alone, or if one simple kernel makes it and the next only maps or scatters its elements
+        Multicore: if(map(scratch; loop); scan); reduce | reads `places` reshaped, which fuses only if plain maps make it for this reader alone, or if one simple kernel makes it and the next only maps or scatters its elements
+    "#]],
+    );
+    check_flattened(
+        "entry main (gaps: [][]i64) =
+           let places = map (\\row -> scan (+) 0 (map (* 3) row)) gaps
+           in scatter (replicate 9 0) (flatten places) (flatten gaps)",
+        expect![[r#"
+            Gpu: if(copy; map(scratch; loop); copy; scan); replicate; scatter | reads `places` reshaped, and not every code version that makes it can take in this work
+            Multicore: replicate; if(scatter(scratch; loop; loop); scan+scatter)
+        "#]],
     );
 }

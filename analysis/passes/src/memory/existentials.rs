@@ -98,7 +98,7 @@ pub(super) fn substitute(function: &mut Function, known: &Renaming, cancel: Canc
     function.remove_dead_code(cancel);
 }
 
-fn substitute_in(function: &mut Function, body: &mut Body, known: &Renaming) {
+pub(crate) fn substitute_in(function: &mut Function, body: &mut Body, known: &Renaming) {
     let replace = |atom| resolve(known, atom);
     for &id in &body.stms {
         for var in bound_by(&function[id]).collect_vec() {

@@ -26,6 +26,7 @@ mod tests;
 use lens_ir::{Atom, Cancel, Function, FunctionId, Level, Size, Space, Type};
 
 pub(crate) use self::calls::{Conventions, Passing, conventions};
+pub(crate) use self::existentials::substitute_in;
 pub use self::remark::{CopyReason, MemoryFact, MemoryRemark};
 
 /// Drivers compile larger private arrays very slowly, and spill them anyway.

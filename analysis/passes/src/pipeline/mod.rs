@@ -25,7 +25,7 @@ use lens_semantics::{Db, Def};
 
 pub use self::bulky::Bulky;
 use crate::{Failure, FailureKind, Remark, Sources, Target, UndefinedShift};
-use crate::{expand, flatten, lower};
+use crate::{expand, flatten, fuse, lower};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
@@ -121,6 +121,8 @@ fn from_fused(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<B
             undefined_shifts: before.undefined_shifts.clone(),
             sources: before.sources.clone(),
         });
+        let Compiled { program, remarks, .. } = &mut *compiled;
+        fuse::fuse_through_reshapes(&before.program, program, remarks, target, cancel);
         compiled.verify("flatten")?;
         functions::place(db, &mut compiled, target, stage.min(Stage::Simplify), cancel);
         compiled.verify(&stage.min(Stage::Simplify).to_string())?;
