@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use lens_ide::{Database, Exploration, ForeignStage};
+use lens_ide::{Database, Exploration, ForeignStage, Target};
 use lens_semantics::{File, program_files};
 
 pub const REFERENCE_STAGE: &str = "futhark dev";
@@ -26,13 +26,14 @@ pub fn has_reference(futhark: &Path) -> bool {
 }
 
 /// The command that lists the program as the reference compiler has it, or why it would list another text.
-pub fn reference_command(futhark: &Path, db: &Database, file: File) -> Result<Command, String> {
+pub fn reference_command(futhark: &Path, db: &Database, file: File, target: Target) -> Result<Command, String> {
     let is_saved = |file: &File| std::fs::read_to_string(file.path(db)).ok().as_deref() == file.text(db);
     if !program_files(db, file).iter().filter(|file| !file.is_prelude(db)).all(is_saved) {
         return Err("`futhark` reads the files on disk: save them to see its IR.".to_owned());
     }
     let (path, mut command) = (file.path(db), Command::new(futhark));
-    command.args(["dev", "--gpu-mem", "--"]).args(path.file_name()).stdin(Stdio::null());
+    let pipeline = if target == Target::Gpu { "--gpu-mem" } else { "--mc-mem" };
+    command.args(["dev", pipeline, "--"]).args(path.file_name()).stdin(Stdio::null());
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).map(|folder| command.current_dir(folder));
     Ok(command)
 }

@@ -9,21 +9,21 @@ use itertools::Itertools;
 use lens_ir::{Level, Op, Program};
 use lens_passes::RemarkKind;
 use lens_passes::flatten::{Decision, FlattenRemark};
-use lens_runtime::Limits;
 use lens_syntax::{Attr, Body, Expr, ExprId, TextRange, TextSize};
 
 use crate::inventory::{Cost, Inventory, Path, Step};
 use crate::place::source_text;
 use crate::scenario::Scenario;
 use crate::subject::parent;
-use crate::{Command, Database, Entry, Outline, Stage, Subject, Texts, Verb, Workbench, format, tuning_file};
+use crate::target::Machine;
+use crate::{Command, Database, Entry, Outline, Stage, Subject, Target, Texts, Verb, Workbench, format, tuning_file};
 
-/// Each attribute, and what it means.
-const VERSIONS: [(&str, &str); 4] = [
-    ("sequential_inner", "Run each iteration in one thread"),
-    ("flattening(only_intra)", "Keep in shared memory"),
-    ("flattening(only_inner)", "Flatten fully"),
-    ("sequential", "Run sequentially"),
+/// Each attribute, and what it means on a GPU and on the CPU, if anything.
+const VERSIONS: [(&str, &str, Option<&str>); 4] = [
+    ("sequential_inner", "Run each iteration in one thread", Some("Run each iteration on one core")),
+    ("flattening(only_intra)", "Keep in shared memory", None),
+    ("flattening(only_inner)", "Flatten fully", Some("Flatten fully")),
+    ("sequential", "Run sequentially", Some("Run sequentially")),
 ];
 
 /// Replaces a range of the text as it was before any edit of the same list.
@@ -43,7 +43,7 @@ pub struct VersionChoice {
     edited: PathBuf,
     texts: Texts,
     arguments: Option<Outline>,
-    limits: Option<Limits>,
+    machine: Machine,
     params: Vec<(String, i64)>,
 }
 
@@ -51,7 +51,8 @@ pub struct VersionChoice {
 pub struct Variant {
     /// As in `#[sequential]`.
     pub attribute: String,
-    pub meaning: &'static str,
+    /// On the entry point's target, if it has one there.
+    pub meaning: Option<&'static str>,
     /// In order of position.
     pub edits: Vec<TextEdit>,
 }
@@ -70,7 +71,7 @@ pub fn stage_actions(db: &Database, workbench: &Workbench, subject: &Subject) ->
     let entries = workbench.entries_over(db, subject.span.file);
     let Some(entry) = entries.iter().find(|entry| entry.uses(db, subject.item)) else { return Vec::new() };
     let show = |stage| entry.show_ir(format!("Show IR: {stage}"), stage, subject.code_span(db));
-    Stage::all().map(show).collect()
+    Stage::all().filter(|stage| stage.exists_on(entry.target())).map(show).collect()
 }
 
 impl VersionChoice {
@@ -79,7 +80,8 @@ impl VersionChoice {
         let entry = workbench.entries_over(db, file).into_iter().find(|entry| is_parallel(db, entry, subject))?;
         let (body, operation) = (subject.item.body(db)?, *subject.operation.last()?);
         let range = |expr| Some(subject.item.at(expr).span(db)?.range);
-        let variant = |&(attribute, meaning): &(&str, &'static str)| {
+        let variant = |&(attribute, on_gpu, on_cpu): &(&str, &'static str, Option<&'static str>)| {
+            let meaning = if entry.target() == Target::Gpu { Some(on_gpu) } else { on_cpu };
             let attribute = format!("#[{attribute}]");
             let edits = write_attribute(body, source_text(db, file), operation, range, &attribute)?;
             Some(Variant { attribute, meaning, edits })
@@ -90,7 +92,7 @@ impl VersionChoice {
             edited: file.path(db).to_owned(),
             texts: db.texts(entry.file),
             arguments: Outline::selected(db, workbench, &entry),
-            limits: workbench.device.as_ref().and_then(|device| device.limits),
+            machine: workbench.machine(entry.target()),
             params: tuning_file(db, entry.file),
             entry,
         })
@@ -116,8 +118,9 @@ impl VersionChoice {
     pub fn titles(&self, scratch: &mut Database) -> Vec<Option<String>> {
         let mut seen = Vec::from_iter(self.predict(scratch, &[]));
         let title = |variant: &Variant| {
-            let (before, after) = (seen.first()?, self.predict(scratch, &variant.edits)?);
-            let title = format!("{}: {} ({})", variant.meaning, variant.attribute, change(before.cost, after.cost));
+            let (meaning, before, after) = (variant.meaning?, seen.first()?, self.predict(scratch, &variant.edits)?);
+            let (target, change) = (self.entry.target(), change(before.cost, after.cost));
+            let title = format!("{meaning}: {} ({target}: {change})", variant.attribute);
             let is_useful = !seen.contains(&after) && after.ignored_attributes <= before.ignored_attributes;
             seen.push(after);
             is_useful.then_some(title)
@@ -127,10 +130,11 @@ impl VersionChoice {
 
     fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<Prediction> {
         db.load(&self.texts(edits));
-        let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?;
+        let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?.on(self.entry.target());
         let compiled = entry.code(db, lens_passes::Stage::Expand).ok()?.compiled;
-        let scenario = Scenario::new(db, &compiled.program, self.arguments.as_ref(), self.limits, &self.params);
-        let inventory = Inventory::new(db, &compiled.program, &scenario);
+        let scenario =
+            Scenario::new(db, &compiled.program, self.arguments.as_ref(), self.machine.clone(), &self.params);
+        let inventory = Inventory::new(db, &compiled.program, entry.target(), &scenario, None);
         let is_ignored = |kind: &RemarkKind| {
             matches!(kind, RemarkKind::Flatten(FlattenRemark { decision: Decision::Overridden { .. }, .. }))
         };

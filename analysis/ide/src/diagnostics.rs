@@ -40,6 +40,7 @@ pub fn findings(db: &Database, workbench: &Workbench, file: File) -> Vec<Diagnos
 fn warnings(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Vec<Diagnostic<Span>> {
     let warning = |note: Note| match note.weight {
         Weight::Warning { message, .. } => {
+            let message = format!("{message} (on the {})", entry.target());
             Some(Diagnostic::warning(note.topic.into(), first_line(db, note.span), message))
         }
         _ => None,

@@ -90,7 +90,7 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry) -> Explanati
         }
     };
     Explanation {
-        device: workbench.device_name(entry.target()).to_owned(),
+        device: workbench.machine(entry.target()).name,
         target: entry.target(),
         entry: entry.name.to_string(),
         input: workbench.input(db, entry).map(|input| input.label(db, entry)),

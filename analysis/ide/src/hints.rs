@@ -19,26 +19,34 @@ pub struct Hint {
 }
 
 pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<Hint> {
+    let has_figures = |entry: &Entry| workbench.last_run(db, entry).is_some_and(|last| last.measured().is_some());
     let mut entries = workbench.entries_over(db, file);
-    entries.sort_by_key(|entry| workbench.bench(entry).last().is_none());
-    // A line that several entry points share speaks for the first, and one that has run comes before the rest.
-    let mut words = BTreeMap::new();
-    for notes in db.map_in_parallel(&entries, |db, entry| notes(db, workbench, entry, file, Wanted::Hints)) {
+    entries.sort_by_cached_key(|entry| !has_figures(entry));
+    // A line that several entry points share speaks for the first, and one that has figures comes before the rest.
+    let (mut words, mut targets) = (BTreeMap::new(), BTreeMap::new());
+    let notes = db.map_in_parallel(&entries, |db, entry| notes(db, workbench, entry, file, Wanted::Hints));
+    let has_rivals = entries.iter().filter(|entry| has_figures(entry)).count() > 1;
+    let mut times = Vec::new();
+    for (entry, notes) in entries.iter().zip(notes) {
+        let target = entry.target();
+        // The first to speak on a line decides its target.
+        let mut may_speak = |line: u32| *targets.entry(line).or_insert(target) == target;
+        let owner = if has_rivals { format!("{}: ", entry.name) } else { String::new() };
+        let labels = profile::line_labels(db, workbench.last_run(db, entry), file).into_iter();
+        times
+            .extend(labels.filter(|&(line, _)| may_speak(line)).map(|(line, label)| (line, format!("{owner}{label}"))));
+
         let hints = notes.iter().filter_map(|note| Some((line_number(db, note.span), note.weight.hint()?)));
-        for (line, hints) in hints.unique().into_group_map() {
-            words.entry(line).or_insert_with(|| hints.iter().take(WORDS_PER_LINE).join(" · "));
+        for (line, hints) in hints.unique().into_group_map().into_iter().filter(|&(line, _)| may_speak(line)) {
+            words
+                .entry(line)
+                .or_insert_with(|| format!("{target} · {}", hints.iter().take(WORDS_PER_LINE).join(" · ")));
         }
     }
 
-    let measured = entries.iter().filter(|entry| workbench.bench(entry).last().is_some()).collect_vec();
-    let times = |entry: &&Entry| {
-        let owner = if measured.len() > 1 { format!("{}: ", entry.name) } else { String::new() };
-        let labels = profile::line_labels(db, workbench.last_run(db, entry), file);
-        labels.into_iter().map(move |(line, label)| (line, format!("{owner}{label}")))
-    };
     let hint = |(line, label)| {
         let range = line_index(db, file).line(line)?;
         Some(Hint { offset: range.start() + TextSize::of(source_text(db, file)[range].trim_end()), label })
     };
-    measured.iter().flat_map(times).chain(words).filter_map(hint).sorted_by_key(|hint| hint.offset).collect()
+    times.into_iter().chain(words).filter_map(hint).sorted_by_key(|hint| hint.offset).collect()
 }

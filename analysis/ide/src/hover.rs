@@ -48,8 +48,10 @@ fn last_run(db: &Database, workbench: &Workbench, name: Span) -> Option<Section>
 fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Section> {
     let section = |entry: &Entry| {
         let notes = notes(db, workbench, entry, subject.span.file, Wanted::About(subject));
-        let heading = format!("**In {}**", markdown_text(&format!("`{}`", entry.name)));
-        let heading = (entry.def.item != subject.item).then_some(heading);
+        let heading = match entry.def.item == subject.item {
+            true => format!("**On the {}**", entry.target()),
+            false => format!("**In {}, on the {}**", markdown_text(&format!("`{}`", entry.name)), entry.target()),
+        };
         let paragraphs = notes.iter().map(|note| note.paragraph.markdown()).unique();
         let at = subject.code_span(db);
         let links =
@@ -57,7 +59,7 @@ fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Sect
         let links = links.map(|(title, stage)| entry.show_ir(title, stage, at)).into();
         let is_urgent = notes.iter().any(|note| matches!(note.weight, Weight::Warning { .. }));
         (!notes.is_empty()).then(|| Section {
-            markdown: heading.into_iter().chain(paragraphs).join("\n\n"),
+            markdown: std::iter::once(heading).chain(paragraphs).join("\n\n"),
             links,
             is_urgent,
         })

@@ -1,22 +1,35 @@
-//! The host's side of an expanded entry point: its kernels and allocations, and which of them a scenario reaches.
+//! The host's side of an expanded entry point: its kernels and allocations, and which of them are reached.
+//!
+//! A run of this very code tells that best. Without one, a scenario predicts it.
 //!
 //! Each function is walked once and no call is followed, so a kernel counts once however many calls lead to it.
 
-use lens_ir::{Body, FunctionId, Op, Origin, Program, Selector, StmId, Version};
+use itertools::Itertools;
+use lens_ir::{Body, Branch, FunctionId, Op, Origin, Program, Selector, StmId, Version, deep};
+use lens_runtime::Profile;
+use lens_runtime::profile::Work;
 use lens_syntax::SmolStr;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
 
-use crate::Database;
 use crate::scenario::Scenario;
+use crate::{Database, Target};
+
+type Statement = (FunctionId, StmId);
 
 #[derive(Debug, Default)]
 pub(crate) struct Inventory {
+    /// Each statement that launches kernels, with the name that theirs start with.
     pub kernels: Vec<(SmolStr, Step)>,
     /// Where each statement is among the kernels.
-    positions: FxHashMap<(FunctionId, StmId), usize>,
+    positions: FxHashMap<Statement, usize>,
+    /// For each such name, the kernels that the run launched.
+    launched: FxHashMap<SmolStr, Vec<SmolStr>>,
     pub allocations: Vec<Step>,
-    /// The code versions that the scenario is known to take.
-    pub choices: Vec<(Origin, Version)>,
+    /// The code versions that are [`Reach::Taken`] or [`Reach::Predicted`].
+    pub choices: Vec<(Origin, Version, Reach)>,
+    /// Of each arm of each branch.
+    pub arms: FxHashMap<Statement, Vec<Reach>>,
 }
 
 /// A statement of the host's.
@@ -28,12 +41,23 @@ pub(crate) struct Step {
 }
 
 /// The way from the start of a function to a statement.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Path {
     /// The code versions that it is part of, outermost first.
     pub versions: Vec<Version>,
-    /// Whether the scenario is known to take another arm of some branch.
-    pub is_avoided: bool,
+    pub reach: Reach,
+}
+
+/// Whether some code is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reach {
+    /// By the last run.
+    Taken,
+    /// By the selected input, going by its sizes.
+    Predicted,
+    Avoided,
+    Unknown,
 }
 
 /// What an entry point takes, for comparing two spellings of it.
@@ -48,21 +72,47 @@ struct HostWalk<'a> {
     db: &'a Database,
     program: &'a Program,
     scenario: &'a Scenario<'a>,
-    names: FxHashMap<(FunctionId, StmId), SmolStr>,
+    names: FxHashMap<Statement, SmolStr>,
+    run: Option<Run<'a>>,
     inventory: Inventory,
 }
 
+/// What a profile says of the host's code.
+struct Run<'a> {
+    profile: &'a Profile,
+    /// The functions that the top-level constants need. They run before the profile starts.
+    prologue: FxHashSet<FunctionId>,
+    /// For each arm that has kernels, by its branch and position, whether any was launched.
+    launches: FxHashMap<(Statement, usize), bool>,
+    /// How many branches between versions have each origin, which is all that a profile knows them by.
+    namesakes: FxHashMap<Origin, usize>,
+}
+
 impl Inventory {
-    pub fn new(db: &Database, program: &Program, scenario: &Scenario) -> Inventory {
-        let mut walk = HostWalk {
-            db,
-            program,
-            scenario,
-            names: lens_kernels::kernel_names(program),
-            inventory: Inventory::default(),
-        };
+    /// `profile` is that of a run of this very program.
+    pub fn new(
+        db: &Database,
+        program: &Program,
+        target: Target,
+        scenario: &Scenario,
+        profile: Option<&Profile>,
+    ) -> Inventory {
+        let names = lens_kernels::kernel_names(program, &target.processor());
+        let mut inventory = Inventory::default();
+        let activities = profile.into_iter().flat_map(|profile| &profile.activities);
+        for kernel in activities.filter(|activity| matches!(activity.work, Work::Kernel(_))) {
+            inventory
+                .launched
+                .entry(lens_kernels::Site::name_of(&kernel.name).into())
+                .or_default()
+                .push(kernel.name.clone());
+        }
+        let was_launched = |at: Statement| Some(inventory.launched.contains_key(names.get(&at)?));
+        let run = profile.map(|profile| Run::new(program, profile, &was_launched));
+        let mut walk = HostWalk { db, program, scenario, names, run, inventory };
         for (id, function) in &program.functions {
-            walk.body(id, &function.body, &Path::default());
+            let reach = if walk.run_of(id).is_some() { Reach::Taken } else { Reach::Predicted };
+            walk.body(id, &function.body, &Path { versions: Vec::new(), reach });
         }
         walk.inventory
     }
@@ -71,44 +121,155 @@ impl Inventory {
         Some(&self.kernels[*self.positions.get(&(function, stm))?])
     }
 
+    /// Those that the run launched under this name.
+    pub fn launched(&self, name: &str) -> &[SmolStr] {
+        self.launched.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// As in `ran as .copies and .fold`, if that tells more than the name does.
+    pub fn phases(&self, name: &str) -> Option<String> {
+        let launched = self.launched(name);
+        let phase =
+            |kernel: &SmolStr| if kernel == name { "itself".to_owned() } else { kernel[name.len()..].to_owned() };
+        let has_phases = launched.iter().any(|kernel| kernel != name);
+        has_phases.then(|| format!("ran as {}", crate::format::list(launched.iter().map(phase))))
+    }
+
     pub fn cost(&self, scenario: &Scenario) -> Cost {
-        let allocations = self.allocations.iter().filter(|step| !step.path.is_avoided);
+        let allocations = self.allocations.iter().filter(|step| !step.path.is_avoided());
         Cost {
-            kernels: self.kernels.iter().filter(|(_, step)| !step.path.is_avoided).count(),
+            kernels: self.kernels.iter().filter(|(_, step)| !step.path.is_avoided()).count(),
             bytes: scenario.allocated_bytes(allocations.map(|step| (step.function, step.stm))),
         }
     }
 }
 
-impl HostWalk<'_> {
+impl Path {
+    pub fn is_avoided(&self) -> bool {
+        self.reach == Reach::Avoided
+    }
+}
+
+impl<'a> HostWalk<'a> {
+    fn run_of(&self, function: FunctionId) -> Option<&Run<'a>> {
+        self.run.as_ref().filter(|run| !run.prologue.contains(&function))
+    }
+
     fn body(&mut self, function: FunctionId, body: &Body, path: &Path) {
         for &stm in &body.stms {
             self.db.poll();
-            let step = || Step { function, stm, path: path.clone() };
             if let Some(name) = self.names.get(&(function, stm)) {
+                let reach = match self.run_of(function) {
+                    _ if self.inventory.launched.contains_key(name) => Reach::Taken,
+                    Some(_) => Reach::Avoided,
+                    None => path.reach,
+                };
                 self.inventory.positions.insert((function, stm), self.inventory.kernels.len());
-                self.inventory.kernels.push((name.clone(), step()));
+                self.inventory
+                    .kernels
+                    .push((name.clone(), Step { function, stm, path: Path { reach, ..path.clone() } }));
                 continue;
             }
-            let lens_ir::Stm { op, origin, .. } = &self.program.functions[function][stm];
-            match op {
-                Op::Alloc { .. } => self.inventory.allocations.push(step()),
-                Op::Loop(repeated) => lens_ir::deep(|| self.body(function, &repeated.body, path)),
-                Op::Branch(branch) => {
-                    let taken = self.scenario.arm(function, &branch.selector);
-                    for (position, arm) in branch.arms.iter().enumerate() {
-                        let mut path = path.clone();
-                        path.is_avoided |= taken.is_some_and(|taken| taken != position);
-                        if let Selector::Versions(guards) = &branch.selector {
-                            path.versions.push(guards[position].version);
-                            let is_taken = taken.is_some() && !path.is_avoided;
-                            self.inventory.choices.extend(is_taken.then_some((*origin, guards[position].version)));
-                        }
-                        lens_ir::deep(|| self.body(function, arm, &path));
-                    }
-                }
+            match &self.program.functions[function][stm].op {
+                Op::Alloc { .. } => self.inventory.allocations.push(Step { function, stm, path: path.clone() }),
+                Op::Loop(repeated) => deep(|| self.body(function, &repeated.body, path)),
+                Op::Branch(branch) => deep(|| self.branch((function, stm), branch, path)),
                 _ => {}
             }
         }
     }
+
+    fn branch(&mut self, at @ (function, stm): Statement, branch: &Branch, path: &Path) {
+        let origin = self.program.functions[function][stm].origin;
+        let guards = if let Selector::Versions(guards) = &branch.selector { &guards[..] } else { &[] };
+        let predicted = self.scenario.arm(function, &branch.selector);
+        let reach = |position: usize| {
+            let (run, version) = (self.run_of(function), guards.get(position).map(|guard| guard.version));
+            let launches = self.run.as_ref().and_then(|run| run.launches.get(&(at, position)).copied());
+            match (run.zip(version), predicted) {
+                _ if launches == Some(true) => Reach::Taken,
+                _ if path.is_avoided() => Reach::Avoided,
+                (Some((run, version)), _) if run.chose(origin, version, launches) => Reach::Taken,
+                (Some(_), _) => Reach::Avoided,
+                (None, Some(predicted)) if predicted != position => Reach::Avoided,
+                (None, None) if version.is_some() => Reach::Unknown,
+                (None, _) => path.reach,
+            }
+        };
+        let reaches = (0..branch.arms.len()).map(reach).collect_vec();
+        for (position, (arm, &reach)) in branch.arms.iter().zip(&reaches).enumerate() {
+            let mut path = Path { reach, ..path.clone() };
+            if let Some(guard) = guards.get(position) {
+                path.versions.push(guard.version);
+                let is_chosen = matches!(reach, Reach::Taken | Reach::Predicted);
+                self.inventory.choices.extend(is_chosen.then_some((origin, guard.version, reach)));
+            }
+            self.body(function, arm, &path);
+        }
+        self.inventory.arms.insert(at, reaches);
+    }
+}
+
+impl<'a> Run<'a> {
+    /// `was_launched` gives nothing for a statement without kernels.
+    fn new(program: &Program, profile: &'a Profile, was_launched: &dyn Fn(Statement) -> Option<bool>) -> Run<'a> {
+        let (launches, namesakes) = Default::default();
+        let mut run = Run { profile, prologue: prologue(program), launches, namesakes };
+        for (id, function) in &program.functions {
+            run.survey(program, id, &function.body, was_launched);
+        }
+        run
+    }
+
+    /// Whether any of the body's kernels was launched, if it has any.
+    fn survey(
+        &mut self,
+        program: &Program,
+        function: FunctionId,
+        body: &Body,
+        was_launched: &dyn Fn(Statement) -> Option<bool>,
+    ) -> Option<bool> {
+        let mut launches = None;
+        for &stm in &body.stms {
+            if let own @ Some(_) = was_launched((function, stm)) {
+                launches = launches.max(own);
+                continue;
+            }
+            let lens_ir::Stm { op, origin, .. } = &program.functions[function][stm];
+            if matches!(op, Op::Branch(branch) if matches!(branch.selector, Selector::Versions(_))) {
+                *self.namesakes.entry(*origin).or_default() += 1;
+            }
+            for (position, region) in op.regions().iter().enumerate() {
+                let inner = deep(|| self.survey(program, function, region.body, was_launched));
+                self.launches.extend(inner.map(|inner| (((function, stm), position), inner)));
+                launches = launches.max(inner);
+            }
+        }
+        launches
+    }
+
+    /// If none of a version's kernels was launched, the profile may be speaking of a namesake.
+    fn chose(&self, origin: Origin, version: Version, launches: Option<bool>) -> bool {
+        let is_listed = self.profile.versions.iter().any(|choice| (choice.origin, choice.version) == (origin, version));
+        is_listed && (launches.is_none() || self.namesakes[&origin] == 1)
+    }
+}
+
+fn prologue(program: &Program) -> FxHashSet<FunctionId> {
+    let mut pending = Vec::new();
+    for function in program.functions.values() {
+        function.walk(&function.body, &mut |_, stm| {
+            pending.extend(if let Op::Global(id) = stm.op { Some(id) } else { None })
+        });
+    }
+    let mut found = FxHashSet::default();
+    while let Some(id) = pending.pop() {
+        if found.insert(id) {
+            let function = &program.functions[id];
+            function.walk(&function.body, &mut |_, stm| {
+                pending.extend(if let Op::Call(call) = &stm.op { Some(call.function) } else { None })
+            });
+        }
+    }
+    found
 }

@@ -8,7 +8,7 @@ use lens_kernels::Generated;
 use lens_semantics::Span;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{Code, Database, Entry, FailureReport, Stage, contain_panic};
+use crate::{Code, Database, Entry, FailureReport, Fault, Stage, contain_panic};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct IrText {
@@ -23,7 +23,7 @@ pub struct IrText {
 
 pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
     let listings = db.map_in_parallel(entries, |db, entry| {
-        let code = entry.code(db, stage.of_passes())?;
+        let code = code_at(db, entry, stage)?;
         let listing = contain_panic(|| print(code, stage, || entry.kernels(db, &Default::default())))?;
         let mut known = FxHashMap::default();
         let span = |&origin: &Origin| *known.entry(origin).or_insert_with(|| code.span(origin));
@@ -42,9 +42,16 @@ pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
 /// Each entry point's text alone, for a caller that asks only once. Its kernels go as soon as they are printed.
 pub fn plain_ir_texts(db: &Database, entries: &[Entry], stage: Stage) -> Vec<Result<String, FailureReport>> {
     db.map_in_parallel(entries, |db, entry| {
-        let code = entry.code(db, stage.of_passes())?;
+        let code = code_at(db, entry, stage)?;
         Ok(contain_panic(|| print(code, stage, || entry.fresh_kernels(db)))?.text)
     })
+}
+
+fn code_at<'db>(db: &'db Database, entry: &Entry, stage: Stage) -> Result<Code<'db>, FailureReport> {
+    if !stage.exists_on(entry.target()) {
+        return Err(Fault::Environment.because(format_args!("the {} has no stage `{stage}`", entry.target())));
+    }
+    entry.code(db, stage.of_passes())
 }
 
 fn print<G: Borrow<Generated>>(

@@ -9,12 +9,13 @@ use lens_ir::{
     Atom, Function, FunctionId, InvalidParam, Op, ParamId, Program, Resolver, Scalar, Selector, Signature, Size, StmId,
     Symbol, Type, Value, Var,
 };
-use lens_runtime::{Limits, data};
+use lens_runtime::data;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::database::DiskDb;
 use crate::input::SEED;
+use crate::target::Machine;
 use crate::{Data, Database, Entry, Workbench, tuning_file};
 
 /// A larger data file is not read for a hover. Its shapes are known once it has been run.
@@ -29,8 +30,7 @@ pub(crate) struct Scenario<'a> {
     program: &'a Program,
     /// A bad value stops a run before it starts, so then nothing that depends on a parameter is predicted.
     pub resolver: Result<Resolver, InvalidParam>,
-    /// Whether the limits are a stand-in for those of a device.
-    pub is_typical: bool,
+    pub machine: Machine,
     pub input_bytes: Option<u64>,
     known: RefCell<FxHashMap<(FunctionId, Var), Option<Scalar>>>,
 }
@@ -87,12 +87,11 @@ fn read_outline(db: &dyn DiskDb, data: Data, signature: Signature) -> Option<Out
 
 impl<'a> Scenario<'a> {
     pub fn selected(db: &'a Database, workbench: &Workbench, entry: &Entry, program: &'a Program) -> Scenario<'a> {
-        let limits = workbench.device.as_ref().and_then(|device| device.limits);
         Scenario::new(
             db,
             program,
             Outline::selected(db, workbench, entry).as_ref(),
-            limits,
+            workbench.machine(entry.target()),
             &tuning_file(db, entry.file),
         )
     }
@@ -101,18 +100,17 @@ impl<'a> Scenario<'a> {
         db: &'a Database,
         program: &'a Program,
         arguments: Option<&Outline>,
-        limits: Option<Limits>,
+        machine: Machine,
         params: &[(String, i64)],
     ) -> Scenario<'a> {
         let entry = &program.functions[program.entry];
         let inputs = entry.params.iter().filter(|&&param| !matches!(entry[param].ty, Type::Block(_)));
         let known = inputs.map(|&param| (program.entry, param)).zip(arguments.into_iter().flat_map(Outline::scalars));
-        let grid_limits = limits.unwrap_or(Limits::TYPICAL_GPU).of_grids();
         Scenario {
             db,
             program,
-            resolver: Resolver::new(&program.tables.params, params, None, Some(grid_limits)),
-            is_typical: limits.is_none(),
+            resolver: Resolver::new(&program.tables.params, params, None, Some(machine.limits)),
+            machine,
             input_bytes: arguments.map(Outline::bytes),
             known: RefCell::new(known.collect()),
         }

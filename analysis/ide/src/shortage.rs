@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Code;
-use crate::notes::{bytes_of, factor, terms};
+use crate::notes::{Terms, bytes_of, factor};
 
 /// What to say of each allocation of a program, should it fail.
 #[derive(Default, Serialize, Deserialize)]
@@ -57,9 +57,9 @@ impl Formula {
     fn new(function: &Function, prim: Prim, extents: &[Atom], expansion: Option<&Expansion>) -> Option<Formula> {
         let sentence = match expansion {
             Some(expansion) => {
-                let (room, user) = (factor(function, &bytes_of(prim, &expansion.room)), expansion.user);
-                let (letter, users, _) = terms(user);
-                format!("That is {room}·{letter} bytes for {letter} {users}: every {user} has its own copy.")
+                let room = factor(function, &bytes_of(prim, &expansion.room));
+                let Terms { user, letter, plural, .. } = Terms::of(expansion);
+                format!("That is {room}·{letter} bytes for {letter} {plural}: every {user} has its own copy.")
             }
             None if extents.iter().all(|extent| extent.as_const().is_some()) => return None,
             None => {

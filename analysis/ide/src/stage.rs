@@ -5,6 +5,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+use crate::Target;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(into = "String", try_from = "String")]
 #[strum(serialize_all = "lowercase")]
@@ -19,6 +21,10 @@ impl Stage {
     /// In the order in which they are compiled.
     pub fn all() -> impl Iterator<Item = Stage> {
         lens_passes::Stage::VARIANTS.iter().copied().map(Stage::Pass).chain([Stage::Kernels, Stage::Spirv])
+    }
+
+    pub fn exists_on(self, target: Target) -> bool {
+        self != Stage::Spirv || target == Target::Gpu
     }
 
     /// The last stage of the passes that this one needs.

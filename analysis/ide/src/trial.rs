@@ -65,8 +65,6 @@ pub struct TimedWork {
     pub activity: Activity,
     /// Its time, shared among the lines that do its work, the largest share first.
     pub lines: Vec<(Line, Duration)>,
-    /// The algorithms that running it amounts to choosing, each with its reason.
-    pub choices: Vec<String>,
 }
 
 impl Measurement {
@@ -86,7 +84,6 @@ impl Measurement {
             };
             TimedWork {
                 lines: share_time(locator, activity, kernel.map_or(&[], |kernel| &kernel.work)),
-                choices: kernel.map(|kernel| kernel.choices.clone()).unwrap_or_default(),
                 activity: activity.clone(),
             }
         });

@@ -1,5 +1,6 @@
 //! What the user has set up around the text: open files, the device, and each entry point's input and runs.
 
+use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
 use lens_runtime::Limits;
@@ -15,6 +16,8 @@ pub struct Workbench {
     /// A helper is described for the entry points of those that import it.
     pub open_files: Vec<File>,
     pub device: Option<DeviceInfo>,
+    /// Of this machine's CPU, whichever device is in use.
+    pub cores: Option<NonZeroUsize>,
     pub settings: RunSettings,
     /// The target to explain, if the user has chosen one for all entry points.
     pub target: Option<Target>,
@@ -107,15 +110,6 @@ impl Workbench {
     /// The entry point, for the target that answers describe.
     pub fn explained(&self, entry: &Entry) -> Entry {
         entry.on(self.bench(entry).setup.target.unwrap_or_else(|| self.default_target(entry)))
-    }
-
-    /// The device whose limits give the numbers for the target.
-    pub(crate) fn device_name(&self, target: Target) -> &str {
-        match (target, self.device.as_ref().filter(|device| device.limits.is_some())) {
-            (Target::Gpu, Some(device)) => &device.name,
-            (Target::Gpu, None) => "a typical GPU",
-            (Target::Cpu, _) => "this machine's CPU",
-        }
     }
 
     pub fn input(&self, db: &Database, entry: &Entry) -> Option<Input> {

@@ -188,7 +188,7 @@ fn a_matrix_product_is_tiled() {
         source,
         &[],
         expect![[r#"
-        main.map#1.tiled main.map#1
+        main.dot#1.tiled main.dot#1
         tiling in shared memory and registers, unless the map is narrower than a tile, because the points of a row, and of a column, read the same elements in a loop
     "#]],
     );

@@ -42,9 +42,10 @@ impl Explain {
 }
 
 fn write_explanation(out: &mut impl Write, explanation: &Explanation) -> io::Result<()> {
+    let Explanation { entry, target, .. } = explanation;
     let numbers =
         explanation.input.as_ref().map(|input| format!(", with numbers for {input} on {}", explanation.device));
-    writeln!(out, "\n{HEADING}entry {}{HEADING:#}{}", explanation.entry, numbers.unwrap_or_default())?;
+    writeln!(out, "\n{HEADING}entry {entry}{HEADING:#} for the {target}{}", numbers.unwrap_or_default())?;
     for file in &explanation.files {
         writeln!(out, "\n{GUTTER}  -->{GUTTER:#} {}", file.path.display())?;
         let mut previous = None;

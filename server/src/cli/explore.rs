@@ -1,9 +1,11 @@
 //! `explore`: the explorer as one page that needs nothing else.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use lens_ide::{Database, FailureReport, Fault, Stage};
+use itertools::Itertools;
+use lens_ide::{Database, Entry, FailureReport, Fault, Stage};
 
 use super::study::Study;
 use crate::explorer;
@@ -23,10 +25,14 @@ impl Explore {
         let no_entry = || Fault::Environment.because("there is nothing to explore");
         let file = entries.first().ok_or_else(no_entry)?.file;
         let futhark = Path::new("futhark");
-        let reference = explorer::has_reference(futhark)
-            .then(|| explorer::reference_stage(explorer::reference_command(futhark, db, file)));
+        let target = |entry: &Entry| workbench.explained(entry).target();
+        let targets = entries.iter().map(target).unique().filter(|_| explorer::has_reference(futhark));
+        let reference = |target| explorer::reference_stage(explorer::reference_command(futhark, db, file, target));
+        let references: HashMap<_, _> = targets.map(|target| (target, reference(target))).collect();
         let stages = Vec::from_iter(Stage::all());
-        let explore = |db: &Database, entry: &_| lens_ide::explore(db, &workbench, entry, &stages, reference.as_ref());
+        let explore = |db: &Database, entry: &_| {
+            lens_ide::explore(db, &workbench, entry, &stages, references.get(&target(entry)))
+        };
         let named_after_file = || PathBuf::from(self.study.file.file_name().unwrap_or_default()).with_extension("html");
         let output = self.output.clone().unwrap_or_else(named_after_file);
         super::write_file(&output, &explorer::page(&db.map_in_parallel(&entries, explore)))?;

@@ -42,7 +42,7 @@ impl Study {
         let (mut workbench, mut worker, mut failures) = (Workbench::default(), Worker::default(), Vec::new());
         workbench.device = Some(worker.open(validated(&self.device)?)?);
         workbench.settings = run_settings(&self.device, Duration::from_secs(self.timeout));
-        workbench.target = self.target;
+        (workbench.target, workbench.cores) = (self.target, std::thread::available_parallelism().ok());
         for entry in &entries {
             failures.extend(self.prepare_entry(db, entry, &mut workbench, &mut worker).err());
         }

@@ -38,6 +38,7 @@ impl Server {
         let setups = std::mem::take(&mut options.setups);
         self.adopt(options);
         let current = &mut self.state().current;
+        Arc::make_mut(&mut current.workbench).cores = std::thread::available_parallelism().ok();
         for SavedSetup { uri, entry, setup } in setups {
             let key = (current.file(&uri), entry.into());
             Arc::make_mut(&mut current.workbench).bench_named(key).setup = setup;

@@ -93,12 +93,13 @@ fn a_run_on_the_cpu_says_which_histogram_strategy_it_took_and_why() {
          entry main (buckets: i64) (n: i64) = hist (\\a b -> a * b + a + b) 0 buckets (iota n) (iota n)\n",
     );
     for (case, expected) in [
-        (1, "`main.hist#1.segments` ran: histogram with each segment on one core, because there is a segment"),
-        (2, "`main.hist#1.copies` ran: a sub-histogram for each core, because together they have no more cells"),
-        (3, "more cells than there are inputs; compare-and-swap atomics, because no atomic instruction has"),
+        (1, ["ran as .segments", "histogram with each segment on one core, because there is a segment"]),
+        (2, ["ran as .copies", "a sub-histogram for each core, because together they have no more cells"]),
+        (3, ["more cells than there are inputs.", "compare-and-swap atomics, because no atomic instruction has"]),
     ] {
-        let explained = project.run(&format!("explain main.fut --device cpu --run --json --case {case}"), "");
-        assert_mentions(&explained.stdout, &["On the CPU, ", expected]);
+        let explained = project.run(&format!("explain main.fut --device cpu --run --json --case {case}"), "").stdout;
+        assert_mentions(&explained, &expected);
+        assert_eq!(explained.matches("Algorithm of `main.hist#1`").count(), if case == 3 { 2 } else { 1 });
     }
 }
 

@@ -15,6 +15,7 @@ mod random_edits;
 mod runs;
 mod spellings;
 mod staleness;
+mod targets;
 mod test_blocks;
 
 use std::ffi::OsString;

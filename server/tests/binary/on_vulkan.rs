@@ -1,21 +1,24 @@
-//! What needs a device that runs the kernels which hovers describe.
+//! What needs a Vulkan device.
 
 use serde_json::{Value, json};
 
 use crate::client::Editor;
 use crate::{Project, assert_mentions};
 
-const TABLE: &str = "def table (m: i64) = loop t = replicate m 1i16 for i < m - 1 do t with [i + 1] = 3 * t[i]\n";
+pub const TABLE: &str = "def table (m: i64) = loop t = replicate m 1i16 for i < m - 1 do t with [i + 1] = 3 * t[i]\n";
 
 /// The bytes that `explain` predicts, and those of the blocks that a run allocates; each sorted.
-fn predicted_and_allocated(program: &str, arguments: &str) -> [Vec<u64>; 2] {
+pub fn predicted_and_allocated(program: &str, arguments: &str, device: &str) -> [Vec<u64>; 2] {
     let project = Project::new(&format!("-- ==\n-- input {{ {arguments} }}\n{program}"));
-    let explained: Value =
-        serde_json::from_str(&project.run("explain main.fut --device vulkan --json", "").stdout).unwrap();
+    let target = if device == "cpu" { "cpu" } else { "gpu" };
+    let explained: Value = serde_json::from_str(
+        &project.run(&format!("explain main.fut --device {device} --target {target} --json"), "").stdout,
+    )
+    .unwrap();
     let notes = items(&explained[0]["files"][0]["lines"]).flat_map(|line| items(&line["notes"]));
     let predicted = notes.filter_map(|note| note["bytes"].as_u64());
 
-    assert_eq!(project.run("run main.fut --device vulkan --profile trace.json", arguments).status, 0);
+    assert_eq!(project.run(&format!("run main.fut --device {device} --profile trace.json"), arguments).status, 0);
     let trace: Value = serde_json::from_str(&project.read("trace.json")).unwrap();
     let blocks = items(&trace["traceEvents"]).filter(|event| event["cat"] == "allocation" && event["ph"] == "b");
     let mut sizes: [Vec<u64>; 2] =
@@ -34,7 +37,7 @@ fn the_bytes_that_are_predicted_are_those_that_are_allocated() {
     let on_host = "entry main (m: i64) (n: i64) = let a = tabulate_2d m n (*) in (a, map (map f32.i64) (reverse a))";
     for program in [&per_thread, on_host] {
         for arguments in ["100i64 7i64", "77i64 300i64", "70i64 9000i64"] {
-            let [predicted, allocated] = predicted_and_allocated(program, arguments);
+            let [predicted, allocated] = predicted_and_allocated(program, arguments, "vulkan");
             assert_eq!(predicted, allocated, "{program} on {arguments}");
             assert_eq!(predicted.len(), 2);
         }

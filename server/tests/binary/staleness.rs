@@ -35,7 +35,7 @@ fn with_data_files() -> Editor {
 }
 
 impl Editor {
-    fn run_until(&mut self, result: &str) {
+    pub fn run_until(&mut self, result: &str) {
         self.execute("run", json!({}));
         self.lenses_with(&[result, "Run on"]);
     }

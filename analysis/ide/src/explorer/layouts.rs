@@ -7,7 +7,7 @@ use lens_passes::expand::{ExpandRemark, Expansion};
 use serde::Serialize;
 
 use super::{Expanded, Link};
-use crate::notes::{array_type, formula, terms};
+use crate::notes::{Terms, array_type, formula};
 
 /// The page lists no more than this many.
 const MAX_LAYOUTS: usize = 300;
@@ -62,7 +62,7 @@ impl Expanded<'_> {
     }
 
     fn layout(&self, function: &Function, array: Var, link: Link, expansion: Option<&Expansion>) -> Layout {
-        let users = expansion.map(|it| [it.user.to_string(), terms(it.user).0.to_string()]);
+        let users = expansion.map(Terms::of).map(|terms| [terms.user, terms.letter.to_string()]);
         let plain = |size: &Size| {
             let name = |symbol| match symbol {
                 Symbol::Var(var) => Formula::Name(formula(function, &var.into())),

@@ -18,13 +18,19 @@ use serde::Serialize;
 use crate::inventory::Inventory;
 use crate::place::{source_text, text_before, without_mark};
 use crate::scenario::Scenario;
-use crate::{Code, Database, Entry, Paragraph, Stage, Wanted, Weight, Workbench, ir_text, line_index, notes, profile};
+use crate::{
+    Code, Database, Entry, Paragraph, Stage, Target, Wanted, Weight, Workbench, ir_text, line_index, notes, profile,
+};
 
 type Link = Option<usize>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Exploration {
     pub entry: String,
+    /// The one that every part of the page describes.
+    pub target: Target,
+    /// Where the last run was, if not on that target.
+    pub elsewhere: Option<Target>,
     /// What the numbers are for.
     pub input: Option<String>,
     /// The entry point's own comes first.
@@ -99,6 +105,8 @@ pub fn explore(
     let last = workbench.last_run(db, entry);
     let mut page = Exploration {
         entry: entry.name.to_string(),
+        target: entry.target(),
+        elsewhere: last.and_then(|last| last.elsewhere),
         input: workbench.input(db, entry).map(|input| input.label(db, entry)),
         stages: stages.iter().map(|&stage| linker.stage(db, entry, stage)).collect(),
         ..Exploration::default()
@@ -109,9 +117,10 @@ pub fn explore(
     if let Ok(code) = entry.code(db, lens_passes::Stage::Expand) {
         let program = &code.compiled.program;
         let scenario = Scenario::selected(db, workbench, entry, program);
-        let expanded = Expanded { code, inventory: Inventory::new(db, program, &scenario), scenario, linker: &linker };
         let profile = last.and_then(|last| last.current()?.profile.as_ref());
-        page.versions = expanded.versions(profile.map(|profile| &profile.versions[..]));
+        let inventory = Inventory::new(db, program, entry.target(), &scenario, profile);
+        let expanded = Expanded { code, inventory, scenario, linker: &linker };
+        page.versions = expanded.versions();
         page.layouts = expanded.layouts();
         page.memory = run.as_ref().and_then(run::Run::memory).unwrap_or_else(|| expanded.predicted_memory());
     }

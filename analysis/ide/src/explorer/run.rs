@@ -125,7 +125,7 @@ impl<'a> Run<'a> {
 
 impl Expanded<'_> {
     pub(super) fn predicted_memory(&self) -> Memory {
-        let reached = self.inventory.allocations.iter().filter(|step| !step.path.is_avoided);
+        let reached = self.inventory.allocations.iter().filter(|step| !step.path.is_avoided());
         let blocks = reached.filter_map(|step| {
             let function = &self.code.compiled.program.functions[step.function];
             let Op::Alloc { prim, extents, .. } = &function[step.stm].op else { return None };

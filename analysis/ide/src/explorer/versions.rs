@@ -1,44 +1,31 @@
 //! The tree of code versions, with the kernels at its leaves.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use lens_ir::{Body, FunctionId, Guard, Op, Selector, deep};
-use lens_runtime::profile::Choice;
 use serde::Serialize;
 
 use super::{Expanded, Link};
 use crate::format;
+use crate::inventory::Reach;
 use crate::notes::formula;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Node {
     pub label: String,
-    /// A version's guard.
+    /// A version's guard, or the phases in which a kernel ran.
     pub detail: String,
     pub link: Link,
-    pub state: State,
+    pub state: Reach,
     pub children: Vec<Node>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    /// By the last run.
-    Taken,
-    /// By the selected input, going by its sizes.
-    Predicted,
-    Avoided,
-    Unknown,
-}
-
 impl Expanded<'_> {
-    /// `ran` is what a run of this very code chose.
-    pub(super) fn versions(&self, ran: Option<&[Choice]>) -> Vec<Node> {
-        let (program, start) =
-            (&self.code.compiled.program, if ran.is_some() { State::Taken } else { State::Predicted });
-        program.functions.iter().flat_map(|(id, function)| self.nodes(id, &function.body, start, ran)).collect()
+    pub(super) fn versions(&self) -> Vec<Node> {
+        let functions = &self.code.compiled.program.functions;
+        functions.iter().flat_map(|(id, function)| self.nodes(id, &function.body)).collect()
     }
 
-    fn nodes(&self, id: FunctionId, body: &Body, state: State, ran: Option<&[Choice]>) -> Vec<Node> {
+    fn nodes(&self, id: FunctionId, body: &Body) -> Vec<Node> {
         let mut nodes = Vec::new();
         for &stm in &body.stms {
             self.code.db.poll();
@@ -46,31 +33,20 @@ impl Expanded<'_> {
             let node =
                 |label, detail, state, children| Node { label, detail, link: self.link(*origin), state, children };
             match op {
-                _ if let Some((name, _)) = self.inventory.kernel(id, stm) => {
-                    nodes.push(node(name.to_string(), String::new(), state, Vec::new()));
+                _ if let Some((name, step)) = self.inventory.kernel(id, stm) => {
+                    let phases = self.inventory.phases(name).unwrap_or_default();
+                    nodes.push(node(name.to_string(), phases, step.path.reach, Vec::new()));
                 }
                 Op::Branch(branch) if let Selector::Versions(guards) = &branch.selector => {
-                    let predicted = self.scenario.arm(id, &branch.selector);
-                    let arms = guards.iter().zip(&branch.arms).enumerate().map(|(position, (guard, arm))| {
-                        let is_chosen = |choice: &Choice| (choice.origin, choice.version) == (*origin, guard.version);
-                        let state =
-                            match ran.map(|ran| ran.iter().any(is_chosen)).or(predicted.map(|it| it == position)) {
-                                _ if state == State::Avoided => state,
-                                Some(true) => state,
-                                Some(false) => State::Avoided,
-                                None => State::Unknown,
-                            };
-                        node(
-                            guard.version.to_string(),
-                            self.guard(id, guard),
-                            state,
-                            deep(|| self.nodes(id, arm, state, ran)),
-                        )
+                    let reaches = &self.inventory.arms[&(id, stm)];
+                    let arms = izip!(guards, &branch.arms, reaches).map(|(guard, arm, &reach)| {
+                        node(guard.version.to_string(), self.guard(id, guard), reach, deep(|| self.nodes(id, arm)))
                     });
-                    nodes.push(node(format::count(guards.len(), "version"), String::new(), state, arms.collect()));
+                    let mut by_certainty = [Reach::Taken, Reach::Predicted, Reach::Unknown].into_iter();
+                    let reach = by_certainty.find(|reach| reaches.contains(reach)).unwrap_or(Reach::Avoided);
+                    nodes.push(node(format::count(guards.len(), "version"), String::new(), reach, arms.collect()));
                 }
-                _ => nodes
-                    .extend(op.regions().iter().flat_map(|region| deep(|| self.nodes(id, region.body, state, ran)))),
+                _ => nodes.extend(op.regions().iter().flat_map(|region| deep(|| self.nodes(id, region.body)))),
             }
         }
         nodes

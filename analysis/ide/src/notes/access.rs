@@ -26,7 +26,7 @@ impl NoteWriter<'_> {
                 text += &format!(" It is stored transposed for that; otherwise it would go {otherwise}.");
             }
             let weight = match (&remark.access, &remark.transposed) {
-                _ if kernel.is_none_or(|(_, step)| step.path.is_avoided) => Weight::Hover,
+                _ if kernel.is_none_or(|(_, step)| step.path.is_avoided()) => Weight::Hover,
                 (_, Some(_)) => Weight::Hint("transposed".into()),
                 (Access::Strided(_), None) => Weight::Hint("strided".into()),
                 _ => Weight::Hover,

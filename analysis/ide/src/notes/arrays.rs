@@ -1,7 +1,7 @@
 //! Where an array lives: its block and LMAD, and whether it is a view, a copy or fused away.
 
 use itertools::Itertools;
-use lens_ir::{Function, FunctionId, Names, Op, Origin, Size, StmId, Type, Var};
+use lens_ir::{Function, FunctionId, Names, Op, Origin, Size, Space, StmId, Type, Var};
 use lens_passes::RemarkKind;
 use lens_passes::fuse::{FusionKind, FusionRemark};
 use lens_passes::memory::{MemoryFact, MemoryRemark};
@@ -19,7 +19,7 @@ impl NoteWriter<'_> {
         let Wanted::Overview = self.wanted else { return };
         let expanded: FxHashSet<_> = self.code.expansions().map(|it| (it.function, it.allocation)).collect();
         let steps = self.inventory.allocations.iter();
-        let steps = steps.filter(|step| !step.path.is_avoided && !expanded.contains(&(step.function, step.stm)));
+        let steps = steps.filter(|step| !step.path.is_avoided() && !expanded.contains(&(step.function, step.stm)));
         for (at, steps) in self.by_site(steps.map(|step| (self.stm(step).origin, step))) {
             // One expression is in one function, unless it is inlined into several.
             for (id, steps) in &steps.into_iter().chunk_by(|step| step.function) {
@@ -134,6 +134,10 @@ impl NoteWriter<'_> {
         let function = &self.program.functions[id];
         let block = function.placement(array).block;
         let Type::Block(space) = function[block].ty else { unreachable!("an array lies in a block") };
+        let space = match space {
+            Space::Device if self.is_on_cpu() => "main".to_owned(),
+            _ => space.to_string(),
+        };
         let names = Names::new(function);
         let title = format!("{} {} in {space} memory", declaration(function, array), nature(function, array));
         let size = match function.def(block).map(|stm| &stm.op) {
@@ -149,6 +153,7 @@ impl NoteWriter<'_> {
             // What has no formula is called as in the IR.
             let name = |var: Var| Some(factor(function, &var.into())).filter(|it| !it.contains('…'));
             let lmad = placement.lmad.display(|var| name(var).unwrap_or_else(|| names.of(var).to_string())).to_string();
+            let lmad = self.numbering_tasks(lmad);
             if lmad != shown {
                 table = table.row([&label, &lmad]);
                 shown = lmad;

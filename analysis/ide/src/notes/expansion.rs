@@ -1,7 +1,7 @@
 //! An allocation inside a kernel: what each thread needs, how many threads there are, and what that comes to.
 
 use itertools::Itertools;
-use lens_ir::{Function, Size, Space};
+use lens_ir::{Function, Physical, Size, Space};
 use lens_passes::expand::{ExpandRemark, Expansion, User};
 
 use super::{NoteWriter, Topic, Weight, array_name, bytes_of, declaration, factor, formula, warning};
@@ -14,14 +14,24 @@ const ALARMING_BYTES: u64 = 1 << 20;
 
 /// The figures of one expansion. Each number is missing where the scenario does not decide it.
 struct Figures {
-    /// What stands for the number of users in a formula.
-    letter: char,
+    terms: Terms,
     /// The bytes that each user gets.
     room: Size,
     users: Option<i64>,
     total: Option<u64>,
     /// The total over the input's size, if that is more than 1.
     ratio: Option<u64>,
+}
+
+/// The words for those who each get a part of an expanded block.
+pub(crate) struct Terms {
+    /// Completes "one per".
+    pub user: String,
+    /// What stands for their number in a formula.
+    pub letter: char,
+    pub plural: &'static str,
+    /// What their number is.
+    meaning: &'static str,
 }
 
 impl NoteWriter<'_> {
@@ -41,9 +51,11 @@ impl NoteWriter<'_> {
     }
 
     fn expansion(&self, function: &Function, expansion: &Expansion) -> (Paragraph, Weight) {
-        let Expansion { array, user, space, .. } = *expansion;
+        let Expansion { array, space, .. } = *expansion;
         let kernel = self.inventory.kernel(expansion.function, expansion.kernel);
-        let is_avoided = kernel.is_some_and(|(_, step)| step.path.is_avoided);
+        let is_avoided = kernel.is_some_and(|(_, step)| step.path.is_avoided());
+        let figures = self.figures(function, expansion);
+        let Terms { user, letter, .. } = &figures.terms;
         let title = format!(
             "{}, one per {user}: expanded {} kernel `{}`{}",
             declaration(function, array),
@@ -51,18 +63,21 @@ impl NoteWriter<'_> {
             kernel.map_or("", |(name, _)| name),
             if is_avoided { ", which the selected input does not reach" } else { "" },
         );
-        let figures = self.figures(function, expansion);
-        let total = format!("{}·{} bytes", factor(function, &figures.room), figures.letter);
+        let total = format!("{}·{letter} bytes", factor(function, &figures.room));
         let comment = match (figures.ratio, figures.total, &expansion.padding) {
             (Some(ratio), ..) => format!("{}× the input", format::number(ratio as i64)),
             (None, None, Some(_)) => "known after a run".to_owned(),
             _ => String::new(),
         };
+        let arrangement = match expansion.is_interleaved {
+            true => "interleaved, so coalesced".to_owned(),
+            false => format!("each {user}'s elements together"),
+        };
         let table = Paragraph { bytes: figures.total, ..Paragraph::new(title) };
         let table = self
             .user_rows(table, function, expansion, &figures)
             .row([&"total", &total, &bytes(figures.total), &comment])
-            .row([&"layout", &layout(function, expansion, figures.letter), &"", &"interleaved, so coalesced"]);
+            .row([&"layout", &self.numbering_tasks(layout(function, expansion, *letter)), &"", &arrangement]);
 
         let hint = format!("expanded: {}", figures.total.map_or(total.clone(), format::bytes));
         let weight = if is_avoided {
@@ -87,7 +102,7 @@ impl NoteWriter<'_> {
             .or_else(|| self.measured_bytes.get(&function[expansion.allocation].origin).copied());
         let ratio = |(total, input): (u64, u64)| total.saturating_add(input / 2).checked_div(input);
         Figures {
-            letter: terms(expansion.user).0,
+            terms: Terms::of(expansion),
             room: bytes_of(function.ty(expansion.array).prim(), &expansion.room),
             users: self.scenario.product(expansion.function, &expansion.count),
             total,
@@ -98,11 +113,15 @@ impl NoteWriter<'_> {
     /// What one user takes, and how many there are.
     fn user_rows(&self, table: Paragraph, function: &Function, expansion: &Expansion, figures: &Figures) -> Paragraph {
         let (per_user, room) =
-            (format!("per {}", expansion.user), format!("{} bytes", formula(function, &figures.room)));
+            (format!("per {}", figures.terms.user), format!("{} bytes", formula(function, &figures.room)));
         let each = self.scenario.size(expansion.function, &figures.room).map(|bytes| bytes.max(0) as u64);
         let each = bytes(each.or_else(|| figures.total?.checked_div(figures.users? as u64)));
         let table = match &expansion.padding {
-            None => table.row([&per_user, &room, &each, &self.values_in(expansion, &figures.room)]),
+            None => {
+                let rounding = (!expansion.is_interleaved).then(|| "rounded up to cache lines".to_owned());
+                let values = Some(self.values_in(expansion, &figures.room)).filter(|values| !values.is_empty());
+                table.row([&per_user, &room, &each, &values.into_iter().chain(rounding).join(", ")])
+            }
             Some(padding) => {
                 let needed = formula(function, &bytes_of(function.ty(expansion.array).prim(), &padding.needed));
                 let measurer =
@@ -111,13 +130,31 @@ impl NoteWriter<'_> {
                 table.row([&"padded to", &room, &each, &format_args!("found first, by {measurer}")])
             }
         };
-        let (letter, users, meaning) = terms(expansion.user);
+        let Terms { letter, plural, meaning, .. } = figures.terms;
         let factors = expansion.count.iter().map(|&it| self.scenario.int(expansion.function, it).map(format::number));
         let factors = factors.collect::<Option<Vec<_>>>().filter(|factors| factors.len() > 1);
-        let device = if self.scenario.is_typical { " on a typical GPU" } else { "" };
-        let factors = factors.map(|factors| factors.join(" × ") + device).unwrap_or_default();
+        let machine = &self.scenario.machine;
+        let factors = match factors {
+            Some(_) if self.is_on_cpu() && expansion.user == User::Thread => format!("on {}", machine.name),
+            Some(factors) if machine.is_typical && !self.is_on_cpu() => {
+                format!("{} on {}", factors.join(" × "), machine.name)
+            }
+            factors => factors.unwrap_or_default().join(" × "),
+        };
         let count = figures.users.map(format::number).unwrap_or_default();
-        table.row([&users, &format_args!("{letter} = {meaning}"), &count, &factors])
+        table.row([&plural, &format_args!("{letter} = {meaning}"), &count, &factors])
+    }
+
+    /// The IR calls the number of a task that of a thread.
+    pub(super) fn numbering_tasks(&self, formula: String) -> String {
+        if !self.is_on_cpu() {
+            return formula;
+        }
+        let (thread, is_in_name) =
+            (Physical::Thread.to_string(), |it: char| it.is_alphanumeric() || "_'.".contains(it));
+        let pieces = formula.chars().chunk_by(|&it| is_in_name(it));
+        let words = pieces.into_iter().map(|(_, piece)| piece.collect::<String>());
+        words.map(|word| if word == thread { "task".to_owned() } else { word }).collect()
     }
 
     /// As in `m = 2000, k = 3`.
@@ -131,13 +168,24 @@ impl NoteWriter<'_> {
     }
 }
 
-/// The letter for the number of users, what they are called, and what their number is.
-pub(crate) fn terms(user: User) -> (char, &'static str, &'static str) {
-    match user {
-        User::Thread => ('T', "threads", "blocks × block size"),
-        User::Block => ('B', "blocks", "thread blocks"),
-        User::Lane => ('L', "threads", "block size"),
-        User::Bucket => ('H', "buckets", "buckets"),
+impl Terms {
+    pub fn of(&Expansion { user, is_interleaved, .. }: &Expansion) -> Terms {
+        let (letter, plural, meaning) = match user {
+            // Only a GPU's blocks are interleaved.
+            User::Thread if !is_interleaved => {
+                return Terms {
+                    user: "task".to_owned(),
+                    letter: 'T',
+                    plural: "tasks",
+                    meaning: "tasks that get a part",
+                };
+            }
+            User::Thread => ('T', "threads", "blocks × block size"),
+            User::Block => ('B', "blocks", "thread blocks"),
+            User::Lane => ('L', "threads", "block size"),
+            User::Bucket => ('H', "buckets", "buckets"),
+        };
+        Terms { user: user.to_string(), letter, plural, meaning }
     }
 }
 
@@ -153,6 +201,7 @@ fn layout(function: &Function, expansion: &Expansion, letter: char) -> String {
     let terms = lmad.dims.iter().zip(&indices).map(|(dim, index)| match function.unfold(&dim.stride).divide(&users) {
         Some((stride, rest)) if rest.is(0) && stride.is(1) => format!("{letter}·{index}"),
         Some((stride, rest)) if rest.is(0) => format!("{letter}·{}·{index}", factor(function, &stride)),
+        _ if dim.stride.is(1) => index.to_string(),
         _ => format!("{}·{index}", factor(function, &dim.stride)),
     });
     let (name, offset) = (&function[expansion.array].name, formula(function, &lmad.offset));

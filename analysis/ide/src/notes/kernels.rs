@@ -1,9 +1,7 @@
-//! The kernels that an operation becomes or runs in, and the algorithm of each.
+//! The kernels that an operation becomes or runs in.
 
-use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use lens_ir::{Level, Op, Stm};
-use lens_passes::Stage;
+use lens_ir::{Level, Op, Shape, Stm};
 use lens_semantics::Location;
 use lens_syntax::SmolStr;
 
@@ -53,12 +51,12 @@ impl NoteWriter<'_> {
             return;
         }
         let mut table = Paragraph::new(format!("{verb} {}:", format::count(kernels.len(), "kernel")));
-        let taken_first = kernels.iter().sorted_by_key(|(_, step)| step.path.is_avoided);
+        let taken_first = kernels.iter().sorted_by_key(|(_, step)| step.path.is_avoided());
         table.rows.extend(taken_first.take(MAX_ROWS).map(|kernel| self.kernel_row(kernel)));
         if kernels.len() > MAX_ROWS {
             table = table.row([&format_args!("and {} more", kernels.len() - MAX_ROWS)]);
         }
-        let running = kernels.iter().filter(|(_, step)| !step.path.is_avoided).map(|(name, _)| name).collect_vec();
+        let running = kernels.iter().filter(|(_, step)| !step.path.is_avoided()).map(|(name, _)| name).collect_vec();
         let weight = match running[..] {
             [] => Weight::Hover,
             [_] | [_, _] => Weight::Hint(running.iter().join(", ")),
@@ -73,6 +71,7 @@ impl NoteWriter<'_> {
     fn kernel_row(&self, (name, step): &Kernel) -> Vec<String> {
         let (function, stm) = (&self.program.functions[step.function], self.stm(step));
         let (widths, unit) = match &stm.op {
+            Op::Loop(_) => (Shape::from_slice(&[1.into()]), "task"),
             Op::Soac(soac) if matches!(soac.level, Level::Block(_)) => (soac.widths(), "thread block"),
             Op::Soac(soac) => (soac.widths(), "element"),
             Op::Update { value, .. } => (function.shape(*value).into(), "element"),
@@ -83,44 +82,14 @@ impl NoteWriter<'_> {
         let amount = self.scenario.product(step.function, &widths).map(format::number).filter(|it| *it != formula);
         let version =
             (!step.path.versions.is_empty()).then(|| format!("{} version", step.path.versions.iter().join(" › ")));
-        let status = version.into_iter().chain(step.path.is_avoided.then(|| "not taken".to_owned())).join(", ");
+        let fate = step.path.is_avoided().then(|| "not taken".to_owned()).or_else(|| self.inventory.phases(name));
+        let status = version.into_iter().chain(fate).join(", ");
         vec![
             name.to_string(),
             format!("{formula} {unit}{}", if formula == "1" { "" } else { "s" }),
             amount.unwrap_or_default(),
             status,
         ]
-    }
-
-    fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
-        let Ok(remarks) = self.entry.algorithms(self.db) else { return };
-        let positions = self
-            .algorithm_remarks
-            .get_or_init(|| remarks.iter().map(|remark| remark.kernel.clone()).zip(0..).into_group_map());
-        let mut users_by_text = IndexMap::<String, IndexSet<String>>::new();
-        for &position in kernels.iter().filter_map(|&kernel| positions.get(kernel)).flatten().sorted() {
-            let remark = &remarks[position];
-            users_by_text.entry(remark.to_string()).or_default().insert(format!("`{}`", remark.kernel));
-        }
-        for (text, users) in users_by_text {
-            let users = if users.len() > 3 { format!("{} of them", users.len()) } else { format::list(users) };
-            let text = format!("Algorithm of {users}: {text}.");
-            self.add(at, Topic::Kernels, (Paragraph::new(text), Weight::Explain));
-        }
-    }
-
-    /// The CPU picks a histogram's strategy from its sizes, so only a run can tell which.
-    pub(super) fn cpu_choices(&self) {
-        for work in self.cpu_work.iter().filter(|work| !work.choices.is_empty()) {
-            let Ok(code) = self.entry.code(self.db, Stage::Expand) else { return };
-            let (origins, name) = (&code.compiled.program.tables.origins, &work.activity.name);
-            let sites = code.compiled.sources.sites_in(self.file, origins, work.activity.origin);
-            let at = sites.into_iter().find(|&at| self.subject().is_none_or(|subject| subject.is_operation(at)));
-            self.say(at, Topic::Kernels, || {
-                let text = format!("On the CPU, `{name}` ran: {}.", work.choices.iter().unique().format("; "));
-                (Paragraph::new(text), Weight::Explain)
-            });
-        }
     }
 
     pub(super) fn stm(&self, step: &Step) -> &Stm {

@@ -3,8 +3,11 @@
 //! A [`Note`] is one thing that can be said about one expression, for one entry point. Hovers, hints, warnings and
 //! `explain` all choose among the same notes, so they cannot disagree. A [`NoteWriter`] writes them, with a file for each
 //! topic. A note gives a formula, and beside it the number in the selected [scenario](crate::scenario).
+//!
+//! All notes are about the entry point's target, and whoever shows them names it.
 
 mod access;
+mod algorithms;
 mod arrays;
 mod expansion;
 mod flattening;
@@ -24,12 +27,11 @@ use lens_syntax::SmolStr;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-pub(crate) use self::expansion::terms;
+pub(crate) use self::expansion::Terms;
 use crate::inventory::Inventory;
 use crate::place::{line_number, operation_span, source_text};
 use crate::scenario::Scenario;
-use crate::trial::TimedWork;
-use crate::{Code, Database, Entry, Line, Paragraph, Subject, Workbench, format};
+use crate::{Code, Database, Entry, Line, Paragraph, Subject, Target, Workbench, format};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Note {
@@ -88,12 +90,12 @@ struct NoteWriter<'a> {
     inventory: Inventory,
     /// The bytes of each origin's largest allocation, in a run of this very text.
     measured_bytes: FxHashMap<Origin, u64>,
-    /// Of such a run on the CPU, whose kernels are others.
-    cpu_work: &'a [TimedWork],
     /// Many statements share an origin, and that of fused or shared code has many contributors.
     known_sites: RefCell<FxHashMap<Origin, Rc<[Location]>>>,
     /// For each kernel's name, the positions of the remarks on its algorithm.
     algorithm_remarks: OnceCell<HashMap<SmolStr, Vec<usize>>>,
+    /// For each kernel's full name, the remarks that hold only if it runs.
+    kernel_choices: OnceCell<HashMap<&'a str, &'a [String]>>,
     notes: RefCell<Vec<Note>>,
 }
 
@@ -105,11 +107,9 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     let Some((stage, code)) = reached else { return Vec::new() };
     let program = &code.compiled.program;
     let scenario = Scenario::selected(db, workbench, entry, program);
-    let inventory = if stage == Stage::Expand { Inventory::new(db, program, &scenario) } else { Inventory::default() };
-    let measured = workbench.last_run(db, entry).and_then(|last| last.current());
-    let profile = measured.and_then(|measured| measured.profile.as_ref());
+    let profile = workbench.last_run(db, entry).and_then(|last| last.current()?.profile.as_ref());
+    let inventory = (stage == Stage::Expand).then(|| Inventory::new(db, program, entry.target(), &scenario, profile));
     let allocations = profile.into_iter().flat_map(|profile| &profile.allocations);
-    let cpu_work = measured.map_or(&[][..], |measured| &measured.work);
     let writer = NoteWriter {
         db,
         entry,
@@ -118,11 +118,11 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
         code,
         program,
         scenario,
-        inventory,
+        inventory: inventory.unwrap_or_default(),
         measured_bytes: allocations.map(|allocation| (allocation.origin, allocation.largest_bytes)).collect(),
-        cpu_work,
         known_sites: RefCell::default(),
         algorithm_remarks: OnceCell::new(),
+        kernel_choices: OnceCell::new(),
         notes: RefCell::default(),
     };
     writer.write_notes();
@@ -134,7 +134,6 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
 impl NoteWriter<'_> {
     fn write_notes(&self) {
         self.kernels();
-        self.cpu_choices();
         self.choices();
         self.allocations();
         self.arrays();
@@ -161,6 +160,10 @@ impl NoteWriter<'_> {
 
     fn site(&self, origin: Origin) -> Option<Location> {
         self.code.stack(origin).find(|at| at.file == self.file)
+    }
+
+    fn is_on_cpu(&self) -> bool {
+        self.entry.target() == Target::Cpu
     }
 
     fn subject(&self) -> Option<&Subject> {

@@ -33,10 +33,10 @@ fn a_title_says_what_the_attribute_changes() {
     fixture.workbench.bench_mut(&fixture.entry("main")).setup.input = Some(Input::Case(1));
     let titles = fixture.choice().unwrap().titles(&mut Database::new(fixture.db.disk.clone()));
     expect![[r#"
-        Run each iteration in one thread: #[sequential_inner] (1 kernel → 3, 25.0 KiB → 75.0 KiB)
-        Keep in shared memory: #[flattening(only_intra)] (1 kernel → 1, 25.0 KiB → 25.0 KiB)
-        Flatten fully: #[flattening(only_inner)] (1 kernel → 2, 25.0 KiB → 25.4 KiB)
-        Run sequentially: #[sequential] (1 kernel → 0, 25.0 KiB → 25.0 KiB)"#]]
+        Run each iteration in one thread: #[sequential_inner] (GPU: 1 kernel → 3, 25.0 KiB → 75.0 KiB)
+        Keep in shared memory: #[flattening(only_intra)] (GPU: 1 kernel → 1, 25.0 KiB → 25.0 KiB)
+        Flatten fully: #[flattening(only_inner)] (GPU: 1 kernel → 2, 25.0 KiB → 25.4 KiB)
+        Run sequentially: #[sequential] (GPU: 1 kernel → 0, 25.0 KiB → 25.0 KiB)"#]]
     .assert_eq(&titles.iter().flatten().join("\n"));
 }
 

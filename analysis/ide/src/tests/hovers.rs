@@ -109,7 +109,7 @@ entry unrelated (x: f32) = x
 def squares (xs: []f32) = $0map (\\x -> x * x) xs",
     )
     .hover();
-    let wanted = ["**In `first`**", "first.map#1", "**In `second`**", "second.reduce#1"];
+    let wanted = ["**In `first`, on the GPU**", "first.map#1", "**In `second`, on the GPU**", "second.reduce#1"];
     assert!(wanted.iter().all(|text| hover.contains(text)) && !hover.contains("unrelated"), "{hover}");
 }
 

@@ -7,6 +7,7 @@ mod kernels;
 mod large;
 mod overviews;
 mod profiles;
+mod targets;
 
 use std::collections::HashMap;
 use std::io;

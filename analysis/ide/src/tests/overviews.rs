@@ -34,7 +34,7 @@ impl Fixture {
 fn an_expansion_that_dwarfs_the_input_is_a_warning() {
     let mut fixture = Fixture::new(TABLES);
     expect![[r#"
-        Warning on `replicate m x`: Every thread has its own copy of `t`: 4·m·T bytes is 7.8 MiB, 512× the input
+        Warning on `replicate m x`: Every thread has its own copy of `t`: 4·m·T bytes is 7.8 MiB, 512× the input (on the GPU)
     "#]]
     .assert_eq(&fixture.findings());
     fixture.edit("500i64", "5i64");
@@ -46,7 +46,7 @@ fn an_attribute_that_cannot_be_followed_is_a_warning() {
     let source = "def doubled (k: i64) = length (loop xs = [k] for _i < k do xs ++ map (+ xs[0]) xs |> filter (> 1))
                   entry main (ks: []i64) = #[sequential_inner] map doubled ks";
     expect![[r#"
-        Warning on `map doubled ks`: `#[sequential_inner]` is ignored, because a kernel cannot allocate, and an array's size is only found out inside a loop or a branch
+        Warning on `map doubled ks`: `#[sequential_inner]` is ignored, because a kernel cannot allocate, and an array's size is only found out inside a loop or a branch (on the GPU)
     "#]].assert_eq(&Fixture::new(source).findings());
 }
 
@@ -56,7 +56,7 @@ fn lost_parallelism_is_a_warning() {
                   def turns (n: i64) = reduce compose (iota n) (tabulate 9 (\\i -> rotate i (iota n)))
                   entry main (ns: []i64) = map (\\n -> i64.sum (turns n)) ns";
     expect![[r#"
-        Warning on `reduce compose (iota n) (tabulate 9 (\i -> rotate i (iota n)))`: Runs as a loop, because its operator makes an array whose size is not known before the kernel starts
+        Warning on `reduce compose (iota n) (tabulate 9 (\i -> rotate i (iota n)))`: Runs as a loop, because its operator makes an array whose size is not known before the kernel starts (on the GPU)
     "#]].assert_eq(&Fixture::new(source).findings());
 }
 
@@ -76,8 +76,8 @@ fn an_entry_point_that_does_not_compile_costs_only_its_own_answers() {
 #[test]
 fn hints_sum_up_each_line() {
     expect![[r#"
-        3: expanded: 7.8 MiB
-        4: main.map#1
+        3: GPU · expanded: 7.8 MiB
+        4: GPU · main.map#1
     "#]]
     .assert_eq(&Fixture::new(TABLES).hints());
 }

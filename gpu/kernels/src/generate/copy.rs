@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use lens_ir::{Atom, Dim, Lmad, Move, Stm, Value, Var};
+use lens_ir::{Atom, Dim, Function, Lmad, Move, Op, Size, Stm, Value, Var};
 
 use super::context::{Cx, Runner};
 use super::transpose::Transposition;
@@ -76,8 +76,7 @@ impl<'b> Cx<'b> {
         let Some(row) = self.placement(value) else {
             return self.fill(result, &merge(to, to).0, |_| self.value(value));
         };
-        let repeated = shape.iter().map(|&size| Dim { size: size.into(), stride: 0.into() });
-        let from = Lmad { offset: row.lmad.offset.clone(), dims: repeated.chain(row.lmad.dims.clone()).collect() };
+        let from = repeated(shape, &row.lmad);
         self.filling(result, |cx, start| {
             let prim = start.array.prim;
             cx.copy((start, to), (cx.block(row.block, prim), &from));
@@ -143,6 +142,33 @@ impl<'b> Cx<'b> {
         };
         self.b.host(&[], HostOp::Copy(copy));
     }
+}
+
+/// Whether the host launches a kernel for a statement that fills or copies an array.
+pub(super) fn takes_kernel(f: &Function, stm: &Stm) -> bool {
+    let to = &f.placement(stm.results[0]).lmad;
+    let is_strided = |to: &Lmad, from: &Lmad| {
+        let (to, from) = merge(to, from);
+        !(to.dims.len() == 1 && to.dims[0].stride.is(1) && from.dims[0].stride.is(1))
+    };
+    let placement = |atom: Atom| if let Atom::Var(array) = atom { f.memory.get(array) } else { None };
+    match &stm.op {
+        Op::Constant(_) => is_strided(to, &Lmad::direct(f.shape(stm.results[0]))),
+        Op::Replicate { shape, value } if let Some(row) = placement(*value) => {
+            is_strided(to, &repeated(shape, &row.lmad))
+        }
+        Op::Iota { .. } | Op::Replicate { .. } => {
+            let count: Size = f.shape(stm.results[0]).iter().copied().product();
+            count.as_int().is_none_or(|count| count > INLINE_ELEMENTS as i64)
+        }
+        _ => f.moves(stm).iter().any(|it| placement(it.source).is_some_and(|from| is_strided(&it.to.lmad, &from.lmad))),
+    }
+}
+
+/// An array of this outer shape, each of whose rows is the same one.
+fn repeated(shape: &[Atom], row: &Lmad) -> Lmad {
+    let outer = shape.iter().map(|&size| Dim { size: size.into(), stride: 0.into() });
+    Lmad { offset: row.offset.clone(), dims: outer.chain(row.dims.clone()).collect() }
 }
 
 /// The same copy in as few dimensions as possible, but at least one, ordered as the destination lies in memory.

@@ -9,6 +9,7 @@ mod block;
 mod call;
 mod context;
 mod copy;
+mod dominant;
 mod estimate;
 mod failure;
 mod launch;
@@ -87,7 +88,8 @@ pub fn generate_by_sites(
 ) -> Generated {
     let generator = Generator::of_program(program, options, cancel, generate, Wanted::Program);
     let functions = program.functions.keys().map(|id| generator.function(id)).collect();
-    let Output { kernels, checks, remarks } = generator.output.into_inner();
+    let Output { mut kernels, checks, remarks } = generator.output.into_inner();
+    names::tell_apart(kernels.values_mut());
     let program = Program {
         signature: program.signature.clone(),
         consumes: consumed_inputs(program),
@@ -116,10 +118,7 @@ impl<'a> Generator<'a> {
         generate: GenerateSite<'a>,
         wanted: Wanted,
     ) -> Self {
-        let mut names = kernel_names(program);
-        if options.processor.compiles_host_loops {
-            names.extend(outline::outlined_loops(program));
-        }
+        let names = names::site_names(program, &options.processor);
         let sites = Sites { tables: &program.tables, generate, wanted };
         Generator::new(&program.functions, options, names, Some(sites), cancel)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lens_ide::{Entry, Exploration, FailureReport, Fault, ForeignStage, Stage};
+use lens_ide::{Entry, Exploration, FailureReport, Fault, ForeignStage, Stage, Target};
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types::Url;
 
@@ -30,22 +30,34 @@ pub async fn answer(server: &Server, params: Params) -> Answer<Page> {
     let offers_reference = server.options().trusted && has_reference(server.options().futhark.as_ref());
     let mut reference = None;
     if offers_reference && params.stages.iter().any(|stage| stage == REFERENCE_STAGE) {
-        let command = |snapshot: &Snapshot, uri: Url| {
-            Ok(reference_command(snapshot.options.futhark.as_ref(), &snapshot.db, snapshot.file(&uri)))
+        let command = |snapshot: &Snapshot, params: Params| {
+            let entry = wanted_entry(snapshot, &params)?;
+            Ok((
+                entry.target(),
+                reference_command(snapshot.options.futhark.as_ref(), &snapshot.db, entry.file, entry.target()),
+            ))
         };
-        let command = server.read_newest(params.uri.clone(), command).await?;
-        reference = tokio::task::spawn_blocking(|| reference_stage(command)).await.ok().map(Arc::new);
+        let (target, command) = server.read_newest(params.clone(), command).await?;
+        let stage = tokio::task::spawn_blocking(|| reference_stage(command)).await.ok();
+        reference = stage.map(|stage| (target, Arc::new(stage)));
     }
     server.read_newest((params, reference, offers_reference), page).await
 }
 
-fn page(
-    snapshot: &Snapshot,
-    (params, reference, offers_reference): (Params, Option<Arc<ForeignStage>>, bool),
-) -> Result<Page, FailureReport> {
+fn wanted_entry(snapshot: &Snapshot, params: &Params) -> Result<Entry, FailureReport> {
     let entries = Entry::all(&snapshot.db, snapshot.file(&params.uri));
     let entry = entries.iter().find(|entry| params.entry.as_deref() == Some(&entry.name)).or(entries.first());
-    let entry = entry.ok_or_else(|| Fault::Environment.because("This file has no entry point."))?;
+    Ok(snapshot.workbench.explained(entry.ok_or_else(|| Fault::Environment.because("This file has no entry point."))?))
+}
+
+fn page(
+    snapshot: &Snapshot,
+    (params, reference, offers_reference): (Params, Option<(Target, Arc<ForeignStage>)>, bool),
+) -> Result<Page, FailureReport> {
+    let entries = Entry::all(&snapshot.db, snapshot.file(&params.uri));
+    let entry = &wanted_entry(snapshot, &params)?;
+    // A run may have changed the target in the meantime, and then the editor asks again.
+    let reference = reference.filter(|(target, _)| *target == entry.target()).map(|(_, stage)| stage);
     let stages: Vec<_> = params.stages.iter().filter_map(|stage| stage.parse().ok()).collect();
     Ok(Page {
         entries: entries.iter().map(|entry| entry.name.to_string()).collect(),

@@ -1,6 +1,6 @@
 //! `futharkLens/ir`: a stage of the document's newest version, with the links to the source.
 
-use lens_ide::{Entry, FailureReport, Stage, ir_text};
+use lens_ide::{Entry, FailureReport, Stage, Target, ir_text};
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types::{Location, TextDocumentIdentifier};
 
@@ -13,7 +13,7 @@ pub struct Params {
     #[serde(default)]
     stage: Stage,
     entry: Option<String>,
-    /// Whether to give the code for the CPU device. Without it, each entry point's is that of its explained target.
+    /// Whether to give the code for the CPU device. Without it, it is for the first entry point's explained target.
     cpu: Option<bool>,
 }
 
@@ -21,6 +21,7 @@ pub struct Params {
 pub struct Answer {
     /// Of the document, if it is open.
     version: Option<i32>,
+    target: Target,
     text: String,
     /// For each line of the text, a position in `sources`.
     lines: Vec<Option<usize>>,
@@ -39,11 +40,8 @@ struct Missing {
 pub fn answer(snapshot: &Snapshot, params: Params) -> Result<Answer, FailureReport> {
     let (db, file) = (&snapshot.db, snapshot.file(&params.text_document.uri));
     let entries = Entry::select(db, file, params.entry.as_deref())?;
-    let ir = ir_text(
-        db,
-        &entries.iter().map(|entry| snapshot.targeted(entry, params.cpu)).collect::<Vec<_>>(),
-        params.stage,
-    );
+    let target = entries.first().map(|first| snapshot.targeted(first, params.cpu).target()).unwrap_or_default();
+    let ir = ir_text(db, &entries.iter().map(|entry| entry.on(target)).collect::<Vec<_>>(), params.stage);
     let missing = |(entry, failure): (Entry, FailureReport)| Missing {
         entry: entry.name.into(),
         location: failure.trace.first().and_then(|place| snapshot.location(place.span(db))),
@@ -51,6 +49,7 @@ pub fn answer(snapshot: &Snapshot, params: Params) -> Result<Answer, FailureRepo
     };
     Ok(Answer {
         version: snapshot.documents.get(&file).map(|document| document.version),
+        target,
         text: ir.text,
         lines: ir.lines,
         sources: ir.sources.into_iter().map(|span| snapshot.location(span)).collect(),

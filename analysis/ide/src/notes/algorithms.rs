@@ -1,0 +1,82 @@
+//! The algorithm of each kernel, and why it has that.
+
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+use lens_kernels::{Algorithm, Remark};
+use lens_semantics::Location;
+use lens_syntax::SmolStr;
+
+use super::{NoteWriter, Topic, Weight};
+use crate::{Paragraph, format};
+
+/// More kernels than this that share an algorithm are only counted.
+const MAX_NAMES: usize = 3;
+
+impl NoteWriter<'_> {
+    pub(super) fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
+        let Ok(remarks) = self.entry.algorithms(self.db) else { return };
+        let positions = self
+            .algorithm_remarks
+            .get_or_init(|| remarks.iter().map(|remark| remark.kernel.clone()).zip(0..).into_group_map());
+        let mut users_by_text = IndexMap::<String, IndexSet<String>>::new();
+        for (name, positions) in kernels.iter().filter_map(|&name| Some((name, positions.get(name)?))) {
+            let (open, settled): (Vec<_>, Vec<_>) = self.alternatives(name, positions.iter().map(|&it| &remarks[it]));
+            for remark in settled {
+                let text = format!("{}, because {}", self.words(remark.algorithm), remark.reason);
+                users_by_text.entry(text).or_default().insert(format!("`{name}`"));
+            }
+            if !open.is_empty() {
+                self.add(at, Topic::Kernels, (self.strategies(name, &open), Weight::Explain));
+            }
+        }
+        for (text, users) in users_by_text {
+            let users = if users.len() > MAX_NAMES { format!("{} of them", users.len()) } else { format::list(users) };
+            self.add(at, Topic::Kernels, (Paragraph::new(format!("Algorithm of {users}: {text}.")), Weight::Explain));
+        }
+    }
+
+    /// The remarks that may turn out to hold, and those that do. The CPU picks a histogram's strategy from its sizes, and
+    /// only a run tells which.
+    fn alternatives<'r>(
+        &self,
+        name: &str,
+        remarks: impl Iterator<Item = &'r Remark>,
+    ) -> (Vec<&'r Remark>, Vec<&'r Remark>) {
+        let remarks = remarks.collect_vec();
+        let strategies = remarks.iter().map(|remark| remark.algorithm).filter(|&it| is_strategy(it));
+        if !self.is_on_cpu() || strategies.count() < 2 {
+            return (Vec::new(), remarks);
+        }
+        let launched = self.inventory.launched(name);
+        if launched.is_empty() {
+            return (remarks, Vec::new());
+        }
+        let choices = self.kernel_choices.get_or_init(|| {
+            let kernels = self.entry.kernels(self.db, &Default::default()).into_iter();
+            kernels.flat_map(|it| it.program.kernels.values()).map(|it| (it.name.as_str(), &it.choices[..])).collect()
+        });
+        let made = launched.iter().filter_map(|kernel| choices.get(kernel.as_str()).copied()).flatten().collect_vec();
+        (Vec::new(), remarks.into_iter().filter(|remark| made.contains(&&remark.to_string())).collect())
+    }
+
+    fn strategies(&self, name: &str, remarks: &[&Remark]) -> Paragraph {
+        let row = |remark: &&Remark| match is_strategy(remark.algorithm) {
+            true => vec![self.words(remark.algorithm), format!("if {}", remark.reason)],
+            false => vec![format!("with {}", self.words(remark.algorithm)), format!("because {}", remark.reason)],
+        };
+        let title = format!("`{name}` takes the first of these that applies, and a run tells which:");
+        Paragraph::table(title, remarks.iter().map(row).unique())
+    }
+
+    fn words(&self, algorithm: Algorithm) -> String {
+        match algorithm {
+            Algorithm::ChunkedReduction if self.is_on_cpu() => "reduction of one chunk per task".to_owned(),
+            Algorithm::GlobalHistogram if self.is_on_cpu() => "one histogram that all cores update".to_owned(),
+            _ => algorithm.to_string(),
+        }
+    }
+}
+
+fn is_strategy(algorithm: Algorithm) -> bool {
+    matches!(algorithm, Algorithm::SegmentedHistogram | Algorithm::SubHistograms | Algorithm::GlobalHistogram)
+}
