@@ -5,6 +5,7 @@ import { button, dropdown, element, type Linked, redraw, tabs } from "./dom";
 import { Listing, type Row } from "./listing";
 import {
   type Cursor,
+  type Exploration,
   type Link,
   type Page,
   type Point,
@@ -19,6 +20,7 @@ import * as views from "./views";
 export interface Host {
   /** Answered by a call of `show` or `fail`. */
   want(wish: Wish): void;
+  selectTarget?(entry: string, target: string): void;
   reveal?(cursor: Cursor): void;
 }
 
@@ -34,6 +36,11 @@ function rowsOf(stage: StageText | undefined): Row[] {
     : [];
 }
 
+/** The listings of two targets have nothing to do with each other. */
+function keyOf({ entry, target }: Exploration, stage: string): string {
+  return `${entry}/${target}/${stage}`;
+}
+
 export class Explorer {
   private page?: Page;
   private entry?: string;
@@ -44,7 +51,7 @@ export class Explorer {
   private file = 0;
   private selection?: Stretch;
   private selected = new Set<Link>();
-  /** By entry point and stage: its latest text, and the one before. */
+  /** By entry point, target and stage: its latest text, and the one before. */
   private readonly history = new Map<string, StageText[]>();
   /** What the IR pane shows, which an edit leaves the same. */
   private subject = "";
@@ -96,11 +103,11 @@ export class Explorer {
     const stage = exploration.stages.find(({ name }) => name === this.stage);
     // While the program is broken, the last code that it had stays in view.
     this.fail(stage?.failure ?? "");
-    if (!stage || (stage.failure !== null && this.subject.startsWith(`${exploration.entry}/${this.stage}/`))) return;
+    if (!stage || (stage.failure !== null && this.subject.startsWith(`${keyOf(exploration, this.stage)}/`))) return;
     for (const text of exploration.stages) {
-      const [latest, earlier] = this.history.get(`${exploration.entry}/${text.name}`) ?? [];
+      const [latest, earlier] = this.history.get(keyOf(exploration, text.name)) ?? [];
       this.history.set(
-        `${exploration.entry}/${text.name}`,
+        keyOf(exploration, text.name),
         [text, latest?.text === text.text ? earlier : latest].filter((it) => !!it),
       );
     }
@@ -108,7 +115,7 @@ export class Explorer {
     this.selected = this.linksIn(this.selection);
     this.drawHeader(page);
     this.drawSource(this.file);
-    this.drawIr(stage);
+    this.drawIr(stage, keyOf(exploration, this.stage));
     this.drawDetails();
   }
 
@@ -177,6 +184,7 @@ export class Explorer {
         exploration.entry,
         this.open.bind(this),
       ),
+      this.targetControl(exploration),
       tabs("Stage", stages, this.stage, this.open.bind(this, undefined)),
       dropdown("Diff", bases, this.base, (base) => {
         this.base = base;
@@ -184,6 +192,13 @@ export class Explorer {
       }),
       this.search,
     );
+  }
+
+  /** A page by itself holds only one target. */
+  private targetControl({ entry, target }: Exploration): HTMLElement {
+    if (!this.host.selectTarget) return element("span", "hint", `for the ${target.toUpperCase()}`);
+    const targets = ["gpu", "cpu"].map((name): [string, string] => [name, name.toUpperCase()]);
+    return dropdown("Target", targets, target, (chosen) => this.host.selectTarget?.(entry, chosen));
   }
 
   private drawSource(position: number): void {
@@ -201,9 +216,9 @@ export class Explorer {
     );
   }
 
-  private drawIr(stage: StageText): void {
-    const subject = `${this.entry ?? ""}/${this.stage}/${this.base}`;
-    const earlier = this.history.get(`${this.entry ?? ""}/${this.stage}`)?.[1] ?? stage;
+  private drawIr(stage: StageText, key: string): void {
+    const subject = `${key}/${this.base}`;
+    const earlier = this.history.get(key)?.[1] ?? stage;
     const base =
       this.base === lastEdit ? earlier : this.page?.exploration.stages.find(({ name }) => name === this.base);
     const rows = base ? difference(rowsOf(base), rowsOf(stage)) : rowsOf(stage);
@@ -224,7 +239,14 @@ export class Explorer {
       Layout: () => [this.picture.draw(exploration.layouts, linked)],
       Timeline: () => views.timeline(exploration, linked),
     };
-    const input = exploration.input === null ? "" : `Numbers for ${exploration.input}`;
+    const { target, elsewhere } = exploration;
+    const input = [
+      target.toUpperCase(),
+      exploration.input !== null && `numbers for ${exploration.input}`,
+      elsewhere && `the last run was on the ${elsewhere.toUpperCase()}`,
+    ]
+      .filter((part) => part)
+      .join(" · ");
     redraw(this.viewTabs, tabs("View", viewNames, this.view, this.showView.bind(this)), element("span", "hint", input));
     redraw(this.details, ...(contents[this.view]?.() ?? []));
   }

@@ -13,6 +13,8 @@ export interface Stretch {
 
 export interface Exploration {
   entry: string;
+  target: "gpu" | "cpu";
+  elsewhere: "gpu" | "cpu" | null;
   input: string | null;
   files: { path: string; text: string; times: [number, string][] }[];
   links: Stretch[];
@@ -73,7 +75,8 @@ export interface Cursor {
   end: Point;
 }
 
-export type ToEditor = ({ kind: "want" } & Wish) | ({ kind: "reveal" } & Cursor);
+export type ToEditor =
+  ({ kind: "want" } & Wish) | { kind: "selectTarget"; entry: string; target: string } | ({ kind: "reveal" } & Cursor);
 
 export type ToPage =
   | { kind: "page"; page: Page }

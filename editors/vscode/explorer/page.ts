@@ -25,6 +25,9 @@ function inEditor(): void {
     want(wish) {
       editor.postMessage({ kind: "want", ...wish });
     },
+    selectTarget(entry, target) {
+      editor.postMessage({ kind: "selectTarget", entry, target });
+    },
     reveal(cursor) {
       editor.postMessage({ kind: "reveal", ...cursor });
     },

@@ -1,4 +1,4 @@
-// A block of memory as cells, each with the element that an LMAD puts there. Colour says whose it is: a thread's if the
+// A block of memory as cells, each with the element that an LMAD puts there. Colour says whose it is: a thread's or a task's if the
 // array is expanded, and otherwise a row's.
 
 import { dropdown, element, type Linked, redraw } from "./dom";

@@ -41,7 +41,7 @@ export function notes(
 
 export function versions({ versions }: Exploration, linked: Linked): HTMLElement[] {
   const verdicts = { taken: "taken by the run", predicted: "taken by this input", avoided: "", unknown: "" };
-  const tree = (nodes: VersionNode[]): HTMLElement =>
+  const tree = (nodes: VersionNode[], isVersion = false): HTMLElement =>
     element(
       "ul",
       "tree",
@@ -51,8 +51,8 @@ export function versions({ versions }: Exploration, linked: Linked): HTMLElement
           state,
           linked(link, label),
           element("span", "detail", detail),
-          !!detail && !!verdicts[state] && element("span", "badge", verdicts[state]),
-          children.length > 0 && tree(children),
+          isVersion && !!verdicts[state] && element("span", "badge", verdicts[state]),
+          children.length > 0 && tree(children, !isVersion),
         ),
       ),
     );

@@ -3,12 +3,12 @@
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 
-import { showBeside } from "./documents";
+import { forgetReports, provideReports, refreshReport, showBeside } from "./documents";
 import { withInput } from "./inputs";
 import { ExplorerPanel } from "./panel";
-import { commands, type EntryPoint } from "./protocol";
+import { commands, type EntryPoint, pageNotification } from "./protocol";
 import { warnOfRival } from "./rival";
-import { createClient } from "./server";
+import { createClient, sendSettings } from "./server";
 
 let running: LanguageClient | undefined;
 
@@ -19,14 +19,18 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   };
   context.subscriptions.push(
     warnOfRival(),
+    provideReports(),
     vscode.commands.registerCommand("futharkLens.restart", restart),
     vscode.commands.registerTextEditorCommand("futharkLens.explore", ({ document, selection }) => {
       const uri = document.uri.toString();
       if (running) void ExplorerPanel.show(running, { uri, at: { uri, range: selection } });
     }),
+    vscode.commands.registerTextEditorCommand("futharkLens.switchTarget", (editor) => void switchTarget(editor)),
     vscode.workspace.onDidGrantWorkspaceTrust(restart),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
-      if (change.affectsConfiguration("futharkLens")) await restart();
+      if (!change.affectsConfiguration("futharkLens")) return;
+      if (running?.isRunning() && !change.affectsConfiguration("futharkLens.serverPath")) await sendSettings(running);
+      else await restart();
     }),
   );
   await start(context);
@@ -34,7 +38,16 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
 
 export async function deactivate(): Promise<void> {
   ExplorerPanel.close();
+  forgetReports();
   if (running?.isRunning()) await running.dispose();
+}
+
+/** As the lens does: that of the last entry point that starts before the cursor, or else of the first. */
+async function switchTarget({ document, selection }: vscode.TextEditor): Promise<void> {
+  const all = await vscode.commands.executeCommand<vscode.CodeLens[]>("vscode.executeCodeLensProvider", document.uri);
+  const lenses = all.filter(({ command }) => command?.command === commands.selectTarget);
+  const lens = lenses.findLast(({ range }) => range.start.line <= selection.active.line) ?? lenses[0];
+  if (lens) await vscode.commands.executeCommand(commands.selectTarget, lens.command?.arguments?.[0]);
 }
 
 async function start(context: vscode.ExtensionContext): Promise<void> {
@@ -50,6 +63,9 @@ async function start(context: vscode.ExtensionContext): Promise<void> {
       const completed = await withInput(client, command, args[0] as EntryPoint);
       return completed && next(command, [completed]);
     },
+  });
+  client.onNotification(pageNotification, ({ uri }) => {
+    refreshReport(client.protocol2CodeConverter.asUri(uri));
   });
   running = client;
   try {

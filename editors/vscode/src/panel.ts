@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 
 import type { Cursor, ToEditor, ToPage, Wish } from "../explorer/model";
-import { exploreRequest, explorerPageRequest } from "./protocol";
+import { commands, exploreRequest, explorerPageRequest } from "./protocol";
 
 export interface Target {
   uri: string;
@@ -84,6 +84,11 @@ export class ExplorerPanel {
         vscode.TextEditorRevealType.InCenterIfOutsideViewport,
       );
       editor?.setDecorations(linkedSource, [new vscode.Range(...message.start, ...message.end)]);
+      return;
+    }
+    if (message.kind === "selectTarget") {
+      const { entry, target } = message;
+      void vscode.commands.executeCommand(commands.selectTarget, { uri: this.uri, entry, target });
       return;
     }
     const target = this.target;

@@ -1,6 +1,6 @@
 // What the server adds to LSP. `docs/editors.md` describes each message.
 
-import { RequestType } from "vscode-languageclient/node";
+import { NotificationType, RequestType } from "vscode-languageclient/node";
 
 import type { Page, Wish } from "../explorer/model";
 
@@ -9,6 +9,7 @@ export const commands = {
   run: "futharkLens.run",
   selectInput: "futharkLens.selectInput",
   toggleLive: "futharkLens.toggleLive",
+  selectTarget: "futharkLens.selectTarget",
   showIr: "futharkLens.showIr",
 } as const;
 
@@ -28,6 +29,9 @@ export interface Inputs {
   refusal: string | null;
 }
 
+/** The extension only hands the setups on, from one server to the next. */
+export const setupsNotification = new NotificationType<{ setups: unknown[] }>("futharkLens/didChangeSetups");
+export const pageNotification = new NotificationType<{ uri: string }>("futharkLens/didChangePage");
 export const inputsRequest = new RequestType<EntryPoint & { input?: Input }, Inputs, void>("futharkLens/inputs");
 export const exploreRequest = new RequestType<Wish & { uri: string }, Page, void>("futharkLens/explore");
 export const explorerPageRequest = new RequestType<object, string, void>("futharkLens/explorerPage");

@@ -2,32 +2,54 @@
 
 import { existsSync } from "node:fs";
 import * as vscode from "vscode";
-import { LanguageClient, type Middleware } from "vscode-languageclient/node";
+import { DidChangeConfigurationNotification, LanguageClient, type Middleware } from "vscode-languageclient/node";
 
 import { serverFolder } from "./platform";
-import { commands } from "./protocol";
+import { commands, setupsNotification } from "./protocol";
+
+/** Each entry point's input, target and Live, which outlast a restart of the server. */
+let setups: unknown[] = [];
 
 export function createClient(context: vscode.ExtensionContext, middleware: Middleware): LanguageClient {
-  const settings = vscode.workspace.getConfiguration("futharkLens");
-  return new LanguageClient(
+  const path = vscode.workspace.getConfiguration("futharkLens").get("serverPath", "").trim();
+  const client = new LanguageClient(
     "futharkLens",
     "Futhark Lens",
-    { command: settings.get("serverPath", "").trim() || defaultServer(context), args: ["lsp"] },
+    { command: path || defaultServer(context), args: ["lsp"] },
     {
       documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "futhark" })),
-      initializationOptions: {
-        device: settings.get("device"),
-        gpu: settings.get("gpu"),
-        timeLimit: settings.get("timeLimit"),
-        futhark: settings.get("futharkPath"),
-        typeHints: settings.get("typeHints"),
+      // A function, since the client starts a server that has crashed again by itself.
+      initializationOptions: () => ({
+        ...settings(),
         trusted: vscode.workspace.isTrusted,
         commandLinks: true,
-      },
+        notifications: true,
+        setups,
+      }),
       markdown: { isTrusted: { enabledCommands: [commands.showIr] } },
       middleware,
     },
   );
+  client.onNotification(setupsNotification, (params) => {
+    setups = params.setups;
+  });
+  return client;
+}
+
+export function sendSettings(client: LanguageClient): Promise<void> {
+  return client.sendNotification(DidChangeConfigurationNotification.type, { settings: { futharkLens: settings() } });
+}
+
+function settings(): Record<string, unknown> {
+  const all = vscode.workspace.getConfiguration("futharkLens");
+  return {
+    device: all.get("device"),
+    gpu: all.get("gpu"),
+    target: all.get("target"),
+    timeLimit: all.get("timeLimit"),
+    futhark: all.get("futharkPath"),
+    typeHints: all.get("typeHints"),
+  };
 }
 
 /** The server inside the extension, or else a name to look up on PATH. */

@@ -40,7 +40,7 @@ test("a memory blow-up is seen, resized and run", async (t) => {
 
   await t.test("the lens runs the program and shows each kernel's time", async () => {
     await vscode.lens("Run on llvmpipe").click();
-    await vscode.lens(/main\.map#1:\s[\d.]+\s.?s\s·\s1\slaunch/).waitFor();
+    await vscode.lens(/main\.map#1\son\sGPU:\s[\d.]+\s.?s\s·\s1\slaunch/).waitFor();
     await vscode.lens(/peak\s7\.9\sMiB$/).waitFor();
     await vscode.line(/▆+\s\d+%/).waitFor();
     await vscode.screenshot("profile");
@@ -48,9 +48,9 @@ test("a memory blow-up is seen, resized and run", async (t) => {
 
   await t.test("figures go stale on an edit, and are renewed while the entry point is live", async () => {
     await vscode.replace(24, 46, 9, "word text");
-    await vscode.lens(/peak.*stale/).waitFor();
+    await vscode.lens(/^stale\s\(edited\).*peak/).waitFor();
     await vscode.lens("Live: off").click();
-    await vscode.lens(/peak\s[\d.]+\sKiB$/).waitFor();
+    await vscode.lens(/^[✓→✗].*peak\s[\d.]+\sKiB$/).waitFor();
     await vscode.screenshot("live");
   });
 
@@ -97,6 +97,61 @@ test("a code version is chosen", async (t) => {
     await vscode.screenshot("comparison");
     await offer.click();
     await vscode.line(/#\[(sequential_inner|flattening).*\smap/).waitFor();
+  });
+});
+
+test("results, choices and the target follow what changes", async (t) => {
+  const vscode = await Workbench.start("softmax.fut", { settings: { "futharkLens.device": "cpu" } });
+  t.after(() => vscode.stop());
+  const { page } = vscode;
+  const preview = page.frameLocator("iframe.webview").frameLocator("#active-frame");
+
+  await t.test("a run on the CPU makes that the explained target, until the user switches", async () => {
+    await vscode.line(/GPU\s·.*block\sversion/).waitFor();
+    await vscode.lens("Run on CPU").click();
+    await vscode.lens("Explain: CPU").waitFor();
+    await vscode.hover(17, 3, /On the CPU[^]*The last run took/);
+    await vscode.screenshot("cpu-target");
+    await page.keyboard.press("Escape");
+    await vscode.command("Futhark Lens: Switch Between Explaining GPU and CPU");
+    await vscode.lens(/last\srun\swas\son\sCPU/).waitFor();
+    await vscode.line(/GPU\s·.*block\sversion/).waitFor();
+    await vscode.screenshot("run-elsewhere");
+  });
+
+  await t.test("the explorer switches it too", async () => {
+    await vscode.lens("Show IR").click();
+    await vscode.explorer().getByText("the last run was on the CPU").waitFor();
+    await vscode.explorer().getByLabel("Target").selectOption("cpu");
+    await vscode.explorer().getByRole("tab", { name: "Versions" }).click();
+    await vscode.explorer().locator(".badge", { hasText: "taken by the run" }).waitFor();
+    await vscode.screenshot("cpu-versions");
+    await vscode.command("View: Focus First Editor Group");
+    await vscode.command("View: Close Editors in Other Groups");
+  });
+
+  await t.test("an open profile goes stale with the input, and is renewed by a run", async () => {
+    await vscode.lens(/peak/).click();
+    await preview.getByText("After a warm-up").waitFor();
+    await vscode.lens("Input:").click();
+    await page.locator(".quick-input-list").getByText("Type the arguments").click();
+    await page.getByPlaceholder("2000i64").fill("[7][3]f32");
+    await page.keyboard.press("Enter");
+    await preview.getByText("This is stale: another input is selected").waitFor();
+    await vscode.screenshot("stale-profile");
+    await vscode.lens("Live: off").click();
+    await preview.getByText("This is stale").waitFor({ state: "detached" });
+    await preview.getByText("[7][3]f32").first().waitFor();
+  });
+
+  await t.test("typed arguments and Live outlast a change of settings, and a restart", async () => {
+    vscode.configure({ "futharkLens.device": "vulkan", "futharkLens.target": "gpu" });
+    await preview.getByText(/on llvmpipe/).waitFor();
+    await vscode.command("Futhark Lens: Restart Server");
+    await preview.getByText("This report is gone").waitFor();
+    await vscode.command("View: Focus First Editor Group");
+    await vscode.command("View: Close Editors in Other Groups");
+    for (const title of [/Input:\s\[7\]\[3\]f32/, /Live:\son/, /^→.*on\sGPU/]) await vscode.lens(title).waitFor();
   });
 });
 

@@ -101,6 +101,12 @@ export class Workbench {
     return path.join(extensions, readdirSync(extensions).find((name) => name.startsWith("futhark-lens.")) ?? "");
   }
 
+  /** Replaces the user's settings. */
+  configure(settings: Record<string, unknown>): void {
+    const file = path.join(this.folder, "../data/User/settings.json");
+    writeFileSync(file, JSON.stringify({ ...quietSettings, ...settings }));
+  }
+
   lens(title: string | RegExp): Locator {
     return this.page.locator(".codelens-decoration a", { hasText: title }).first();
   }
