@@ -47,6 +47,7 @@ export class Workbench {
     const home = mkdtempSync(path.join(tmpdir(), "futhark-lens-vscode-"));
     const folder = path.join(home, "examples");
     cpSync("../../examples", folder, { recursive: true });
+    mkdirSync(path.join(folder, ".vscode"));
     mkdirSync(path.join(home, "data/User"), { recursive: true });
     writeFileSync(path.join(home, "data/User/settings.json"), JSON.stringify({ ...quietSettings, ...settings }));
     writeFileSync(path.join(home, "config.yaml"), "{}");
@@ -101,10 +102,9 @@ export class Workbench {
     return path.join(extensions, readdirSync(extensions).find((name) => name.startsWith("futhark-lens.")) ?? "");
   }
 
-  /** Replaces the user's settings. */
+  /** Replaces the workspace's settings. */
   configure(settings: Record<string, unknown>): void {
-    const file = path.join(this.folder, "../data/User/settings.json");
-    writeFileSync(file, JSON.stringify({ ...quietSettings, ...settings }));
+    writeFileSync(path.join(this.folder, ".vscode/settings.json"), JSON.stringify(settings));
   }
 
   lens(title: string | RegExp): Locator {

@@ -22,10 +22,11 @@ mod tests;
 mod transport;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lens_ide::{EntryKey, Workbench};
+use lens_semantics::File;
 use tower_lsp::Client;
 use tower_lsp::lsp_types::request::{CodeLensRefresh, InlayHintRefreshRequest, Request, SemanticTokensRefresh};
 
@@ -47,6 +48,8 @@ struct State {
     current: Snapshot,
     published: diagnostics::Published,
     running: HashMap<EntryKey, Running>,
+    /// The files that have changed since live entry points were last looked for.
+    changed: HashSet<File>,
 }
 
 /// Gives the exit status that LSP asks for.
@@ -64,7 +67,12 @@ pub fn serve() -> std::io::Result<i32> {
 
 impl Server {
     fn new(client: Client) -> Server {
-        let state = State { current: Snapshot::new(), published: Default::default(), running: HashMap::new() };
+        let state = State {
+            current: Snapshot::new(),
+            published: Default::default(),
+            running: HashMap::new(),
+            changed: HashSet::new(),
+        };
         Server { client, state: Arc::new(Mutex::new(state)), worker: Arc::default(), reports: Arc::default() }
     }
 

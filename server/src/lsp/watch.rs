@@ -16,6 +16,7 @@ use crate::disk::FileSystem;
 const INTERVAL: Duration = Duration::from_millis(500);
 
 /// A file that an entry point in `root` depends on.
+#[derive(PartialEq)]
 struct Sighting {
     root: File,
     path: PathBuf,
@@ -23,35 +24,43 @@ struct Sighting {
     kind: Kind,
 }
 
+#[derive(PartialEq)]
 enum Kind {
     Source,
-    /// With its stamp in the last run, or else the present one.
-    Data(Option<Stamp>),
+    /// By the last run, when it had this stamp.
+    Read(Option<Stamp>),
+    /// For the next run.
+    Selected,
 }
 
 impl Server {
     pub(super) fn watch_dependencies(&self) {
         let server = self.clone();
         tokio::spawn(async move {
-            let mut known = HashMap::new();
+            let mut known = Vec::new();
             loop {
                 tokio::time::sleep(INTERVAL).await;
                 let has_benches = server.state().current.workbench.benches().next().is_some();
                 if has_benches && let Ok(sightings) = server.read((), look).await {
                     server.follow_changes(&sightings, &known);
-                    known = sightings.into_iter().map(|sighting| (sighting.path, sighting.stamp)).collect();
+                    known = sightings;
                 }
             }
         });
     }
 
-    fn follow_changes(&self, sightings: &[Sighting], known: &HashMap<PathBuf, Option<Stamp>>) {
+    fn follow_changes(&self, sightings: &[Sighting], known: &[Sighting]) {
+        let stamps: HashMap<_, _> = known.iter().map(|sighting| (&sighting.path, &sighting.stamp)).collect();
         let (mut has_new_source, mut roots) = (false, Vec::new());
-        for Sighting { root, path, stamp, kind } in sightings {
+        for sighting @ Sighting { root, path, stamp, kind } in sightings {
+            let before = stamps.get(path).copied();
             match kind {
                 // Reading it again tells whether one that is seen for the first time has changed.
-                Kind::Source => has_new_source |= known.get(path) != Some(stamp),
-                Kind::Data(in_run) => roots.extend((known.get(path).unwrap_or(in_run) != stamp).then_some(*root)),
+                Kind::Source => has_new_source |= before != Some(stamp),
+                _ if before.is_some_and(|before| before != stamp) => roots.push(*root),
+                // It changed while it was not being watched.
+                Kind::Read(then) if then != stamp && !known.contains(sighting) => roots.push(*root),
+                Kind::Read(_) | Kind::Selected => {}
             }
         }
         if has_new_source {
@@ -77,8 +86,8 @@ fn look(Snapshot { db, workbench, documents, .. }: &Snapshot, (): ()) -> Result<
         }
         let in_run = bench.last().map_or(&[][..], |trial| &trial.conditions.files);
         let selected = workbench.input(db, &entry).map(|input| entry.dependencies(db, &input)).unwrap_or_default();
-        for file in in_run.iter().chain(&selected).unique_by(|file| &file.path) {
-            let (path, kind) = (file.path.clone(), Kind::Data(file.stamp));
+        let read = in_run.iter().map(|file| (file.path.clone(), Kind::Read(file.stamp)));
+        for (path, kind) in read.chain(selected.into_iter().map(|file| (file.path, Kind::Selected))) {
             sightings.push(Sighting { root, stamp: FileSystem.stamp(&path).ok(), path, kind });
         }
     }

@@ -174,6 +174,17 @@ fn a_waiting_run_is_cancelled_at_once() {
 }
 
 #[test]
+fn undoing_an_edit_replaces_the_endless_live_run_that_it_started() {
+    let mut editor = Editor::open(COUNTDOWN);
+    editor.execute("toggleLive", json!({ "input": { "case": 1 } }));
+    editor.lenses_with(&["✓ 0i64", "Run on"]);
+    editor.edit(&[(3, 49, 50, "3")]);
+    editor.lenses_with(&["Cancel (running"]);
+    editor.edit(&[(3, 49, 50, "2")]);
+    editor.lenses_with(&["✓ 0i64", "Run on"]);
+}
+
+#[test]
 fn renaming_or_deleting_an_entry_point_ends_its_endless_run() {
     for change in [(3, 6, 10, "renamed"), (3, 0, 50, "")] {
         let mut editor = Editor::open(&format!("{COUNTDOWN}entry other = 1i32\n"));

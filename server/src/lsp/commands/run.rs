@@ -50,11 +50,15 @@ impl Server {
         if !self.state().current.workbench.benches().any(|(_, bench)| bench.setup.is_live) {
             return;
         }
-        let server = self.clone();
+        self.state().changed.extend(changed);
+        let changed = Vec::from_iter(self.state().changed.iter().copied());
+        let (server, due) = (self.clone(), self.read(changed.clone(), due_entries));
         tokio::spawn(async move {
-            let due = server.read_newest(changed, due_entries).await;
-            let runs = due.into_iter().flatten().map(|entry| start(&server, entry, Cause::Live));
-            futures::future::join_all(runs).await
+            // An edit that interrupts this takes over its files, so a burst of edits starts one run.
+            let Ok(due) = due.await else { return };
+            server.state().changed.retain(|file| !changed.contains(file));
+            let runs = due.into_iter().map(|entry| start(&server, entry, Cause::Live));
+            futures::future::join_all(runs).await;
         });
     }
 
@@ -98,9 +102,10 @@ impl Server {
 
 fn due_entries(Snapshot { db, workbench, .. }: &Snapshot, changed: Vec<File>) -> Result<Vec<Entry>, FailureReport> {
     let is_due = |entry: &Entry| {
-        workbench.bench(entry).setup.is_live
-            && workbench.fresh_trial(db, entry).is_none()
-            && !has_errors(db, entry.file)
+        let bench = workbench.bench(entry);
+        // An undo makes the last trial current again, but not the run that is about to replace it.
+        let is_outdated = bench.activity.is_some() || workbench.fresh_trial(db, entry).is_none();
+        bench.setup.is_live && is_outdated && !has_errors(db, entry.file)
     };
     Ok(changed.into_iter().flat_map(|file| workbench.entries_over(db, file)).unique().filter(is_due).collect())
 }
