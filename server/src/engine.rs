@@ -6,10 +6,12 @@ use std::time::Instant;
 use lens_ide::{DeviceInfo, FailureReport, Fault};
 use lens_ir::{Program, Value};
 use lens_multicore::Cpu;
-use lens_runtime::{Device, Limits, Outcome, RunError};
+use lens_runtime::profile::{Ceilings, Observer, Stage};
+use lens_runtime::{Device, Limits, Outcome, Run, RunError, Whereabouts};
 use lens_vulkan::{NoDevice, Vulkan, Wanted};
 use serde::{Deserialize, Serialize};
 
+use crate::ceilings;
 use crate::executable::Executable;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
@@ -46,6 +48,8 @@ pub struct Settings {
     pub gpu_sharers: Option<NonZeroUsize>,
     pub algorithms: lens_kernels::Options,
     pub runtime: lens_runtime::Options,
+    /// If it is to be profiled, the last stage of that.
+    pub profile_until: Option<Stage>,
 }
 
 pub struct Engine {
@@ -54,6 +58,8 @@ pub struct Engine {
     is_cpu: bool,
     /// The CPU, once an entry point has needed something that the GPU lacks.
     fallback: Option<Box<Engine>>,
+    /// Once they have been asked for.
+    ceilings: Option<Option<Ceilings>>,
     pub info: DeviceInfo,
 }
 
@@ -65,11 +71,7 @@ impl From<DeviceKind> for DeviceChoice {
 
 impl Settings {
     pub fn profiling(device: DeviceChoice) -> Settings {
-        Settings {
-            device,
-            runtime: lens_runtime::Options { profile: true, ..Default::default() },
-            ..Settings::default()
-        }
+        Settings { device, profile_until: Some(Stage::Counting), ..Settings::default() }
     }
 }
 
@@ -97,13 +99,13 @@ impl Engine {
     fn cpu() -> Result<Engine, FailureReport> {
         let cpu = Cpu::open().map_err(|why| Fault::Environment.because(why))?;
         let info = DeviceInfo { name: cpu.name().into(), short_name: "CPU".into(), ..Default::default() };
-        Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, fallback: None, info })
+        Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, fallback: None, ceilings: None, info })
     }
 
     fn interpreter() -> Engine {
         let info =
             DeviceInfo { name: "the interpreter".into(), short_name: "interpreter".into(), ..Default::default() };
-        Engine { device: None, is_cpu: false, fallback: None, info }
+        Engine { device: None, is_cpu: false, fallback: None, ceilings: None, info }
     }
 
     fn vulkan(device: Vulkan, may_fall_back: bool) -> Engine {
@@ -116,7 +118,7 @@ impl Engine {
             why_not_gpu: None,
             falls_back_without: if may_fall_back { device.lacks().clone() } else { Default::default() },
         };
-        Engine { device: Some(Box::new(device)), is_cpu: false, fallback: None, info }
+        Engine { device: Some(Box::new(device)), is_cpu: false, fallback: None, ceilings: None, info }
     }
 
     /// This engine, or the CPU if the code is for that.
@@ -134,12 +136,20 @@ impl Engine {
         }
     }
 
-    /// This is the engine [for the executable](Engine::for_executable).
+    /// Measures them, unless that has been done before. The interpreter has none.
+    pub fn ceilings(&mut self, before_measuring: impl FnOnce()) -> Option<Ceilings> {
+        let device = self.device.as_deref_mut()?;
+        *self.ceilings.get_or_insert_with(|| ceilings::of(device, before_measuring))
+    }
+
+    /// This is the engine [for the executable](Engine::for_executable). With an observer, it takes a profile.
     pub fn run(
         &mut self,
         executable: &Executable,
         arguments: &[Value],
         settings: &Settings,
+        whereabouts: &Whereabouts,
+        observer: Option<&mut dyn Observer>,
     ) -> Result<Outcome, RunError> {
         let program = match executable {
             Executable::Interpreted(program) => return interpret(program, arguments, &settings.runtime),
@@ -151,8 +161,14 @@ impl Engine {
             true => device.limits().memory_bytes / settings.gpu_sharers.map_or(1, NonZeroUsize::get) as u64,
             false => share_of_memory(),
         });
+        let run = Run { device, program, arguments, options: &options, whereabouts };
         // SAFETY: the compiler made the program for this device. For `#[unsafe]` code, this process does nothing else.
-        unsafe { lens_runtime::run(device, program, arguments, &options) }
+        unsafe {
+            match observer {
+                Some(observer) => run.profile(observer),
+                None => run.execute(),
+            }
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! only translate, and [`explorer`] wraps the same answers in a page. An [`engine`] runs an [`executable`] on a device. It
 //! lives in a [`worker`] wherever something has to outlast the run, and [`system`] guards the process that holds it.
 
+mod ceilings;
 mod cli;
 mod disk;
 mod engine;

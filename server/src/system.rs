@@ -3,7 +3,7 @@
 //! Such code may print on standard output, fault, or keep the C library from ever finishing its clean-up.
 
 use std::ffi::c_int;
-use std::io::Write;
+use std::fs::File;
 
 use lens_ide::{FailureReport, Fault};
 
@@ -18,8 +18,8 @@ const STDOUT: c_int = 1;
 const STDERR: c_int = 2;
 
 /// While `work` runs, it alone has standard output. What anything else prints there goes to standard error.
-pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn Write) -> Result<T, FailureReport>) -> Result<T, FailureReport> {
-    let mut output = platform::duplicate_stdout().map_err(|error| Fault::Environment.because(error))?;
+pub fn diverting_stdout<T>(work: impl FnOnce(File) -> Result<T, FailureReport>) -> Result<T, FailureReport> {
+    let output = platform::duplicate_stdout().map_err(|error| Fault::Environment.because(error))?;
     // SAFETY: it only makes a new descriptor.
     let original = unsafe { libc::dup(STDOUT) };
     // SAFETY: standard output stays open, and the null stream stands for all of C's.
@@ -28,7 +28,7 @@ pub fn diverting_stdout<T>(work: impl FnOnce(&mut dyn Write) -> Result<T, Failur
         libc::dup2(target, STDOUT);
     };
     point_at(STDERR);
-    let outcome = work(&mut output);
+    let outcome = work(output);
     point_at(original);
     // SAFETY: nothing else knows this descriptor.
     unsafe { libc::close(original) };

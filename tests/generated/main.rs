@@ -60,14 +60,23 @@ fn kernels(expanded: &Program, target: Target) -> lens_kernels::host::Program {
     lens_kernels::generate(expanded, &options).program
 }
 
+fn execute(
+    device: &mut dyn Device,
+    program: &lens_kernels::host::Program,
+    arguments: &[lens_ir::Value],
+    options: &lens_runtime::Options,
+) -> Result<Vec<lens_ir::Value>, String> {
+    let run = lens_runtime::Run { device, program, arguments, options, whereabouts: &Default::default() };
+    // SAFETY: generated programs do not say `#[unsafe]`.
+    unsafe { run.execute() }.map(|outcome| outcome.results).map_err(|error| error.message)
+}
+
 fn check_device(device: &mut dyn Device, target: Target, seeds: Range<u64>) {
     check_programs(seeds, |subject| {
         let program = kernels(subject.at(Stage::Expand, target)?, target);
         subject.compare(|arguments, version| {
             let options = lens_runtime::Options { prefer: Some(version), ..lens_runtime::Options::default() };
-            // SAFETY: generated programs do not say `#[unsafe]`.
-            let outcome = unsafe { lens_runtime::run(device, &program, arguments, &options) };
-            outcome.map(|outcome| outcome.results).map_err(|error| error.message)
+            execute(device, &program, arguments, &options)
         })
     });
 }

@@ -169,9 +169,7 @@ fn compile(db: &Fixture, target: Target, stage: Stage) -> &lens_ir::Program {
 fn check_device(device: &mut dyn Device, target: Target, programs: u64) {
     check(programs, |db, arguments| {
         let program = crate::kernels(compile(db, target, Stage::Expand), target);
-        // SAFETY: generated programs do not say `#[unsafe]`.
-        let outcome = unsafe { lens_runtime::run(device, &program, arguments, &lens_runtime::Options::default()) };
-        outcome.map(|outcome| outcome.results).map_err(|error| error.message)
+        crate::execute(device, &program, arguments, &lens_runtime::Options::default())
     });
 }
 

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Paragraph, Trial, Verdict, format};
-
-/// A variant wins only if it is this many times as fast as what is written. Less is noise.
-const WINNING_SPEEDUP: f64 = 1.1;
+use crate::{Measurement, Paragraph, Trial, Verdict, format};
 
 #[derive(Clone, Debug)]
 pub struct Comparison {
@@ -15,12 +12,13 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// The position of the variant to write.
+    /// The position of the variant to write: the fastest, if its gain is more than noise.
     pub fn winner(&self) -> Option<usize> {
-        let times =
-            self.variants.iter().enumerate().filter_map(|(position, (_, trial))| Some((time(trial)?, position)));
-        let (best, position) = times.min()?;
-        self.speedup(best).is_none_or(|speedup| speedup >= WINNING_SPEEDUP).then_some(position)
+        let passing =
+            self.variants.iter().enumerate().filter_map(|(position, (_, trial))| Some((position, passed(trial)?)));
+        let (position, best) = passing.min_by_key(|(_, measured)| measured.times.median)?;
+        let gains = |written| best.change_since(written).is_some_and(|change| change < 0.0);
+        passed(&self.written).is_none_or(gains).then_some(position)
     }
 
     pub fn summary(&self) -> String {
@@ -48,8 +46,9 @@ impl Comparison {
             (Err(failure), _) => problem(&failure.message),
             (_, Verdict::Unexpected(why)) => problem(why),
             (Ok(measured), _) => {
-                let speedup = self.speedup(measured.time).map(|speedup| format!("{speedup:.2}×")).unwrap_or_default();
-                [format::duration(measured.time), speedup].into_iter().chain(crate::profile::totals(measured)).collect()
+                let speedup =
+                    self.speedup(measured.times.median).map(|speedup| format!("{speedup:.2}×")).unwrap_or_default();
+                [measured.times.text(), speedup].into_iter().chain(crate::profile::totals(measured)).collect()
             }
         }
     }
@@ -60,6 +59,10 @@ impl Comparison {
 }
 
 /// A run that fails or gives a wrong result has none.
+fn passed(trial: &Trial) -> Option<&Measurement> {
+    trial.outcome.as_ref().ok().filter(|_| trial.has_passed())
+}
+
 fn time(trial: &Trial) -> Option<Duration> {
-    trial.outcome.as_ref().ok().filter(|_| trial.has_passed()).map(|measured| measured.time)
+    passed(trial).map(|measured| measured.times.median)
 }

@@ -1,6 +1,5 @@
 //! An entry point's source with all that is worth saying about it, for reading without an editor.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use itertools::Itertools;
@@ -11,8 +10,8 @@ use serde::Serialize;
 use crate::entry::is_library;
 use crate::place::{source_text, text_before, without_mark};
 use crate::{
-    Database, Entry, Measurement, Note, Paragraph, Target, TimedWork, Topic, Wanted, Weight, Workbench, line_index,
-    notes, profile,
+    Database, Entry, Measurement, Note, Paragraph, Spent, Target, TimedWork, Topic, Wanted, Weight, Workbench,
+    line_index, notes, profile,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -33,19 +32,40 @@ pub struct Explanation {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunFigures {
+    /// The median of the runs.
     pub nanoseconds: u128,
+    pub runs: usize,
+    pub quartile_nanoseconds: [u128; 2],
     pub peak_bytes: Option<u64>,
     /// And copies; the slowest first.
     pub kernels: Vec<KernelFigures>,
+    /// They add up to the run; the slowest first.
+    pub paths: Vec<PathFigures>,
+}
+
+/// The time of one call path, for one cause.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PathFigures {
+    /// Innermost first, each as in `main.fut:3`.
+    pub lines: Vec<String>,
+    pub cause: &'static str,
+    pub nanoseconds: u128,
+    pub estimate: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct KernelFigures {
     pub name: String,
     pub nanoseconds: u128,
     pub launches: u64,
-    pub bytes: u64,
-    /// The one that does most of its work, as in `main.fut:3`.
+    /// This and the next are known of the kernels that were counted.
+    pub bytes: Option<u64>,
+    pub float_operations: Option<u64>,
+    /// Of the device's limits.
+    pub bandwidth_percent: Option<u64>,
+    pub arithmetic_percent: Option<u64>,
+    /// The one that takes most of its time, as in `main.fut:3`.
     pub line: Option<String>,
 }
 
@@ -61,8 +81,10 @@ pub struct AnnotatedLine {
     /// Counted from 1.
     pub number: u32,
     pub text: String,
-    /// Its share of the last run.
+    /// Its own share of the last run, and then that with its calls.
     pub time: Option<String>,
+    /// What else the run says of it: causes, counts, memory and callers.
+    pub measured: Vec<String>,
     pub notes: Vec<Annotation>,
 }
 
@@ -76,9 +98,11 @@ pub struct Annotation {
     pub paragraph: Paragraph,
 }
 
-pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry) -> Explanation {
+pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry, opens_libraries: bool) -> Explanation {
     let entry = &workbench.explained(entry);
-    let files = program_files(db, entry.file).iter().filter(|&&file| !is_library(db, entry.file, file));
+    let files = program_files(db, entry.file)
+        .iter()
+        .filter(|&&file| opens_libraries && !file.is_prelude(db) || !is_library(db, entry.file, file));
     let files = files.map(|&file| annotate(db, workbench, entry, file));
     let last = workbench.last_run(db, entry);
     let report = match &last {
@@ -101,23 +125,39 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry) -> Explanati
 }
 
 fn figures(measured: &Measurement) -> RunFigures {
-    let kernel = |TimedWork { activity, lines, .. }: &TimedWork| KernelFigures {
-        name: activity.name.to_string(),
-        nanoseconds: activity.time.as_nanos(),
-        launches: activity.launches,
-        bytes: activity.bytes,
-        line: lines.first().map(|(line, _)| line.to_string()),
+    let kernel = |work: &TimedWork| {
+        let (activity, reach) = (&work.activity, work.reach(measured));
+        let percent = |share: f64| (100.0 * share).round() as u64;
+        KernelFigures {
+            name: activity.name.to_string(),
+            nanoseconds: activity.time.as_nanos(),
+            launches: activity.launches,
+            bytes: activity.bytes,
+            float_operations: activity.bytes.map(|_| activity.float_operations.iter().sum()),
+            bandwidth_percent: reach.bandwidth.map(percent),
+            arithmetic_percent: reach.arithmetic.map(percent),
+            line: work.line.as_ref().map(ToString::to_string),
+        }
+    };
+    let path = |spent: &Spent| PathFigures {
+        lines: measured.stack(spent).map(|frame| frame.line.to_string()).collect(),
+        cause: spent.cause.into(),
+        nanoseconds: spent.time.as_nanos(),
+        estimate: spent.is_estimate,
     };
     RunFigures {
-        nanoseconds: measured.time.as_nanos(),
+        nanoseconds: measured.times.median.as_nanos(),
+        runs: measured.times.runs,
+        quartile_nanoseconds: measured.times.quartiles.map(|time| time.as_nanos()),
         peak_bytes: measured.profile.as_ref().map(|profile| profile.peak_bytes),
         kernels: measured.work.iter().map(kernel).collect(),
+        paths: measured.spent.iter().sorted_by_key(|spent| std::cmp::Reverse(spent.time)).map(path).collect(),
     }
 }
 
 fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> AnnotatedFile {
     let (index, text) = (line_index(db, file), source_text(db, file));
-    let mut times: BTreeMap<_, _> = profile::line_labels(db, workbench.last_run(db, entry), file).into_iter().collect();
+    let mut times = profile::line_figures(db, workbench.last_run(db, entry), file);
     let notes = notes(db, workbench, entry, file, Wanted::Overview);
     let source_map = &file.parsed(db).source_map;
 
@@ -137,10 +177,12 @@ fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> 
             paragraph,
         };
         let notes = notes.remove(&number).into_iter().flatten().map(annotation).collect();
+        let figures = times.remove(&number).unwrap_or_default();
         Some(AnnotatedLine {
             number: number + 1,
             text: without_mark(&text[range]).trim_end().into(),
-            time: times.remove(&number),
+            measured: figures.explanations().collect(),
+            time: figures.time,
             notes,
         })
     };

@@ -8,13 +8,37 @@ pub use lens_runtime::profile::format_bytes as bytes;
 
 /// As in `850 µs` or `1.25 s`: three digits.
 pub fn duration(time: Duration) -> String {
-    let (amount, unit) = match time.as_secs_f64() {
-        seconds if seconds < 0.9995e-3 => (seconds * 1e6, "µs"),
-        seconds if seconds < 0.9995 => (seconds * 1e3, "ms"),
-        seconds => (seconds, "s"),
-    };
-    let decimals = usize::from(amount < 99.95) + usize::from(amount < 9.995);
-    format!("{amount:.decimals$} {unit}")
+    duration_to(time, 3)
+}
+
+/// With this many significant digits.
+pub fn duration_to(time: Duration, digits: i32) -> String {
+    scaled(time.as_secs_f64() * 1e6, digits, 1000.0, &["µs", "ms", "s"])
+}
+
+/// As in `12 GiB/s`.
+pub fn bandwidth(bytes_per_second: f64) -> String {
+    scaled(bytes_per_second, 2, 1024.0, &["B/s", "KiB/s", "MiB/s", "GiB/s", "TiB/s"])
+}
+
+/// As in `45 GFLOP/s`.
+pub fn arithmetic(operations_per_second: f64) -> String {
+    scaled(operations_per_second, 2, 1000.0, &["FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"])
+}
+
+/// As in `38%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+/// In the first unit in which it is below 1000. Each unit is `step` times the one before.
+fn scaled(amount: f64, digits: i32, step: f64, units: &[&str]) -> String {
+    let decimals = |amount: f64| if amount > 0.0 { digits - 1 - amount.log10().floor() as i32 } else { 0 };
+    let rounded = (amount * 10f64.powi(decimals(amount))).round() / 10f64.powi(decimals(amount));
+    match units {
+        [_, larger @ ..] if rounded >= 1000.0 && !larger.is_empty() => scaled(amount / step, digits, step, larger),
+        _ => format!("{rounded:.*} {}", decimals(rounded).clamp(0, 3) as usize, units[0]),
+    }
 }
 
 /// As in `2000` or `10 240`.

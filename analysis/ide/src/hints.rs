@@ -32,9 +32,9 @@ pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<H
         // The first to speak on a line decides its target.
         let mut may_speak = |line: u32| *targets.entry(line).or_insert(target) == target;
         let owner = if has_rivals { format!("{}: ", entry.name) } else { String::new() };
-        let labels = profile::line_labels(db, workbench.last_run(db, entry), file).into_iter();
-        times
-            .extend(labels.filter(|&(line, _)| may_speak(line)).map(|(line, label)| (line, format!("{owner}{label}"))));
+        let lines = profile::line_figures(db, workbench.last_run(db, entry), file).into_iter();
+        let spoken = lines.filter(|&(line, _)| may_speak(line));
+        times.extend(spoken.map(|(line, figures)| (line, format!("{owner}{}", figures.hint()))));
 
         let hints = notes.iter().filter_map(|note| Some((line_number(db, note.span), note.weight.hint()?)));
         for (line, hints) in hints.unique().into_group_map().into_iter().filter(|&(line, _)| may_speak(line)) {

@@ -7,6 +7,7 @@ use lens_syntax::{TextRange, TextSize};
 
 use crate::language::describe_at;
 use crate::paragraph::markdown_text;
+use crate::place::line_number;
 use crate::{Command, Database, Entry, Paragraph, Stage, Subject, Wanted, Weight, Workbench, notes, profile};
 
 /// A helper that many entry points call is described for the first few.
@@ -32,8 +33,8 @@ pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize)
     let compiled = subject.as_ref().map(|subject| compiled(db, workbench, subject)).unwrap_or_default();
     let range = described.as_ref().map(|(range, _)| *range).or(subject.map(|subject| subject.span.range))?;
     let typed = described.map(|(_, markdown)| Section { markdown, ..Section::default() });
-    let mut sections =
-        typed.into_iter().chain(last_run(db, workbench, Span { file, range })).chain(compiled).collect_vec();
+    let mut sections = typed.into_iter().chain(last_run(db, workbench, Span { file, range })).collect_vec();
+    sections.extend(line_times(db, workbench, Span { file, range }).chain(compiled));
     sections.sort_by_key(|section| !section.is_urgent);
     (!sections.is_empty()).then_some(Hover { range, sections })
 }
@@ -43,6 +44,15 @@ fn last_run(db: &Database, workbench: &Workbench, name: Span) -> Option<Section>
     let entry = workbench.explained(&entry);
     let report = profile::report(db, &entry, &workbench.last_run(db, &entry)?);
     Some(Section { markdown: report.iter().map(Paragraph::markdown).join("\n\n"), ..Section::default() })
+}
+
+/// What each entry point's last run has to say of the line.
+fn line_times(db: &Database, workbench: &Workbench, at: Span) -> impl Iterator<Item = Section> {
+    workbench.entries_over(db, at.file).into_iter().filter_map(move |entry| {
+        let figures =
+            profile::line_figures(db, workbench.last_run(db, &entry), at.file).remove(&line_number(db, at))?;
+        Some(Section { markdown: figures.paragraph(&entry).markdown(), ..Section::default() })
+    })
 }
 
 fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Section> {

@@ -49,7 +49,7 @@ fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File)
     let Some(measured) = last.measured() else { return Vec::new() };
     let (follow, stale) = (profile::follower(db, last.trial, file), last.staleness.map(|staleness| staleness.mark()));
     let work = measured.work.iter().filter(|work| measured.share(work.activity.time) >= profile::NOTABLE_SHARE);
-    let by_line = work.filter_map(|work| Some((follow(&work.lines.first()?.0)?, work))).into_group_map();
+    let by_line = work.filter_map(|work| Some((follow(work.line.as_ref()?)?, work))).into_group_map();
     let mut lenses = Vec::new();
     for (line, kernels) in by_line.into_iter().sorted_by_key(|&(line, _)| line) {
         let Some(range) = line_index(db, file).line(line) else { continue };
@@ -57,7 +57,8 @@ fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File)
         let end = range.start() + TextSize::of(source_text(db, file)[range].trim_end());
         let mut lens = |command| lenses.push((TextRange::empty(end), command));
         for work in kernels.iter().take(KERNELS_PER_LINE) {
-            let figures = work.figures().into_iter().chain(stale.clone()).join(" · ");
+            let figures =
+                work.figures().into_iter().chain(work.nearest_limit(measured)).chain(stale.clone()).join(" · ");
             lens(entry.show_ir(
                 format!("{} on {}: {figures}", work.activity.name, entry.target()),
                 Stage::Kernels,

@@ -30,6 +30,7 @@ pub mod language;
 mod lenses;
 mod listing;
 mod locator;
+mod measurement;
 mod notes;
 mod paragraph;
 mod place;
@@ -49,7 +50,9 @@ pub use comparison::Comparison;
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, index_lines, line_index, test_spec};
 pub use diagnostics::{findings, program_diagnostics, test_block_diagnostics};
 pub use entry::{Code, Entry, EntryKey};
-pub use explain::{AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, RunFigures, explain};
+pub use explain::{
+    AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, PathFigures, RunFigures, explain,
+};
 pub use explorer::{Exploration, ForeignStage, explore};
 pub use failure::{FailureReport, Fault, contain_panic};
 pub use hints::{Hint, compiler_hints};
@@ -57,7 +60,8 @@ pub use hover::{Hover, Section, hover};
 pub use input::{Case, Data, Expectation, Input, case_text, tuning_file, unreadable};
 pub use lenses::lenses;
 pub use listing::{IrText, ir_text, plain_ir_texts};
-pub use locator::Locator;
+pub use locator::{Frame, Holdup, Locator};
+pub use measurement::{Count, Measurement, Measurer, Spent, TimedWork};
 pub use notes::Topic;
 use notes::{Note, Wanted, Weight, notes};
 pub use paragraph::Paragraph;
@@ -67,7 +71,7 @@ pub use stage::Stage;
 pub use staleness::{Conditions, Dependency, RunSettings, Staleness};
 pub use subject::Subject;
 pub use target::Target;
-pub use trial::{Measurement, TimedWork, Trial, Verdict};
+pub use trial::{Trial, Verdict};
 pub use workbench::{Bench, DeviceInfo, LastRun, Setup, Workbench};
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Database, line_index};
 
 /// A [`Span`] that means the same in every database that holds the same text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub(crate) path: PathBuf,
     bytes: Range<u32>,

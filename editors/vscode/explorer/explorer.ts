@@ -2,6 +2,7 @@
 
 import { difference, follower } from "./compare";
 import { button, dropdown, element, type Linked, redraw, tabs } from "./dom";
+import { Flame } from "./flame";
 import { Listing, type Row } from "./listing";
 import {
   type Cursor,
@@ -25,7 +26,7 @@ export interface Host {
 }
 
 const lastEdit = "last edit";
-const viewNames = ["Notes", "Versions", "Memory", "Layout", "Timeline"];
+const viewNames = ["Notes", "Versions", "Memory", "Layout", "Timeline", "Flame graph"];
 
 function rowsOf(stage: StageText | undefined): Row[] {
   return stage?.text
@@ -67,6 +68,7 @@ export class Explorer {
     ariaLabel: "Find",
   });
   private readonly picture = new Picture();
+  private readonly flame = new Flame();
   private readonly source = new Listing("Source", ({ number = 0, text }, column) => {
     this.select(this.file, [number, column ?? 0], [number, column ?? text.length], this.source);
   });
@@ -238,6 +240,7 @@ export class Explorer {
       Memory: () => views.memory(exploration, linked),
       Layout: () => [this.picture.draw(exploration.layouts, linked)],
       Timeline: () => views.timeline(exploration, linked),
+      "Flame graph": () => [this.flame.draw(exploration.flame, this.follow.bind(this))],
     };
     const { target, elsewhere } = exploration;
     const input = [
@@ -275,7 +278,7 @@ export class Explorer {
       this.open(undefined, stages[stages.indexOf(this.stage) + (key === "]" ? 1 : -1)]);
     else if (key === "n" || key === "N") this.ir.reveal(this.ir.next(this.isOfInterest, key === "n" ? 1 : -1));
     else if (key === "/") this.search.focus();
-    else if (/^[1-5]$/.test(key)) this.showView(viewNames[Number(key) - 1] ?? this.view);
+    else if (/^[1-6]$/.test(key)) this.showView(viewNames[Number(key) - 1] ?? this.view);
     else return;
     event.preventDefault();
   }

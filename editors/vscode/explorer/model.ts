@@ -31,6 +31,16 @@ export interface Exploration {
     summary: string;
     tracks: { name: string; link: Link; figures: string[]; events: [number, number][] }[];
   } | null;
+  flame: { summary: string; roots: FlameNode[]; withLibraries: FlameNode[] | null } | null;
+}
+
+export interface FlameNode {
+  kind: "line" | "library" | "device" | "host";
+  label: string;
+  share: number;
+  figures: string;
+  link: Link;
+  children: FlameNode[];
 }
 
 export interface StageText {

@@ -185,6 +185,10 @@ pub enum DeviceOp {
     Shuffle { value: Operand, from: Operand },
     /// Whether the condition holds in all threads of this subgroup that are here together.
     All(Operand),
+    /// Whether this is the first of the threads of its subgroup that are here together.
+    Elect,
+    /// A `u64` count of ticks, of no particular length, which the threads of a subgroup share. Not every device has it.
+    Clock,
     /// On the CPU: a part of the block that no other thread uses meanwhile, of `copies` times this many `bytes`. With one
     /// copy it is the thread's part, and with more the core's. Nothing in it outlives an iteration of the enclosing loop.
     Scratch { block: Reg, bytes: Operand, copies: Length },

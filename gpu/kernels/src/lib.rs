@@ -3,7 +3,7 @@
 //! Both are written in one small language, [`code`], with one [`Builder`]. [`generate`] makes them from the `expand`
 //! stage, choosing an algorithm for each parallel operation; [`Options`] can force those choices, and a [`Remark`]
 //! gives the reason for each. What only the host can do is in [`host`], and [`math`] has the functions that devices
-//! lack.
+//! lack. [`instrument`] makes the copies of a kernel that a profiler runs.
 //!
 //! A kernel is closed and holds no names or origins, so devices can key compiled code by it. A [`Processor`] is all that is
 //! known of the device: sizes that depend on a particular one are limits that the host program asks for.
@@ -12,6 +12,7 @@ mod build;
 pub mod code;
 mod generate;
 pub mod host;
+pub mod instrument;
 pub mod math;
 mod narrow;
 mod notes;
@@ -22,5 +23,5 @@ pub use generate::{
     Algorithm, FEWEST_LANES, GenerateSite, Generated, InvalidChoice, Options, Processor, Remark, Site, SiteCode,
     TASKS_PER_CORE, generate, generate_by_sites, kernel_names, remarks,
 };
-pub use notes::{CalleeNotes, Notes};
+pub use notes::{CalleeNotes, Notes, Role};
 pub use print::print;

@@ -21,7 +21,7 @@ entity_impl!(ChainId, "chain");
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notes {
     pub(crate) regs: Arc<PrimaryMap<Reg, RegNote>>,
-    pub(crate) insts: Arc<PrimaryMap<InstId, ChainId>>,
+    pub(crate) insts: Arc<PrimaryMap<InstId, InstNote>>,
     pub(crate) chains: PrimaryMap<ChainId, Chain>,
     /// Of [`Function::callees`](crate::code::Function::callees).
     pub callees: PrimaryMap<CalleeId, CalleeNotes>,
@@ -31,6 +31,24 @@ pub struct Notes {
 pub(crate) struct RegNote {
     pub name: SmolStr,
     pub chain: ChainId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct InstNote {
+    pub chain: ChainId,
+    pub role: Role,
+}
+
+/// What a branch or a loop is there for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// A part of an algorithm, or no branch or loop at all.
+    #[default]
+    Other,
+    /// It is a statement of the program.
+    Statement,
+    /// A branch that only a run which fails takes.
+    Check,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,13 +70,22 @@ impl Notes {
 
     /// The first of the instruction's [chain](Notes::chain).
     pub fn origin(&self, inst: InstId) -> Origin {
-        self.innermost(self.insts[inst])
+        self.innermost(self.insts[inst].chain)
     }
 
     /// Where an instruction came from. Each origin's stack of calls ends at the top of a function, and the next origin,
     /// that of an inlined call, continues it. In a callee, the chain of the `Call` instruction continues the last.
     pub fn chain(&self, inst: InstId) -> &[Origin] {
-        &self.chains[self.insts[inst]]
+        &self.chains[self.insts[inst].chain]
+    }
+
+    pub fn role(&self, inst: InstId) -> Role {
+        self.insts[inst].role
+    }
+
+    /// These, or those of one of the kernel's callees.
+    pub fn of_function(&self, callee: Option<CalleeId>) -> &Notes {
+        callee.map_or(self, |callee| &self.callees[callee].notes)
     }
 
     fn innermost(&self, chain: ChainId) -> Origin {
@@ -87,6 +114,6 @@ impl Notes {
     /// Likewise for an instruction.
     pub(crate) fn adopt_inst(&mut self, other: &Notes, inst: InstId) -> InstId {
         let chain = self.chains.push(other.chain(inst).into());
-        Arc::make_mut(&mut self.insts).push(chain)
+        Arc::make_mut(&mut self.insts).push(InstNote { chain, role: other.role(inst) })
     }
 }

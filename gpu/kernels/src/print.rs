@@ -179,6 +179,8 @@ impl<'a> Printer<'a> {
             DeviceOp::Barrier(fence) => format!("barrier({fence})"),
             DeviceOp::Shuffle { value, from } => format!("shuffle({})", self.list(&[*value, *from])),
             DeviceOp::All(condition) => format!("all({})", self.list(&[*condition])),
+            DeviceOp::Elect => "elect()".to_owned(),
+            DeviceOp::Clock => "clock()".to_owned(),
             DeviceOp::Scratch { block, bytes, .. } => {
                 format!("scratch({})", self.list(&[Operand::Reg(*block), *bytes]))
             }

@@ -11,11 +11,13 @@ use lens_runtime::{Compiled, DeviceError};
 use rustc_hash::FxHashMap;
 
 use crate::emit;
+use crate::sample::{FunctionMap, KernelMap, Sampler, Trail, lock, trail_slots};
 
 /// Runs one thread block of a grid, on the core with this number. Each argument is an address or the bits of a scalar.
-pub type Code = unsafe extern "C" fn(args: *const u64, block: u32, blocks: u32, core: u32);
+pub type Code = unsafe extern "C" fn(args: *const u64, block: u32, blocks: u32, core: u32, trail: *mut Trail);
 
-pub const FLAGS: [(&str, &str); 4] = [
+pub const FLAGS: [(&str, &str); 5] = [
+    ("machine_code_cfg_info", "true"),
     ("opt_level", "speed"),
     ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
     ("enable_probestack", "true"),
@@ -23,6 +25,8 @@ pub const FLAGS: [(&str, &str); 4] = [
 ];
 
 pub struct Jit {
+    /// It knows where this one's code is.
+    pub sampler: Arc<Sampler>,
     module: ManuallyDrop<JITModule>,
     compiled: FxHashMap<(Arc<Kernel>, Vec<i32>), Compiled>,
     code: Vec<Code>,
@@ -37,11 +41,13 @@ fn failed(error: impl std::fmt::Debug) -> DeviceError {
 }
 
 impl Jit {
-    pub fn new() -> Result<Jit, DeviceError> {
+    pub fn new(sampler: Arc<Sampler>) -> Result<Jit, DeviceError> {
+        lock(&sampler.maps).clear();
         cranelift_native::builder()
             .map_err(|_| DeviceError::Lacks("a processor that Cranelift supports".to_owned()))?;
         let module = JITModule::new(JITBuilder::with_flags(&FLAGS, default_libcall_names()).map_err(failed)?);
         Ok(Jit {
+            sampler,
             module: ManuallyDrop::new(module),
             compiled: FxHashMap::default(),
             code: Vec::new(),
@@ -63,18 +69,22 @@ impl Jit {
         if let Some(&compiled) = self.compiled.get(&key) {
             return Ok(compiled);
         }
-        let unit = emit::Unit { kernel, constants, first_callee: self.declared };
-        for callee in kernel.function.callees.keys() {
-            self.define(unit, Some(callee))?;
+        let unit = emit::Unit { kernel, constants, first_callee: self.declared, trail_slots: &trail_slots(kernel) };
+        let mut defined = Vec::new();
+        for callee in kernel.function.callees.keys().map(Some).chain([None]) {
+            defined.push((callee, self.define(unit, callee)?));
         }
-        let id = self.define(unit, None)?;
         self.module.finalize_definitions().map_err(failed)?;
+        let start = |id| self.module.get_finalized_function(id);
+        let own = start(defined[defined.len() - 1].1.0);
+        let functions = defined.into_iter().map(|(callee, (id, map))| (start(id).addr(), callee, map)).collect();
+        lock(&self.sampler.maps).push(KernelMap::new(kernel, functions));
         // SAFETY: `emit::function` gave the function this signature.
-        self.code.push(unsafe { std::mem::transmute::<*const u8, Code>(self.module.get_finalized_function(id)) });
+        self.code.push(unsafe { std::mem::transmute::<*const u8, Code>(own) });
         Ok(*self.compiled.entry(key).or_insert(Compiled(self.code.len() - 1)))
     }
 
-    fn define(&mut self, unit: emit::Unit, callee: Option<CalleeId>) -> Result<FuncId, DeviceError> {
+    fn define(&mut self, unit: emit::Unit, callee: Option<CalleeId>) -> Result<(FuncId, FunctionMap), DeviceError> {
         let (mut context, mut scratch) = (self.module.make_context(), FunctionBuilderContext::new());
         let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
         self.attachments.push(emit::function(&mut builder, unit, callee));
@@ -82,7 +92,7 @@ impl Jit {
         let id = self.module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
         self.declared += 1;
         self.module.define_function(id, &mut context).map_err(failed)?;
-        Ok(id)
+        Ok((id, FunctionMap::new(context.compiled_code().expect("it has just been compiled"))))
     }
 }
 

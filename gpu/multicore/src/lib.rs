@@ -6,6 +6,7 @@
 mod allocation;
 mod emit;
 mod jit;
+mod sample;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lens_kernels::code::Kernel;
-use lens_runtime::{Address, BlockTable, Compiled, Device, DeviceError, Limits, Position};
+use lens_kernels::host::KernelId;
+use lens_runtime::{Address, BlockTable, Compiled, Device, DeviceError, Insight, Limits, Monitor, Position};
 
 use self::allocation::Allocation;
 use self::jit::Jit;
@@ -30,6 +32,7 @@ pub struct Cpu {
     name: String,
     jit: Jit,
     blocks: BlockTable<Allocation>,
+    label: KernelId,
     clock: Instant,
     timings: Option<Vec<Range<Duration>>>,
 }
@@ -41,12 +44,14 @@ impl Cpu {
             1 => "CPU (1 core)".to_owned(),
             cores => format!("CPU ({cores} cores)"),
         };
-        Ok(Cpu { name, jit: Jit::new()?, blocks: BlockTable::default(), clock: Instant::now(), timings: None })
+        let (jit, label) = (Jit::new(Arc::default())?, KernelId::from_u32(0));
+        Ok(Cpu { name, jit, blocks: BlockTable::default(), label, clock: Instant::now(), timings: None })
     }
 
-    fn timed(&mut self, work: impl FnOnce()) -> Result<(), DeviceError> {
-        let start = self.timings.is_some().then(|| self.clock.elapsed());
-        work();
+    /// The time that it takes to wake the cores is the launch's, and not the work's.
+    fn run(&mut self, count: u32, task: impl Fn(u32, u32) + Send + Sync + 'static) -> Result<(), DeviceError> {
+        let mut start = None;
+        tasks::run(count, || start = self.timings.is_some().then(|| self.clock.elapsed()), task);
         if let Some((timings, start)) = self.timings.as_mut().zip(start) {
             timings.push(start..self.clock.elapsed());
         }
@@ -86,7 +91,7 @@ impl Device for Cpu {
 
     fn allocate(&mut self, bytes: u64) -> Result<Address, DeviceError> {
         if self.blocks.is_empty() && self.jit.len() > MAX_CACHED_KERNELS {
-            self.jit = Jit::new()?;
+            self.jit = Jit::new(self.jit.sampler.clone())?;
         }
         let allocation = Allocation::new(bytes).ok_or(DeviceError::OutOfMemory)?;
         let address = allocation.address();
@@ -115,13 +120,13 @@ impl Device for Cpu {
                 pointer(to).add(start).copy_from_nonoverlapping(pointer(from).add(start), COPY_PIECE.min(bytes - start))
             }
         };
-        self.timed(|| tasks::run(bytes.div_ceil(COPY_PIECE) as u32, piece))
+        self.run(bytes.div_ceil(COPY_PIECE) as u32, piece)
     }
 
     fn clear(&mut self, block: Address, bytes: u64) -> Result<(), DeviceError> {
         self.blocks.cleared_range(block, bytes)?;
         // SAFETY: the block has at least this many bytes.
-        self.timed(|| unsafe { pointer(Position { block, offset: 0 }).write_bytes(0, bytes as usize) })
+        self.run(1, move |_, _| unsafe { pointer(Position { block, offset: 0 }).write_bytes(0, bytes as usize) })
     }
 
     unsafe fn compile(&mut self, kernel: &Arc<Kernel>, constants: &[i32]) -> Result<Compiled, DeviceError> {
@@ -130,8 +135,11 @@ impl Device for Cpu {
 
     unsafe fn launch(&mut self, kernel: Compiled, blocks: u32, args: &[u64]) -> Result<(), DeviceError> {
         let (code, args) = (self.jit.code(kernel), args.to_vec());
-        // SAFETY: the caller vouches for the kernel and its arguments, and the code and the blocks outlive the last task.
-        self.timed(|| tasks::run(blocks, move |block, core| unsafe { code(args.as_ptr(), block, blocks, core) }))
+        let (sampler, launch) = (self.jit.sampler.clone(), sample::Launch { compiled: kernel, label: self.label });
+        self.run(blocks, move |block, core| {
+            // SAFETY: the caller vouches for the kernel and its arguments, and the code and the blocks outlive the last task.
+            sampler.run_task(launch, |trail| unsafe { code(args.as_ptr(), block, blocks, core, trail) })
+        })
     }
 
     fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError> {
@@ -145,6 +153,19 @@ impl Device for Cpu {
 
     fn set_timing(&mut self, is_on: bool) -> Vec<Range<Duration>> {
         std::mem::replace(&mut self.timings, is_on.then(Vec::new)).unwrap_or_default()
+    }
+
+    fn insight(&self) -> Insight {
+        if sample::CAN_INTERRUPT { Insight::Samples } else { Insight::Counts }
+    }
+
+    fn monitor(&mut self) -> Arc<dyn Monitor> {
+        *sample::lock(&self.jit.sampler.launcher) = Some(sample::this_thread());
+        self.jit.sampler.clone()
+    }
+
+    fn label(&mut self, kernel: KernelId) {
+        self.label = kernel;
     }
 }
 

@@ -10,11 +10,20 @@ use std::thread::Thread;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::sample::{ThreadId, this_thread};
+
 /// How often the caller looks whether the last tasks have ended, before it sleeps.
 const SPINS: u32 = 4000;
 
-static HELPERS: LazyLock<ThreadPool> =
-    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(cores() - 1).build().expect("threads can be started"));
+static HELPERS: LazyLock<(ThreadPool, Vec<ThreadId>)> = LazyLock::new(|| {
+    let pool = ThreadPoolBuilder::new().num_threads(cores() - 1).build().expect("threads can be started");
+    let threads = pool.broadcast(|_| this_thread());
+    (pool, threads)
+});
+
+pub fn helper_threads() -> &'static [ThreadId] {
+    if cores() == 1 { &[] } else { &HELPERS.1 }
+}
 
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
@@ -37,8 +46,10 @@ struct Share {
 }
 
 /// Returns once every task has ended. A task gets its number, and one below [`cores`] that no task running beside it has.
-pub fn run<F: Fn(u32, u32) + Send + Sync + 'static>(count: u32, task: F) {
+/// `launched` is called when the other cores have been woken.
+pub fn run<F: Fn(u32, u32) + Send + Sync + 'static>(count: u32, launched: impl FnOnce(), task: F) {
     if count <= 1 || cores() == 1 {
+        launched();
         return (0..count).for_each(|number| task(number, 0));
     }
     let workers = count.min(cores() as u32);
@@ -47,12 +58,13 @@ pub fn run<F: Fn(u32, u32) + Send + Sync + 'static>(count: u32, task: F) {
     let job = Arc::new(Job { task, count, shares, done: 0.into(), caller: std::thread::current() });
     for _ in 1..workers {
         let job = job.clone();
-        HELPERS.spawn(move || {
+        HELPERS.0.spawn(move || {
             if job.work(1 + rayon::current_thread_index().expect("a helper is in the pool") as u32) {
                 job.caller.unpark();
             }
         });
     }
+    launched();
     job.work(0);
     let mut spins = 0..SPINS;
     while job.done.load(Ordering::Acquire) < count {

@@ -87,7 +87,7 @@ fn every_task_has_run_once_when_a_launch_returns() {
     for count in (0..400).map(|round| round % 40) {
         let runs: Arc<Vec<AtomicU32>> = Arc::new((0..count).map(|_| 0.into()).collect());
         let seen = runs.clone();
-        tasks::run(count, move |task, _| _ = runs[task as usize].fetch_add(1, Ordering::Relaxed));
+        tasks::run(count, || {}, move |task, _| _ = runs[task as usize].fetch_add(1, Ordering::Relaxed));
         assert!(seen.iter().all(|runs| runs.load(Ordering::Relaxed) == 1));
     }
 }

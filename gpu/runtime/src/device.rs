@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lens_ir::GridLimits;
-use lens_kernels::code::Kernel;
+use lens_kernels::code::{CalleeId, InstId, Kernel};
+use lens_kernels::host::KernelId;
+use smallvec::SmallVec;
 
 /// Where a block starts, as a kernel sees it. Never 0, and a multiple of 16.
 pub type Address = u64;
@@ -66,6 +68,33 @@ pub enum DeviceError {
     Lost,
     #[error("the device failed: {0}")]
     Failed(String),
+}
+
+/// How a profiler can tell where in a kernel the time goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Insight {
+    /// The device's [`Monitor`] sees instructions.
+    Samples,
+    /// A kernel can read a clock.
+    Clock,
+    /// It can only count, and estimate the times.
+    Counts,
+}
+
+/// Looks at what a device is running, from any thread.
+pub trait Monitor: Send + Sync {
+    fn start(&self, period: Duration);
+
+    /// A device without [`Insight::Samples`] gives at most the kernels that the host is waiting for.
+    fn stop(&self) -> Vec<Sample>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sample {
+    /// As given to [`Device::label`].
+    pub kernel: KernelId,
+    /// An instruction of the kernel, then one of each callee that was running under it. Empty if that is not known.
+    pub stack: SmallVec<[(Option<CalleeId>, InstId); 2]>,
 }
 
 /// Work takes effect in the order in which it is asked for, but need not start before [`Device::finish`].
@@ -129,4 +158,17 @@ pub trait Device {
     /// Turns timing on or off, while no work is unfinished. Gives the start and the end of each launch, copy and clear
     /// that was timed since the last call, in order and on one clock.
     fn set_timing(&mut self, is_on: bool) -> Vec<Range<Duration>>;
+
+    fn insight(&self) -> Insight;
+
+    /// For the work that this thread asks for.
+    fn monitor(&mut self) -> Arc<dyn Monitor>;
+
+    /// Names the launches that follow. Two of a program's kernels may have the same code.
+    fn label(&mut self, kernel: KernelId);
+
+    /// The registers and the spills of a kernel that has been launched, under the driver's names, if it tells them.
+    fn registers(&self, _kernel: Compiled) -> Vec<(String, u64)> {
+        Vec::new()
+    }
 }

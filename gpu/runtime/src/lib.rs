@@ -1,8 +1,8 @@
 //! Runs host programs on a device, and reads and writes their values.
 //!
-//! [`run`] interprets a host program, which asks a [`Device`] for memory, copies and kernel launches. A device queues
+//! A [`Run`] interprets a host program, which asks a [`Device`] for memory, copies and kernel launches. A device queues
 //! that work, so the host runs ahead of it until it needs a value back. [`data`] holds the formats of arguments and
-//! results.
+//! results, and [`profile`] finds out where the time goes.
 
 mod block_table;
 pub mod data;
@@ -12,9 +12,11 @@ mod execute;
 mod memory;
 pub mod profile;
 mod run;
+mod whereabouts;
 
 pub use block_table::BlockTable;
-pub use device::{Address, Compiled, Device, DeviceError, Limits, Position};
+pub use device::{Address, Compiled, Device, DeviceError, Insight, Limits, Monitor, Position, Sample};
 pub use error::{ErrorKind, RunError};
 pub use profile::Profile;
-pub use run::{Options, Outcome, run};
+pub use run::{Options, Outcome, Run};
+pub use whereabouts::{Stuck, Whereabouts};

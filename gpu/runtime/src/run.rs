@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::execute::{Machine, Routines};
 use crate::memory::BlockId;
-use crate::{Device, Profile, RunError};
+use crate::profile::Recording;
+use crate::{Device, Profile, RunError, Whereabouts};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
@@ -32,36 +33,47 @@ pub struct Outcome {
     pub profile: Option<Profile>,
 }
 
-/// Fails if the arguments do not have the types of the program's signature.
-///
-/// # Safety
-///
-/// The program is well formed, as [`lens_kernels::generate`] makes it for this kind of device, and its kernels stay inside
-/// their blocks. Those of a Futhark program that says `#[unsafe]` need not, so whoever runs one stakes the process on it.
-pub unsafe fn run(
-    device: &mut dyn Device,
-    program: &Program,
-    arguments: &[Value],
-    options: &Options,
-) -> Result<Outcome, RunError> {
-    let routines = Routines::new(program);
-    let mut machine = Machine::new(device, program, &routines, options)?;
-    machine.memory.limit_to(options.memory_limit.unwrap_or(u64::MAX));
-    let mut entry = Entry::new(machine, program, arguments)?;
-    entry.call()?;
-    let mut times = Vec::new();
-    for _ in 0..options.runs {
-        entry.reset()?;
-        times.push(entry.call()?);
+/// It fails if the arguments do not have the types of the program's signature.
+pub struct Run<'a> {
+    pub device: &'a mut dyn Device,
+    pub program: &'a Program,
+    pub arguments: &'a [Value],
+    pub options: &'a Options,
+    /// Kept up to date, for another thread to read.
+    pub whereabouts: &'a Whereabouts,
+}
+
+impl<'a> Run<'a> {
+    /// # Safety
+    ///
+    /// The program is well formed, as [`lens_kernels::generate`] makes it for this kind of device, and its kernels stay
+    /// inside their blocks. Those of a Futhark program that says `#[unsafe]` need not, so whoever runs one stakes the
+    /// process on it.
+    pub unsafe fn execute(self) -> Result<Outcome, RunError> {
+        let (routines, options) = (Routines::new(self.program), self.options);
+        let mut entry = self.warm_up(&routines)?;
+        let times = (0..options.runs).map(|_| entry.call_again()).collect::<Result<_, _>>()?;
+        let profile = options.profile.then(|| entry.record()).transpose()?.map(|recording| recording.profile);
+        Ok(Outcome { results: entry.results()?, times, profile })
     }
-    let profile = options.profile.then(|| entry.profile()).transpose()?;
-    Ok(Outcome { results: entry.results()?, times, profile })
+
+    pub(crate) fn warm_up<'r>(self, routines: &'r Routines<'r>) -> Result<Entry<'r>, RunError>
+    where
+        'a: 'r,
+    {
+        self.whereabouts.begin(self.device.monitor());
+        let mut machine = Machine::new(self.device, self.program, routines, self.options, self.whereabouts)?;
+        machine.memory.limit_to(self.options.memory_limit.unwrap_or(u64::MAX));
+        let mut entry = Entry::new(machine, self.program, self.arguments)?;
+        entry.call()?;
+        Ok(entry)
+    }
 }
 
 /// An entry point whose arguments are on the device.
-struct Entry<'a> {
-    machine: Machine<'a>,
-    program: &'a Program,
+pub(crate) struct Entry<'a> {
+    pub machine: Machine<'a>,
+    pub program: &'a Program,
     args: Vec<u64>,
     /// The arguments that a call may overwrite.
     consumed: Vec<(BlockId, &'a Value)>,
@@ -102,6 +114,11 @@ impl<'a> Entry<'a> {
         Ok(start.elapsed())
     }
 
+    pub fn call_again(&mut self) -> Result<Duration, RunError> {
+        self.reset()?;
+        self.call()
+    }
+
     /// Undoes the latest call.
     fn reset(&mut self) -> Result<(), RunError> {
         self.machine.discard(self.program.entry, &std::mem::take(&mut self.results));
@@ -111,14 +128,14 @@ impl<'a> Entry<'a> {
         self.machine.memory.wait()
     }
 
-    fn profile(&mut self) -> Result<Profile, RunError> {
+    pub fn record(&mut self) -> Result<Recording, RunError> {
         self.reset()?;
         self.machine.memory.start_recording();
         let wall = self.call()?;
         Ok(self.machine.memory.stop_recording(wall, self.machine.tuning.used()))
     }
 
-    fn results(&mut self) -> Result<Vec<Value>, RunError> {
+    pub fn results(&mut self) -> Result<Vec<Value>, RunError> {
         let mut words = self.results.iter().copied();
         let outputs = self.program.signature.outputs.iter().map(|port| {
             let shape: Vec<u64> = words.by_ref().take(port.rank).collect();

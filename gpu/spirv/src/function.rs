@@ -371,6 +371,8 @@ impl<'m, 'f> Translator<'m, 'f> {
             DeviceOp::Constant(number) => module.value(self.constants[*number as usize], Prim::I32),
             DeviceOp::Shuffle { value, from } => shuffle(self.value(*value), self.value(*from)),
             DeviceOp::All(condition) => vote(self.value(*condition)),
+            DeviceOp::Elect => elect(module),
+            DeviceOp::Clock => clock(module),
             DeviceOp::Scratch { .. } => unreachable!("only the CPU's kernels ask for it"),
             DeviceOp::Atomic { op, place, args, order } => {
                 if module.target.is_metal && *order != Order::Relaxed && matches!(place.base, Base::Block(_)) {
@@ -448,4 +450,16 @@ fn vote(condition: Value) -> Value {
     module.need(Capability::GroupNonUniformVote);
     let operands = vec![scope(module, Scope::Subgroup), Operand::IdRef(condition.id)];
     module.value(module.compute(Op::GroupNonUniformAll, module.ty(Prim::Bool), operands), Prim::Bool)
+}
+
+fn elect<'m>(module: &'m Module<'m>) -> Value<'m> {
+    module.need(Capability::GroupNonUniform);
+    let operands = vec![scope(module, Scope::Subgroup)];
+    module.value(module.compute(Op::GroupNonUniformElect, module.ty(Prim::Bool), operands), Prim::Bool)
+}
+
+fn clock<'m>(module: &'m Module<'m>) -> Value<'m> {
+    module.need(Capability::ShaderClockKHR);
+    let operands = vec![scope(module, module.target.clock.expect("only a device with a clock is asked for it"))];
+    module.value(module.compute(Op::ReadClockKHR, module.ty(Prim::U64), operands), Prim::U64)
 }

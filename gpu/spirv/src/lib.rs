@@ -23,8 +23,8 @@ mod value;
 use lens_ir::Cancel;
 use lens_kernels::code::{CalleeId, Kernel};
 use rspirv::binary::Assemble;
-pub use rspirv::spirv::ExecutionMode;
 use rspirv::spirv::Word;
+pub use rspirv::spirv::{ExecutionMode, Scope};
 use rustc_hash::FxHashMap;
 
 pub use crate::feature::{Feature, Features};
@@ -57,6 +57,8 @@ pub struct Target {
     pub speculates_uniform_loads: bool,
     /// Whether SPIRV-Cross translates the module to Metal, as in MoltenVK.
     pub is_metal: bool,
+    /// The clock that a kernel can read, if any.
+    pub clock: Option<Scope>,
 }
 
 pub struct Shader {
@@ -75,6 +77,7 @@ impl Default for Target {
             rounds_correctly: false,
             speculates_uniform_loads: false,
             is_metal: false,
+            clock: Some(Scope::Subgroup),
         }
     }
 }

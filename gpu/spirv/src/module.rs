@@ -90,6 +90,9 @@ impl<'t> Module<'t> {
         if capabilities.contains(&Capability::AtomicFloat32AddEXT) {
             builder.extension("SPV_EXT_shader_atomic_float_add");
         }
+        if capabilities.contains(&Capability::ShaderClockKHR) {
+            builder.extension("SPV_KHR_shader_clock");
+        }
         capabilities.into_iter().for_each(|capability| builder.capability(capability));
         (builder.module(), features)
     }

@@ -1,4 +1,4 @@
-//! Commands, and what it takes to run some of them: command buffers, a staging area, timestamps and a fence.
+//! Commands, and what it takes to run some of them: command buffers, a staging area, timestamps and fences.
 //!
 //! A *span* is a run of commands that is timed as a whole, or not at all. A barrier follows every command, since each
 //! may use what the last wrote.
@@ -9,20 +9,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
+use lens_kernels::host::KernelId;
 use lens_runtime::Compiled;
 use smallvec::SmallVec;
-use vulkano::VulkanObject;
 use vulkano::command_buffer::pool::{
     CommandBufferAllocateInfo, CommandPool, CommandPoolAlloc, CommandPoolCreateFlags, CommandPoolCreateInfo,
 };
 use vulkano::device::{DeviceOwned, Queue};
 use vulkano::query::{QueryPool, QueryPoolCreateInfo, QueryResultFlags, QueryType};
 use vulkano::sync::fence::Fence;
+use vulkano::{VulkanError, VulkanObject};
 
 use crate::buffer::{Allocator, Location, Staging};
 use crate::clock::Clock;
 use crate::error::Result;
-use crate::pace::Kind;
+use crate::monitor::Awaited;
+use crate::pace::{self, Kind};
 use crate::pipeline::Pipelines;
 
 /// In a batch. Enough to make a wait's cost vanish, and few enough that the device starts soon.
@@ -46,6 +48,7 @@ pub(crate) enum Command {
     },
     Dispatch {
         pipeline: Compiled,
+        label: KernelId,
         blocks: u32,
         words: SmallVec<[u64; 16]>,
     },
@@ -53,10 +56,12 @@ pub(crate) enum Command {
 
 pub(crate) struct Batch {
     pub staging: Staging,
-    /// One for each submission.
+    /// This and the next have one for each submission.
     buffers: Vec<CommandPoolAlloc>,
+    fences: Vec<Fence>,
+    /// While it is running, the kernels of each submission.
+    kernels: Vec<Vec<KernelId>>,
     pool: CommandPool,
-    fence: Fence,
     timestamps: Arc<QueryPool>,
     /// While it is running, the timed commands of each span.
     running: Option<Vec<Vec<Kind>>>,
@@ -84,7 +89,8 @@ impl Batch {
             staging: Staging::new(allocator)?,
             buffers: Vec::new(),
             pool: CommandPool::new(device.clone(), pool)?,
-            fence: Fence::new(device.clone(), Default::default())?,
+            fences: Vec::new(),
+            kernels: Vec::new(),
             timestamps: QueryPool::new(device.clone(), queries)?,
             running: None,
         })
@@ -95,39 +101,61 @@ impl Batch {
         let missing = submissions.len().saturating_sub(self.buffers.len()) as u32;
         let more = CommandBufferAllocateInfo { command_buffer_count: missing, ..Default::default() };
         self.buffers.extend(self.pool.allocate_command_buffers(more)?);
+        for _ in self.fences.len()..submissions.len() {
+            self.fences.push(Fence::new(queue.device().clone(), Default::default())?);
+        }
         // SAFETY: The batch is not running.
-        unsafe { self.pool.reset(Default::default()) }?;
+        unsafe {
+            self.pool.reset(Default::default())?;
+            Fence::multi_reset(&self.fences[..submissions.len()])?;
+        }
         let (buffers, mut timed) = (&self.buffers[..submissions.len()], Vec::new());
         for (buffer, spans) in buffers.iter().zip(submissions) {
             self.record(buffer.handle(), spans, pipelines, &mut timed)?;
         }
 
         let submit = queue.device().fns().v1_0.queue_submit;
-        for (position, buffer) in buffers.iter().enumerate() {
-            // A fence also waits for all earlier submissions.
-            let fence = if position + 1 == buffers.len() { self.fence.handle() } else { vk::Fence::null() };
+        for (buffer, fence) in buffers.iter().zip(&self.fences) {
             let handles = [buffer.handle()];
             let info = vk::SubmitInfo::default().command_buffers(&handles);
             // SAFETY: The fence is unsignalled, and nothing that the commands use is freed before we have waited.
-            let submitted = queue.with(|_| unsafe { submit(queue.handle(), 1, &info, fence) }).result();
+            let submitted = queue.with(|_| unsafe { submit(queue.handle(), 1, &info, fence.handle()) }).result();
             submitted.inspect_err(|_| _ = queue.with(|mut queue| queue.wait_idle()))?;
         }
-        self.running = Some(timed);
+        let labels =
+            |spans: &Vec<Span>| spans.iter().flat_map(|span| span.commands).filter_map(Command::label).collect();
+        (self.running, self.kernels) = (Some(timed), submissions.iter().map(labels).collect());
         Ok(())
     }
 
     /// Waits for the batch, if it is running, and gives the times of its spans.
-    pub fn retire(&mut self, clock: &mut Clock) -> Result<Vec<Timing>> {
+    pub fn retire(&mut self, clock: &mut Clock, awaited: &Awaited) -> Result<Vec<Timing>> {
         let Some(timed) = self.running.take() else { return Ok(Vec::new()) };
-        self.fence.wait(None)?;
-        // SAFETY: The submission that signals the fence has finished.
-        unsafe { self.fence.reset() }?;
+        self.wait(awaited)?;
         let mut ticks = vec![0u64; 2 * timed.len()];
         if !ticks.is_empty() {
             self.timestamps.get_results(0..ticks.len() as u32, &mut ticks, QueryResultFlags::WAIT)?;
         }
         let times = ticks.as_chunks().0.iter().map(|&[start, end]| clock.read(start)..clock.read(end));
         Ok(timed.into_iter().zip(times).map(|(commands, time)| Timing { commands, time }).collect())
+    }
+
+    /// A fence also waits for all earlier submissions, so the others are looked at only when it takes long.
+    fn wait(&self, awaited: &Awaited) -> Result<()> {
+        let fences = &self.fences[..self.kernels.len()];
+        let Some(last) = fences.last() else { return Ok(()) };
+        loop {
+            match last.wait(Some(pace::BUDGET)) {
+                Err(VulkanError::Timeout) => {
+                    let running = fences.iter().position(|fence| fence.is_signaled() == Ok(false));
+                    awaited.set(running.map_or(&[], |submission| &self.kernels[submission]));
+                }
+                ended => {
+                    awaited.set(&[]);
+                    return Ok(ended?);
+                }
+            }
+        }
     }
 
     /// Adds to `timed` the spans that get timestamps.
@@ -174,6 +202,10 @@ impl Batch {
 }
 
 impl Command {
+    fn label(&self) -> Option<KernelId> {
+        if let Command::Dispatch { label, .. } = *self { Some(label) } else { None }
+    }
+
     /// A transfer has none, since the staging buffer is too small for one to take long.
     pub fn kind(&self) -> Option<Kind> {
         match *self {
@@ -197,7 +229,7 @@ impl Command {
                     (fns.cmd_copy_buffer)(buffer, from.buffer, to.buffer, 1, &region);
                 }
                 Command::Clear { at, bytes } => (fns.cmd_fill_buffer)(buffer, at.buffer, at.offset, bytes, 0),
-                Command::Dispatch { pipeline, blocks, ref words } => {
+                Command::Dispatch { pipeline, blocks, ref words, .. } => {
                     (fns.cmd_bind_pipeline)(buffer, vk::PipelineBindPoint::COMPUTE, pipelines.handle(pipeline));
                     if !words.is_empty() {
                         let (stage, bytes) = (vk::ShaderStageFlags::COMPUTE, 8 * words.len() as u32);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lens_kernels::code::Kernel;
-use lens_runtime::{Address, BlockTable, Compiled, Device, DeviceError, Limits, Position};
+use lens_kernels::host::KernelId;
+use lens_runtime::{Address, BlockTable, Compiled, Device, DeviceError, Insight, Limits, Monitor, Position};
 use lens_spirv::Features;
 use smallvec::SmallVec;
 use vulkano::device::physical::PhysicalDevice;
@@ -30,6 +31,7 @@ pub struct Vulkan {
     allocator: Allocator,
     blocks: BlockTable<Block>,
     spill: Block,
+    label: KernelId,
 }
 
 impl Vulkan {
@@ -45,6 +47,7 @@ impl Vulkan {
             spill: Block::new(&allocator, SPILL_BYTES)?,
             allocator,
             blocks: BlockTable::default(),
+            label: KernelId::from_u32(0),
         })
     }
 
@@ -108,7 +111,7 @@ impl Device for Vulkan {
             self.queue.write(self.spill.at(0), bytemuck::cast_slice(spilled))?;
             words.push(self.spill.address);
         }
-        Ok(self.queue.push(Command::Dispatch { pipeline: kernel, blocks, words })?)
+        Ok(self.queue.push(Command::Dispatch { pipeline: kernel, label: self.label, blocks, words })?)
     }
 
     fn finish(&mut self, reads: &mut [(Position, &mut [u8])]) -> Result<(), DeviceError> {
@@ -122,5 +125,21 @@ impl Device for Vulkan {
     fn set_timing(&mut self, is_on: bool) -> Vec<Range<Duration>> {
         self.queue.is_timing = is_on;
         std::mem::take(&mut self.queue.times)
+    }
+
+    fn insight(&self) -> Insight {
+        if self.queue.pipelines.target.clock.is_some() { Insight::Clock } else { Insight::Counts }
+    }
+
+    fn monitor(&mut self) -> Arc<dyn Monitor> {
+        self.queue.awaited.clone()
+    }
+
+    fn label(&mut self, kernel: KernelId) {
+        self.label = kernel;
+    }
+
+    fn registers(&self, kernel: Compiled) -> Vec<(String, u64)> {
+        self.queue.pipelines.registers(kernel)
     }
 }

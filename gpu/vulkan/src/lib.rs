@@ -18,10 +18,12 @@ mod clock;
 mod device;
 mod error;
 mod loader;
+mod monitor;
 mod pace;
 mod pipeline;
 mod probe;
 mod queue;
+mod registers;
 mod support;
 
 pub use adapter::{Adapter, NoDevice, Wanted, adapters};

@@ -19,6 +19,7 @@ use vulkano::pipeline::layout::{PipelineLayout, PipelineLayoutCreateInfo, PushCo
 use vulkano::shader::ShaderStages;
 
 use crate::error::Result;
+use crate::registers;
 
 /// Past this many, the pipelines of earlier runs are dropped: most belong to code that has since been edited.
 const MAX_KEPT: usize = 1024;
@@ -85,6 +86,10 @@ impl Pipelines {
         self.built[index].handle
     }
 
+    pub fn registers(&self, Compiled(index): Compiled) -> Vec<(String, u64)> {
+        self.built.get(index).map(|it| registers::registers(&it.device, it.handle)).unwrap_or_default()
+    }
+
     /// For when nothing is running, and no [`Compiled`] is held.
     pub fn trim(&mut self) {
         if self.keys.len() > MAX_KEPT {
@@ -121,6 +126,7 @@ impl Pipeline {
             .name(ENTRY_POINT)
             .specialization_info(&specialisation);
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.handle());
+        let info = info.flags(registers::creation_flags(device));
         // SAFETY: The runtime has checked the constants against the device's limits, and a pipeline outlives its
         // module.
         unsafe {

@@ -13,11 +13,13 @@ use crate::batch::{Batch, Command, MAX_COMMANDS, Span, Timing};
 use crate::buffer::{Allocator, Location, Staging};
 use crate::clock::Clock;
 use crate::error::Result;
+use crate::monitor::Awaited;
 use crate::pace::{self, Pace};
 use crate::pipeline::Pipelines;
 
 pub(crate) struct Queue {
     pub pipelines: Pipelines,
+    pub awaited: Arc<Awaited>,
     pub is_timing: bool,
     /// Of the timed commands that have finished.
     pub times: Vec<Range<Duration>>,
@@ -38,6 +40,7 @@ impl Queue {
         let clock = Clock::new(physical.properties().timestamp_period, bits.expect("the queue has timestamps"));
         Ok(Queue {
             pipelines,
+            awaited: Arc::default(),
             is_timing: false,
             times: Vec::new(),
             clock,
@@ -87,7 +90,7 @@ impl Queue {
 
     fn drain(&mut self, staged: &mut Vec<(Location, &mut [u8])>) -> Result<()> {
         let submitted = if self.commands.is_empty() { Ok(()) } else { self.submit() };
-        self.previous.retire(&mut self.clock).map(|timings| self.note(timings)).and(submitted)?;
+        self.previous.retire(&mut self.clock, &self.awaited).map(|timings| self.note(timings)).and(submitted)?;
         for (at, piece) in staged.drain(..) {
             // SAFETY: The batch has just finished.
             piece.copy_from_slice(unsafe { self.previous.staging.contents(at, piece.len()) });
@@ -102,7 +105,7 @@ impl Queue {
         self.pipelines.build()?;
         self.open.start(&self.queue, &self.submissions(&commands), &self.pipelines)?;
         std::mem::swap(&mut self.open, &mut self.previous);
-        self.open.retire(&mut self.clock).map(|timings| self.note(timings))
+        self.open.retire(&mut self.clock, &self.awaited).map(|timings| self.note(timings))
     }
 
     /// The spans of each submission. While commands are timed, each is a span.
@@ -139,6 +142,6 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         // A device that is lost runs nothing either.
-        _ = self.previous.retire(&mut self.clock);
+        _ = self.previous.retire(&mut self.clock, &self.awaited);
     }
 }

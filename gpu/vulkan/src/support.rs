@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use lens_runtime::Limits;
-use lens_spirv::{ExecutionMode, Feature, Features, Target};
+use lens_spirv::{ExecutionMode, Feature, Features, Scope, Target};
 use strum::VariantArray;
 use vulkano::Version;
 use vulkano::device::physical::{DriverId, PhysicalDevice, ShaderFloatControlsIndependence, SubgroupFeatures};
@@ -68,11 +68,15 @@ impl Support {
             rounds_correctly: is_lavapipe,
             speculates_uniform_loads: is_lavapipe,
             is_metal,
+            clock: clock(physical),
         };
         let always_on = DeviceFeatures {
             shader_buffer_float32_atomic_add: target.has_float_atomics,
             shader_shared_float32_atomic_add: target.has_shared_float_atomics,
             shader_subgroup_uniform_control_flow: target.reconverges_subgroups,
+            shader_subgroup_clock: target.clock == Some(Scope::Subgroup),
+            shader_device_clock: target.clock == Some(Scope::Device),
+            pipeline_executable_info: supported.pipeline_executable_info,
             ..REQUIRED
         };
         let (offered, lacks): (Features, Features) =
@@ -82,6 +86,8 @@ impl Support {
             extensions: DeviceExtensions {
                 ext_shader_atomic_float: target.has_float_atomics || target.has_shared_float_atomics,
                 khr_shader_subgroup_uniform_control_flow: target.reconverges_subgroups,
+                khr_shader_clock: target.clock.is_some(),
+                khr_pipeline_executable_properties: supported.pipeline_executable_info,
                 ..DeviceExtensions::empty()
             },
             lacks,
@@ -117,6 +123,14 @@ fn flag(feature: Feature) -> DeviceFeatures {
         Feature::SharedAtomics64 => &mut flags.shader_shared_int64_atomics,
     } = true;
     flags
+}
+
+/// A subgroup's clock is the finer one, but on AMD's GPUs it may wrap within a millisecond.
+fn clock(physical: &PhysicalDevice) -> Option<Scope> {
+    const AMD: u32 = 0x1002;
+    let features = physical.supported_features();
+    let subgroup = features.shader_subgroup_clock && physical.properties().vendor_id != AMD;
+    subgroup.then_some(Scope::Subgroup).or(features.shader_device_clock.then_some(Scope::Device))
 }
 
 /// Prefers a queue that does not draw, where a long kernel does not hold up the desktop.

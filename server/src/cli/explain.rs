@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
 use lens_ide::{AnnotatedLine, Database, Explanation, FailureReport};
 
 use super::study::Study;
@@ -20,6 +21,9 @@ const WIDTH: usize = 112;
 pub struct Explain {
     #[command(flatten)]
     study: Study,
+    /// Also list the code in `lib/`, with its own times
+    #[arg(long)]
+    libraries: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -28,7 +32,8 @@ pub struct Explain {
 impl Explain {
     pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let (entries, workbench, failures) = self.study.prepare(db)?;
-        let explanations = db.map_in_parallel(&entries, |db, entry| lens_ide::explain(db, &workbench, entry));
+        let explanations =
+            db.map_in_parallel(&entries, |db, entry| lens_ide::explain(db, &workbench, entry, self.libraries));
         super::print(|out| match self.json {
             true => writeln!(out, "{}", serde_json::to_string_pretty(&explanations)?),
             false => {
@@ -64,7 +69,8 @@ fn write_explanation(out: &mut impl Write, explanation: &Explanation) -> io::Res
 }
 
 fn write_line(out: &mut impl Write, line: &AnnotatedLine) -> io::Result<()> {
-    let time = line.time.as_ref().map(|time| format!("   {TIME}{time}{TIME:#}")).unwrap_or_default();
+    let figures = line.time.iter().chain(&line.measured).join(" · ");
+    let time = if figures.is_empty() { figures } else { format!("   {TIME}{figures}{TIME:#}") };
     writeln!(out, "{GUTTER}{:4} │{GUTTER:#} {}{time}", line.number, line.text)?;
     for note in &line.notes {
         let indent = (note.column - 1).min(MAX_INDENT);

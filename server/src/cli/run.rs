@@ -11,6 +11,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use lens_ide::{Code, Database, Entry, FailureReport, Fault, Locator, position_text};
 use lens_ir::Value;
+use lens_passes::Stage;
+use lens_runtime::Whereabouts;
 use lens_runtime::data::{Text, read_arguments, write_binary};
 
 use super::options::{RunOptions, TIMEOUT};
@@ -61,8 +63,19 @@ impl Run {
             }
             warn_of_unknown_params(code, &settings);
             let (arguments, limit) = (arguments(db, entry)?, Duration::from_secs(self.timeout));
-            let outcome = within(limit, db, entry, || engine.run(&executable, &arguments, &settings));
-            Ok((code, outcome.map_err(|error| Locator::new(code).blame(error))?))
+            let (whereabouts, program) = (Whereabouts::default(), executable.host_program());
+            let overdue = |db: &Database| {
+                let failure = FailureReport { trace: entry.trace(db), ..worker::overdue(limit) };
+                let holdup = program.and_then(|program| {
+                    let target = executable.target().map(|target| entry.on(target))?;
+                    let locator = Locator::new(entry, target.code(db, Stage::Expand).ok()?);
+                    locator.holdup(&whereabouts.stuck(program), program)
+                });
+                holdup.into_iter().fold(failure, FailureReport::held_up)
+            };
+            let outcome =
+                within(limit, db, overdue, || engine.run(&executable, &arguments, &settings, &whereabouts, None));
+            Ok((code, outcome.map_err(|error| Locator::new(entry, code).blame(error))?))
         })?;
         if let Some(path) = &self.times {
             write_file(path, &outcome.times.iter().map(|time| format!("{}\n", time.as_micros())).join(""))?;
@@ -80,16 +93,24 @@ impl Run {
 }
 
 /// Ends the process if the work takes too long, since nothing else stops a kernel.
-fn within<T>(limit: Duration, db: &Database, entry: &Entry, work: impl FnOnce() -> T) -> T {
-    let ((_working, ended), db, entry) = (mpsc::channel::<()>(), db.clone(), entry.clone());
-    std::thread::spawn(move || {
-        if ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
-            let failure = FailureReport { trace: entry.trace(&db), ..worker::overdue(limit) };
-            excerpt::print_failure(&db, &failure);
-            system::exit_at_once(failure.fault as i32);
-        }
-    });
-    work()
+fn within<T>(
+    limit: Duration,
+    db: &Database,
+    overdue: impl FnOnce(&Database) -> FailureReport + Send,
+    work: impl FnOnce() -> T,
+) -> T {
+    let ((working, ended), db) = (mpsc::channel::<()>(), db.clone());
+    std::thread::scope(|scope| {
+        let _working = working;
+        scope.spawn(move || {
+            if ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+                let failure = overdue(&db);
+                excerpt::print_failure(&db, &failure);
+                system::exit_at_once(failure.fault as i32);
+            }
+        });
+        work()
+    })
 }
 
 /// At a terminal, it says what it is waiting for, and an entry point without parameters does not wait.

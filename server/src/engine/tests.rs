@@ -37,6 +37,7 @@ impl Tuned {
         workbench.device = Some(engine.info.clone());
         workbench.bench_mut(&entry).setup.input = Some(Input::Arguments(arguments.to_owned()));
         let mut settings = Settings::profiling(DeviceKind::Vulkan.into());
+        settings.runtime.profile = true;
         settings.runtime.params = lens_ide::tuning_file(&db, entry.file);
         let arguments = lens_runtime::data::generate_arguments(arguments, entry.signature(&db).unwrap(), 1).unwrap();
         Tuned { db, entry, workbench, settings, arguments, _folder: folder }
@@ -48,7 +49,8 @@ impl Tuned {
 
     fn version_that_runs(&self, engine: &mut Engine) -> Result<String, RunError> {
         let (executable, _) = Executable::compile(&self.db, &self.entry, &engine.info, &self.settings).unwrap();
-        let profile = engine.run(&executable, &self.arguments, &self.settings)?.profile.unwrap();
+        let profile =
+            engine.run(&executable, &self.arguments, &self.settings, &Default::default(), None)?.profile.unwrap();
         Ok(profile.versions[0].version.to_string())
     }
 
@@ -121,5 +123,8 @@ fn the_cpu_runs_with_a_block_size_that_was_meant_for_a_gpu() {
     let Tuned { db, entry, settings, arguments, _folder, .. } =
         &Tuned::new(&engine, TABLES, "main.block_size#1=128", "5i64 5i64");
     let (executable, _) = Executable::compile(db, entry, &engine.info, settings).unwrap();
-    assert_eq!(engine.run(&executable, arguments, settings).unwrap().results[0].get(4).i64(), 81);
+    assert_eq!(
+        engine.run(&executable, arguments, settings, &Default::default(), None).unwrap().results[0].get(4).i64(),
+        81
+    );
 }

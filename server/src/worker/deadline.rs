@@ -38,7 +38,7 @@ impl Deadline {
 
     /// The time limit, if that is what the failure reports.
     pub(super) fn limit_behind(&self, failure: &FailureReport) -> Option<Duration> {
-        (failure.message == overdue(self.limit).message).then_some(self.limit)
+        failure.message.starts_with(&overdue(self.limit).message).then_some(self.limit)
     }
 
     pub(super) fn check(&self) -> Result<(), FailureReport> {

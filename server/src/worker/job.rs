@@ -89,7 +89,7 @@ impl Job {
         let oracle = oracle.filter(|oracle| !std::ptr::eq(oracle.compiled, code.compiled));
         let job = CompiledJob {
             executable,
-            locator: Locator::new(code),
+            locator: Locator::new(entry, code),
             oracle: oracle.map(|oracle| Cow::Borrowed(&oracle.compiled.program)),
             input: self.input.clone(),
             case,
@@ -101,7 +101,7 @@ impl Job {
 
     /// For a failure that no expression is known to have caused.
     pub(super) fn at_entry(&self, failure: FailureReport) -> FailureReport {
-        FailureReport { trace: self.trace.clone(), ..failure }
+        if failure.trace.is_empty() { FailureReport { trace: self.trace.clone(), ..failure } } else { failure }
     }
 
     pub fn failed(mut self, failure: FailureReport, deadline: &Deadline) -> Trial {

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::io::{self, Read, Write};
 
 use lens_ide::language::Evaluation;
-use lens_ide::{Case, DeviceInfo, FailureReport, Input, Locator, Trial};
+use lens_ide::{Case, DeviceInfo, FailureReport, Holdup, Input, Locator, Trial};
 use lens_ir::sharing;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,8 @@ pub(super) enum Request<'db> {
     Open(DeviceChoice),
     Run(Box<CompiledJob<'db>>),
     Evaluate(Evaluation),
+    /// Asks where the run in progress is, and does not wait for it to end.
+    Locate,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,6 +59,7 @@ pub(super) enum Reply {
     Progress(Progress),
     Done(Box<Trial>),
     Evaluated(Result<String, FailureReport>),
+    Located(Option<Holdup>),
 }
 
 struct PolledBuffer<'a> {

@@ -34,6 +34,8 @@ use crate::system;
 pub const FLAG: &str = "--worker";
 /// How long a driver may take to open a device and pass the probe.
 const OPENING_LIMIT: Duration = Duration::from_secs(60);
+/// How long a worker may take to say where its run is.
+const LOCATING_LIMIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Worker(Option<Process>);
@@ -86,7 +88,7 @@ impl Worker {
                     report(Progress::Measured { trial: Box::new(trial.clone()), next });
                 }
                 Reply::Progress(progress) => report(progress),
-                Reply::Opened(_) | Reply::Evaluated(_) => {}
+                Reply::Opened(_) | Reply::Evaluated(_) | Reply::Located(_) => {}
             }
             None
         });
@@ -133,7 +135,9 @@ impl Worker {
                     return Ok(answer);
                 }
                 Err(RecvTimeoutError::Disconnected) => return Err(process.crash()),
-                Ok(None) | Err(RecvTimeoutError::Timeout) => deadline.check()?,
+                Ok(None) | Err(RecvTimeoutError::Timeout) => {
+                    deadline.check().map_err(|failure| process.locate(failure, deadline))?;
+                }
             }
         }
     }
@@ -155,6 +159,20 @@ impl Process {
             messages::read_all(BufReader::new(output)).try_for_each(|reply| sender.send(reply).ok())
         });
         Ok(Process { child, requests, replies })
+    }
+
+    /// Adds where the run is to a failure at the time limit.
+    fn locate(&mut self, failure: FailureReport, deadline: &Deadline) -> FailureReport {
+        let is_asked = deadline.limit_behind(&failure).is_some()
+            && encode(&Request::Locate).is_ok_and(|request| request.write(&mut self.requests).is_ok());
+        if !is_asked {
+            return failure;
+        }
+        let mut replies = std::iter::from_fn(|| self.replies.recv_timeout(LOCATING_LIMIT).ok());
+        match replies.find_map(|reply| if let Reply::Located(holdup) = reply { Some(holdup) } else { None }) {
+            Some(Some(holdup)) => failure.held_up(holdup),
+            _ => failure,
+        }
     }
 
     fn crash(mut self) -> FailureReport {

@@ -1,11 +1,15 @@
 //! The worker's own side: runs each job, and checks its results.
 
 use std::io::stdin;
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, Weak, mpsc};
 
-use lens_ide::{Data, Expectation, FailureReport, Fault, Measurement, STACK_BYTES, Trial, Verdict, contain_panic};
-use lens_ir::{Program, Signature, Value};
-use lens_runtime::ErrorKind;
+use indexmap::IndexSet;
+use lens_ide::{
+    Data, Expectation, FailureReport, Fault, Frame, Holdup, Measurer, STACK_BYTES, Trial, Verdict, contain_panic,
+};
+use lens_ir::{Origin, Program, Signature, Value};
+use lens_runtime::profile::{Observer, Stage};
+use lens_runtime::{ErrorKind, Outcome, Whereabouts};
 
 use super::messages::{self, CompiledJob, Progress, Reply, Request};
 use crate::disk::{self, FileSystem};
@@ -22,19 +26,49 @@ pub(super) struct Warm {
 /// A cache of one entry.
 struct Latest<K, V>(Option<(K, V)>);
 
+/// A run, as the thread that reads the requests can see it.
+struct Running {
+    job: CompiledJob<'static>,
+    whereabouts: Whereabouts,
+}
+
+/// Reports each stage of a profile.
+struct Reporter<'a> {
+    job: &'a CompiledJob<'a>,
+    measurer: Measurer<'a>,
+    /// The results that the test case gives.
+    expected: Option<Vec<Value>>,
+    /// The results are the same at each stage.
+    verdict: Option<Verdict>,
+    places: IndexSet<Vec<&'a Frame>>,
+    reply: &'a dyn Fn(Reply),
+}
+
 pub fn serve() {
     let served = system::diverting_stdout(|output| {
-        answer(&mut |reply| _ = messages::encode(&reply, &|| {}).and_then(|reply| reply.write(output)));
+        let output = Mutex::new(output);
+        answer(Arc::new(move |reply| {
+            let mut output = output.lock().expect("writing does not panic");
+            _ = messages::encode(&reply, &|| {}).and_then(|reply| reply.write(&mut *output));
+        }));
         Ok(())
     });
     served.expect("the parent gives it an output");
 }
 
-fn answer(reply: &mut dyn FnMut(Reply)) {
-    let (sender, requests) = mpsc::channel();
+fn answer(reply: Arc<dyn Fn(Reply) + Send + Sync>) {
+    let ((sender, requests), latest) = (mpsc::channel(), Arc::new(Mutex::new(Weak::<Running>::new())));
+    let (interject, watched) = (reply.clone(), latest.clone());
     // Decoding recurses as deeply as the program nests.
     let reader = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        _ = messages::read_all(stdin().lock()).try_for_each(|request| sender.send(request));
+        for request in messages::read_all(stdin().lock()) {
+            if let Request::Locate = request {
+                let running = watched.lock().expect("nothing panics under the lock").upgrade();
+                interject(Reply::Located(running.and_then(|running| running.holdup())));
+            } else {
+                _ = sender.send(request);
+            }
+        }
         // The parent is gone, and the other thread may be in a run that never ends.
         system::exit_at_once(0);
     });
@@ -46,9 +80,12 @@ fn answer(reply: &mut dyn FnMut(Reply)) {
                 warm.engine.get(device.clone(), || Engine::open(&device)).map(|engine| engine.info.clone()),
             ),
             Request::Evaluate(evaluation) => Reply::Evaluated(contain_panic(|| evaluation.run(&mut disk::database()))),
+            Request::Locate => unreachable!("the other thread answers it"),
             Request::Run(job) => {
-                let trial = contain_panic(|| warm.run(&job, reply));
-                let trial = trial.unwrap_or_else(|failure| Trial::new(job.input.clone(), Err(failure)));
+                let running = Arc::new(Running { job: *job, whereabouts: Whereabouts::default() });
+                *latest.lock().expect("nothing panics under the lock") = Arc::downgrade(&running);
+                let trial = contain_panic(|| warm.run(&running.job, &running.whereabouts, &*reply));
+                let trial = trial.unwrap_or_else(|failure| Trial::new(running.job.input.clone(), Err(failure)));
                 // Whatever went wrong outside the program may have left the device unusable.
                 if trial.outcome.as_ref().is_err_and(|failure| failure.fault != Fault::Program) {
                     warm.engine = Latest::default();
@@ -60,45 +97,93 @@ fn answer(reply: &mut dyn FnMut(Reply)) {
     }
 }
 
+impl Running {
+    fn holdup(&self) -> Option<Holdup> {
+        let program = self.job.executable.host_program()?;
+        self.job.locator.holdup(&self.whereabouts.stuck(program), program)
+    }
+}
+
 impl Warm {
     /// Fails if it does not get as far as running.
-    pub(super) fn run(&mut self, job: &CompiledJob, reply: &mut dyn FnMut(Reply)) -> Result<Trial, FailureReport> {
+    pub(super) fn run(
+        &mut self,
+        job: &CompiledJob,
+        whereabouts: &Whereabouts,
+        reply: &dyn Fn(Reply),
+    ) -> Result<Trial, FailureReport> {
         let CompiledJob { executable, locator, case, settings, .. } = job;
         let engine = self.engine.get(settings.device.clone(), || Engine::open(&settings.device))?;
         let (engine, signature) = (engine.for_executable(executable)?, executable.signature());
         let key = (case.arguments.clone(), signature.clone());
-        let arguments = self.arguments.get(key, || case.arguments.arguments(&FileSystem, signature))?;
+        let arguments = &*self.arguments.get(key, || case.arguments.arguments(&FileSystem, signature))?;
+        let expected = match &case.expectation {
+            Expectation::Results(expected) => Some(expected.results(&FileSystem, signature)?),
+            _ => None,
+        };
+        let (device, program) = (&engine.info.clone(), executable.host_program());
+        let measurer = Measurer { device, locator, program, arguments, options: &settings.runtime };
+        let mut reporter = Reporter { job, measurer, expected, verdict: None, places: IndexSet::new(), reply };
 
         reply(Reply::Progress(Progress::Running));
-        let (results, outcome) = match engine.run(executable, arguments, settings).map_err(|it| locator.blame(it)) {
-            Ok(outcome) => {
-                let program = executable.host_program();
-                let measurement = Measurement::new(&engine.info, locator, program, arguments, &outcome);
-                (Ok(outcome.results), Ok(measurement))
-            }
-            Err(failure) => (Err(failure.fault), Err(failure)),
+        let observer = settings.profile_until.map(|_| &mut reporter as &mut dyn Observer);
+        let outcome = match engine.run(executable, arguments, settings, whereabouts, observer) {
+            Ok(outcome) => outcome,
+            Err(error) => return Ok(failed(job, locator.blame(error))),
         };
-        let verdict = match (&case.expectation, &results) {
-            (Expectation::Error(_), Err(Fault::Program)) => Verdict::AsExpected,
-            (Expectation::Error(_), Ok(_)) => Verdict::Unexpected("the test case expects an error".to_owned()),
-            (Expectation::Results(expected), Ok(results)) => {
-                compare(results, &expected.results(&FileSystem, signature)?)
-            }
-            (Expectation::Interpreted, Ok(_)) if job.oracle.is_some() || executable.target().is_some() => {
-                Verdict::Unverified
-            }
-            _ => Verdict::Unchecked,
-        };
-        let mut trial = Trial { verdict, ..Trial::new(job.input.clone(), outcome) };
-        if let (Some(oracle), Ok(results)) = (&job.oracle, &results) {
-            let next = "checking against the interpreter".to_owned();
-            reply(Reply::Progress(Progress::Measured { trial: Box::new(trial.clone()), next }));
-            match consult(oracle, arguments, job, results) {
+        let mut trial = reporter.trial(&outcome);
+        if settings.profile_until == Some(Stage::Counting) {
+            let ceilings = engine.ceilings(|| reporter.report(trial.clone(), "measuring the device's limits"));
+            trial.outcome.iter_mut().for_each(|measured| measured.ceilings = ceilings);
+        }
+        if let Some(oracle) = &job.oracle {
+            reporter.report(trial.clone(), "checking against the interpreter");
+            match consult(oracle, arguments, job, &outcome.results) {
                 Ok(verdict) => trial.verdict = verdict,
                 Err(failure) => trial.cut_short = Some(failure),
             }
         }
         Ok(trial)
+    }
+}
+
+fn failed(job: &CompiledJob, failure: FailureReport) -> Trial {
+    let is_expected = matches!(job.case.expectation, Expectation::Error(_)) && failure.fault == Fault::Program;
+    let verdict = if is_expected { Verdict::AsExpected } else { Verdict::Unchecked };
+    Trial { verdict, ..Trial::new(job.input.clone(), Err(failure)) }
+}
+
+impl Reporter<'_> {
+    fn trial(&mut self, outcome: &Outcome) -> Trial {
+        let job = self.job;
+        let verdict = self.verdict.get_or_insert_with(|| match (&job.case.expectation, &self.expected) {
+            (_, Some(expected)) => compare(&outcome.results, expected),
+            (Expectation::Error(_), _) => Verdict::Unexpected("the test case expects an error".to_owned()),
+            (Expectation::Interpreted, _) if job.oracle.is_some() || job.executable.target().is_some() => {
+                Verdict::Unverified
+            }
+            _ => Verdict::Unchecked,
+        });
+        Trial { verdict: verdict.clone(), ..Trial::new(job.input.clone(), Ok(self.measurer.measure(outcome))) }
+    }
+
+    fn report(&self, trial: Trial, next: &str) {
+        (self.reply)(Reply::Progress(Progress::Measured { trial: Box::new(trial), next: next.to_owned() }));
+    }
+}
+
+impl Observer for Reporter<'_> {
+    fn place(&mut self, path: &[Origin]) -> u32 {
+        self.places.insert_full(self.job.locator.frames(path).collect()).0 as u32
+    }
+
+    fn goes_on(&mut self, outcome: &Outcome, next: Stage) -> bool {
+        let goes_on = Some(next) <= self.job.settings.profile_until;
+        if goes_on {
+            let trial = self.trial(outcome);
+            self.report(trial, "profiling");
+        }
+        goes_on
     }
 }
 

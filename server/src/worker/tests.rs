@@ -43,7 +43,7 @@ fn a_worker_runs_compiled_code_and_never_sees_the_source() {
             let sent = job.compile(&db, &device, &Deadline::after(Duration::MAX)).unwrap().0;
             assert!(!String::from_utf8_lossy(&sent).contains("only in the source"));
             let Some(Request::Run(received)) = messages::read_all(&sent[..]).next() else { panic!("no job") };
-            Warm::default().run(&received, &mut drop).unwrap()
+            Warm::default().run(&received, &Default::default(), &drop).unwrap()
         };
         let passed = run(0);
         assert_eq!(passed.verdict, Verdict::AsExpected);

@@ -2,6 +2,7 @@
 //!
 //! Whatever comes from the source has a *link*: a position in [`Exploration::links`], which says where.
 
+mod flame;
 mod layouts;
 mod run;
 mod versions;
@@ -42,6 +43,7 @@ pub struct Exploration {
     pub layouts: Vec<layouts::Layout>,
     pub memory: run::Memory,
     pub timeline: Option<run::Timeline>,
+    pub flame: Option<flame::Flame>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -124,6 +126,7 @@ pub fn explore(
         page.layouts = expanded.layouts();
         page.memory = run.as_ref().and_then(run::Run::memory).unwrap_or_else(|| expanded.predicted_memory());
     }
+    page.flame = last.and_then(|last| flame::Flame::new(db, &last, &linker));
     page.timeline = run.as_ref().and_then(run::Run::timeline);
 
     let linked = linker.0.borrow().iter().map(|span| span.file).collect_vec();
@@ -136,7 +139,10 @@ pub fn explore(
     let source = |file: File| SourceFile {
         path: file.path(db).to_owned(),
         text: without_mark(source_text(db, file)).to_owned(),
-        times: profile::line_labels(db, last, file),
+        times: profile::line_figures(db, last, file)
+            .into_iter()
+            .map(|(line, figures)| (line, figures.hint()))
+            .collect(),
     };
     Exploration { files: files.into_iter().map(source).collect(), ..page }
 }

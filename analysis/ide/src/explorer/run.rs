@@ -47,7 +47,7 @@ pub struct Timeline {
 pub struct Track {
     pub name: String,
     pub link: Link,
-    pub figures: [String; 3],
+    pub figures: Vec<String>,
     pub events: Vec<[f64; 2]>,
 }
 
@@ -90,12 +90,16 @@ impl<'a> Run<'a> {
             Some(Track {
                 name: work.activity.name.to_string(),
                 link: self.linker.link(self.code.and_then(|code| code.span(work.activity.origin))),
-                figures: work.figures(),
+                figures: work
+                    .figures()
+                    .into_iter()
+                    .chain([work.nearest_limit(self.measured).unwrap_or_default()])
+                    .collect(),
                 events: std::mem::take(&mut events[position]),
             })
         });
         let stale = self.staleness.map(|staleness| format!(", {}", staleness.mark())).unwrap_or_default();
-        let summary = format!("{} on {}{stale}", format::duration(self.measured.time), self.measured.device);
+        let summary = format!("{} on {}{stale}", self.measured.times.text(), self.measured.device);
         Some(Timeline { summary, tracks: tracks.collect::<Option<_>>()? })
     }
 

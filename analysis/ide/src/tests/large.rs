@@ -25,7 +25,7 @@ fn polls(source: &str) -> [usize; 4] {
         &|| drop(findings(db, workbench, *root)),
         &|| drop(compiler_hints(db, workbench, *root)),
         &|| drop(explore(db, workbench, &entry, &[], None)),
-        &|| drop(Locator::new(entry.code(db, Stage::Expand).unwrap())),
+        &|| drop(Locator::new(&entry, entry.code(db, Stage::Expand).unwrap())),
     ];
     analyses.map(|analysis| {
         analysis();

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use expect_test::expect;
+use lens_ir::{PrimOp, Scalar};
+use lens_kernels::code::{Op, walk};
 use lens_passes::Stage;
-use lens_runtime::profile::{Activity, Work};
+use lens_runtime::profile::{Activity, Cause, Cost, Work};
 use lens_runtime::{Outcome, Profile};
 
 use super::Fixture;
-use crate::{Comparison, Conditions, Input, Measurement, Target, Trial, Verdict};
+use crate::{Comparison, Conditions, DeviceInfo, Input, Locator, Measurer, Target, Trial, Verdict};
 
 const SEARCH: &str = "\
 -- ==
@@ -26,13 +28,34 @@ impl Fixture {
         let program = &entry.kernels(&self.db, &Default::default()).unwrap().program;
         let (id, kernel) = program.kernels.iter().next().unwrap();
         let (name, origin) = (kernel.name.clone(), kernel.origin);
-        let activity = Activity { work: Work::Kernel(id), name, origin, launches: 2, time, bytes: 1 << 20 };
-        let profile = Profile { wall: time, activities: vec![activity], peak_bytes: 2048, ..Profile::default() };
-        let outcome =
-            Outcome { results: vec![lens_ir::Scalar::from(7).into()], times: Vec::new(), profile: Some(profile) };
-        let code = entry.code(&self.db, Stage::Expand).unwrap();
-        let device = crate::DeviceInfo { name: "a device".into(), ..Default::default() };
-        let outcome = Ok(Measurement::new(&device, &crate::Locator::new(code), Some(program), &[], &outcome));
+        let (bytes, float_operations, busiest_percent, registers) = Default::default();
+        let activity = Activity {
+            work: Work::Kernel(id),
+            name,
+            origin,
+            launches: 2,
+            time,
+            bytes,
+            float_operations,
+            busiest_percent,
+            registers,
+        };
+        let mut cosine = Vec::new();
+        walk(&kernel.code.function.body, &mut |inst| {
+            cosine.extend_from_slice(if matches!(inst.op, Op::Prim(PrimOp::Math(_), _)) {
+                kernel.notes.chain(inst.id)
+            } else {
+                &[]
+            });
+        });
+        let costs = vec![Cost { path: cosine, cause: Cause::Device(0), time, is_estimate: false }];
+        let profile = Profile { wall: time, activities: vec![activity], costs, peak_bytes: 2048, ..Profile::default() };
+        let outcome = Outcome { results: vec![Scalar::from(7).into()], times: vec![time; 5], profile: Some(profile) };
+        let locator = &Locator::new(&entry, entry.code(&self.db, Stage::Expand).unwrap());
+        let device = &DeviceInfo { name: "a device".into(), ..Default::default() };
+        let measurer =
+            Measurer { device, locator, program: Some(program), arguments: &[], options: &Default::default() };
+        let outcome = Ok(measurer.measure(&outcome));
         let mut conditions = Conditions::new(&self.db, &entry, &Input::Case(0), String::new());
         conditions.target = Some(Target::Gpu);
         let texts = self.db.texts(self.root);
@@ -61,7 +84,7 @@ fn time_goes_to_the_line_that_does_the_work() {
         5: Explain: GPU
         5: Show IR
         5: ✓ 7i64 · 10.0 ms on GPU · 1 kernel · peak 2.0 KiB
-        4: main.map#1 on GPU: 10.0 ms · 2 launches · 100.0 MiB/s
+        4: main.map#1 on GPU: 10 ms · 2 launches
     "#]]
     .assert_eq(&fixture.lenses());
     assert!(fixture.hottest_hint().starts_with("4: ▆▆▆▆▆▆▆▆ "), "{}", fixture.hints());
@@ -82,11 +105,24 @@ fn figures_follow_their_lines_through_an_edit_and_are_marked_stale() {
 }
 
 #[test]
+fn the_same_code_has_not_changed_whatever_the_clock_says() {
+    let mut fixture = Fixture::new(SEARCH);
+    fixture.record(10);
+    fixture.edit("def settle", "-- A comment.\ndef settle");
+    fixture.record(5);
+    assert!(!(fixture.hints() + &fixture.lenses()).contains("%)"), "{}", fixture.hints());
+}
+
+#[test]
 fn a_variant_wins_only_if_it_is_right_and_clearly_faster() {
-    let fixture = Fixture::new(SEARCH);
+    let mut fixture = Fixture::new(SEARCH);
+    let (written, same_code) = (fixture.trial(100), fixture.trial(40));
+    assert_eq!(Comparison { written: written.clone(), variants: vec![(String::new(), same_code)] }.winner(), None);
+
+    fixture.edit("1000", "500");
     let wrong = Trial { verdict: Verdict::Unexpected("element 0 differs".into()), ..fixture.trial(1) };
     let variants = vec![("#[a]".to_owned(), wrong), ("#[b]".to_owned(), fixture.trial(98))];
-    let mut comparison = Comparison { written: fixture.trial(100), variants };
+    let mut comparison = Comparison { written, variants };
     assert_eq!(comparison.winner(), None);
 
     comparison.variants.push(("#[c]".to_owned(), fixture.trial(40)));

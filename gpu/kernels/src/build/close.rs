@@ -15,7 +15,7 @@ pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Functio
     remove_dead_code(&mut body);
 
     let (mut regs, mut arrays) = (PrimaryMap::new(), PrimaryMap::new());
-    let (mut reg_notes, mut inst_chains) = (PrimaryMap::new(), PrimaryMap::new());
+    let (mut reg_notes, mut inst_notes) = (PrimaryMap::new(), PrimaryMap::new());
     let (mut new_regs, mut new_arrays, mut free) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
     let mut renumber = |old: Reg, is_bound_here: bool| -> Reg {
         *new_regs.entry(old).or_insert_with(|| {
@@ -28,7 +28,7 @@ pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Functio
     };
     let mut params: Vec<Reg> = params.into_iter().map(|param| renumber(param, true)).collect();
     walk_mut(&mut body, &mut |inst| {
-        inst.id = inst_chains.push(state.inst_chains[inst.id]);
+        inst.id = inst_notes.push(state.inst_notes[inst.id]);
         inst.op.visit_regs(&mut |reg| *reg = renumber(*reg, false));
         inst.results.iter_mut().for_each(|reg| *reg = renumber(*reg, true));
         if let Some(Base::Array(array)) = inst.op.place_mut().map(|place| &mut place.base) {
@@ -38,12 +38,13 @@ pub(super) fn close(mut body: Body, params: Vec<Reg>, state: &State) -> (Functio
     params.extend(free.iter().map(|old| new_regs[old]));
 
     let (mut chains, mut new_chains) = (PrimaryMap::new(), FxHashMap::<ChainId, ChainId>::default());
-    for chain in inst_chains.values_mut().chain(reg_notes.values_mut().map(|note| &mut note.chain)) {
+    let inst_chains = inst_notes.values_mut().map(|note| &mut note.chain);
+    for chain in inst_chains.chain(reg_notes.values_mut().map(|note| &mut note.chain)) {
         *chain = *new_chains.entry(*chain).or_insert_with(|| chains.push(state.chains[chain.index()].clone()));
     }
     regs.shrink_to_fit();
     reg_notes.shrink_to_fit();
-    let notes = Notes { regs: Arc::new(reg_notes), insts: Arc::new(inst_chains), chains, callees: PrimaryMap::new() };
+    let notes = Notes { regs: Arc::new(reg_notes), insts: Arc::new(inst_notes), chains, callees: PrimaryMap::new() };
     (Function { params, regs, arrays, body, ..Function::default() }, notes, free)
 }
 

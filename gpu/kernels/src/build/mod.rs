@@ -5,6 +5,7 @@
 //! launches it, and simply uses that function's values: closing it turns them into parameters.
 
 mod close;
+mod replay;
 mod splice;
 mod value;
 
@@ -19,11 +20,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 pub(crate) use close::remove_dead_code;
+pub(crate) use replay::Replay;
 pub use value::{Array, Cell, Like, Loc, Val};
 
 use crate::code::*;
 use crate::host::{HostOp, Limit};
-use crate::notes::{CalleeNotes, Chain, ChainId, Notes, RegNote};
+use crate::notes::{CalleeNotes, Chain, ChainId, InstNote, Notes, RegNote, Role};
 
 #[derive(Default)]
 pub struct Builder(RefCell<State>);
@@ -32,7 +34,7 @@ pub struct Builder(RefCell<State>);
 struct State {
     regs: PrimaryMap<Reg, RegData>,
     reg_notes: PrimaryMap<Reg, RegNote>,
-    inst_chains: PrimaryMap<InstId, ChainId>,
+    inst_notes: PrimaryMap<InstId, InstNote>,
     chains: IndexSet<Chain, FxBuildHasher>,
     /// Those of the open kernel.
     callees: PrimaryMap<CalleeId, (Function, CalleeNotes)>,
@@ -50,6 +52,8 @@ struct State {
     callers: Vec<Origin>,
     /// Of those two, if it has been needed since they changed.
     chain: Option<ChainId>,
+    /// Of the next branch or loop.
+    role: Role,
 }
 
 impl State {
@@ -67,7 +71,7 @@ impl State {
 
     fn inst(&mut self, results: SmallVec<[Reg; 1]>, op: Op) -> Inst {
         let chain = self.chain();
-        Inst { id: self.inst_chains.push(chain), results, op }
+        Inst { id: self.inst_notes.push(InstNote { chain, role: Role::Other }), results, op }
     }
 
     fn hand_over_callees(&mut self, function: &mut Function, notes: &mut Notes) {
@@ -172,10 +176,14 @@ impl Builder {
     }
 
     pub fn either<'b>(&'b self, condition: Val<'b>, then: impl FnOnce(), otherwise: impl FnOnce()) {
+        let role = self.take_role();
         match condition.as_const() {
             Some(known) if known.is_true() => then(),
             Some(_) => otherwise(),
-            None => self.effect(Op::If(condition.operand, self.nested(then), self.nested(otherwise))),
+            None => {
+                let branch = Op::If(condition.operand, self.nested(then), self.nested(otherwise));
+                self.push_as(role, SmallVec::new(), branch);
+            }
         }
     }
 
@@ -194,7 +202,7 @@ impl Builder {
 
     /// Runs the body until it leaves.
     pub fn repeat(&self, body: impl FnOnce()) {
-        self.effect(Op::Loop(self.nested(body)));
+        self.push_as(self.take_role(), SmallVec::new(), Op::Loop(self.nested(body)));
     }
 
     /// Leaves the innermost loop.
@@ -227,10 +235,10 @@ impl Builder {
 
     fn counted<'b>(&'b self, bounds: [Val<'b>; 3], unroll: bool, independent: bool, body: impl FnOnce(Val<'b>)) {
         debug_assert!(bounds.iter().all(|bound| bound.ty == bounds[0].ty), "a loop's bounds have one type");
-        let index = self.reg(bounds[0].ty, false);
+        let (role, index) = (self.take_role(), self.reg(bounds[0].ty, false));
         let body = self.nested(|| body(self.val(index)));
         let [from, to, step] = bounds.map(|bound| bound.operand);
-        self.push([index].into(), Op::For(Box::new(For { from, to, step, unroll, independent, body })));
+        self.push_as(role, [index].into(), Op::For(Box::new(For { from, to, step, unroll, independent, body })));
     }
 
     pub fn ret<'b>(&'b self, results: &[Val<'b>]) {
@@ -331,6 +339,16 @@ impl Builder {
         self.compute(Type::Block, Op::Device(part))
     }
 
+    /// See [`DeviceOp::Clock`].
+    pub fn clock(&self) -> Val<'_> {
+        self.compute(Prim::U64, Op::Device(DeviceOp::Clock))
+    }
+
+    /// See [`DeviceOp::Elect`].
+    pub fn elect(&self) -> Val<'_> {
+        self.compute(Prim::Bool, Op::Device(DeviceOp::Elect))
+    }
+
     pub fn barrier(&self, fence: Fence) {
         self.effect(Op::Device(DeviceOp::Barrier(fence)));
     }
@@ -366,6 +384,15 @@ impl Builder {
         deep(build);
         self.0.borrow_mut().callers_mut().pop();
         self.set_origin(call);
+    }
+
+    /// Says what the next branch or loop is there for.
+    pub(crate) fn set_role(&self, role: Role) {
+        self.0.borrow_mut().role = role;
+    }
+
+    fn take_role(&self) -> Role {
+        take(&mut self.0.borrow_mut().role)
     }
 
     pub fn origin(&self) -> Origin {
@@ -445,9 +472,14 @@ impl Builder {
     }
 
     fn push(&self, results: SmallVec<[Reg; 1]>, op: Op) {
+        self.push_as(Role::Other, results, op);
+    }
+
+    fn push_as(&self, role: Role, results: SmallVec<[Reg; 1]>, op: Op) {
         let state = &mut *self.0.borrow_mut();
         if !matches!(state.scope.body.last(), Some(Inst { op: Op::Break | Op::Return(_), .. })) {
             let inst = state.inst(results, op);
+            state.inst_notes[inst.id].role = role;
             state.scope.body.push(inst);
         }
     }

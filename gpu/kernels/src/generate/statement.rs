@@ -10,7 +10,7 @@ use super::blocks_in_place;
 use super::context::{Binding, Cx, Runner};
 use crate::code::Type;
 use crate::host::{self, HostOp};
-use crate::{Cell, Val};
+use crate::{Cell, Role, Val};
 
 /// A cell for each of a branch's or a loop's values that exists at run time.
 struct Cells<'b>(Vec<Option<Cell<'b>>>);
@@ -46,6 +46,7 @@ impl<'b> Cx<'b> {
             Op::Use(same) | Op::Opaque(same) if self.register_type(*same).is_some() => give(self.value(*same)),
             Op::Prim(op, args) => give(self.prim(*op, &self.values(args))),
             Op::Assert(holds, message) => {
+                b.set_role(Role::Check);
                 b.when(!self.value(*holds), || self.fail(message));
                 give(b.constant(true));
             }
@@ -140,8 +141,16 @@ impl<'b> Cx<'b> {
             }
         };
         let cells = Cells::new(self, results);
+        self.b.set_role(self.role_of(&branch.selector));
         self.first_arm_that_holds(&conditions, &branch.arms, &cells);
         cells.give(self, results);
+    }
+
+    /// A pass that adds a branch computes its condition under the same origin. The program's is an expression of its own.
+    fn role_of(&self, selector: &Selector) -> Role {
+        let Selector::If(Atom::Var(condition)) = *selector else { return Role::Other };
+        let is_added = self.f.def(condition).is_some_and(|stm| stm.origin == self.b.origin());
+        if is_added { Role::Other } else { Role::Statement }
     }
 
     fn first_arm_that_holds(&self, conditions: &[Val<'b>], arms: &'b [Body], results: &Cells<'b>) {
@@ -177,6 +186,7 @@ impl<'b> Cx<'b> {
             self.iteration(|| inside.body(&repeat.body));
             state.set(self, &repeat.body.results);
         };
+        b.set_role(Role::Statement);
         self.failing_loop(|| match repeat.form {
             LoopForm::For { index, count } => b.span(self.value(count).lit(0), self.value(count), independent, |i| {
                 self.bind(index, i);

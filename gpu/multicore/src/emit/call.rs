@@ -18,17 +18,19 @@ pub struct Import {
     results: StackSlot,
 }
 
-/// The address of its results, then its own parameters.
+/// The address of its results, its own parameters, and the address of the trail.
 pub fn params(callee: &Function) -> Vec<AbiParam> {
     let own = callee.params.iter().map(|&param| type_of(callee.regs[param].ty));
-    std::iter::once(I64).chain(own).map(AbiParam::new).collect()
+    std::iter::once(I64).chain(own).chain([I64]).map(AbiParam::new).collect()
 }
 
 impl Emitter<'_, '_> {
     pub(super) fn call_callee(&mut self, callee: CalleeId, args: &[Operand], results: &[Reg]) {
         let import = self.imports[callee].unwrap_or_else(|| self.import(callee));
         let words = self.b.ins().stack_addr(I64, import.results, 0);
-        let args: Vec<_> = std::iter::once(words).chain(args.iter().map(|&arg| self.value(arg))).collect();
+        let mut args: Vec<_> = std::iter::once(words).chain(args.iter().map(|&arg| self.value(arg))).collect();
+        args.push(self.location.trail);
+        self.leave_trail();
         self.b.ins().call(import.function, &args);
         for (&result, offset) in results.iter().zip((0..).step_by(8)) {
             let value = self.b.ins().load(type_of(self.function.regs[result].ty), flags(), words, offset);

@@ -84,9 +84,11 @@ impl Emitter<'_, '_> {
                 self.inst(inst);
                 continue;
             };
-            let (address, value) = (self.address(place), self.value(value));
-            let address = self.b.ins().select(condition, address, scrap);
-            self.b.ins().store(flags(), value, address, 0);
+            self.at(inst, |e| {
+                let (address, value) = (e.address(place), e.value(value));
+                let address = e.b.ins().select(condition, address, scrap);
+                e.b.ins().store(flags(), value, address, 0);
+            });
         }
     }
 

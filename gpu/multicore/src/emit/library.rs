@@ -49,6 +49,7 @@ impl Emitter<'_, '_> {
         signature.params.extend(args.iter().map(|&arg| AbiParam::new(self.b.func.dfg.value_type(arg))));
         signature.returns.push(AbiParam::new(result));
         let (signature, address) = (self.b.import_signature(signature), self.address_of(function));
+        self.leave_trail();
         let call = self.b.ins().call_indirect(signature, address, args);
         self.b.inst_results(call)[0]
     }

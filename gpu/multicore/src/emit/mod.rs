@@ -5,6 +5,7 @@ mod call;
 mod control;
 mod join;
 mod library;
+mod location;
 mod prim;
 
 use std::cell::RefCell;
@@ -20,6 +21,7 @@ use lens_kernels::code::{self, ArrayId, Atomic, CalleeId, DeviceOp, Id, Inst, Ke
 use rustc_hash::FxHashMap;
 
 use self::control::{is_tight, only_stores};
+use self::location::Location;
 use crate::vector::{self, Formulas, Mentions, StripPlan};
 
 /// Data that compiled code points to, and that must live as long as it does.
@@ -50,6 +52,7 @@ pub struct Emitter<'a, 'f> {
     cells: SecondaryMap<Reg, Option<Variable>>,
     arrays: PrimaryMap<ArrayId, Value>,
     frame: Frame,
+    location: Location,
     imports: SecondaryMap<CalleeId, Option<call::Import>>,
     attachments: Attachments,
 }
@@ -75,6 +78,8 @@ pub struct Unit<'a> {
     pub constants: &'a [i32],
     /// What the module knows the first callee by. The others follow in order.
     pub first_callee: u32,
+    /// See [`trail_slots`](crate::sample::trail_slots).
+    pub trail_slots: &'a SecondaryMap<CalleeId, usize>,
 }
 
 /// What a function gets besides its own parameters.
@@ -96,12 +101,14 @@ pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -
     let function = callee.map_or(&unit.kernel.function, |callee| &unit.kernel.function.callees[callee]);
     b.func.signature.params = match callee {
         Some(_) => call::params(function),
-        None => [I64, I32, I32, I32].map(AbiParam::new).into(),
+        None => [I64, I32, I32, I32, I64].map(AbiParam::new).into(),
     };
     let entry = b.create_block();
     b.append_block_params_for_function_params(entry);
     b.switch_to_block(entry);
-    let received = b.block_params(entry).to_vec();
+    let mut received = b.block_params(entry).to_vec();
+    let trail = received.pop().expect("the last parameter is the trail");
+    let location = Location::new(trail, callee.map_or(0, |callee| unit.trail_slots[callee]));
     let (frame, args) = if callee.is_some() {
         (Frame::Callee { results: received[0] }, received[1..].to_vec())
     } else {
@@ -128,6 +135,7 @@ pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -
         cells,
         arrays,
         frame,
+        location,
         imports,
         attachments,
     };
@@ -136,6 +144,7 @@ pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -
     e.body(&function.body);
     e.b.ins().return_(&[]);
     e.b.seal_all_blocks();
+    location::charge_loads_for_their_users(e.b.func);
     e.attachments
 }
 
@@ -172,6 +181,10 @@ impl Emitter<'_, '_> {
     }
 
     pub fn inst(&mut self, inst: &Inst) {
+        self.at(inst, |e| e.emit(inst));
+    }
+
+    fn emit(&mut self, inst: &Inst) {
         let value = match &inst.op {
             Op::Prim(op, args) => {
                 let values: Vec<Value> = args.iter().map(|&arg| self.value(arg)).collect();
@@ -237,6 +250,7 @@ impl Emitter<'_, '_> {
                 self.offset(start, earlier, copies.into())
             }
             DeviceOp::Barrier(_) => return None,
+            DeviceOp::Elect | DeviceOp::Clock => unreachable!("the CPU is sampled, and needs no clock in its code"),
             DeviceOp::Atomic { op, place, args, .. } => return self.atomic(*op, *place, args),
         })
     }

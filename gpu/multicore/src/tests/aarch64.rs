@@ -13,6 +13,7 @@ use lens_passes::{Stage, Target};
 use lens_semantics::{File, Fixture, entry_points};
 use walkdir::WalkDir;
 
+use crate::sample::trail_slots;
 use crate::{emit, jit};
 
 /// A run supplies the real values, which only size arrays and loops. A block has one thread.
@@ -58,7 +59,7 @@ fn kernels(db: &Fixture, program: File) -> Vec<(String, Arc<Kernel>)> {
 fn compile(kernel: &Kernel, isa: &dyn TargetIsa) -> CodegenResult<()> {
     let mut constants = vec![OTHER_CONSTANTS; kernel.constants as usize];
     constants[0] = 1;
-    let unit = emit::Unit { kernel, constants: &constants, first_callee: 0 };
+    let unit = emit::Unit { kernel, constants: &constants, first_callee: 0, trail_slots: &trail_slots(kernel) };
     kernel.function.callees.keys().map(Some).chain([None]).try_for_each(|callee| {
         let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
         context.func.signature.call_conv = isa.default_call_conv();

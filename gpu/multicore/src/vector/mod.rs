@@ -186,6 +186,10 @@ impl Strip<'_> {
     }
 
     fn inst(&mut self, e: &mut Emitter, inst: &Inst) {
+        e.at(inst, |e| self.emit(e, inst));
+    }
+
+    fn emit(&mut self, e: &mut Emitter, inst: &Inst) {
         let plan = self.plan;
         let is_uniform = |operand: &Operand| plan.shape(*operand) == Shape::Uniform;
         let value = match &inst.op {

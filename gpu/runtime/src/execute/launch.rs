@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cranelift_entity::EntitySet;
 use lens_kernels::code::{Kernel, Length, Reg, Storage, Type};
 use lens_kernels::host::{KernelId, Launch, MAX_BLOCKS, NamedKernel};
+use lens_kernels::instrument::Instrumented;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -17,11 +18,26 @@ use crate::{Compiled, Device, RunError};
 
 type Constants = SmallVec<[u64; 4]>;
 
+/// By kernel, specialisation constants, and whether its indices have 32 bits.
+type Cache = FxHashMap<(KernelId, Constants, bool), Prepared>;
+
 #[derive(Default)]
-pub(super) struct Launcher {
-    /// By kernel, specialisation constants, and whether its indices have 32 bits.
-    prepared: FxHashMap<(KernelId, Constants, bool), Prepared>,
+pub(crate) struct Launcher {
+    /// What is launched in place of some kernels.
+    pub stand_ins: FxHashMap<KernelId, StandIn>,
+    prepared: Cache,
     args: Vec<u64>,
+}
+
+/// An instrumented copy of a kernel, and what the host knows of its launches.
+pub(crate) struct StandIn {
+    copy: Instrumented,
+    pub meters: BlockId,
+    /// Of each launch.
+    pub threads: Vec<u64>,
+    /// For each parameter, the sizes of its blocks, added up over the launches.
+    pub block_bytes: Vec<u64>,
+    prepared: Cache,
 }
 
 struct Prepared {
@@ -30,8 +46,21 @@ struct Prepared {
     written: EntitySet<Reg>,
 }
 
+impl StandIn {
+    pub fn new(copy: Instrumented, meters: BlockId) -> StandIn {
+        let block_bytes = vec![0; copy.kernel.function.params.len()];
+        StandIn { copy, meters, threads: Vec::new(), block_bytes, prepared: Cache::default() }
+    }
+}
+
 impl Launcher {
-    pub fn launch(
+    /// One of the ways in which a kernel has been compiled.
+    pub fn compiled(&self, kernel: KernelId) -> Option<Compiled> {
+        let variants = self.prepared.iter().filter(|((id, ..), _)| *id == kernel);
+        variants.max_by_key(|(key, _)| *key).map(|(_, prepared)| prepared.compiled)
+    }
+
+    pub(super) fn launch(
         &mut self,
         launch: &Launch,
         kernel: &NamedKernel,
@@ -50,30 +79,46 @@ impl Launcher {
             && function.params.iter().zip(&launch.args).all(|(&param, &arg)| {
                 function.regs[param].ty != Type::Block || memory.bytes(BlockId(frame.bits(arg))) <= Kernel::NARROW_BYTES
             });
-        let prepared = match self.prepared.entry((launch.kernel, constants, is_narrow)) {
+        let mut stand_in = self.stand_ins.get_mut(&launch.kernel);
+        let (code, cache) = match &mut stand_in {
+            Some(StandIn { copy, prepared, .. }) => (&copy.kernel, prepared),
+            None => (&kernel.code, &mut self.prepared),
+        };
+        let prepared = match cache.entry((launch.kernel, constants, is_narrow)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let prepared = prepare(kernel, &entry.key().1, is_narrow, tuning, memory.device)?;
+                let prepared = prepare(kernel, code, &entry.key().1, is_narrow, tuning, memory.device)?;
                 entry.insert(prepared)
             }
         };
         self.args.clear();
-        for (&param, &arg) in function.params.iter().zip(&launch.args) {
-            self.args.push(match function.regs[param].ty {
+        for (&param, &arg) in code.function.params.iter().zip(&launch.args) {
+            self.args.push(match code.function.regs[param].ty {
                 Type::Block => memory.lend(BlockId(frame.bits(arg)), prepared.written.contains(param))?,
                 Type::Scalar(_) => frame.bits(arg),
             });
         }
-        // SAFETY: the device keeps the kernel while this run holds blocks, and the grid is checked above. The caller of
-        // `run` vouches for the arguments, and for what the kernel does with them.
-        unsafe { memory.device.launch(prepared.compiled, blocks as u32, &self.args)? };
-        memory.record(Work::Kernel(launch.kernel), kernel.origin, frame.size(launch.bytes));
+        let compiled = prepared.compiled;
+        if let Some(StandIn { copy, meters, threads, block_bytes, .. }) = stand_in {
+            self.args.extend(copy.further_args(memory.lend(*meters, true)?, threads.len() as u64));
+            threads.push(blocks as u64 * frame.size(launch.constants[0]));
+            let params = function.params.iter().zip(&launch.args).zip(block_bytes);
+            for ((_, &arg), bytes) in params.filter(|((param, _), _)| function.regs[**param].ty == Type::Block) {
+                *bytes += memory.bytes(BlockId(frame.bits(arg)));
+            }
+        }
+        memory.device.label(launch.kernel);
+        // SAFETY: the device keeps the kernel while this run holds blocks, and the grid is checked above. Whoever
+        // started the run vouches for the arguments, and for what the kernel does with them.
+        unsafe { memory.device.launch(compiled, blocks as u32, &self.args)? };
+        memory.record(Work::Kernel(launch.kernel), kernel.origin, None);
         Ok(())
     }
 }
 
 fn prepare(
-    NamedKernel { name, code, origin, .. }: &NamedKernel,
+    NamedKernel { name, origin, .. }: &NamedKernel,
+    code: &Arc<Kernel>,
     constants: &[u64],
     is_narrow: bool,
     tuning: &Tuning,
@@ -88,7 +133,7 @@ fn prepare(
         .filter(|constants| constants[0] > 0)
         .ok_or_else(|| RunError::internal(*origin, format!("kernel {name} is specialised to an impossible size")))?;
     let code = if is_narrow { &Arc::new(code.with_narrow_indices()) } else { code };
-    // SAFETY: the sizes are checked above, and the caller of `run` vouches for the kernel.
+    // SAFETY: the sizes are checked above, and whoever started the run vouches for the kernel.
     let compiled =
         unsafe { device.compile(code, &constants) }.map_err(|error| RunError { origin: *origin, ..error.into() })?;
     Ok(Prepared { compiled, written: code.written_blocks() })

@@ -5,6 +5,7 @@
 //! [`MAX_STACK_BYTES`].
 
 mod arithmetic;
+mod contexts;
 mod launch;
 mod routine;
 mod tuning;
@@ -18,13 +19,16 @@ use lens_kernels::host::{HostOp, Program};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+pub(crate) use self::contexts::Contexts;
 use self::launch::Launcher;
+pub(crate) use self::launch::StandIn;
 pub(crate) use self::routine::Routines;
 use self::routine::{Frame, Routine, Step};
 use self::tuning::Tuning;
 use crate::memory::{BlockId, Memory};
-use crate::profile::format_bytes;
-use crate::{Device, Options, RunError};
+use crate::profile::{Effort, format_bytes};
+use crate::whereabouts::Site;
+use crate::{Device, Options, RunError, Whereabouts};
 
 const MAX_STACK_BYTES: usize = 1 << 30;
 
@@ -33,9 +37,10 @@ type Words = SmallVec<[u64; 4]>;
 pub(crate) struct Machine<'a> {
     pub memory: Memory<'a>,
     pub tuning: Tuning,
+    pub routines: &'a Routines<'a>,
+    pub launcher: Launcher,
+    pub contexts: Contexts<'a>,
     program: &'a Program,
-    routines: &'a Routines<'a>,
-    launcher: Launcher,
     stack: Vec<u64>,
     globals: SecondaryMap<FunctionId, Vec<u64>>,
     /// The program's array constants that are on the device.
@@ -48,6 +53,7 @@ struct Activation<'a> {
     /// Where its frame starts on the stack.
     base: usize,
     next_step: usize,
+    context: u32,
 }
 
 /// Why a call stopped running its own steps.
@@ -62,10 +68,12 @@ impl<'a> Machine<'a> {
         program: &'a Program,
         routines: &'a Routines<'a>,
         options: &Options,
+        whereabouts: &'a Whereabouts,
     ) -> Result<Machine<'a>, RunError> {
         Ok(Machine {
             tuning: Tuning::new(program, options, device.limits())?,
-            memory: Memory::new(device, program)?,
+            memory: Memory::new(device, program, whereabouts)?,
+            contexts: Contexts::new(program),
             program,
             routines,
             launcher: Launcher::default(),
@@ -87,6 +95,7 @@ impl<'a> Machine<'a> {
         let results = self.interpret(function, args);
         // A kernel that failed did so before anything that the host met afterwards.
         self.memory.wait()?;
+        self.memory.whereabouts.set(None);
         Ok(results?.into_vec())
     }
 
@@ -117,7 +126,11 @@ impl<'a> Machine<'a> {
                         return Err(RunError::program(origin, message));
                     }
                     let args: Words = args.iter().map(|&arg| self.frame(&current).bits(arg)).collect();
-                    let callee = self.enter(function, &args);
+                    let mut callee = self.enter(function, &args);
+                    if self.memory.recorder.is_some() {
+                        let call = Site { context: current.context, step: current.next_step as u32 - 1 };
+                        callee.context = self.contexts.enter(function, call);
+                    }
                     callers.push((std::mem::replace(&mut current, callee), results));
                 }
                 Transfer::Return(values) => {
@@ -140,7 +153,7 @@ impl<'a> Machine<'a> {
                 self.memory.retain(BlockId(word));
             }
         }
-        Activation { routine, base, next_step: 0 }
+        Activation { routine, base, next_step: 0, context: function.index() as u32 }
     }
 
     fn leave(&mut self, call: &Activation, values: &[Operand]) -> Words {
@@ -171,9 +184,11 @@ impl<'a> Machine<'a> {
 
     fn steps(&mut self, call: &mut Activation<'a>) -> Result<Transfer<'a>, RunError> {
         let (steps, mut next) = (&call.routine.steps, call.next_step);
+        let (whereabouts, context) = (self.memory.whereabouts, call.context);
         let mut slots = &mut self.stack[call.base..];
         loop {
             let step = &steps[next];
+            whereabouts.set(Some(Site { context, step: next as u32 }));
             next += 1;
             match *step {
                 Step::Quick { to, compute, args: [x, y] } => slots[to] = compute(slots[x], slots[y]),
@@ -200,13 +215,16 @@ impl<'a> Machine<'a> {
                 Step::Jump { target } => next = target,
                 Step::JumpUnless { condition, target } if slots[condition] == 0 => next = target,
                 Step::JumpUnless { .. } => {}
+                Step::Count { counter, passes } => call.routine.count(counter, slots[passes]),
                 Step::Return(values) => return Ok(Transfer::Return(values)),
                 Step::Host(&HostOp::Call(function, ref args), results) => {
                     call.next_step = next;
                     return Ok(Transfer::Call { function, args, results });
                 }
                 Step::Host(op, results) => {
+                    let spell = Effort::of(op).and_then(|effort| self.memory.begin_spell(effort));
                     let words = self.host(call, op, results)?;
+                    self.memory.end_spell(spell);
                     self.assign(call, results, &words);
                     slots = &mut self.stack[call.base..];
                 }

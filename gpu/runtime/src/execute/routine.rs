@@ -2,25 +2,35 @@
 //!
 //! A call's *frame* is a row of 64-bit *slots*: one for each register, then the constants and temporaries of its steps.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use lens_ir::{FunctionId, Origin, PrimOp, Scalar, deep};
-use lens_kernels::code::{Base, For, Inst, Op, Operand, Place, Reg, Type};
+use lens_kernels::Role;
+use lens_kernels::code::{Base, For, Inst, InstId, Op, Operand, Place, Reg, Type};
 use lens_kernels::host::{HostFunction, HostOp, Program};
 use lens_syntax::Prim;
 use smallvec::SmallVec;
 
 use super::arithmetic::{Quick, quick};
+use crate::profile::Tally;
 
 pub(super) type Slot = usize;
 
 /// The routine of each function, made when it is first called.
-pub(crate) struct Routines<'p>(PrimaryMap<FunctionId, (&'p HostFunction, OnceCell<Routine<'p>>)>);
+pub(crate) struct Routines<'p> {
+    routines: PrimaryMap<FunctionId, (&'p HostFunction, OnceCell<Routine<'p>>)>,
+    /// Whether they count the trips of the program's loops, and the arms of its branches.
+    count: bool,
+}
 
 pub(super) struct Routine<'p> {
     pub function: &'p HostFunction,
     pub steps: Vec<Step<'p>>,
+    /// The instruction that each step is a part of.
+    insts: Vec<InstId>,
+    /// In a routine that counts, one for each of the program's loops and branches.
+    counters: Option<Vec<Counter<'p>>>,
     /// A frame as a call finds it, apart from the parameters.
     pub frame: Vec<u64>,
     /// The slots that hold references to blocks.
@@ -28,17 +38,56 @@ pub(super) struct Routine<'p> {
 }
 
 pub(super) enum Step<'p> {
-    Quick { to: Slot, compute: Quick, args: [Slot; 2] },
-    Select { to: Slot, args: [Slot; 3] },
-    Prim { to: Slot, op: PrimOp, args: Box<[(Prim, Slot)]> },
-    Move { to: Slot, from: Slot },
-    MoveBlock { to: Slot, from: Slot },
-    Load { to: Slot, from: Element },
-    Store { to: Element, from: Slot },
-    Jump { target: usize },
-    JumpUnless { condition: Slot, target: usize },
+    Quick {
+        to: Slot,
+        compute: Quick,
+        args: [Slot; 2],
+    },
+    Select {
+        to: Slot,
+        args: [Slot; 3],
+    },
+    Prim {
+        to: Slot,
+        op: PrimOp,
+        args: Box<[(Prim, Slot)]>,
+    },
+    Move {
+        to: Slot,
+        from: Slot,
+    },
+    MoveBlock {
+        to: Slot,
+        from: Slot,
+    },
+    Load {
+        to: Slot,
+        from: Element,
+    },
+    Store {
+        to: Element,
+        from: Slot,
+    },
+    Jump {
+        target: usize,
+    },
+    JumpUnless {
+        condition: Slot,
+        target: usize,
+    },
     Return(&'p [Operand]),
     Host(&'p HostOp, &'p [Reg]),
+    /// Notes one execution of a loop or a branch. The slot has its trips, or its condition.
+    Count {
+        counter: usize,
+        passes: Slot,
+    },
+}
+
+struct Counter<'p> {
+    inst: &'p Inst,
+    /// The executions, their passes, and the most of those in one.
+    counts: Cell<[u64; 3]>,
 }
 
 pub(super) struct Element {
@@ -51,23 +100,46 @@ pub(super) struct Element {
 
 impl<'p> Routines<'p> {
     pub fn new(program: &'p Program) -> Routines<'p> {
-        Routines(program.functions.values().map(|function| (function, OnceCell::new())).collect())
+        let routines = program.functions.values().map(|function| (function, OnceCell::new())).collect();
+        Routines { routines, count: false }
+    }
+
+    pub fn counting(program: &'p Program) -> Routines<'p> {
+        Routines { count: true, ..Routines::new(program) }
     }
 
     pub(super) fn get(&self, id: FunctionId) -> &Routine<'p> {
-        let (function, routine) = &self.0[id];
-        routine.get_or_init(|| Routine::new(function))
+        let (function, routine) = &self.routines[id];
+        routine.get_or_init(|| Routine::new(function, self.count))
+    }
+
+    pub fn inst(&self, function: FunctionId, step: u32) -> Option<InstId> {
+        self.get(function).insts.get(step as usize).copied()
+    }
+
+    /// What has been counted so far.
+    pub fn tallies(&self) -> impl Iterator<Item = Tally> {
+        self.routines.values().filter_map(|(_, routine)| routine.get()).flat_map(|routine| {
+            let counters = routine.counters.iter().flatten();
+            counters.filter_map(|counter| Tally::new(counter.inst, &routine.function.notes, counter.counts.get()))
+        })
     }
 }
 
 impl<'p> Routine<'p> {
-    fn new(function: &'p HostFunction) -> Routine<'p> {
+    fn new(function: &'p HostFunction, counts: bool) -> Routine<'p> {
         let regs = &function.code.regs;
         let blocks = regs.iter().filter(|(_, data)| data.ty == Type::Block).map(|(reg, _)| reg.index()).collect();
-        let mut routine = Routine { function, steps: Vec::new(), frame: vec![0; regs.len()], blocks };
-        routine.body(&function.code.body, &mut Vec::new());
+        let (frame, counters) = (vec![0; regs.len()], counts.then(Vec::new));
+        let mut routine = Routine { function, steps: Vec::new(), insts: Vec::new(), counters, frame, blocks };
+        routine.body(&function.code.body, None, &mut Vec::new());
         routine.steps.push(Step::Return(&[]));
         routine
+    }
+
+    pub fn count(&self, counter: usize, passes: u64) {
+        let counts = &self.counters.as_ref().expect("the routine counts")[counter].counts;
+        counts.update(|[executions, total, most]| [executions + 1, total + passes, most.max(passes)]);
     }
 
     pub fn origin(&self, reg: Reg) -> Origin {
@@ -75,11 +147,16 @@ impl<'p> Routine<'p> {
     }
 
     /// `exits` gathers the jumps that leave the innermost loop.
-    fn body(&mut self, body: &'p [Inst], exits: &mut Vec<usize>) {
-        deep(|| body.iter().for_each(|inst| self.inst(inst, exits)));
+    fn body(&mut self, body: &'p [Inst], owner: Option<&Inst>, exits: &mut Vec<usize>) {
+        owner.inspect(|owner| self.insts.resize(self.steps.len(), owner.id));
+        for inst in body {
+            deep(|| self.inst(inst, exits));
+            self.insts.resize(self.steps.len(), inst.id);
+        }
     }
 
-    fn inst(&mut self, Inst { results, op, .. }: &'p Inst, exits: &mut Vec<usize>) {
+    fn inst(&mut self, inst: &'p Inst, exits: &mut Vec<usize>) {
+        let Inst { results, op, .. } = inst;
         let step = match op {
             Op::Prim(op, args) => {
                 let args: SmallVec<[_; 3]> = args.iter().map(|&arg| self.typed(arg)).collect();
@@ -89,13 +166,14 @@ impl<'p> Routine<'p> {
             Op::Set(cell, value) => self.assignment(*cell, *value),
             Op::Load(place, _) => Step::Load { to: results[0].index(), from: self.element(place, results.first()) },
             Op::Store(place, value, _) => Step::Store { to: self.element(place, None), from: self.slot(*value) },
-            Op::If(condition, then, otherwise) => return self.branch(*condition, then, otherwise, exits),
+            Op::If(condition, then, otherwise) => return self.branch(inst, *condition, [then, otherwise], exits),
             Op::Loop(body) => {
+                let trips = self.trip_counter(inst);
                 let (start, mut exits) = (self.steps.len(), Vec::new());
-                self.body(body, &mut exits);
-                return self.close_loop(start, &exits);
+                self.trip(inst, trips, body, &mut exits);
+                return self.close_loop(inst, trips, start, &exits);
             }
-            Op::For(range) => return self.counted_loop(results[0], range),
+            Op::For(range) => return self.counted_loop(inst, range),
             Op::Break => return exits.push(self.jump(None)),
             Op::Return(values) => Step::Return(values),
             Op::Host(op) => Step::Host(op, results),
@@ -104,33 +182,69 @@ impl<'p> Routine<'p> {
         self.steps.push(step);
     }
 
-    fn branch(&mut self, condition: Operand, then: &'p [Inst], otherwise: &'p [Inst], exits: &mut Vec<usize>) {
+    fn branch(
+        &mut self,
+        inst: &'p Inst,
+        condition: Operand,
+        [then, otherwise]: [&'p [Inst]; 2],
+        exits: &mut Vec<usize>,
+    ) {
         let condition = self.slot(condition);
+        self.count_execution(inst, condition);
         let mut skip = self.jump(Some(condition));
-        self.body(then, exits);
+        self.body(then, Some(inst), exits);
         if !otherwise.is_empty() {
             let to_otherwise = std::mem::replace(&mut skip, self.jump(None));
             self.land(to_otherwise);
-            self.body(otherwise, exits);
+            self.body(otherwise, Some(inst), exits);
         }
         self.land(skip);
     }
 
-    fn counted_loop(&mut self, index: Reg, For { from, to, step, body, .. }: &'p For) {
-        let first = self.assignment(index, *from);
+    fn counted_loop(&mut self, inst: &'p Inst, For { from, to, step, body, .. }: &'p For) {
+        let (first, trips) = (self.assignment(inst.results[0], *from), self.trip_counter(inst));
         self.steps.push(first);
-        let [index, to, step] = [Operand::Reg(index), *to, *step].map(|operand| self.typed(operand));
+        let [index, to, step] = [Operand::Reg(inst.results[0]), *to, *step].map(|operand| self.typed(operand));
         let (start, continues) = (self.steps.len(), self.new_slot(0));
         self.compute(continues, PrimOp::Lt, &[index, to]);
         let mut exits = vec![self.jump(Some(continues))];
-        self.body(body, &mut exits);
+        self.trip(inst, trips, body, &mut exits);
         self.compute(index.1, PrimOp::Add, &[index, step]);
-        self.close_loop(start, &exits);
+        self.close_loop(inst, trips, start, &exits);
     }
 
-    fn close_loop(&mut self, start: usize, exits: &[usize]) {
+    /// A slot that starts at zero, if the loop is counted.
+    fn trip_counter(&mut self, inst: &Inst) -> Option<Slot> {
+        let (to, from) = self.is_counted(inst).then(|| (self.new_slot(0), self.new_slot(0)))?;
+        self.steps.push(Step::Move { to, from });
+        Some(to)
+    }
+
+    fn trip(&mut self, inst: &Inst, trips: Option<Slot>, body: &'p [Inst], exits: &mut Vec<usize>) {
+        if let Some(trips) = trips {
+            let one = self.new_slot(1);
+            self.compute(trips, PrimOp::Add, &[(Prim::I64, trips), (Prim::I64, one)]);
+        }
+        self.body(body, Some(inst), exits);
+    }
+
+    fn close_loop(&mut self, inst: &'p Inst, trips: Option<Slot>, start: usize, exits: &[usize]) {
         self.steps.push(Step::Jump { target: start });
         exits.iter().for_each(|&exit| self.land(exit));
+        trips.inspect(|&trips| self.count_execution(inst, trips));
+    }
+
+    fn is_counted(&self, inst: &Inst) -> bool {
+        self.counters.is_some() && self.function.notes.role(inst.id) == Role::Statement
+    }
+
+    fn count_execution(&mut self, inst: &'p Inst, passes: Slot) {
+        if self.is_counted(inst)
+            && let Some(counters) = &mut self.counters
+        {
+            self.steps.push(Step::Count { counter: counters.len(), passes });
+            counters.push(Counter { inst, counts: Cell::default() });
+        }
     }
 
     /// Adds a jump whose target is still open.

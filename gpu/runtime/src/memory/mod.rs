@@ -15,8 +15,8 @@ use lens_syntax::Prim;
 
 use self::mirror::{Mirror, Span};
 use self::pool::Pool;
-use crate::profile::{Recorder, Work, format_bytes};
-use crate::{Address, Device, DeviceError, Position, Profile, RunError};
+use crate::profile::{Effort, OpenSpell, Recorder, Recording, Work, format_bytes};
+use crate::{Address, Device, DeviceError, Position, RunError, Whereabouts};
 
 /// A block, as the word that a register holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +30,7 @@ impl BlockId {
 pub(crate) struct Memory<'a> {
     pub device: &'a mut dyn Device,
     pub recorder: Option<Recorder>,
+    pub whereabouts: &'a Whereabouts,
     program: &'a Program,
     pool: Pool,
     blocks: Blocks,
@@ -50,11 +51,16 @@ struct Block {
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(device: &'a mut dyn Device, program: &'a Program) -> Result<Memory<'a>, RunError> {
+    pub fn new(
+        device: &'a mut dyn Device,
+        program: &'a Program,
+        whereabouts: &'a Whereabouts,
+    ) -> Result<Memory<'a>, RunError> {
         let mut memory = Memory {
             pool: Pool::new(device.limits()),
             device,
             recorder: None,
+            whereabouts,
             program,
             blocks: Blocks(Vec::new()),
             vacant: Vec::new(),
@@ -194,7 +200,7 @@ impl<'a> Memory<'a> {
             let source = Position { block: self.lend(from.0, false)?, offset: from.1 };
             let target = Position { block: self.lend(to.0, true)?, offset: to.1 };
             self.device.copy(target, source, bytes)?;
-            self.record(Work::Copy, origin, 2 * bytes);
+            self.record(Work::Copy, origin, Some(2 * bytes));
         }
         Ok(())
     }
@@ -205,7 +211,7 @@ impl<'a> Memory<'a> {
         if bytes > 0 {
             block.mirror.forget();
             self.device.clear(block.address, bytes.next_multiple_of(16))?;
-            self.record(Work::Clear, origin, bytes);
+            self.record(Work::Clear, origin, Some(bytes));
         }
         Ok(())
     }
@@ -226,8 +232,8 @@ impl<'a> Memory<'a> {
         self.finish(None)
     }
 
-    /// Notes work that the device was just asked to do.
-    pub fn record(&mut self, work: Work, origin: Origin, bytes: u64) {
+    /// Notes work that the device was just asked to do. What a kernel moves is not known yet.
+    pub fn record(&mut self, work: Work, origin: Origin, bytes: Option<u64>) {
         if let Some(recorder) = &mut self.recorder {
             recorder.queued(work, origin, bytes);
         }
@@ -235,12 +241,26 @@ impl<'a> Memory<'a> {
 
     pub fn start_recording(&mut self) {
         self.device.set_timing(true);
-        self.recorder = Some(Recorder::new(self.live_bytes));
+        self.recorder = Some(Recorder::new(self.live_bytes, self.device.is_immediate()));
     }
 
-    pub fn stop_recording(&mut self, wall: Duration, params: Vec<(ParamId, i64)>) -> Profile {
+    pub fn stop_recording(&mut self, wall: Duration, params: Vec<(ParamId, i64)>) -> Recording {
         let recorder = self.recorder.take().expect("recording was started");
-        Profile { wall, params, ..recorder.finish(self.program, &self.device.set_timing(false)) }
+        recorder.finish(self.program, wall, params, &self.device.set_timing(false))
+    }
+
+    /// While a run is recorded, starts to time something that the host does. The sampler does not see the host meanwhile.
+    pub fn begin_spell(&self, effort: Effort) -> Option<OpenSpell> {
+        let site = self.recorder.as_ref().and_then(|_| self.whereabouts.get())?;
+        self.whereabouts.set(None);
+        Some(OpenSpell::new(site, effort))
+    }
+
+    pub fn end_spell(&mut self, spell: Option<OpenSpell>) {
+        if let Some((recorder, spell)) = self.recorder.as_mut().zip(spell) {
+            self.whereabouts.set(Some(spell.site));
+            recorder.spent(spell);
+        }
     }
 
     /// Does nothing unless the host has the source at hand, and can write the target without waiting.
@@ -281,14 +301,14 @@ impl<'a> Memory<'a> {
         }
         let Block { address, bytes, .. } = self.blocks[self.status];
         let mut status = vec![[0; 8]; bytes as usize / 8];
+        let effort = if read.is_some() { Effort::Reading } else { Effort::Ending };
         let mut reads = Vec::from_iter(read);
         if std::mem::take(&mut self.may_have_failed) {
             reads.push((Position { block: address, offset: 0 }, status.as_flattened_mut()));
         }
+        let spell = self.begin_spell(effort);
         self.device.finish(&mut reads)?;
-        if let Some(recorder) = &mut self.recorder {
-            recorder.waited();
-        }
+        self.end_spell(spell);
         match self.program.failure(&status.into_iter().map(u64::from_le_bytes).collect::<Vec<_>>()) {
             Some((message, origin)) => Err(RunError::program(origin, message)),
             None => Ok(()),

@@ -1,17 +1,29 @@
-//! What one run did: its kernels and copies, its memory, and the code versions that it took.
+//! What one run did: its kernels and copies, its memory, the code versions that it took, and where its time went.
 //!
-//! Times within the run are the device's own, and count from the start of its first piece of work.
+//! [`Run::profile`](crate::Run::profile) takes it in stages. The total comes from runs that nothing watches. *Recorded* runs
+//! then divide it among the device's work and the host's, and `kernels` divides each kernel's part among its instructions.
+//! Times on the timeline are the device's own, and count from the start of its first piece of work.
 
+mod ceiling;
+mod kernels;
+mod ledger;
 mod record;
+mod stages;
 mod trace;
 
 use std::time::Duration;
 
 use lens_ir::{Origin, ParamId, Version};
+use lens_kernels::Notes;
+use lens_kernels::code::{Inst, Op};
 use lens_kernels::host::KernelId;
-pub(crate) use record::Recorder;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
+
+pub use self::ceiling::Ceilings;
+pub(crate) use self::ledger::{Effort, OpenSpell};
+pub(crate) use self::record::{Recorder, Recording};
+pub use self::stages::{Observer, Stage, median};
 
 /// The timeline and the lifetimes stop after this many entries each. Totals always cover the whole run.
 pub const MAX_EVENTS: usize = 100_000;
@@ -34,6 +46,61 @@ pub struct Profile {
     pub versions: Vec<Choice>,
     /// Each parameter that the program read, with its value.
     pub params: Vec<(ParamId, i64)>,
+    /// They add up to the median of the timed runs. Empty until the kernels' times have been divided.
+    pub costs: Vec<Cost>,
+    pub tallies: Vec<Tally>,
+}
+
+/// Time that one piece of code is to answer for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cost {
+    /// Each origin's stack of calls ends at the top of a function, and the next origin continues it.
+    pub path: Vec<Origin>,
+    pub cause: Cause,
+    pub time: Duration,
+    /// Whether it is a part of a kernel's time that no clock or sample has confirmed.
+    pub is_estimate: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Cause {
+    /// The device works on this one of the [`Profile::activities`].
+    Device(usize),
+    /// It is being given that work.
+    Launch(usize),
+    /// A value makes its way to the host, while the device has nothing to do.
+    Wait,
+    Allocation,
+    /// Sequential code outside all kernels.
+    Host,
+}
+
+/// How often one of the program's loops or branches ran, over all threads.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub path: Vec<Origin>,
+    pub is_loop: bool,
+    pub executions: u64,
+    /// Of a loop, its trips. Of a branch, how often its condition held.
+    pub passes: u64,
+    /// The most trips in one execution.
+    pub most: u64,
+}
+
+impl Tally {
+    /// Nothing, if it never ran.
+    pub(crate) fn new(inst: &Inst, notes: &Notes, [executions, passes, most]: [u64; 3]) -> Option<Tally> {
+        // The last pass of a `while` loop only finds that it is over.
+        let idle = u64::from(matches!(inst.op, Op::Loop(_)));
+        (executions > 0).then(|| Tally {
+            path: notes.chain(inst.id).to_vec(),
+            is_loop: !matches!(inst.op, Op::If(..)),
+            executions,
+            passes: passes.saturating_sub(idle * executions),
+            most: most.saturating_sub(idle),
+        })
+    }
 }
 
 /// All the launches of one kernel, or all the copies or clears of one origin.
@@ -44,8 +111,14 @@ pub struct Activity {
     pub origin: Origin,
     pub launches: u64,
     pub time: Duration,
-    /// Read from and written to device memory; for a kernel this is an estimate.
-    pub bytes: u64,
+    /// Read from and written to device memory. A kernel has them once it has been counted, and so it has the next two.
+    pub bytes: Option<u64>,
+    /// Operations on floats of up to 32 bits, and on those of 64.
+    pub float_operations: [u64; 2],
+    /// The work of a launch's busiest thread, in percent of the mean.
+    pub busiest_percent: Option<u64>,
+    /// See [`Device::registers`](crate::Device::registers).
+    pub registers: Vec<(String, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -71,6 +144,8 @@ pub struct Allocation {
     pub count: u64,
     pub largest_bytes: u64,
     pub total_bytes: u64,
+    /// In use when the run's memory was at its peak.
+    pub peak_bytes: u64,
 }
 
 /// One block, from the first work after its allocation to the last work before it was freed.

@@ -9,7 +9,7 @@ use lens_ir::{FunctionId, Message, Origin, Param, ParamId, ParamKind, Part, Port
 use lens_kernels::code::{Function, Id, Type};
 use lens_kernels::host::{Check, Copy, Guard, HostFunction, HostOp, Launch, NamedKernel, Program};
 use lens_kernels::{Builder, Val};
-use lens_runtime::{ErrorKind, Options, Outcome, RunError};
+use lens_runtime::{ErrorKind, Options, Outcome, Run, RunError};
 use lens_syntax::Prim;
 
 use super::{Bench, numbers};
@@ -90,8 +90,13 @@ impl<'b> Host<'b, '_> {
 }
 
 fn run(program: &Program, xs: impl IntoIterator<Item = i64>, options: &Options) -> Result<Outcome, RunError> {
+    run_on(&mut Bench::new(), program, numbers(Prim::I64, xs), options)
+}
+
+fn run_on(bench: &mut Bench, program: &Program, xs: Value, options: &Options) -> Result<Outcome, RunError> {
+    let whereabouts = &Default::default();
     // SAFETY: The kernels of these tests stay inside their blocks.
-    unsafe { lens_runtime::run(&mut Bench::new().device, program, &[numbers(Prim::I64, xs)], options) }
+    unsafe { Run { device: &mut bench.device, program, arguments: &[xs], options, whereabouts }.execute() }
 }
 
 fn result(program: &Program, xs: impl IntoIterator<Item = i64>, options: &Options) -> Vec<i64> {
@@ -169,7 +174,7 @@ fn a_loop_of_launches_reuses_memory_and_waits_once() {
 
     let profile = outcome.profile.unwrap();
     let activities: Vec<_> = profile.activities.iter().map(|it| (it.name.as_str(), it.launches, it.bytes)).collect();
-    assert_eq!(activities, [("main.map", 600, 60_000), ("clear", 1, 32), ("copy", 1, 32)]);
+    assert_eq!(activities, [("main.map", 600, None), ("clear", 1, Some(32)), ("copy", 1, Some(32))]);
     assert_eq!((profile.waits, profile.allocations[0].count, profile.allocations[0].total_bytes), (1, 600, 600 * 32));
     // The new block, the current one, and the one that a register still holds from the round before.
     assert_eq!(profile.peak_bytes - profile.resident_bytes, 3 * 32);
@@ -217,9 +222,7 @@ fn what_does_not_fit_is_located_and_the_device_lives_on() {
     });
     let programs =
         [allocating(1000), allocating(1 << 62), allocating(500), launching(65, 65), launching(1, 129), overrunning];
-    let mut run =
-        // SAFETY: Only the host oversteps a block, and the runtime checks that.
-        |program| unsafe { lens_runtime::run(&mut bench.device, program, &[numbers(Prim::I64, [0])], &Options::default()) };
+    let mut run = |program| run_on(&mut bench, program, numbers(Prim::I64, [0]), &Options::default());
     let errors =
         programs.iter().map(|program| run(program).unwrap_err()).map(|error| format!("{}: {error}\n", error.origin));
     expect![[r#"

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lens_ide::{Comparison, FailureReport, Fault, Subject, VersionChoice};
+use lens_runtime::profile::Stage;
 use tokio::sync::Mutex;
 use tower_lsp::lsp_types::WorkspaceEdit;
 
@@ -15,8 +16,6 @@ use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
 use crate::worker::Job;
 
-/// The fastest of these, and of the profiled run, counts.
-const TIMED_RUNS: usize = 2;
 /// A variant is stopped once it has taken this many times as long as what is written,
 const HOPELESS_SLOWDOWN: u32 = 10;
 /// but not before the driver has had this long to compile its kernels.
@@ -57,7 +56,7 @@ fn prepare(
     let subject = Subject::at(db, at.file, at.range.start());
     let choice = subject.and_then(|subject| VersionChoice::at(db, workbench, &subject)).ok_or_else(nothing)?;
     let mut job = run::job(snapshot, &choice.entry)?;
-    (job.settings.runtime.runs, job.consults_interpreter) = (TIMED_RUNS, false);
+    (job.settings.profile_until, job.consults_interpreter) = (Some(Stage::Recording), false);
     let edits = choice.variants.iter().map(|variant| snapshot.workspace_edit(at.file, &variant.edits)).collect();
     Ok((choice, job, edits))
 }

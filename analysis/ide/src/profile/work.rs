@@ -1,0 +1,65 @@
+//! The figures of one kernel or copy, and how near it comes to the device's limits.
+
+use std::time::Duration;
+
+use lens_runtime::profile::Activity;
+
+use crate::{Measurement, TimedWork, format};
+
+/// Threads are called uneven once the busiest has this many percent of the mean work.
+const UNEVEN_PERCENT: u64 = 300;
+
+/// The shares of the device's limits that a kernel reaches. Data that stay in a cache can take the first above 1.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reach {
+    pub bandwidth: Option<f64>,
+    /// A kernel without floats has none.
+    pub arithmetic: Option<f64>,
+}
+
+impl TimedWork {
+    /// Its time, and its launches.
+    pub fn figures(&self) -> [String; 2] {
+        [format::duration_to(self.activity.time, 2), format::count(self.activity.launches as usize, "launch")]
+    }
+
+    pub fn reach(&self, measured: &Measurement) -> Reach {
+        let Some(ceilings) = measured.ceilings else { return Reach::default() };
+        let used =
+            self.activity.float_operations.into_iter().zip(ceilings.float_operations).filter(|(used, _)| *used > 0);
+        let shares: Option<Vec<f64>> = used.map(|(used, most)| Some(self.per_second(used) / most? as f64)).collect();
+        Reach {
+            bandwidth: self.activity.bytes.map(|bytes| self.per_second(bytes) / ceilings.bytes as f64),
+            arithmetic: shares.filter(|shares| !shares.is_empty()).map(|shares| shares.iter().sum()),
+        }
+    }
+
+    /// The limit that it comes nearest to, as in `61% of bandwidth`.
+    pub fn nearest_limit(&self, measured: &Measurement) -> Option<String> {
+        let Reach { bandwidth, arithmetic } = self.reach(measured);
+        let (share, limit) = if arithmetic > bandwidth { (arithmetic, "arithmetic") } else { (bandwidth, "bandwidth") };
+        Some(format!("{} of {limit}", format::percent(share?)))
+    }
+
+    /// Its rates, and whatever else may explain its time.
+    pub fn details(&self, measured: &Measurement) -> Vec<String> {
+        let (Activity { bytes, float_operations, busiest_percent, registers, .. }, reach) =
+            (&self.activity, self.reach(measured));
+        let with_share = |rate: String, share: Option<f64>| match share {
+            Some(share) => format!("{rate} ({} of the limit)", format::percent(share)),
+            None => rate,
+        };
+        let operations = Some(float_operations.iter().sum()).filter(|&operations| operations > 0);
+        let mut details = Vec::new();
+        details.extend(bytes.map(|bytes| with_share(format::bandwidth(self.per_second(bytes)), reach.bandwidth)));
+        details.extend(operations.map(|it| with_share(format::arithmetic(self.per_second(it)), reach.arithmetic)));
+        let uneven = busiest_percent.filter(|&percent| percent >= UNEVEN_PERCENT);
+        details.extend(uneven.map(|percent| format!("the busiest thread does {}× the mean", (percent + 50) / 100)));
+        details.extend(registers.iter().map(|(name, count)| format!("{name}: {count}")));
+        details
+    }
+
+    fn per_second(&self, amount: u64) -> f64 {
+        amount as f64 / self.activity.time.max(Duration::from_nanos(1)).as_secs_f64()
+    }
+}

@@ -1,0 +1,186 @@
+//! The copy of a kernel that counts, and all that follows from its counts.
+//!
+//! It counts the trips of each loop, and how often each branch takes its first arm. How often every other instruction
+//! runs follows from those. A check needs no meter, because only a run that succeeds is counted.
+
+use std::sync::Arc;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use lens_ir::{MathFn, Prim, PrimOp, deep};
+use rustc_hash::FxHashMap;
+
+use super::meters::{self, Meters};
+use super::{Instrumented, Readings, Specimen, repeats};
+use crate::Role;
+use crate::build::Replay;
+use crate::code::{Atomic, Base, DeviceOp, Inst, InstId, Op, Reg, Type, walk};
+
+/// Both the first sum and the first maximum are of a thread's work: the weights of the instructions that it runs.
+const WORK: usize = 0;
+
+/// Over all threads of all launches.
+pub struct Counts {
+    pub executions: SecondaryMap<InstId, u64>,
+    /// Of a loop, its trips. Of a branch, how often it took its first arm.
+    pub passes: SecondaryMap<InstId, u64>,
+    /// Of a loop of the program's, the most trips that it made in one execution.
+    pub most_trips: SecondaryMap<InstId, u64>,
+    /// The work of a launch's busiest thread, as a multiple of the mean.
+    pub unevenness: f64,
+}
+
+/// What a kernel did, over all launches.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Operations {
+    /// Read from and written to device memory. No launch reads or writes more of a block than its size, so that what a
+    /// cache serves again is left out.
+    pub bytes: u64,
+    /// Of floats of up to 32 bits. A fused multiply-add is two, and any other operation one.
+    pub single_precision: u64,
+    pub double_precision: u64,
+}
+
+/// The numbers of the meters.
+struct Layout {
+    passes: FxHashMap<InstId, usize>,
+    most_trips: FxHashMap<InstId, usize>,
+}
+
+impl Specimen {
+    pub fn counting(&self) -> Instrumented {
+        let layout = self.layout();
+        let (sums, maxima) = (1 + layout.passes.len(), 1 + layout.most_trips.len());
+        let kernel = self.copy(&meters::PARAMS, |b, replay, args| {
+            let meters = Meters::new(b, sums, maxima);
+            Counter { specimen: self, layout: &layout, replay, meters: &meters }.body(self.body());
+            meters.maxima[WORK].set(meters.sums[WORK].get());
+            meters.pool(args);
+        });
+        Instrumented { kernel: Arc::new(kernel), sums, maxima, settings: Vec::new() }
+    }
+
+    /// The readings are those of [`Specimen::counting`], and `threads` has the size of each launch.
+    pub fn counts(&self, readings: &Readings, threads: &[u64]) -> Counts {
+        let separate = || readings.sheets.iter().zip(threads).take(Instrumented::SEPARATE_LAUNCHES);
+        let busiest: f64 = separate().map(|(sheet, &threads)| sheet.maxima[WORK] as f64 * threads as f64).sum();
+        let all: f64 = separate().map(|(sheet, _)| sheet.sums[WORK] as f64).sum();
+        let (executions, passes, most_trips) = Default::default();
+        let mut counts = Counts { executions, passes, most_trips, unevenness: (busiest / all).max(1.0) };
+        let layout = self.layout();
+        layout.passes.iter().for_each(|(&inst, &meter)| counts.passes[inst] = readings.sum(meter));
+        layout.most_trips.iter().for_each(|(&inst, &meter)| counts.most_trips[inst] = readings.maximum(meter));
+        counts.flow(self.body(), threads.iter().sum());
+        counts
+    }
+
+    /// `block_bytes` has, for each parameter, the sizes of the blocks that it was given, added up over the launches. There
+    /// is no answer for a kernel that has kept its calls.
+    pub fn operations(&self, counts: &Counts, block_bytes: &[u64]) -> Option<Operations> {
+        let (function, mut operations) = (self.function(), Operations::default());
+        let mut accessed = FxHashMap::<Option<Reg>, [u64; 2]>::default();
+        walk(&function.body, &mut |inst| {
+            let executions = counts.executions[inst.id];
+            let (place, reads_and_writes) = match &inst.op {
+                Op::Load(place, _) | Op::Device(DeviceOp::Atomic { op: Atomic::Load, place, .. }) => (place, [1, 0]),
+                Op::Store(place, ..) | Op::Device(DeviceOp::Atomic { op: Atomic::Store, place, .. }) => (place, [0, 1]),
+                Op::Device(DeviceOp::Atomic { place, .. }) => (place, [1, 1]),
+                Op::Prim(op, args) => return operations.add(*op, function.ty(args[0]), executions),
+                _ => return,
+            };
+            let Base::Block(block) = place.base else { return };
+            let totals = accessed.entry(function.params.contains(&block).then_some(block)).or_default();
+            for (total, each) in totals.iter_mut().zip(reads_and_writes) {
+                *total += each * place.prim.bytes() as u64 * executions;
+            }
+        });
+        // A block that is no parameter is one of those that the kernel does not access under their own names.
+        let size = |block: Option<Reg>| -> u64 {
+            let may_be = |param: Reg| block.map_or(!accessed.contains_key(&Some(param)), |block| block == param);
+            function.params.iter().zip(block_bytes).filter(|(param, _)| may_be(**param)).map(|(_, bytes)| bytes).sum()
+        };
+        operations.bytes = accessed.iter().flat_map(|(&block, totals)| totals.map(|it| it.min(size(block)))).sum();
+        function.callees.is_empty().then_some(operations)
+    }
+
+    fn layout(&self) -> Layout {
+        let (mut passes, mut most_trips) = (FxHashMap::default(), FxHashMap::default());
+        walk(self.body(), &mut |inst| {
+            let role = self.notes.role(inst.id);
+            if repeats(&inst.op) || matches!(inst.op, Op::If(..)) && role != Role::Check {
+                passes.insert(inst.id, 1 + passes.len());
+            }
+            if repeats(&inst.op) && role == Role::Statement {
+                most_trips.insert(inst.id, 1 + most_trips.len());
+            }
+        });
+        Layout { passes, most_trips }
+    }
+}
+
+impl Operations {
+    fn add(&mut self, op: PrimOp, operand: Type, executions: u64) {
+        use PrimOp::*;
+        let each = match op {
+            Math(MathFn::Fma) => 2,
+            Add | Sub | Mul | Div | Mod | Pow | Min | Max | Math(_) => 1,
+            _ => 0,
+        };
+        match operand {
+            Type::Scalar(Prim::F16 | Prim::F32) => self.single_precision += each * executions,
+            Type::Scalar(Prim::F64) => self.double_precision += each * executions,
+            _ => {}
+        }
+    }
+}
+
+impl Counts {
+    /// Follows so many threads through a body, and says how many of them reach its end.
+    fn flow(&mut self, body: &[Inst], mut threads: u64) -> u64 {
+        for inst in body {
+            self.executions[inst.id] = threads;
+            let passes = self.passes[inst.id];
+            threads = deep(|| match &inst.op {
+                Op::If(_, then, otherwise) => {
+                    self.flow(then, passes) + self.flow(otherwise, threads.saturating_sub(passes))
+                }
+                Op::Break | Op::Return(_) => 0,
+                op => {
+                    let entering = if repeats(op) { passes } else { threads };
+                    op.bodies().for_each(|inner| _ = self.flow(inner, entering));
+                    threads
+                }
+            });
+        }
+        threads
+    }
+}
+
+struct Counter<'a, 'b> {
+    specimen: &'a Specimen,
+    layout: &'a Layout,
+    replay: &'a Replay<'a, 'b>,
+    meters: &'a Meters<'b>,
+}
+
+impl Counter<'_, '_> {
+    fn body(&self, body: &[Inst]) {
+        let work: f64 = body.iter().map(|inst| self.specimen.weights[inst.id.index()]).sum();
+        if work > 0.0 {
+            self.meters.sums[WORK].update(|sum| sum + work as i64);
+        }
+        body.iter().for_each(|inst| self.inst(inst));
+    }
+
+    fn inst(&self, inst: &Inst) {
+        let passes = self.layout.passes.get(&inst.id).map(|&meter| self.meters.sums[meter]);
+        let most_trips = self.layout.most_trips.get(&inst.id).map(|&meter| self.meters.maxima[meter]);
+        let watched = passes.zip(most_trips).map(|(passes, most)| (passes, most, passes.get()));
+        self.replay.inst(inst, |number, inner| {
+            passes.filter(|_| number == 0).inspect(|passes| passes.update(|count| count + 1));
+            self.body(inner);
+        });
+        if let Some((passes, most, before)) = watched {
+            most.update(|most| most.max(passes.get() - before));
+        }
+    }
+}
