@@ -200,6 +200,10 @@ impl Generator {
                 let least = self.scalar(0);
                 format!("(reduce i64.max {least} (map (i64.max {least}) {}))", self.any_vector(fuel))
             }
+            11 if self.rng.bool() => match self.rng.bool() {
+                true => format!("(stir [{}, 5, {}])[1]", self.scalar(fuel), self.scalar(0)),
+                false => format!("(digest {} {})", self.scalar(0), self.any_vector(fuel)),
+            },
             11 if self.is_regular || self.rng.bool() => format!("(mix {} {})", self.scalar(fuel), self.scalar(0)),
             11 => format!("(total {})", self.any_vector(fuel)),
             16 => format!("(tree ({} % 3) {})", self.scalar(0), self.any_vector(fuel / 2)),
@@ -295,6 +299,8 @@ impl Generator {
                 })
             }
             17 => format!("(if {m} == 0 then iota {n} else {}[{} % {m}])", self.matrix(&m, n, fuel), self.scalar(0)),
+            18 if self.rng.bool() => format!("(roll {} {})", self.scalar(0), self.vector(n, fuel)),
+            19 if self.rng.bool() => format!("(smudge (copy {}) {})", self.vector(n, fuel), self.scalar(0)),
             18 if !self.is_regular => format!("(shift {} {})", self.scalar(0), self.vector(n, fuel)),
             19 if !self.is_regular => format!("(stamp (copy {}) {})", self.vector(n, fuel), self.scalar(0)),
             20 => {

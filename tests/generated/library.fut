@@ -43,6 +43,29 @@ def positives (xs: []i64) = filter (> 0) xs
 #[noinline]
 def stamp [n] (xs: *[n]i64) (x: i64) : *[n]i64 = scatter xs (spread 2 x) [x, x + 1]
 
+-- These four are sequential and make arrays, and stay calls in kernels.
+#[noinline]
+def smudge [n] (xs: *[n]i64) (x: i64) : *[n]i64 =
+  loop xs for i < n do
+    let other = xs[(i + x) % n]
+    in if (other + x) % 3 == 0 then xs else xs with [i] = other * 3 + x % 7 - xs[n - 1 - i]
+
+#[noinline]
+def roll [n] (by: i64) (xs: [n]i64) : [n]i64 =
+  loop ys = smudge (copy xs) by for round < by % 3 do
+    loop zs = replicate n round for i < n do zs with [i] = ys[(i + by) % n] + i
+
+#[noinline]
+def digest [n] (by: i64) (xs: [n]i64) =
+  let ys = if by % 2 == 0 then roll by xs else roll 1 (roll by xs[::-1])
+  in loop sum = 0 for y in ys do sum * 3 + y
+
+#[noinline]
+def stir (xs: [3]i64) : [3]i64 =
+  let ys = [xs[1], xs[2] * 3, xs[0] + 1]
+  let by = ys[xs[0] % 3]
+  in roll by (smudge ys xs[2])
+
 def tree [m] (n: i64) (xs: [m]i64) : i64 = if n <= 0 then at xs n else 1 + i64.sum (tabulate n (\i -> tree i xs))
 
 def halves [n] (xs: [n]i64) : []i64 =

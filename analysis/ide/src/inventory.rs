@@ -110,7 +110,7 @@ impl Inventory {
         let was_launched = |at: Statement| Some(inventory.launched.contains_key(names.get(&at)?));
         let run = profile.map(|profile| Run::new(program, profile, &was_launched));
         let mut walk = HostWalk { db, program, scenario, names, run, inventory };
-        for (id, function) in &program.functions {
+        for (id, function) in program.functions.iter().filter(|(_, function)| !function.is_for_threads) {
             let reach = if walk.run_of(id).is_some() { Reach::Taken } else { Reach::Predicted };
             walk.body(id, &function.body, &Path { versions: Vec::new(), reach });
         }

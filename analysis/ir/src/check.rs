@@ -7,8 +7,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::print::Printer;
 use crate::{
-    Aliases, Atom, Body, Function, Level, Listing, LoopForm, MathFn, Op, Operator, Origin, Output, Prim, PrimOp,
-    Program, Selector, Soac, Stm, StmId, Subscript, Type, Var, deep, given, taken,
+    Aliases, Atom, Body, CallKind, Function, Level, Listing, LoopForm, MathFn, Op, Operator, Origin, Output, Prim,
+    PrimOp, Program, Selector, Soac, Stm, StmId, Subscript, Type, Var, deep, given, taken,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,14 +31,13 @@ pub fn check(program: &Program) -> Result<(), Invalid> {
             consumed: EntitySet::new(),
             consumed_log: Vec::new(),
             repetitions: 0,
-            level: None,
+            level: function.is_for_threads.then_some(Level::Thread(None)),
             current: None,
         };
         let implied = function.implied_params().into_iter().map(|implied| implied.var);
         let verdict =
             checker.region(&implied.chain(function.params.iter().copied()).collect::<Vec<_>>(), &function.body);
-        let verdict =
-            verdict.and_then(|()| checker.in_blocks(&function.params).and(checker.returned(&function.body.results)));
+        let verdict = verdict.and_then(|()| checker.in_blocks(&function.params).and(checker.given_back()));
         verdict.map_err(|complaint| checker.invalid(complaint))
     })
 }
@@ -266,9 +265,13 @@ impl<'a> Checker<'a> {
                     "stale flags"
                 );
                 let callee = &self.program.functions[call.function];
-                require!(!call.is_plain || callee.is_plain(), "`{}` is not plain", callee.name);
-                let is_in_kernel = self.level.is_some_and(|level| level != Level::Unplaced);
-                require!(call.is_plain || !is_in_kernel, "a kernel cannot call `{}`", callee.name);
+                let is_in_thread = matches!(self.level, Some(Level::Thread(_)));
+                let is_possible = match call.kind {
+                    CallKind::Host => !callee.is_for_threads && matches!(self.level, None | Some(Level::Unplaced)),
+                    CallKind::Plain => callee.is_plain(),
+                    CallKind::Thread { .. } => callee.is_for_threads && is_in_thread,
+                };
+                require!(is_possible, "`{}` cannot be called so from here", callee.name);
                 self.call(callee, &call.args, &stm.results)?;
             }
             Op::Global(function) => self.call(&self.program.functions[*function], &[], &stm.results)?,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use crate::{Atom, Memory, Op, Origin, Type, Var};
+use crate::{Atom, CallKind, Memory, Op, Origin, Type, Var};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StmId(u32);
@@ -23,6 +23,9 @@ pub struct Function {
     pub params: Vec<Var>,
     /// For each parameter, whether the function may consume it.
     pub consumes: Vec<bool>,
+    /// Whether only threads call it, though it makes arrays. It is sequential and reads no `Global`. Its array results
+    /// are updates of its last consumed parameters, in order. The size of all that it makes is a constant or a parameter.
+    pub is_for_threads: bool,
     pub body: Body,
     pub vars: PrimaryMap<Var, VarData>,
     pub stms: PrimaryMap<StmId, Stm>,
@@ -95,13 +98,24 @@ impl Function {
     pub fn is_plain(&self) -> bool {
         let needs_host = &mut |stm: &Stm| match &stm.op {
             Op::Soac(_) | Op::Param(..) | Op::Reshape { .. } | Op::Global(_) => true,
-            Op::Call(call) => !call.is_plain,
+            Op::Call(call) => call.kind != CallKind::Plain,
             Op::Use(_) | Op::Opaque(_) => false,
             op => op.viewed().is_none() && stm.results.iter().any(|&result| !self.ty(result).is_scalar()),
         };
         self.body.results.iter().all(|&result| self.ty(result).is_scalar())
             && !self.consumes.contains(&true)
             && !self.any_stm(&self.body, needs_host)
+    }
+
+    /// Pairs the arrays among the results of a thread function, or of a call of one, with the last consumed operands.
+    pub fn homes<R, A>(&self, results: &[R], operands: &[A], consumes: &[bool]) -> Vec<(Var, Var)>
+    where
+        R: Into<Atom> + Copy,
+        A: Into<Atom> + Copy,
+    {
+        let arrays = results.iter().map(|&result| result.into()).filter(|&result: &Atom| self.ty(result).is_array());
+        let consumed = operands.iter().zip(consumes).filter(|(_, is_consumed)| **is_consumed);
+        arrays.rev().zip(consumed.rev()).map(|(result, (&home, _))| (result.var(), home.into().var())).collect()
     }
 
     pub fn stms_of<'a>(&'a self, body: &'a Body) -> impl DoubleEndedIterator<Item = &'a Stm> + ExactSizeIterator {

@@ -46,8 +46,8 @@ pub use lens_syntax::Prim;
 pub use lmad::{Dim, Lmad};
 pub use memory::{Implied, Memory, Move, Placement};
 pub use op::{
-    Args, Branch, Call, FlatDim, FlatSlice, Guard, Loop, LoopForm, Message, Op, Part, Permutation, Physical, Selector,
-    Slice, Subscript, Version, inverse,
+    Args, Branch, Call, CallKind, FlatDim, FlatSlice, Guard, Loop, LoopForm, Message, Op, Part, Permutation, Physical,
+    Selector, Slice, Subscript, Version, inverse,
 };
 pub use origin::{Origin, Origins, SourceNode};
 pub use piece::{Cutter, Piece, Seam};

@@ -15,6 +15,7 @@
 //!   in and the results out; an operator's results never lie in those blocks.
 //! - A function takes a block for each array parameter and returns one for each array result. A result is direct. A
 //!   parameter may have an offset and strides that are [`Implied`]: a call takes them from its argument's placement.
+//!   A [thread function](Function::is_for_threads) returns no block, since its results lie in its arguments.
 //!
 //! # After expansion
 //!
@@ -23,8 +24,8 @@
 //! - A kernel with expanded blocks has a grid. Their LMADs mention the [`Physical`](crate::Physical) user, so in every
 //!   phase of its algorithm the body and operators run only on that grid. An operator that mentions the bucket runs under
 //!   the bucket's lock.
-//! - A kernel calls only [plain](Function::is_plain) functions, on arrays in device memory,
-//!   and reads no `Global` itself.
+//! - A kernel calls only [plain](Function::is_plain) functions and thread functions, on arrays in device memory,
+//!   and reads no `Global` itself. A thread function allocates only scalar memory.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;

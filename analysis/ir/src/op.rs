@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use crate::{Atom, Body, FunctionId, ParamId, PrimOp, Shape, Soac, Space, Value, Var};
+use crate::{Atom, Body, Function, FunctionId, ParamId, PrimOp, Shape, Soac, Space, Value, Var};
 
 pub type Args = SmallVec<[Atom; 3]>;
 /// For each dimension of the result, the dimension of the source that it is.
@@ -232,8 +232,30 @@ pub struct Call {
     pub consumes: Vec<bool>,
     /// For each result, whether it is fresh. The others may alias each other and any argument that is not consumed.
     pub fresh: Vec<bool>,
-    /// Whether the callee is [plain](crate::Function::is_plain), so that a thread can make this call.
-    pub is_plain: bool,
+    pub kind: CallKind,
+}
+
+/// Who can make a call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum CallKind {
+    Host,
+    /// Anyone, since the callee is [plain](crate::Function::is_plain).
+    Plain,
+    /// A thread, since the callee is [for threads](crate::Function::is_for_threads).
+    Thread {
+        /// The positions of the arguments that the callee needs memory by, until arrays are placed.
+        sizes: Vec<usize>,
+    },
+}
+
+impl Call {
+    /// For a thread's call, each array result with the argument that it lies in.
+    pub fn homes(&self, caller: &Function, results: &[Var]) -> Vec<(Var, Var)> {
+        match self.kind {
+            CallKind::Thread { .. } => caller.homes(results, &self.args, &self.consumes),
+            CallKind::Host | CallKind::Plain => Vec::new(),
+        }
+    }
 }
 
 impl Op {
@@ -260,7 +282,7 @@ impl Op {
 
     /// Whether this is a call that only the host can make.
     pub fn is_host_call(&self) -> bool {
-        matches!(self, Op::Call(call) if !call.is_plain)
+        matches!(self, Op::Call(call) if call.kind == CallKind::Host)
     }
 
     /// Whether this makes a fresh array without running a body.

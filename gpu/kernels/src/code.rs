@@ -140,7 +140,7 @@ pub enum Op {
     /// Leaves the innermost `Loop` or `For`. Like `Return`, it is the last instruction of its body.
     Break,
     Return(Operands),
-    /// Not on the host. A callee only computes and reads from blocks, and is the same for every thread.
+    /// Not on the host. A callee computes, reads blocks and writes its own part of them, and is the same for every thread.
     Call(CalleeId, Operands),
 
     Device(DeviceOp),
@@ -369,7 +369,7 @@ impl Op {
     /// Whether giving its results is all that this does.
     pub(crate) fn is_pure(&self) -> bool {
         match self {
-            Op::Prim(..) | Op::Get(_) | Op::Load(..) | Op::Call(..) => true,
+            Op::Prim(..) | Op::Get(_) | Op::Load(..) => true,
             Op::Device(op) => !matches!(op, DeviceOp::Barrier(_) | DeviceOp::Atomic { .. }),
             Op::Host(op) => op.is_pure(),
             _ => false,

@@ -18,7 +18,10 @@ const LONGEST_INLINE: usize = 48;
 
 pub fn print(program: &Program, cancel: Cancel) -> Listing {
     let mut out = Listing::default();
-    for (id, function) in &program.functions {
+    // The host's form of a function that only threads call gives nothing.
+    for (id, function) in
+        program.functions.iter().filter(|(id, it)| *id == program.entry || !it.code.results.is_empty())
+    {
         let title = format!("{} {}", if id == program.entry { "entry" } else { "def" }, function.name);
         let around = Surroundings { program, callees: &[], cancel };
         Printer::new(around, &function.code, &function.notes, Origin::NONE, &mut out).function(&title);

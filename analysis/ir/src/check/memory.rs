@@ -4,7 +4,7 @@
 //! constant other than 0 is a complaint.
 
 use super::{Checker, Verdict};
-use crate::{Atom, Call, Op, Output, Placement, Size, Space, Stm, Type, Var, given};
+use crate::{Atom, Call, CallKind, Op, Output, Placement, Size, Space, Stm, Type, Var, given};
 
 impl Checker<'_> {
     pub(super) fn placed(&self, var: Var) -> Verdict {
@@ -38,7 +38,20 @@ impl Checker<'_> {
         Ok(())
     }
 
-    pub(super) fn returned<A: Into<Atom> + Copy>(&self, values: &[A]) -> Verdict {
+    pub(super) fn given_back(&self) -> Verdict {
+        let f = self.function;
+        match f.is_for_threads {
+            true => self.at_home(f.homes(&f.body.results, &f.params, &f.consumes)),
+            false => self.returned(&f.body.results),
+        }
+    }
+
+    fn at_home(&self, homes: Vec<(Var, Var)>) -> Verdict {
+        let mut placed = homes.into_iter().filter_map(|(result, home)| Some((result, self.function.memory.get(home)?)));
+        placed.try_for_each(|(result, home)| self.lies_in(result, home))
+    }
+
+    fn returned<A: Into<Atom> + Copy>(&self, values: &[A]) -> Verdict {
         let mut placements = values.iter().filter_map(|&value| self.function.memory.get(value.into().as_var()?));
         require!(placements.all(|placement| placement.lmad.is_direct()), "an array is returned that is not direct");
         self.in_blocks(values)
@@ -76,6 +89,9 @@ impl Checker<'_> {
                 self.flow(&repeat.inits, &repeat.params)?;
                 self.flow(&repeat.body.results, &repeat.params)?;
                 self.flow(&repeat.params.iter().map(|&param| param.into()).collect::<Vec<Atom>>(), &stm.results)?;
+            }
+            Op::Call(call) if matches!(call.kind, CallKind::Thread { .. }) => {
+                self.passed(call).and(self.at_home(call.homes(f, &stm.results)))?;
             }
             Op::Call(call) => self.passed(call).and(self.returned(&stm.results))?,
             Op::Global(_) => self.returned(&stm.results)?,

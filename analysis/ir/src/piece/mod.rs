@@ -39,7 +39,9 @@ impl Piece {
     pub fn of_function(function: &Function, tables: &Tables) -> (Piece, Seam) {
         let mut cutter = Cutter::new(function, tables);
         cutter.take(&function.body.stms);
-        cutter.finish_as(&function.params, &function.consumes, &function.body.results)
+        let (mut piece, seam) = cutter.finish_as(&function.params, &function.consumes, &function.body.results);
+        piece.function.is_for_threads = function.is_for_threads;
+        (piece, seam)
     }
 }
 

@@ -16,7 +16,7 @@ use super::slice::Slices;
 use super::survey::{Allocation, flows};
 use super::{ExpandRemark, Expansion, User, allocations, first_residents};
 use crate::Target;
-use crate::edit::{Edit, Editor, for_each_inner_var, with_op};
+use crate::edit::{Edit, Editor, bound_by, with_op};
 use crate::memory::hoist::Hoister;
 use crate::remark::of_piece;
 
@@ -33,15 +33,15 @@ pub(super) fn interleave(
 }
 
 #[derive(Clone, PartialEq)]
-struct Share {
-    start: Size,
-    step: Size,
+pub(super) struct Share {
+    pub start: Size,
+    pub step: Size,
 }
 
-/// Of one kernel's blocks. One that is absent is not expanded.
+/// Of one kernel's blocks, or one thread function's. One that is absent is not expanded.
 #[derive(Default)]
-struct Shares {
-    known: FxHashMap<Var, Share>,
+pub(super) struct Shares {
+    pub known: FxHashMap<Var, Share>,
     /// The existential blocks whose share is only known at run time.
     mixed: FxHashSet<Var>,
 }
@@ -68,20 +68,15 @@ impl<'f> Edit<'f> for Expander<'f> {
         let in_kernel = Hoister::out_of(self.editor.function, op);
         found.iter_mut().for_each(|it| it.conditions.retain(|&(condition, _)| !in_kernel.is_inner(condition)));
         let Op::Soac(kernel) = op else { return };
-        let mut shares = self.move_out(id, kernel, &found);
+        let shares = self.move_out(id, kernel, &found);
         let taken = found.iter().map(|allocation| allocation.stm).collect();
         op.bodies_mut().into_iter().for_each(|body| remove(self.editor.function, body, &taken));
         if let Op::Soac(kernel) = op {
             let shared = found.iter().filter(|it| it.space == Space::Shared).map(|it| it.stm);
             kernel.body.stms.splice(0..0, shared);
         }
-        if !shares.known.is_empty() {
-            shares.follow_control_flow(self.editor.function, op);
-            if !shares.mixed.is_empty() {
-                ShareCarrier { editor: &mut self.editor, shares: &mut shares }.regions(op);
-            }
-            shares.apply(self.editor.function, op, self.target);
-        }
+        let operands = op.regions().into_iter().flat_map(|region| region.binders).collect();
+        shares.move_arrays(&mut self.editor, op.bodies_mut(), operands, self.target);
     }
 }
 
@@ -187,13 +182,26 @@ fn remove(function: &mut Function, body: &mut Body, taken: &FxHashSet<StmId>) {
 }
 
 impl Shares {
+    /// Rewrites the LMADs of the arrays that the bodies bind, and of the `operands` that are bound for them.
+    pub fn move_arrays(mut self, editor: &mut Editor, mut bodies: Vec<&mut Body>, operands: Vec<Var>, target: Target) {
+        if self.known.is_empty() {
+            return;
+        }
+        self.follow_control_flow(bodies.iter().flat_map(|body| flows(editor.function, body)).collect());
+        if !self.mixed.is_empty() {
+            bodies.iter_mut().for_each(|body| ShareCarrier { editor, shares: &mut self }.body(body));
+        }
+        let mut inner = FxHashSet::from_iter(operands);
+        bodies.iter().for_each(|body| editor.function.walk(body, &mut |_, stm| inner.extend(bound_by(stm))));
+        self.apply(editor.function, inner, target);
+    }
+
     fn of(&self, block: Var) -> Share {
         self.known.get(&block).cloned().unwrap_or_else(|| Share { start: 0.into(), step: 1.into() })
     }
 
     /// Each existential block changes at most twice: from unreached to one share, and from that to mixed.
-    fn follow_control_flow(&mut self, function: &Function, kernel: &Op) {
-        let flows = kernel.regions().iter().flat_map(|region| flows(function, region.body)).collect_vec();
+    fn follow_control_flow(&mut self, flows: Vec<(Var, Var)>) {
         let mut unreached: FxHashSet<Var> = flows.iter().map(|&(to, _)| to).collect();
         let mut pending = flows.iter().map(|&(_, from)| from).filter(|from| !unreached.contains(from)).collect_vec();
         let targets = flows.into_iter().map(|(to, from)| (from, to)).into_group_map();
@@ -211,9 +219,7 @@ impl Shares {
         }
     }
 
-    fn apply(&self, function: &mut Function, kernel: &Op, target: Target) {
-        let mut inner = FxHashSet::default();
-        for_each_inner_var(function, kernel, |var| _ = inner.insert(var));
+    fn apply(&self, function: &mut Function, inner: FxHashSet<Var>, target: Target) {
         for array in inner {
             let Some(placement) = function.memory.get(array) else { continue };
             if let Some(Share { start, step }) = self.known.get(&placement.block) {

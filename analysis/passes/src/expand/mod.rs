@@ -8,7 +8,10 @@
 //! 1. `versions` drops each code version that has an [`Obstacle`]: a size that cannot be known before its kernel runs.
 //! 2. `slice` makes every variant size invariant, by running a kernel that finds its largest value.
 //! 3. `interleave` moves the allocations out and rewrites the LMADs.
+//!
+//! Before that, `frames` moves into the kernels what the functions that they call allocate.
 
+mod frames;
 mod grid;
 mod interleave;
 mod obstacle;
@@ -21,6 +24,7 @@ mod versions;
 
 use lens_ir::{Body, Cancel, Cutter, Function, FunctionId, Op, Piece, Selector, Space, Stm, StmId, Workspace};
 
+pub(crate) use self::frames::pass_frames;
 pub(crate) use self::obstacle::{growing_array, may_copy_to_reshape};
 pub use self::remark::{ExpandRemark, Expansion, Obstacle, Padding, Unsliceable, User};
 pub(crate) use self::survey::{Allocation, allocations, first_residents, flows};

@@ -89,6 +89,8 @@ pub enum Unsliceable {
     Epilogue,
     #[strum(to_string = "differs between thread blocks, or between the threads of one")]
     Block,
+    #[strum(to_string = "is only found out inside a function that is not inlined")]
+    Call,
 }
 
 impl ExpandRemark {

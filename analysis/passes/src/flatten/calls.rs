@@ -7,9 +7,9 @@
 
 use std::rc::Rc;
 
-use cranelift_entity::{EntityRef, EntitySet};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use indexmap::IndexSet;
-use lens_ir::{Atom, Call, Function, FunctionId, Op, Program, Stm, Type, Var, deep};
+use lens_ir::{Atom, Call, CallKind, Function, FunctionId, Op, Program, Stm, Type, Var, deep};
 use rustc_hash::FxBuildHasher;
 
 use super::Lifter;
@@ -24,11 +24,13 @@ pub(super) struct Instance {
     pub function: FunctionId,
     /// If it is lifted, which of the parameters are variant.
     pub variant: Option<Vec<bool>>,
+    /// The host may call a thread function too, for all segments at once, and then gets a form of its own.
+    pub is_for_threads: bool,
 }
 
 impl Instance {
     pub fn plain(function: FunctionId) -> Instance {
-        Instance { function, variant: None }
+        Instance { function, variant: None, is_for_threads: false }
     }
 }
 
@@ -45,13 +47,32 @@ impl Instances {
         self.0.get_index(id.index()).cloned()
     }
 
+    /// Sends each call of a thread function to the form for whoever makes it.
+    pub fn sort_calls(&mut self, function: &mut Function) {
+        let (mut in_threads, mut calls) = (EntitySet::new(), Vec::new());
+        function.walk(&function.body, &mut |id, stm| match &stm.op {
+            Op::Soac(_) => function.walk_stm(id, &mut |inner, _| _ = in_threads.insert(inner)),
+            op => calls.extend(op.callee().map(|_| id)),
+        });
+        for id in calls {
+            let Op::Call(call) = &mut function.stms[id].op else { continue };
+            if let CallKind::Thread { .. } = call.kind {
+                let is_for_threads = function.is_for_threads || in_threads.contains(id);
+                call.function = self.id(Instance { is_for_threads, ..Instance::plain(call.function) });
+                if !is_for_threads {
+                    call.kind = CallKind::Host;
+                }
+            }
+        }
+    }
+
     pub fn into_list(self) -> Vec<Instance> {
         self.0.into_iter().collect()
     }
 }
 
 /// All that lifting a call needs to know of the function: the sizes of each parameter.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Callee(Vec<Vec<Extent>>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,6 +96,8 @@ impl Callee {
 pub(super) struct CallGraph {
     recursive: EntitySet<FunctionId>,
     with_soacs: EntitySet<FunctionId>,
+    /// In statements, with all calls inlined but the plain ones.
+    sizes: SecondaryMap<FunctionId, usize>,
     entered: EntitySet<FunctionId>,
     finished: EntitySet<FunctionId>,
 }
@@ -94,15 +117,21 @@ impl CallGraph {
         self.recurses(function) || self.with_soacs.contains(function)
     }
 
+    pub fn inlined_size(&self, function: FunctionId) -> usize {
+        self.sizes[function]
+    }
+
     fn visit(&mut self, program: &Program, id: FunctionId) {
         if !self.entered.insert(id) {
             return;
         }
         let function = &program.functions[id];
+        self.sizes[id] = function.stms.len() + 1;
         function.walk(&function.body, &mut |_, stm| match &stm.op {
             Op::Soac(_) => _ = self.with_soacs.insert(id),
-            Op::Call(call) if !call.is_plain => {
+            Op::Call(call) if call.kind == CallKind::Host => {
                 deep(|| self.visit(program, call.function));
+                self.sizes[id] = self.sizes[id].saturating_add(self.sizes[call.function]);
                 if !self.finished.contains(call.function) || self.recurses(call.function) {
                     self.recursive.insert(id);
                 }
@@ -200,9 +229,10 @@ impl Lifter<'_> {
                 args.extend([b.length(data), offsets, data].map(|arg| (arg, false)));
             }
         }
-        let function = self.findings.instances.id(Instance { function: call.function, variant: Some(variant) });
+        let function =
+            self.findings.instances.id(Instance { variant: Some(variant), ..Instance::plain(call.function) });
         let (args, consumes) = args.into_iter().unzip();
-        Call { function, args, consumes, fresh: Vec::new(), is_plain: false }
+        Call { function, args, consumes, fresh: Vec::new(), kind: CallKind::Host }
     }
 
     /// The nest of the stored array that this is a rearrangement of. There, each shared stretch is permuted only once.

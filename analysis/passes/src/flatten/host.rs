@@ -1,7 +1,8 @@
 //! Copies the host's code, and puts in the place of each outermost nest what flattening makes of it.
 
 use lens_ir::{
-    Aliases, Atom, Builder, Call, Copier, Cutter, Function, Op, Piece, Program, Rewrite, Seam, Stm, Var, Workspace,
+    Aliases, Atom, Builder, Call, CallKind, Copier, Cutter, Function, FunctionId, Op, Piece, Program, Rewrite, Seam,
+    Stm, Var, Workspace,
 };
 use smol_str::format_smolstr;
 
@@ -37,6 +38,21 @@ impl<'a> Host<'a, '_> {
         Function { name: format_smolstr!("{}_lifted", old.name), ..seam.function(made) }
     }
 
+    /// It has no SOACs, so only its calls change.
+    pub fn thread_function(&mut self, old: &Function, is_for_threads: bool) -> Function {
+        let (mut function, mut calls) = (Function { is_for_threads, ..old.clone() }, Vec::new());
+        old.walk(&old.body, &mut |id, stm| calls.extend(stm.op.callee().map(|_| id)));
+        for id in calls {
+            if let Op::Call(call) = &mut function.stms[id].op
+                && call.kind == CallKind::Plain
+            {
+                call.function = self.instances.id(Instance::plain(call.function));
+            }
+        }
+        self.instances.sort_calls(&mut function);
+        function
+    }
+
     /// Gives the piece's new code, and extends the seam to it.
     fn flatten(
         &mut self,
@@ -45,7 +61,9 @@ impl<'a> Host<'a, '_> {
         variant: Option<Vec<bool>>,
         is_consumed: bool,
     ) -> &'a Function {
-        let callees = seam.callees.iter().map(|&callee| Callee::of(&self.program.functions[callee])).collect();
+        // A thread function is not among the old ones, and is never lifted.
+        let callee = |&id: &FunctionId| self.program.functions.get(id).map(Callee::of).unwrap_or_default();
+        let callees = seam.callees.iter().map(callee).collect();
         let job = Job { piece, target: self.target, variant, is_consumed, callees };
         let Flattened { piece, callees, remarks } = (self.flatten_piece)(job);
         seam.adopt_tables(&piece.tables, &mut self.workspace.tables());
@@ -72,8 +90,8 @@ impl<'a> Host<'a, '_> {
         }
         made.walk(&made.body, &mut |_, stm| {
             if let Some(own) = stm.op.callee().map(|own| own.as_u32() as usize) {
-                let Instance { function, variant } = callees[own].clone();
-                seam.callees[own] = self.instances.id(Instance { function: old[function.as_u32() as usize], variant });
+                let function = old[callees[own].function.as_u32() as usize];
+                seam.callees[own] = self.instances.id(Instance { function, ..callees[own].clone() });
             }
         });
     }

@@ -50,7 +50,10 @@ impl Job {
         let (host, threads) = (Copier::new(&source, &builder), Copier::new(&source, &builder));
         let mut lifter = Lifter::new(self, &host, &threads, &variance, &mut findings);
         let results = if variant.is_some() { lifter.lifted_function() } else { lifter.function() };
-        let function = builder.finish(source.name.clone(), results);
+        let mut function = builder.finish(source.name.clone(), results);
+        if !self.callees.is_empty() {
+            findings.instances.sort_calls(&mut function);
+        }
         let piece = Piece { function, tables: workspace.into_tables() };
         Flattened { piece, callees: findings.instances.into_list(), remarks: findings.remarks }
     }

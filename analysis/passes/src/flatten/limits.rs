@@ -1,6 +1,6 @@
 //! What a thread or a thread block cannot do, and how much work a body holds.
 
-use lens_ir::{Atom, Body, Function, Op, Output, Selector, Shape, Soac, Stm, StmId, Var, deep};
+use lens_ir::{Atom, Body, CallKind, Function, Op, Output, Selector, Shape, Soac, Stm, StmId, Var, deep};
 use rustc_hash::FxHashSet;
 
 use super::distribute::handle_of;
@@ -88,12 +88,15 @@ impl Planner<'_> {
         };
         let has_unknown_width = || self.inner_spaces(&soac.body).iter().flatten().any(|&width| is_unknown(width));
         let is_local = |array: Atom| self.variance.depth(view_root(self.old, array.var())) >= inside;
+        let calls_thread_function =
+            &mut |stm: &Stm| matches!(&stm.op, Op::Call(call) if matches!(call.kind, CallKind::Thread { .. }));
         let passes_local_array = &mut |stm: &Stm| match &stm.op {
             Op::Call(call) => call.args.iter().any(|&arg| self.old.ty(arg).is_array() && is_local(arg)),
             _ => false,
         };
         let hindrance = self.hindrance_to_outer(soac).filter(|&it| it != Hindrance::Unsliceable);
         hindrance
+            .or_else(|| self.old.any_stm(&soac.body, calls_thread_function).then_some(Hindrance::ThreadFunction))
             .or_else(|| self.old.any_stm(&soac.body, passes_local_array).then_some(Hindrance::SharedArgument))
             .or_else(|| {
                 (self.old.any_stm(&soac.body, &mut has_unknown_size) || has_unknown_width())
@@ -167,14 +170,18 @@ pub(super) fn allocates_unevenly(function: &Function, variance: &Variance, body:
 }
 
 /// The sizes of the arrays that the statement itself needs memory for.
-fn allocated_sizes<'f>(function: &'f Function, stm: &'f Stm) -> impl Iterator<Item = Atom> + 'f {
+pub(super) fn allocated_sizes<'f>(function: &'f Function, stm: &'f Stm) -> impl Iterator<Item = Atom> + 'f {
     let arrays = match &stm.op {
         Op::Loop(repeat) => &repeat.params[..],
         Op::Soac(_) => &stm.results[..],
         op if op.is_array_builder() || may_copy_to_reshape(function, op) => &stm.results[..],
         _ => &[],
     };
-    arrays.iter().flat_map(|&array| function.shape(array)).copied()
+    let (args, sizes) = match &stm.op {
+        Op::Call(call) if let CallKind::Thread { sizes } = &call.kind => (&call.args[..], &sizes[..]),
+        _ => Default::default(),
+    };
+    arrays.iter().flat_map(|&array| function.shape(array)).chain(sizes.iter().map(|&at| &args[at])).copied()
 }
 
 /// The SOAC's body, and its epilogue's.

@@ -11,6 +11,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `inline`, `host` | the whole function: its calls, and cutting out each outermost nest |
+//! | `thread_function` | the form in which a kernel calls a function that makes arrays |
 //! | `prepare`, `variance` | what is rewritten and what is known before a nest is lifted |
 //! | `plan`, `limits`, `choice` | the planner, which decides and emits nothing: a body's kernels, and a SOAC's versions |
 //! | `lifter`, `distribute`, `checks` | carrying out a plan |
@@ -44,6 +45,7 @@ mod soac;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod thread_function;
 mod variance;
 mod versions;
 
@@ -67,7 +69,7 @@ pub enum Target {
     Multicore,
 }
 
-/// Leaves no unplaced SOAC, no `flatmap`, and inside a kernel no call but of a plain function.
+/// Leaves no unplaced SOAC, no `flatmap`, and inside a kernel no call but of a plain or a thread function.
 pub(crate) fn flatten<'a>(
     program: &'a Program,
     target: Target,
@@ -87,6 +89,10 @@ pub(crate) fn flatten<'a>(
     let entry = host.instances.id(Instance::plain(program.entry));
     let mut functions = PrimaryMap::new();
     while let Some(instance) = host.instances.get(functions.next_key()) {
+        if let Some(source) = inliner.thread_function(instance.function) {
+            functions.push(host.thread_function(source, instance.is_for_threads));
+            continue;
+        }
         let source = inliner.function(&instance, &mut host.remarks)?;
         functions.push(match instance.variant {
             Some(variant) => host.lifted_function(&source, variant),

@@ -278,7 +278,7 @@ impl Planner<'_> {
             if matches!(place, Place::Thread | Place::ThreadIfLocal) {
                 let mut escaping = results.iter().filter(|&&var| needs.last(var) < run && self.old.ty(var).is_array());
                 if escaping.any(|&array| *place == Place::ThreadIfLocal || self.is_irregular(array)) {
-                    *place = if self.is_loop_of_known_sizes(id) { Place::Alone } else { Place::Lifted };
+                    *place = if self.is_sequential_with_known_sizes(id) { Place::Alone } else { Place::Lifted };
                 }
                 let own_run = if *place == Place::Alone { run + 1 } else { run };
                 exported.extend(
@@ -335,9 +335,12 @@ impl Planner<'_> {
     }
 
     /// Lifting a sequential loop would gain no parallelism, and cost kernels and a copy of its arrays in each
-    /// iteration.
-    fn is_loop_of_known_sizes(&self, id: StmId) -> bool {
-        let Op::Loop(repeat) = &self.old[id].op else { return false };
+    /// iteration. A thread function cannot be lifted at all.
+    fn is_sequential_with_known_sizes(&self, id: StmId) -> bool {
+        let repeat = match &self.old[id].op {
+            Op::Loop(repeat) => repeat,
+            op => return matches!(op, Op::Call(_)) && !op.is_host_call(),
+        };
         let mut sizes = repeat.params.iter().flat_map(|&param| self.old.shape(param)).filter_map(|size| size.as_var());
         !self.variance.is_parallel(id) && !sizes.any(|size| repeat.params.contains(&size))
     }

@@ -99,10 +99,14 @@ pub enum Hindrance {
     VariantWidth,
     #[strum(to_string = "the size of a result differs between segments")]
     IrregularResult,
-    #[strum(to_string = "the body calls a recursive function, or a parallel one that is not inlined")]
+    #[strum(
+        to_string = "the body calls a recursive function, or another that is not inlined and that a thread cannot call"
+    )]
     Call,
     #[strum(to_string = "an array in shared memory cannot be passed to a function that is not inlined")]
     SharedArgument,
+    #[strum(to_string = "the body calls a function that makes arrays and is not inlined")]
+    ThreadFunction,
     #[strum(to_string = "a kernel cannot allocate, and an array's size is only found out inside a loop or a branch")]
     Unsliceable,
     #[strum(to_string = "a width or a size in the body is not known before the kernel starts")]

@@ -265,6 +265,42 @@ fn a_sequential_function_is_called_from_the_kernel() {
     );
 }
 
+/// Each function calls the one before twice.
+fn doubling_chain(length: usize, signature: &str, first: &str, entry: &str) -> String {
+    let twice = |inner| format!("#[noinline] def f{} {signature} = f{inner} (f{inner} xs)\n", inner + 1);
+    format!("#[noinline] def f0 {signature} = {first}\n{}{entry}", (0..length).map(twice).join(""))
+}
+
+fn expanded_statements(source: &str) -> usize {
+    let program = program(source, Stage::Expand);
+    let mut count = 0;
+    program.functions.values().for_each(|function| function.walk(&function.body, &mut |_, _| count += 1));
+    count
+}
+
+#[test]
+fn a_doubling_chain_of_functions_that_make_arrays_stays_a_chain_of_calls_in_one_kernel() {
+    let kinds = [
+        ("(xs: [2]i64) : [2]i64", "[xs[1] + 1, xs[xs[0] % 2]]", "map (\\x -> f40 [x[0], 1])"),
+        ("[n] (xs: [n]i64) : [n]i64", "copy xs with [0] = xs[1]", "map f40"),
+        ("[n] (xs: *[n]i64) : *[n]i64", "xs with [0] = xs[1] + 1", "map (\\xs -> f40 (copy xs))"),
+    ];
+    for (signature, first, map) in kinds {
+        let source = doubling_chain(40, signature, first, &format!("entry main (xss: [][]i64) = {map} xss"));
+        let program = program(&source, Stage::Flatten);
+        assert!(program.functions.iter().all(|(id, function)| function.is_for_threads || id == program.entry));
+        assert!(expanded_statements(&source) < 1000, "{signature}");
+    }
+}
+
+#[test]
+fn a_doubling_chain_that_no_thread_can_call_is_lifted_where_it_is_too_large_to_inline() {
+    let first = "let ys = xs ++ xs in ys[1:n + 1] :> [n]i64";
+    let source = doubling_chain(40, "[n] (xs: [n]i64) : [n]i64", first, "entry main (xss: [][]i64) = map f40 xss");
+    let program = program(&source, Stage::Flatten);
+    assert!(program.functions.values().any(|function| function.name == "f40_lifted"));
+}
+
 #[test]
 fn an_array_that_grows_in_a_loop_overrides_sequential_inner() {
     check_remarks(

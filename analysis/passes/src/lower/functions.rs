@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Builder, Call, Function, FunctionId, Op, Scalar, Stm, Type, Var};
+use lens_ir::{Atom, Builder, Call, CallKind, Function, FunctionId, Op, Scalar, Stm, Type, Var};
 use lens_semantics::value_scheme;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -25,7 +25,7 @@ pub(super) type Results = Rc<[(Var, Type)]>;
 pub(super) struct Instance {
     function: FunctionId,
     is_plain: bool,
-    /// A kernel cannot read a constant by itself. So a plain instance takes these results of constants' functions as
+    /// A kernel cannot read a constant by itself. So a sequential instance takes these results of constants' functions as
     /// further arguments.
     globals: Rc<[(FunctionId, usize)]>,
 }
@@ -34,6 +34,7 @@ pub(super) struct Instance {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wanted {
     Any,
+    Sequential,
     Plain,
 }
 
@@ -131,7 +132,12 @@ impl<'db> Lowerer<'_, 'db> {
         let known = self.session.instances.borrow().get(&key).cloned();
         let Instance { function, is_plain, globals } =
             known.map_or_else(|| self.lower_instance(key, &sealed, &consumes), Ok)?;
-        if wanted == Wanted::Plain && !is_plain {
+        let is_wanted = match wanted {
+            Wanted::Any => true,
+            Wanted::Sequential => self.session.sequential.borrow().contains(function),
+            Wanted::Plain => is_plain,
+        };
+        if !is_wanted {
             return Ok(None);
         }
         args.extend(globals.iter().map(|&(global, position)| self.read_global(global)[position]));
@@ -144,7 +150,8 @@ impl<'db> Lowerer<'_, 'db> {
         let results: Vec<Var> = sizes.iter().copied().chain(value.leaves().into_iter().map(Atom::var)).collect();
         let unique: FxHashSet<Atom> = arrows.last().into_iter().flat_map(|arrow| value.starred(&arrow.fresh)).collect();
         let fresh = results.iter().map(|&var| unique.contains(&var.into()) || !b.ty(var).is_array()).collect();
-        b.call(Call { function, args, consumes, fresh, is_plain }, &results);
+        let kind = if is_plain { CallKind::Plain } else { CallKind::Host };
+        b.call(Call { function, args, consumes, fresh, kind }, &results);
         Ok(Some(value))
     }
 
@@ -197,22 +204,29 @@ impl<'db> Lowerer<'_, 'db> {
         let result = callee.fitted(&callee.separated(callee.expr(body)?));
         let name = self.unit.body[self.unit.function.name].clone();
         let mut function = b.finish(name, [result.sizes(), result.leaves()].concat());
-        let globals = make_plain(&mut function);
+        let mut globals = Rc::default();
+        if self.is_sequential(&function) {
+            self.session.sequential.borrow_mut().insert(id);
+            globals = take_globals_as_params(&mut function);
+        }
+        let instance = Instance { function: id, is_plain: function.is_plain(), globals };
         self.session.functions.borrow_mut()[id] = function;
-        let instance = Instance { function: id, is_plain: globals.is_some(), globals: globals.unwrap_or_default() };
         self.session.instances.borrow_mut().insert(key, instance.clone());
         Ok(instance)
     }
+
+    /// Whether it has no SOAC, and calls only such functions. One that calls itself does not count.
+    fn is_sequential(&self, function: &Function) -> bool {
+        !function.any_stm(&function.body, &mut |stm| match &stm.op {
+            Op::Call(call) => !self.session.sequential.borrow().contains(call.function),
+            op => matches!(op, Op::Soac(_)),
+        })
+    }
 }
 
-/// Turns the constants that the function reads into parameters, and lists them, if that makes it plain.
-fn make_plain(function: &mut Function) -> Option<Rc<[(FunctionId, usize)]>> {
-    let all = function.body.stms.clone();
+/// Turns the constants that the function reads into parameters, and lists them.
+fn take_globals_as_params(function: &mut Function) -> Rc<[(FunctionId, usize)]> {
     function.body.stms.retain(|&id| !matches!(function.stms[id].op, Op::Global(_)));
-    if !function.is_plain() {
-        function.body.stms = all;
-        return None;
-    }
     let mut globals = Vec::new();
     for var in function.free_vars(&function.body.stms, &function.body.results) {
         let Some(&Stm { op: Op::Global(global), ref results, .. }) = function.def(var) else { continue };
@@ -221,5 +235,5 @@ fn make_plain(function: &mut Function) -> Option<Rc<[(FunctionId, usize)]>> {
         function.params.push(var);
         function.consumes.push(false);
     }
-    Some(globals.into())
+    globals.into()
 }

@@ -2,7 +2,8 @@
 //!
 //! Inlining lets constants fold and loops vectorise, so every function starts out that way. One that is large loses that
 //! right once its copies have used up a budget: its later calls go to an instance, provided that this is
-//! [plain](lens_ir::Function::is_plain), and so can be called from anywhere.
+//! [plain](lens_ir::Function::is_plain), and so can be called from anywhere. A sequential function that makes arrays has a
+//! larger budget, since its arrays often fold away once it is inlined.
 
 use std::cell::RefCell;
 
@@ -17,6 +18,7 @@ use super::{Lowered, Lowerer, UnitId};
 const LARGE: usize = 48;
 /// How many statements the copies of one large function may have together.
 const BUDGET: usize = 800;
+const BUDGET_WITH_ARRAYS: usize = 10_000;
 
 #[derive(Default)]
 pub(super) struct Inlined(RefCell<FxHashMap<UnitId, Copies>>);
@@ -25,13 +27,19 @@ pub(super) struct Inlined(RefCell<FxHashMap<UnitId, Copies>>);
 struct Copies {
     count: usize,
     statements: usize,
-    /// An instance was tried, and could not be called from a kernel.
-    is_needed: bool,
+    /// The least that an instance was asked to be, and was not.
+    refused: Option<Wanted>,
 }
 
 impl Copies {
-    fn are_over_budget(self) -> bool {
-        !self.is_needed && self.statements >= BUDGET.max(LARGE * self.count)
+    /// The kind of instance to try, if the copies are over its budget.
+    fn replacement(self) -> Option<Wanted> {
+        let (wanted, budget) = match self.refused {
+            None => (Wanted::Plain, BUDGET),
+            Some(Wanted::Plain) => (Wanted::Sequential, BUDGET_WITH_ARRAYS),
+            Some(_) => return None,
+        };
+        (self.statements >= budget.max(LARGE * self.count)).then_some(wanted)
     }
 }
 
@@ -56,9 +64,12 @@ impl<'db> Lowerer<'_, 'db> {
             return self.expr(body);
         }
         let inlined = &self.session.inlined.0;
-        let is_over_budget = inlined.borrow().get(&unit.id).is_some_and(|copies| copies.are_over_budget());
-        if is_over_budget && let Some(results) = self.call_instance(closure, Wanted::Plain)? {
-            return Ok(results);
+        let replacement = || inlined.borrow().get(&unit.id).and_then(|copies| copies.replacement());
+        while let Some(wanted) = replacement() {
+            if let Some(results) = self.call_instance(closure, wanted)? {
+                return Ok(results);
+            }
+            inlined.borrow_mut().entry(unit.id).or_default().refused = Some(wanted);
         }
         let before = self.b.function().stms.len();
         let result = self.expr(body)?;
@@ -66,7 +77,6 @@ impl<'db> Lowerer<'_, 'db> {
         let copies = inlined.entry(unit.id).or_default();
         copies.count += 1;
         copies.statements += self.b.function().stms.len() - before;
-        copies.is_needed |= is_over_budget;
         Ok(result)
     }
 }

@@ -32,7 +32,7 @@ mod value;
 
 use std::cell::RefCell;
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntitySet, PrimaryMap};
 use indexmap::IndexMap;
 use lens_ir::{
     Atom, Builder, Cancel, Function, FunctionId, Message, Origin, Program, Scalar, SourceNode, Tables, Workspace,
@@ -68,6 +68,7 @@ pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled,
         globals: RefCell::default(),
         intrinsics: RefCell::default(),
         inlined: Inlined::default(),
+        sequential: RefCell::default(),
         undefined_shifts: RefCell::default(),
         tally: Tally::default(),
     };
@@ -94,6 +95,8 @@ struct Session<'db> {
     /// What each name has been found to mean.
     intrinsics: RefCell<FxHashMap<&'db str, Option<Intrinsic>>>,
     inlined: Inlined,
+    /// The instances without parallelism or recursion.
+    sequential: RefCell<EntitySet<FunctionId>>,
     /// With their counts.
     undefined_shifts: RefCell<IndexMap<Origin, Scalar, FxBuildHasher>>,
     tally: Tally,

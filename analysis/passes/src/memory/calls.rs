@@ -5,7 +5,8 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use lens_ir::{
-    Atom, Call, Cancel, Dim, Function, FunctionId, Lmad, Op, Placement, Size, Space, Stm, Subscript, Type, Var,
+    Atom, Call, CallKind, Cancel, Dim, Function, FunctionId, Lmad, Op, Placement, Size, Space, Stm, Subscript, Type,
+    Var,
 };
 
 use super::CopyReason;
@@ -47,10 +48,11 @@ pub(crate) fn conventions(functions: &PrimaryMap<FunctionId, Function>, cancel: 
         }
         for call in calls {
             let needed = call.args.iter().zip(&call.consumes).map(|(&arg, &is_consumed)| match arg {
-                Atom::Var(array) if function.ty(array).is_array() && !is_consumed => match call.is_plain {
+                Atom::Var(array) if function.ty(array).is_array() => match call.kind {
                     // In a kernel, expansion gives any array a stride.
-                    true => Passing::Strided,
-                    false => known[array],
+                    CallKind::Plain | CallKind::Thread { .. } => Passing::Strided,
+                    CallKind::Host if is_consumed => Passing::Direct,
+                    CallKind::Host => known[array],
                 },
                 _ => Passing::Direct,
             });
@@ -124,6 +126,24 @@ impl Placer<'_> {
         self.prepend_blocks(results);
     }
 
+    /// Has each array result of a thread function lie in its parameter. That takes a copy only if it had to move.
+    pub(super) fn bring_home(&mut self, results: &mut Vec<Atom>) {
+        let function = self.function();
+        for (result, param) in function.homes(results, &function.params, &function.consumes) {
+            let home = self.placement(param.into()).clone();
+            if self.function().lies_at(result.into(), &home) {
+                continue;
+            }
+            self.editor.origin = self.function().def(result).map_or(self.editor.origin, |def| def.origin);
+            // It may overlap its home.
+            let moved = self.copy(result.into(), Space::Device, CopyReason::Result);
+            let name = self.function()[result].name.clone();
+            let back = self.editor.emit(name, Op::Copy { array: moved.var(), layout: None });
+            self.set(back, home.at(home.lmad.coerce(self.function().shape(back))));
+            results.iter_mut().filter(|it| **it == result.into()).for_each(|it| *it = back.into());
+        }
+    }
+
     /// Gives the blocks of the results.
     pub(super) fn call(&mut self, call: &mut Call, results: &[Var]) -> Vec<Var> {
         let callees = self.callees;
@@ -139,8 +159,16 @@ impl Placer<'_> {
             }
         }
         self.prepend_blocks(&mut call.args);
-        let blocks = self.receive(results, &[]);
         call.consumes.splice(0..0, vec![false; call.args.len() - call.consumes.len()]);
+        if let CallKind::Thread { sizes } = &mut call.kind {
+            sizes.clear();
+            for (result, home) in call.homes(self.function(), results) {
+                let home = self.placement(home.into());
+                self.set(result, home.at(home.lmad.coerce(self.function().shape(result))));
+            }
+            return Vec::new();
+        }
+        let blocks = self.receive(results, &[]);
         call.fresh.splice(0..0, vec![true; blocks.len()]);
         blocks
     }

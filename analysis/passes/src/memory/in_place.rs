@@ -29,7 +29,7 @@ pub(super) fn build_in_place(id: FunctionId, function: &mut Function, cancel: Ca
     let known = remarks.len();
     let mut mover = Mover::new(id, function, cancel, remarks);
     let mut body = std::mem::take(&mut function.body);
-    mover.body(function, &mut body, Site::Host, Vec::new());
+    mover.body(function, &mut body, Site::of_function(function), Vec::new());
     function.body = body;
     if remarks.len() > known {
         function.remove_dead_code(cancel);

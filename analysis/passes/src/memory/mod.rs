@@ -28,9 +28,10 @@ use lens_ir::{Atom, Cancel, Function, FunctionId, Level, Size, Space, Type};
 pub(crate) use self::calls::{Conventions, Passing, conventions};
 pub(crate) use self::existentials::substitute_in;
 pub use self::remark::{CopyReason, MemoryFact, MemoryRemark};
+pub(crate) use self::roots::Roots;
 
 /// Drivers compile larger private arrays very slowly, and spill them anyway.
-const MOST_SCALAR_ELEMENTS: i64 = 64;
+pub(crate) const MOST_SCALAR_ELEMENTS: i64 = 64;
 
 /// What few devices exceed. A block's array that is certain to be larger goes to device memory.
 const MOST_SHARED_BYTES: i64 = 48 << 10;
@@ -66,6 +67,10 @@ enum Site {
 }
 
 impl Site {
+    fn of_function(function: &Function) -> Site {
+        if function.is_for_threads { Site::Thread } else { Site::Host }
+    }
+
     fn of(level: Level) -> Site {
         if let Level::Block(_) = level { Site::Block } else { Site::Thread }
     }

@@ -41,11 +41,11 @@ pub(super) fn place_arrays(
     let roots = Roots::new(function, cancel);
     let (layouts, params) = (row_layouts(function, &roots), function.params.clone());
     let mut body = mem::take(&mut function.body);
-    let editor = Editor::new(function, cancel);
+    let (site, editor) = (Site::of_function(function), Editor::new(function, cancel));
     let mut placer = Placer {
         editor,
         roots,
-        site: Site::Host,
+        site,
         callees,
         aims: FxHashMap::default(),
         renewed: FxHashMap::default(),
@@ -55,7 +55,7 @@ pub(super) fn place_arrays(
     };
     let blocks = placer.receive(&params, own);
     placer.body(&mut body);
-    placer.append(&mut body, Placer::give_back);
+    placer.append(&mut body, if site == Site::Host { Placer::give_back } else { Placer::bring_home });
     function.body = body;
     function.consumes.splice(0..0, blocks.iter().map(|_| false));
     function.params.splice(0..0, blocks);

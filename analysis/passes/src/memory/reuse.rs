@@ -18,6 +18,9 @@ pub(super) fn reuse_blocks(id: FunctionId, function: &mut Function, cancel: Canc
     let (pending, taken_over) = Default::default();
     let mut sharer =
         Sharer { editor: Editor::new(function, cancel), id, pending, taken_over, is_in_kernel: false, remarks };
+    if sharer.editor.function.is_for_threads {
+        sharer.plan_body(&sharer.editor.function.body.clone(), &Hoister::new([]));
+    }
     sharer.whole_function();
     let taken_over = sharer.taken_over;
     if !taken_over.is_empty() {
@@ -46,7 +49,7 @@ struct Shared {
 struct Kind {
     prim: Prim,
     space: Space,
-    /// Only if they differ between threads. Sizes that do not need not agree.
+    /// Only if they differ between threads, or are rows of a thread function's frame. Other sizes need not agree.
     extents: Option<Shape>,
     /// The arms outside which the allocation takes no memory, and its size may mean nothing.
     arms: Vec<(StmId, usize)>,
@@ -151,12 +154,12 @@ impl Sharer<'_> {
 
 fn kind(function: &Function, lifetime: &Lifetime, inside: &Hoister) -> Kind {
     let (prim, space, extents) = allocated(&function[lifetime.allocation].op);
-    let varies = extents.iter().any(|&extent| inside.is_inner(extent));
+    let varies = function.is_for_threads || extents.iter().any(|&extent| inside.is_inner(extent));
     let condition = |id: StmId| match &function[id].op {
         Op::Branch(branch) if let Selector::If(condition) = branch.selector => Some(condition),
         _ => None,
     };
-    let is_heeded = |condition: Atom| varies || !inside.is_inner(condition);
+    let is_heeded = |condition: Atom| !function.is_for_threads && (varies || !inside.is_inner(condition));
     let arms = lifetime.path.iter().copied().filter(|&(id, _)| condition(id).is_some_and(is_heeded)).collect();
     Kind { prim, space, extents: varies.then(|| extents.clone()), arms }
 }

@@ -16,7 +16,7 @@ use super::{Site, same_volume};
 use crate::edit::mentions_any;
 
 #[derive(Default)]
-pub(super) struct Roots {
+pub(crate) struct Roots {
     roots: SecondaryMap<Var, Option<Var>>,
     /// The statement in one of whose bodies each result is bound.
     homes: SecondaryMap<Var, Option<StmId>>,
@@ -47,7 +47,7 @@ struct Position<'a> {
 impl Roots {
     pub fn new(function: &Function, cancel: Cancel) -> Roots {
         let mut roots = Roots::default();
-        roots.body(Position { function, cancel, is_in_kernel: false }, &function.body, None);
+        roots.body(Position { function, cancel, is_in_kernel: function.is_for_threads }, &function.body, None);
         roots
     }
 
@@ -170,6 +170,9 @@ impl Roots {
                     None => _ = self.placeable.insert(result),
                 },
             }
+        }
+        if let Op::Call(call) = &stm.op {
+            call.homes(function, &stm.results).into_iter().for_each(|(result, home)| self.inherit(result, home.into()));
         }
         let Op::Soac(soac) = &stm.op else { return };
         for (output, results) in given(soac.final_outputs(), &stm.results) {

@@ -136,6 +136,8 @@ fn from_fused(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<B
 }
 
 fn expand_functions(db: &dyn Db, compiled: &mut Compiled, target: Target, cancel: Cancel) -> Result<(), Failure> {
+    let framed = expand::pass_frames(&mut compiled.program.functions, target, cancel);
+    framed.map_err(|obstacle| compiled.refusal(obstacle.origin, &obstacle))?;
     let workspace = Workspace::new(std::mem::take(&mut compiled.program.tables), cancel);
     let outcome = compiled.program.functions.iter_mut().try_for_each(|(id, function)| {
         let remarks = expand::expand(id, function, target, &workspace, &|nest| expanded_nest(db, Arc::new(nest), ()))?;

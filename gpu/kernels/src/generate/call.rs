@@ -6,7 +6,7 @@
 
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
-use lens_ir::{Call, FunctionId, Op, Origin, Prim, Stm, Var, deep};
+use lens_ir::{Call, CallKind, FunctionId, Op, Origin, Prim, Stm, Var, deep};
 use rustc_hash::FxHashMap;
 
 use super::Generator;
@@ -40,7 +40,7 @@ pub struct Callees {
 }
 
 impl Generator<'_> {
-    /// Of a plain function, which does not recurse.
+    /// Of a function that a kernel calls, which does not recurse.
     pub fn summary(&self, id: FunctionId) -> Summary {
         if let Some(&known) = self.summaries.borrow().get(&id) {
             return known;
@@ -86,7 +86,10 @@ impl<'b> Cx<'b> {
         let passed = call.args.iter().filter(|&&arg| self.register_type(arg).is_some());
         let args = passed.map(|&arg| self.value(arg)).chain(self.implied_args(call)).collect_vec();
         let largest_inlined = self.kernel().callees.borrow().largest_inlined;
-        let values = if Some(self.generator.summary(call.function).statements) <= largest_inlined {
+        let is_small = Some(self.generator.summary(call.function).statements) <= largest_inlined;
+        let results = results.iter().copied().filter(|&result| self.f.ty(result).is_scalar()).collect_vec();
+        // Flattening has inlined the functions that make arrays where that pays.
+        let values = if is_small && call.kind == CallKind::Plain {
             let callee = self.inside(call.function);
             callee.bind_params(&args);
             self.b.inlining(|| callee.body(&callee.f.body));
@@ -131,16 +134,17 @@ impl<'b> Cx<'b> {
         let last = self.f.stms_of(body).map(|stm| stm.origin).rfind(|&origin| origin != Origin::NONE);
         b.set_origin(last.unwrap_or(b.origin()));
         self.bind_params(params);
+        let scalars = body.results.iter().copied().filter(|&result| self.f.ty(result).is_scalar()).collect_vec();
         if !self.generator.summary(self.function).can_fail {
             self.body(body);
-            return self.values(&body.results);
+            return self.values(&scalars);
         }
         let note = FailureNote::new(b);
         self.failure = Some(note.clone());
-        let results = body.results.iter().map(|&result| b.empty_cell(self.f.ty(result).prim())).collect_vec();
+        let results = scalars.iter().map(|&result| b.empty_cell(self.f.ty(result).prim())).collect_vec();
         self.until_failure(|| {
             self.body(body);
-            results.iter().zip(&body.results).for_each(|(cell, &result)| cell.set(self.value(result)));
+            results.iter().zip(&scalars).for_each(|(cell, &result)| cell.set(self.value(result)));
         });
         results.into_iter().map(|cell| cell.get()).chain(note.read()).collect()
     }

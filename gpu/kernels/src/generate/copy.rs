@@ -54,7 +54,8 @@ impl<'b> Cx<'b> {
     pub fn constant(&self, result: Var, value: &Arc<Value>) {
         let (b, lmad) = (self.b, &self.f.placement(result).lmad);
         self.filling(result, |cx, start| {
-            if cx.runner == Runner::Thread && value.len() <= INLINE_ELEMENTS {
+            // A thread function has no value of the host's, and only small constants.
+            if cx.runner == Runner::Thread && (value.len() <= INLINE_ELEMENTS || cx.f.is_for_threads) {
                 let points =
                     value.shape.iter().map(|&size| (0..size as i64).map(|i| cx.int(i))).multi_cartesian_product();
                 let to = cx.laid_out(start, lmad);

@@ -152,10 +152,13 @@ impl<'a> Generator<'a> {
     }
 
     /// Gives the parameters and the results. In the IR a function's blocks come first. A host function has each in the
-    /// position of its array, and takes the implied offsets and strides last.
+    /// position of its array, and takes the implied offsets and strides last. That of a thread function is empty.
     fn build<'b>(&'b self, b: &'b Builder, id: FunctionId) -> (Vec<Val<'b>>, Vec<Val<'b>>) {
         let cx = Cx::host(b, self, id);
         let f = cx.f;
+        if f.is_for_threads {
+            return Default::default();
+        }
         let params = blocks_in_place(f, &f.params)
             .chain(f.implied_params().into_iter().map(|implied| implied.var))
             .map(|var| {

@@ -25,7 +25,7 @@ pub fn kernel_names(program: &Program, processor: &Processor) -> Names {
 pub(super) fn site_names(program: &Program, processor: &Processor) -> Names {
     let mut names = if processor.compiles_host_loops { outline::outlined_loops(program) } else { Names::default() };
     let (entry, mut weigher, mut soacs, mut others) = (&program.signature.name, Weigher::new(program), 0, 0);
-    let callees = program.functions.keys().filter(|&id| id != program.entry);
+    let callees = program.functions.keys().filter(|&id| id != program.entry && !program.functions[id].is_for_threads);
     for id in std::iter::once(program.entry).chain(callees) {
         let f = &program.functions[id];
         let mut pending: Vec<StmId> = f.body.stms.iter().rev().copied().collect();

@@ -13,7 +13,7 @@ use super::launch::{Dispatch, Grid};
 
 /// The outermost such loops, with names such as `main.loop#1`.
 pub fn outlined_loops(program: &Program) -> FxHashMap<(FunctionId, StmId), SmolStr> {
-    let loops = program.functions.iter().flat_map(|(id, f)| {
+    let loops = program.functions.iter().filter(|(_, f)| !f.is_for_threads).flat_map(|(id, f)| {
         let mut found = Vec::new();
         needs_host(f, &f.body, &mut found);
         found.into_iter().map(move |stm| (id, stm))
