@@ -45,7 +45,7 @@ pub fn with_unruly_driver(main: &str) -> Project {
 }
 
 /// The quirks are those that the layer lists.
-fn with_quirks(main: &str, quirks: &str) -> Project {
+pub fn with_quirks(main: &str, quirks: &str) -> Project {
     let mut project = with_unruly_driver(main);
     project.environment.push(("QUIRKS", quirks.into()));
     project

@@ -109,11 +109,11 @@ fn a_fault_in_a_kernel_is_a_message_and_our_own_exit_status() {
 }
 
 #[test]
-fn a_command_stops_at_its_time_limit_and_names_the_entry_point() {
+fn a_command_stops_at_its_time_limit_and_names_the_loop() {
     for command in ["run", "explain --run"] {
         let finished = Project::new(COUNTDOWNS).run(&format!("{command} main.fut --device cpu --timeout 1"), "[1]");
         assert_eq!(finished.status, 2, "{command}");
-        assert_mentions(&finished.stderr, &["time limit of 1 s", "main.fut:3:7"]);
+        assert_mentions(&finished.stderr, &["time limit of 1 s", "main.fut:3:37", "this loop, in kernel"]);
     }
 }
 
@@ -171,7 +171,7 @@ fn a_lost_or_crashed_vulkan_device_is_a_message_and_the_next_run_works() {
         editor.lenses_with(&[message, "Run on"]);
     }
     editor.execute("run", json!({}));
-    editor.lenses_with(&["✓ 12i32"]);
+    editor.lenses_with(&["✓ 12i32", "peak", "Run on"]);
 
     editor.project.write("crash", "");
     let finished = editor.project.run("run main.fut --device vulkan", "[1]");

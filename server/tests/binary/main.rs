@@ -10,6 +10,7 @@ mod faults;
 mod language;
 mod large;
 mod on_vulkan;
+mod profiles;
 mod protocol;
 mod random_edits;
 mod runs;

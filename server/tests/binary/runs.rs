@@ -28,7 +28,7 @@ fn the_lens_runs_a_case_and_shows_the_result_and_each_kernel() {
     editor.execute("run", json!({}));
     editor.lenses_with(&["✓ 12i32", "peak", "main.reduce#1", "1 launch", "Run on CPU"]);
     let everything = json!({ "textDocument": { "uri": editor.uri }, "range": range(4, 0, 99) });
-    assert_mentions(&editor.request("textDocument/inlayHint", everything).to_string(), &["100%"]);
+    assert_mentions(&editor.request("textDocument/inlayHint", everything).to_string(), &["▆", "%"]);
     assert_mentions(&editor.hover(3, 7), &["That is what the test case expects"]);
 }
 
@@ -107,7 +107,7 @@ fn a_run_that_hangs_stops_at_the_time_limit() {
     let mut editor = Editor::with(Project::new(COUNTDOWN), json!({}), json!({ "device": "cpu", "timeLimit": 3 }));
     editor.execute("run", json!({}));
     editor.lenses_with(&["✗ stopped at the time limit of 3 s", "Run on"]);
-    editor.wait(|message| message["params"]["diagnostics"][0]["range"] == range(3, 6, 10));
+    editor.wait(|message| message["params"]["diagnostics"][0]["range"] == range(3, 22, 50));
     editor.execute("run", json!({ "input": { "case": 1 } }));
     editor.lenses_with(&["✓ 0i64"]);
 }

@@ -119,7 +119,7 @@ fn explain_describes_the_target_of_its_run_unless_another_is_named() {
     assert_mentions(&explain(""), &["entry main for the GPU"]);
     assert_mentions(&explain(" --target cpu"), &["entry main for the CPU", "main.loop#1", "a run tells which"]);
     let ran = explain(" --run");
-    assert_mentions(&ran, &["entry main for the CPU", "After a warm-up", "ran as ."]);
+    assert_mentions(&ran, &["entry main for the CPU", "after a warm-up", "ran as ."]);
     assert!(!ran.contains("a run tells which") && !ran.contains("one histogram that all cores update"), "{ran}");
     let elsewhere = explain(" --run --target gpu");
     assert_mentions(&elsewhere, &["entry main for the GPU", "The last run was on the CPU"]);

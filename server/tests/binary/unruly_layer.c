@@ -6,6 +6,7 @@
 //
 //   gpu, moltenvk, vulkan-1.2      what it claims to be
 //   no-f64, no-shared-atomics64    what it claims to lack
+//   no-shader-timer                it claims that kernels can read no clock
 //   slow-clock, fast-clock         a tick of its timestamps is a second, or next to nothing
 //   floor-is-ceil                  it compiles the one instruction as the other
 //   opens-once                     it opens only if it can delete a file `once`
@@ -17,6 +18,7 @@
 #include <string.h>
 
 enum { LOADER_INSTANCE_INFO = 47, LOADER_DEVICE_INFO = 48, FEATURES_1_2 = 51, PROPERTIES_1_2 = 52 };
+enum { SHADER_CLOCK_FEATURES = 1000181000 };
 enum { ERROR_INITIALIZATION_FAILED = -3, ERROR_DEVICE_LOST = -4, DISCRETE_GPU = 2, MOLTENVK = 14 };
 enum { OP_EXT_INST = 12, OP_ATOMIC_F_ADD = 6035, FLOOR = 8, CEIL = 9 };
 // Positions in a `Record`'s fields.
@@ -85,8 +87,10 @@ static void get_first_properties(void *adapter, unsigned *fields) {
 static void get_features(void *adapter, Record *features) {
   features_below(adapter, features);
   if (has("no-f64")) features->fields[FLOAT64] = 0;
-  for (Record *more = features->next; more; more = more->next)
+  for (Record *more = features->next; more; more = more->next) {
     if (more->type == FEATURES_1_2 && has("no-shared-atomics64")) more->fields[SHARED_INT64_ATOMICS] = 0;
+    if (more->type == SHADER_CLOCK_FEATURES && has("no-shader-timer")) more->fields[0] = more->fields[1] = 0;
+  }
 }
 
 static int create_module(void *device, Module *module, void *allocator, void *handle) {

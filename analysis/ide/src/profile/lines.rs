@@ -24,8 +24,9 @@ const PART_OF_CHANGE: f64 = 0.25;
 /// and its own time differs by this factor.
 const LEAST_FACTOR: f64 = 1.3;
 const LISTED_CALLERS: usize = 3;
-/// A line with less of the peak memory is left unmarked.
+/// A line is left unmarked if it holds less than this share of the peak memory, or these bytes.
 const NOTABLE_MEMORY: f64 = 0.05;
+const NOTABLE_BYTES: f64 = 65536.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LineFigures {
@@ -70,7 +71,9 @@ pub(crate) fn line_figures(db: &Database, last: Option<LastRun>, file: File) -> 
         follow(&count.line).inspect(|&line| figures.entry(line).or_default().details.push(count.text()));
     }
     let peak = measured.profile.as_ref().map_or(0.0, |profile| profile.peak_bytes as f64);
-    for (line, bytes) in measured.held.iter().filter(|(_, bytes)| *bytes as f64 >= NOTABLE_MEMORY * peak) {
+    for (line, bytes) in
+        measured.held.iter().filter(|(_, bytes)| *bytes as f64 >= NOTABLE_BYTES.max(NOTABLE_MEMORY * peak))
+    {
         let text = format!("{} at the peak", format::bytes(*bytes));
         follow(line).inspect(|&line| figures.entry(line).or_default().details.push(text));
     }

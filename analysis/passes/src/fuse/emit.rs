@@ -12,7 +12,8 @@ use super::pull::inner_stm;
 use crate::simplify::uncoerced;
 
 pub(super) fn fuse_by<'c>(round: &'c Round, copier: &'c Copier<'c>) -> Vec<Atom> {
-    Emitter { copier, round, elements: FxHashMap::default(), pulled: FxHashMap::default() }.function()
+    let (elements, pulled, readers) = Default::default();
+    Emitter { copier, round, elements, pulled, readers }.function()
 }
 
 struct Emitter<'c> {
@@ -22,6 +23,8 @@ struct Emitter<'c> {
     elements: FxHashMap<Var, Atom>,
     /// The latest element computed of each pulled array, and its index.
     pulled: FxHashMap<Var, (Args, Atom)>,
+    /// For the index of each pulled map, the origin of the latest read that it has replaced.
+    readers: FxHashMap<Var, Origin>,
 }
 
 /// A member's body or its epilogue, as a part of the merged SOAC.
@@ -53,9 +56,19 @@ impl<'c> Rewrite<'c> for Emitter<'c> {
 
     fn stm(&mut self, stm: &'c Stm) -> Vec<Atom> {
         let Op::Index { array, slice } = &stm.op else { return self.copy(stm) };
+        let b = self.copier.builder;
+        // The reader picks the address of a pulled map's input, and would have paid for a read without fusion too.
+        let reader = slice.first().and_then(|first| self.readers.get(&first.as_fixed()?.as_var()?));
+        let origin = reader.map_or(b.origin(), |&reader| b.tables().origins.merge(reader, stm.origin));
+        vec![b.at(origin, || self.read(array, slice))]
+    }
+}
+
+impl<'c> Emitter<'c> {
+    fn read(&mut self, array: &Var, slice: &[Subscript]) -> Atom {
         let (copier, b) = (self.copier, self.copier.builder);
         let slice: Vec<Subscript> = slice.iter().map(|&subscript| copier.subscript(subscript)).collect();
-        vec![match (self.elements.get(array), copier.old.def(*array)) {
+        match (self.elements.get(array), copier.old.def(*array)) {
             (Some(&element), _) => b.index(element, slice[1..].iter().copied()),
             _ if self.round.pulls.depths.contains_key(array) => self.pull(*array, &slice),
             (_, Some(Stm { op: Op::Reshape { array: source, shape }, checks, .. }))
@@ -67,11 +80,9 @@ impl<'c> Rewrite<'c> for Emitter<'c> {
                 b.checked(&copier.atoms(checks), || self.pull(*source, &slice))
             }
             _ => b.index(copier.atom(*array), slice),
-        }]
+        }
     }
-}
 
-impl<'c> Emitter<'c> {
     fn single(&mut self, id: lens_ir::StmId) {
         let (copier, stm) = (self.copier, &self.copier.old[id]);
         if !self.round.pulls.contains(id) {
@@ -174,6 +185,7 @@ impl<'c> Emitter<'c> {
         let (copier, old) = (self.copier, self.copier.old);
         let Op::Soac(soac) = &map.op else { unreachable!("only maps are evaluated") };
         copier.bind(soac.space[0].index, index[0]);
+        self.readers.insert(soac.space[0].index, copier.builder.origin());
         let Some(inner) = inner_stm(old, soac).filter(|_| index.len() > 1) else { return self.body(&soac.body) };
         let is_inner =
             |stm: &Stm| std::ptr::eq(stm, inner) || stm.op.viewed().is_some_and(|it| inner.results.contains(&it));

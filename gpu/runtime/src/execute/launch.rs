@@ -104,7 +104,9 @@ impl Launcher {
             threads.push(blocks as u64 * frame.size(launch.constants[0]));
             let params = function.params.iter().zip(&launch.args).zip(block_bytes);
             for ((_, &arg), bytes) in params.filter(|((param, _), _)| function.regs[**param].ty == Type::Block) {
-                *bytes += memory.bytes(BlockId(frame.bits(arg)));
+                let block = BlockId(frame.bits(arg));
+                // Looking whether the run has failed is no traffic of the program's.
+                *bytes += if block == memory.status() { 0 } else { memory.bytes(block) };
             }
         }
         memory.device.label(launch.kernel);
