@@ -9,9 +9,9 @@ use lens_kernels::code::Kernel;
 use lens_kernels::{Generated, Options, Processor, Remark, Site, SiteCode, generate_by_sites};
 use lens_passes::expand::{ExpandRemark, Expansion};
 use lens_passes::{Bulky, Compiled, FailureKind, RemarkKind, Stage, Target, cancellable};
-use lens_semantics::{Def, File, ItemRef, Location, Span, entry_points, has_errors, program_files};
+use lens_semantics::{Def, File, ItemRef, Location, Span, Value, entry_points, has_errors, program_files, typed_body};
 use lens_spirv::Features;
-use lens_syntax::{NodeId, SmolStr};
+use lens_syntax::{Expr, Node, NodeId, SmolStr};
 
 use crate::place::operation_span;
 use crate::{Database, FailureReport, Fault, Place, contain_panic};
@@ -188,6 +188,17 @@ impl<'db> Code<'db> {
             RemarkKind::Expand(ExpandRemark::Expanded(expansion)) => Some(&**expansion),
             _ => None,
         })
+    }
+
+    /// The name of the intrinsic, such as `map`, that the origin's primary contributor applies.
+    pub(crate) fn intrinsic(self, origin: Origin) -> Option<&'db SmolStr> {
+        let at = self.stack(origin).next()?;
+        let Node::Expr(expr) = at.site.node.unpack() else { return None };
+        let Expr::Apply(function, _) = at.item().body(self.db)?[expr] else { return None };
+        match &typed_body(self.db, at.item()).uses.get(&function)?.target {
+            lens_semantics::Target::Global(Value::Intrinsic(name)) => Some(name),
+            _ => None,
+        }
     }
 
     /// The expression of the origin's primary contributor, then each call that led to it.

@@ -121,6 +121,11 @@ impl Inventory {
         Some(&self.kernels[*self.positions.get(&(function, stm))?])
     }
 
+    /// The statement whose kernels have this name.
+    pub fn step_of(&self, name: &str) -> Option<&Step> {
+        self.kernels.iter().find(|(own, _)| own == name).map(|(_, step)| step)
+    }
+
     /// Those that the run launched under this name.
     pub fn launched(&self, name: &str) -> &[SmolStr] {
         self.launched.get(name).map_or(&[], Vec::as_slice)

@@ -97,6 +97,18 @@ impl Origins {
         })
     }
 
+    /// For each call on the primary trace, innermost first, the trace from there on.
+    pub fn callers(&self, origin: Origin) -> impl Iterator<Item = Origin> + '_ {
+        let caller = |&(mut origin): &Origin| loop {
+            match self.0[origin.index()] {
+                Entry::Nowhere => return None,
+                Entry::Both(first, _) => origin = first,
+                Entry::Node { caller, .. } => return (caller != Origin::NONE).then_some(caller),
+            }
+        };
+        std::iter::successors(caller(&origin), caller)
+    }
+
     /// Every node of every trace. One that was reached through several calls comes once for each.
     pub fn nodes(&self) -> impl Iterator<Item = SourceNode> + '_ {
         self.0.iter().filter_map(|entry| if let Entry::Node { node, .. } = *entry { Some(node) } else { None })

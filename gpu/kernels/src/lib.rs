@@ -21,7 +21,7 @@ mod print;
 pub use build::{Array, Builder, Cell, Closure, Like, Loc, Val};
 pub use generate::{
     Algorithm, FEWEST_LANES, GenerateSite, Generated, InvalidChoice, Options, Processor, Remark, Site, SiteCode,
-    TASKS_PER_CORE, generate, generate_by_sites, kernel_names, remarks,
+    TASKS_PER_CORE, TilingObstacle, Untiled, generate, generate_by_sites, kernel_names, remarks,
 };
 pub use notes::{CalleeNotes, Notes, Role};
 pub use print::print;

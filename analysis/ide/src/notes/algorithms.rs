@@ -15,9 +15,11 @@ const MAX_NAMES: usize = 3;
 impl NoteWriter<'_> {
     pub(super) fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
         let Ok(remarks) = self.entry.algorithms(self.db) else { return };
-        let positions = self
-            .algorithm_remarks
-            .get_or_init(|| remarks.iter().map(|remark| remark.kernel.clone()).zip(0..).into_group_map());
+        let positions = self.algorithm_remarks.get_or_init(|| {
+            // Those have a note of their own.
+            let told = remarks.iter().enumerate().filter(|(_, it)| !matches!(it.algorithm, Algorithm::Untiled(_)));
+            told.map(|(position, remark)| (remark.kernel.clone(), position)).into_group_map()
+        });
         let mut users_by_text = IndexMap::<String, IndexSet<String>>::new();
         for (name, positions) in kernels.iter().filter_map(|&name| Some((name, positions.get(name)?))) {
             let (open, settled): (Vec<_>, Vec<_>) = self.alternatives(name, positions.iter().map(|&it| &remarks[it]));

@@ -13,6 +13,7 @@ mod expansion;
 mod flattening;
 mod fusion;
 mod kernels;
+pub(crate) mod tiling;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -133,6 +134,7 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
 
 impl NoteWriter<'_> {
     fn write_notes(&self) {
+        self.untiled_products();
         self.kernels();
         self.choices();
         self.allocations();

@@ -10,7 +10,7 @@ impl Fixture {
         hover.iter().flat_map(|hover| &hover.sections).map(|section| &section.markdown).join("\n---\n")
     }
 
-    fn notes(&self, topic: Topic) -> String {
+    pub(super) fn notes(&self, topic: Topic) -> String {
         let subject = Subject::at(&self.db, self.file, self.offset).expect("the cursor is on something");
         let notes = notes(&self.db, &self.workbench, &self.entry("main"), self.file, Wanted::About(&subject));
         let on_topic = notes.iter().filter(|note| note.topic == topic);

@@ -8,6 +8,7 @@ mod large;
 mod overviews;
 mod profiles;
 mod targets;
+mod tiling;
 
 use std::collections::HashMap;
 use std::io;

@@ -121,7 +121,11 @@ impl<'b> Cx<'b> {
     }
 
     pub fn remark(&self, algorithm: Algorithm, reason: &'static str) {
-        let remark = Remark { origin: self.b.origin(), kernel: Default::default(), algorithm, reason };
+        self.remark_at(self.b.origin(), algorithm, reason);
+    }
+
+    pub fn remark_at(&self, origin: Origin, algorithm: Algorithm, reason: &'static str) {
+        let remark = Remark { origin, kernel: Default::default(), algorithm, reason };
         if let Some(kernel) = &self.kernel {
             kernel.choices.borrow_mut().push(remark.to_string());
         }

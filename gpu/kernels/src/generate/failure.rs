@@ -166,7 +166,7 @@ impl<'b> Cx<'b> {
         self.f.stms_of(body).any(|stm| self.can_fail_at(stm))
     }
 
-    fn can_fail_at(&self, stm: &'b Stm) -> bool {
+    pub fn can_fail_at(&self, stm: &'b Stm) -> bool {
         lens_ir::deep(|| match &stm.op {
             Op::Assert(..) => true,
             Op::Call(call) => self.generator.summary(call.function).can_fail,

@@ -39,7 +39,7 @@ use smol_str::SmolStr;
 pub use names::kernel_names;
 pub use options::{InvalidChoice, Options};
 pub use processor::Processor;
-pub use remark::{Algorithm, Remark};
+pub use remark::{Algorithm, Remark, TilingObstacle, Untiled};
 pub use site::{GenerateSite, Site, SiteCode};
 pub use tasks::{FEWEST_LANES, TASKS_PER_CORE};
 

@@ -135,7 +135,7 @@ impl<'b> Cx<'b> {
         let code = (sites.generate)(Site { functions, inputs, params, options: self.options().clone() });
 
         let origin = |own: Origin| numbering.origins[own.index()];
-        let remark = |remark: &Remark| Remark { origin: origin(remark.origin), kernel: name.clone(), ..*remark };
+        let remark = |remark: &Remark| remark.relinked(name, origin);
         self.generator.output.borrow_mut().remarks.extend(code.output.remarks.iter().map(remark));
         if sites.wanted == Wanted::Remarks {
             // Later sites need to know only that these are not constants.

@@ -16,6 +16,7 @@ mod scan;
 mod scratch;
 mod subgroup;
 mod tiling;
+mod untiled;
 
 use itertools::Itertools;
 use lens_ir::{Atom, Crosswise, Function, Level, Op, Operator, Output, Soac, StmId, Type, Var, given, taken};
@@ -70,6 +71,7 @@ impl<'b> Cx<'b> {
             Level::Thread(_) if job.has_reduction() => job.reduce(self),
             Level::Thread(_) => job.map(self),
         }
+        job.remark_on_untiled_products(self);
         for (result, stored) in &job.scalars {
             self.note_read();
             self.bind(*result, stored.at(&[]).get());

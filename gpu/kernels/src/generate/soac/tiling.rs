@@ -117,6 +117,10 @@ impl<'b> Job<'b> {
         true
     }
 
+    pub(super) fn is_tiled(&self, cx: &Cx<'b>) -> bool {
+        cx.options().tiling != Some(Tiling::Off) && TiledLoop::find(cx, self).is_some()
+    }
+
     fn launch_tiles(&self, cx: &Cx<'b>, plan: &TiledLoop<'b>, sizes: &Sizes<'b>, tiles: &Points<'b>) {
         let b = cx.b;
         let mut grid = self.grid(cx).at_most(tiles.count);
