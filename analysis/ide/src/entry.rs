@@ -124,10 +124,15 @@ impl Entry {
         contain_panic(|| Ok(lens_kernels::generate(&code.compiled.program, &options)))
     }
 
-    /// Why its kernels have the algorithms that they have.
-    pub(crate) fn algorithms<'db>(&self, db: &'db Database) -> Result<&'db [Remark], FailureReport> {
+    /// Why its kernels have the algorithms that they have: all of them, or only those of some sites.
+    pub(crate) fn algorithms<'db>(
+        &self,
+        db: &'db Database,
+        mut sites: Option<Vec<SmolStr>>,
+    ) -> Result<&'db [Remark], FailureReport> {
         self.code(db, Stage::Expand)?;
-        contain_panic(|| Ok(algorithms(db, self.def, self.target).as_slice()))
+        sites.iter_mut().for_each(|names| names.sort_unstable());
+        contain_panic(|| Ok(algorithms(db, self.def, self.target, sites).as_slice()))
     }
 
     /// What its kernels need of a GPU, in all code versions together.
@@ -156,11 +161,11 @@ fn generate(db: &dyn lens_semantics::Db, entry: Def, target: Target, options: Op
 }
 
 #[salsa::tracked]
-fn algorithms(db: &dyn lens_semantics::Db, entry: Def, target: Target) -> Vec<Remark> {
+fn algorithms(db: &dyn lens_semantics::Db, entry: Def, target: Target, sites: Option<Vec<SmolStr>>) -> Vec<Remark> {
     let Ok(expanded) = lens_passes::compile(db, entry, target, Stage::Expand) else { return Vec::new() };
     let (options, remembered) =
         (for_target(Options::default(), target), |site| generated_site(db, Arc::new(site), ()).clone());
-    cancellable(db, |cancel| lens_kernels::remarks(&expanded.program, &options, cancel, &remembered))
+    cancellable(db, |cancel| lens_kernels::remarks(&expanded.program, &options, sites.as_deref(), cancel, &remembered))
 }
 
 fn for_target(mut options: Options, target: Target) -> Options {

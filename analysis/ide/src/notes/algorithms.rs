@@ -14,12 +14,15 @@ const MAX_NAMES: usize = 3;
 
 impl NoteWriter<'_> {
     pub(super) fn algorithms(&self, at: Location, kernels: &[&SmolStr]) {
-        let Ok(remarks) = self.entry.algorithms(self.db) else { return };
-        let positions = self.algorithm_remarks.get_or_init(|| {
+        // A hover is about a few kernels, and generates no others.
+        let sites = self.subject().map(|_| kernels.iter().copied().cloned().collect());
+        let Ok(remarks) = self.entry.algorithms(self.db, sites) else { return };
+        let group = || {
             // Those have a note of their own.
             let told = remarks.iter().enumerate().filter(|(_, it)| !matches!(it.algorithm, Algorithm::Untiled(_)));
             told.map(|(position, remark)| (remark.kernel.clone(), position)).into_group_map()
-        });
+        };
+        let positions = if self.subject().is_some() { &group() } else { self.algorithm_remarks.get_or_init(group) };
         let mut users_by_text = IndexMap::<String, IndexSet<String>>::new();
         for (name, positions) in kernels.iter().filter_map(|&name| Some((name, positions.get(name)?))) {
             let (open, settled): (Vec<_>, Vec<_>) = self.alternatives(name, positions.iter().map(|&it| &remarks[it]));

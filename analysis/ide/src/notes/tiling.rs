@@ -26,7 +26,7 @@ impl UntiledProduct {
     /// Those of all code versions. The CPU has none, since it tiles nothing.
     pub fn all(db: &Database, entry: &Entry) -> Vec<UntiledProduct> {
         let Ok(code) = entry.code(db, Stage::Expand) else { return Vec::new() };
-        let remarks = entry.algorithms(db).unwrap_or_default();
+        let remarks = entry.algorithms(db, None).unwrap_or_default();
         remarks.iter().filter_map(|remark| UntiledProduct::of(code, remark)).collect()
     }
 

@@ -25,7 +25,11 @@ fn sites_generated(source: &str, old: &str, new: &str) -> [usize; 2] {
     let at_first = count.swap(0, Ordering::Relaxed);
     fixture.edit(old, new);
     assert!(kernels(&fixture) == kernels(&Fixture::new(&source.replacen(old, new, 1))));
-    assert_eq!(fixture.entry("main").algorithms(&fixture.db).unwrap(), kernels(&fixture).remarks);
+    let (entry, all) = (fixture.entry("main"), &kernels(&fixture).remarks);
+    assert_eq!(entry.algorithms(&fixture.db, None).unwrap(), all);
+    for site in all.chunk_by(|a, b| a.kernel == b.kernel) {
+        assert_eq!(entry.algorithms(&fixture.db, Some(vec![site[0].kernel.clone()])).unwrap(), site);
+    }
     [at_first, count.load(Ordering::Relaxed)]
 }
 

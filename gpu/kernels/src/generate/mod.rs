@@ -103,9 +103,16 @@ pub fn generate_by_sites(
     Generated { program, remarks }
 }
 
-/// [`Generated::remarks`] alone, which spares putting the host program together.
-pub fn remarks(program: &ir::Program, options: &Options, cancel: Cancel, generate: GenerateSite) -> Vec<Remark> {
-    let generator = Generator::of_program(program, options, cancel, generate, Wanted::Remarks);
+/// [`Generated::remarks`] alone, which spares putting the host program together. With the sorted names of some sites,
+/// only those are generated.
+pub fn remarks(
+    program: &ir::Program,
+    options: &Options,
+    sites: Option<&[SmolStr]>,
+    cancel: Cancel,
+    generate: GenerateSite,
+) -> Vec<Remark> {
+    let generator = Generator::of_program(program, options, cancel, generate, Wanted::Remarks(sites));
     program.functions.keys().for_each(|id| _ = generator.build(&Builder::default(), id));
     generator.output.into_inner().remarks
 }
@@ -116,7 +123,7 @@ impl<'a> Generator<'a> {
         options: &'a Options,
         cancel: Cancel<'a>,
         generate: GenerateSite<'a>,
-        wanted: Wanted,
+        wanted: Wanted<'a>,
     ) -> Self {
         let names = names::site_names(program, &options.processor);
         let sites = Sites { tables: &program.tables, generate, wanted };

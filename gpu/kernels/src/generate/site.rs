@@ -54,13 +54,14 @@ pub struct SiteCode {
 pub(super) struct Sites<'a> {
     pub tables: &'a Tables,
     pub generate: GenerateSite<'a>,
-    pub wanted: Wanted,
+    pub wanted: Wanted<'a>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Wanted {
+#[derive(Clone, Copy)]
+pub(super) enum Wanted<'a> {
     Program,
-    Remarks,
+    /// Of the sites with these sorted names, or of all.
+    Remarks(Option<&'a [SmolStr]>),
 }
 
 /// What a site's origins and functions are in its program.
@@ -116,6 +117,11 @@ impl<'b> Cx<'b> {
     pub(super) fn site(&self, id: StmId, name: &SmolStr, sites: Sites) {
         let f = self.f;
         let results = f[id].results.iter().copied().filter(|&result| f.ty(result).is_scalar()).collect_vec();
+        // Later sites need to know only that these are not constants.
+        let leave_open = || results.iter().for_each(|&it| self.bind(it, self.b.param(f.ty(it).prim().into())));
+        if matches!(sites.wanted, Wanted::Remarks(Some(names)) if names.binary_search(name).is_err()) {
+            return leave_open();
+        }
         let mut cutter = Cutter::new(f, sites.tables);
         cutter.take(&[id]);
         if let Op::Soac(_) = f[id].op {
@@ -137,9 +143,8 @@ impl<'b> Cx<'b> {
         let origin = |own: Origin| numbering.origins[own.index()];
         let remark = |remark: &Remark| remark.relinked(name, origin);
         self.generator.output.borrow_mut().remarks.extend(code.output.remarks.iter().map(remark));
-        if sites.wanted == Wanted::Remarks {
-            // Later sites need to know only that these are not constants.
-            return results.into_iter().for_each(|result| self.bind(result, self.b.param(f.ty(result).prim().into())));
+        if let Wanted::Remarks(_) = sites.wanted {
+            return leave_open();
         }
         let (first_kernel, earlier_checks) = self.generator.output.borrow_mut().extend(&code.output, name, &origin);
         // As a parameter, the number stays out of the kernels' content.
