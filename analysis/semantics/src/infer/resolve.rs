@@ -62,6 +62,8 @@ struct Resolver<'db> {
     binders: Vec<(Namespace, NameId)>,
     /// For each name, its places in `binders`.
     places: FxHashMap<(Namespace, &'db str), Vec<usize>>,
+    /// What the database has said of a name, since asking again costs far more than this.
+    globals: FxHashMap<(Namespace, &'db str), Option<&'db Member>>,
     /// The modules of enclosing `M.(…)`, each with the number of binders outside it.
     opened: Vec<(Module, usize)>,
     /// The definition's own name, while that is in scope.
@@ -79,6 +81,7 @@ impl<'db> Resolver<'db> {
             resolution: Resolution::default(),
             binders: Vec::new(),
             places: FxHashMap::default(),
+            globals: FxHashMap::default(),
             opened: Vec::new(),
             own_name: None,
             watched,
@@ -354,9 +357,8 @@ impl<'db> Resolver<'db> {
     fn unqualified(&mut self, name: NameId, namespace: Namespace) -> Option<Member> {
         self.watch(name, namespace);
         let text = &self.body[name];
-        let global = || lookup(self.db, self.item, namespace, text.clone()).cloned().map(Referent::Global);
-        let referent =
-            if text.is_empty() { Some(Referent::ERROR) } else { self.local(name, namespace).or_else(global) };
+        let referent = if text.is_empty() { Some(Referent::ERROR) } else { self.local(name, namespace) };
+        let referent = referent.or_else(|| self.global(text, namespace));
         let referent = referent.unwrap_or_else(|| {
             let is_shown = self.resolution.diagnostics.len() < MAX_ERRORS;
             let known = if is_shown { self.known_names(namespace) } else { Vec::new() };
@@ -368,6 +370,11 @@ impl<'db> Resolver<'db> {
         }
         self.resolution.referents[name] = Some(referent.clone());
         if let Referent::Global(member) = referent { Some(member) } else { None }
+    }
+
+    fn global(&mut self, name: &'db SmolStr, namespace: Namespace) -> Option<Referent> {
+        let ask = || lookup(self.db, self.item, namespace, name.clone());
+        self.globals.entry((namespace, name)).or_insert_with(ask).cloned().map(Referent::Global)
     }
 
     fn qualified(

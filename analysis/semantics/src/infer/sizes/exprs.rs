@@ -112,7 +112,13 @@ impl Checker<'_> {
             }
             Target::Global(Value::Builtin(op)) => {
                 let operand = self.vars.open_type(&self.skeletons.instances[&at][0], Lifted::No, at, Origin::Instance);
-                (Box::from([Arg::Type(operand.clone())]), op.type_on(operand))
+                let ty = match operand {
+                    Type::Prim(prim) => {
+                        self.operator_types.entry((*op, prim)).or_insert_with(|| op.type_on(Type::Prim(prim))).clone()
+                    }
+                    _ => op.type_on(operand.clone()),
+                };
+                (Box::from([Arg::Type(operand)]), ty)
             }
             Target::Global(value) => self.instantiate_global(at, value, value_scheme(self.db, value)),
         };

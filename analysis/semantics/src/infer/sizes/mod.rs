@@ -34,7 +34,8 @@ mod vars;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use itertools::Itertools;
-use lens_syntax::{Body, ExprId, Lifted, NameId, NodeId, PatId};
+use lens_syntax::{Body, ExprId, Lifted, NameId, NodeId, PatId, Prim};
+use rustc_hash::FxHashMap;
 
 pub(crate) use self::unify::subsumes;
 use self::vars::{Force, Slot, Vars};
@@ -42,7 +43,7 @@ use super::resolve::Resolution;
 use super::role::{Role, tail};
 use super::skeleton::Skeletons;
 use crate::types::{Fold, Substitution};
-use crate::{Arg, Db, Generic, ItemRef, Origin, Size, Type, TypeDef, TypedBody, Var};
+use crate::{Arg, Builtin, Db, Generic, ItemRef, Origin, Size, Type, TypeDef, TypedBody, Var};
 
 struct Checker<'a> {
     db: &'a dyn Db,
@@ -57,6 +58,8 @@ struct Checker<'a> {
     locals: SecondaryMap<NameId, Type>,
     /// What a recursive definition may assume of itself.
     own_type: Generic,
+    /// A long formula has thousands of operators, and only a few of these.
+    operator_types: FxHashMap<(Builtin, Prim), Type>,
 }
 
 #[derive(PartialEq)]
@@ -77,6 +80,7 @@ pub(super) fn infer(
     let out = TypedBody {
         exprs: SecondaryMap::with_capacity(body.exprs.len()),
         pats: SecondaryMap::with_capacity(body.pats.len()),
+        uses: FxHashMap::with_capacity_and_hasher(body.names.len(), Default::default()),
         diagnostics: resolution.diagnostics.iter().chain(&skeletons.diagnostics).cloned().collect(),
         ..TypedBody::default()
     };
@@ -91,6 +95,7 @@ pub(super) fn infer(
         out,
         locals: SecondaryMap::new(),
         own_type: Generic::default(),
+        operator_types: FxHashMap::default(),
     };
     let declared = checker.item();
     checker.resolve_tables();

@@ -210,9 +210,15 @@ impl<'a> Vars<'a> {
 
     /// The type with all that is known filled in, and [`Size::Any`] for hidden sizes that no arrow binds.
     pub fn resolve_forcing(&mut self, ty: &Type, force: Force) -> Type {
+        if let Type::Prim(_) = ty {
+            return ty.clone();
+        }
         let mut resolve = Resolve { vars: self, floating: Floating::default(), force };
         let ty = resolve.apply(ty);
         let Floating { sizes, from_params } = resolve.floating;
+        if sizes.is_empty() && from_params.is_empty() {
+            return ty;
+        }
         Substitution::of_sizes(sizes.into_iter().chain(from_params).map(|var| (var, Size::Any))).apply(&ty)
     }
 
