@@ -74,7 +74,9 @@ impl Aliases {
 
     /// Visits the arrays that the statement consumes, at any depth.
     pub fn for_each_consumed(&self, function: &Function, id: StmId, mut visit: impl FnMut(Var)) {
-        function.walk_stm(id, &mut |_, stm| self.for_each_consumed_operand(&stm.op, &mut visit));
+        if !self.consumed.is_empty() {
+            function.walk_stm(id, &mut |_, stm| self.for_each_consumed_operand(&stm.op, &mut visit));
+        }
     }
 
     fn find(&mut self, mut var: Var) -> Var {
@@ -90,9 +92,10 @@ impl Tracer<'_> {
     fn visit(&mut self, stm: &Stm) {
         let function = self.function;
         stm.results.iter().take(1).for_each(|result| self.cancel.poll_at(result.as_u32()));
-        for region in stm.op.regions() {
-            deep(|| function.stms_of(region.body).for_each(|inner| self.visit(inner)));
+        if let Op::Prim(..) = stm.op {
+            return;
         }
+        stm.op.for_each_body(|body| deep(|| function.stms_of(body).for_each(|inner| self.visit(inner))));
         let arrays = stm.results.iter().copied().enumerate().filter(|&(_, var)| function.ty(var).is_array());
         match &stm.op {
             Op::Use(source) | Op::Opaque(source) => arrays.for_each(|(_, result)| self.may_be(result, *source)),

@@ -19,25 +19,35 @@ impl Function {
     }
 
     fn live_vars(&self, cancel: Cancel) -> EntitySet<Var> {
-        let (mut strands, mut strand_of) = (Vec::new(), SecondaryMap::<Var, Option<u32>>::new());
+        // Each strand is a stretch of `members`.
+        let (mut members, mut strands) = (Vec::<Var>::new(), Vec::new());
+        let mut strand_of = SecondaryMap::<Var, Option<u32>>::with_capacity(self.vars.len());
         self.walk(&self.body, &mut |id, stm| {
             cancel.poll_at(id.as_u32());
             for_each_strand(stm, |bound, needed| {
                 bound.iter().for_each(|&var| strand_of[var] = Some(strands.len() as u32));
-                strands.push(bound.iter().map(|&var| var.into()).chain(needed.iter().copied()).collect::<Strand>());
+                let start = members.len();
+                members.extend(bound);
+                members.extend(needed.iter().filter_map(|atom| atom.as_var()));
+                strands.push(start..members.len());
             });
         });
         let (mut live, mut entered) = (EntitySet::with_capacity(self.vars.len()), EntitySet::new());
-        let mut pending = self.body.results.clone();
-        while let Some(atom) = pending.pop() {
-            let Some(var) = atom.as_var().filter(|&var| live.insert(var)) else { continue };
+        let mut pending: Vec<Var> = self.body.results.iter().filter_map(|result| result.as_var()).collect();
+        pending.retain(|&var| live.insert(var));
+        while let Some(var) = pending.pop() {
             cancel.poll_at(var.as_u32());
-            self.for_each_describer(var, |describer| pending.push(describer.into()));
+            let mut need = |var: Var| {
+                if live.insert(var) {
+                    pending.push(var);
+                }
+            };
+            self.for_each_describer(var, &mut need);
             if let Some(strand) = strand_of[var] {
-                pending.append(&mut std::mem::take(&mut strands[strand as usize]).into_vec());
+                members[std::mem::take(&mut strands[strand as usize])].iter().copied().for_each(&mut need);
             }
             if let Some(id) = self[var].def.filter(|&id| entered.insert(id)) {
-                needed_by_all_strands(&self[id], &mut pending);
+                needed_by_all_strands(&self[id], |atom| atom.as_var().into_iter().for_each(&mut need));
             }
         }
         live
@@ -50,10 +60,13 @@ impl Function {
             if !stm.op.has_regions() {
                 continue;
             }
-            let kept: Vec<bool> = stm.results.iter().map(|&var| live.contains(var)).collect();
-            stm.results.retain(|var| live.contains(*var));
             let mut op = std::mem::replace(&mut stm.op, Op::Use(Atom::TRUE));
-            cut_strands(&mut op, &kept, live);
+            let has_epilogue = matches!(&op, Op::Soac(soac) if soac.epilogue.is_some());
+            if has_epilogue || !stm.results.iter().all(|&var| live.contains(var)) {
+                let kept: Vec<bool> = stm.results.iter().map(|&var| live.contains(var)).collect();
+                stm.results.retain(|var| live.contains(*var));
+                cut_strands(&mut op, &kept, live);
+            }
             op.bodies_mut().into_iter().for_each(|body| deep(|| self.sweep(body, live)));
             self.stms[id].op = op;
         }
@@ -108,20 +121,20 @@ fn output_strands(outputs: &[Output], body: &Body, results: &[Var], visit: &mut 
     }
 }
 
-fn needed_by_all_strands(stm: &Stm, needed: &mut Vec<Atom>) {
-    needed.extend(stm.checks.iter().map(|&check| Atom::from(check)));
+fn needed_by_all_strands(stm: &Stm, mut need: impl FnMut(Atom)) {
+    stm.checks.iter().for_each(|&check| need(check.into()));
     match &stm.op {
-        Op::Loop(repeat) => needed.push(match repeat.form {
+        Op::Loop(repeat) => need(match repeat.form {
             LoopForm::For { count, .. } => count,
             LoopForm::While(position) => repeat.params[position].into(),
         }),
         Op::Soac(soac) => {
-            needed.extend(soac.widths());
+            soac.space.iter().for_each(|axis| need(axis.width));
             if let Level::Thread(Some(grid)) | Level::Block(grid) = soac.level {
-                needed.extend([grid.blocks, grid.block_size]);
+                [grid.blocks, grid.block_size].into_iter().for_each(need);
             }
         }
-        op => op.for_each_operand(|atom| needed.push(atom)),
+        op => op.for_each_operand(need),
     }
 }
 

@@ -64,6 +64,14 @@ pub use value::Value;
 pub use visit::Region;
 pub use workspace::{Cancel, Workspace};
 
+/// Like `map` and `collect`, which for the few items that an operation has spend most of their time in setting up.
+#[inline(always)]
+fn mapped<T: Copy, A: smallvec::Array>(items: &[T], mut convert: impl FnMut(T) -> A::Item) -> smallvec::SmallVec<A> {
+    let mut converted = smallvec::SmallVec::new();
+    items.iter().for_each(|&item| converted.push(convert(item)));
+    converted
+}
+
 /// Runs one level of a recursion whose depth the user's program decides, on a new stack if this one is nearly full.
 pub fn deep<R>(step: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(256 << 10, 8 << 20, step)

@@ -40,7 +40,7 @@ impl Lmad {
     }
 
     pub fn address(&self, index: impl IntoIterator<Item = impl Into<Size>>) -> Size {
-        index.into_iter().zip(&self.dims).map(|(i, dim)| i.into() * &dim.stride).sum::<Size>() + &self.offset
+        index.into_iter().zip(&self.dims).fold(self.offset.clone(), |sum, (i, dim)| sum + i.into() * &dim.stride)
     }
 
     /// Fixes the outermost dimensions.
@@ -132,7 +132,9 @@ impl Lmad {
 
     /// The distance from each element to the next in row-major order, if that is always the same.
     pub fn pitch(&self) -> Option<Size> {
-        self.runs(&Size::clone).into_iter().exactly_one().ok().map(|run| run.stride)
+        let dims = || self.dims.iter().filter(|dim| !dim.size.is(1));
+        let has_no_gap = dims().tuple_windows().all(|(outer, inner)| outer.stride == inner.extent());
+        has_no_gap.then(|| dims().next_back().map_or(1.into(), |dim| dim.stride.clone()))
     }
 
     pub fn is_row_major(&self) -> bool {

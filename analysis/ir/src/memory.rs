@@ -114,7 +114,7 @@ impl Placement {
     }
 
     pub fn substitute(&self, mut replace: impl FnMut(Var) -> Atom) -> Placement {
-        let lmad = self.lmad.map(|size| size.substitute_vars(|var| replace(var).into()));
+        let lmad = self.lmad.map(|size| size.rename(&mut replace));
         Placement { block: replace(self.block).var(), lmad }
     }
 }

@@ -53,7 +53,7 @@ impl<'a> Copier<'a> {
     }
 
     pub fn shape(&self, old: impl Into<Atom>) -> Shape {
-        self.old.shape(old).iter().map(|&size| self.atom(size)).collect()
+        crate::mapped(self.old.shape(old), |size| self.atom(size))
     }
 
     /// The new value takes the old one's name if it has none.
@@ -103,7 +103,7 @@ impl<'a> Copier<'a> {
     /// Builds the results of an old statement under its origin, checks and attributes, and binds them.
     pub fn in_place_of(&self, stm: &Stm, build: impl FnOnce() -> Vec<Atom>) {
         let b = self.builder;
-        let checks: Shape = stm.checks.iter().map(|&check| self.atom(check)).collect();
+        let checks: Shape = crate::mapped(&stm.checks, |check| self.atom(check));
         let values = b.at(stm.origin, || b.with_attrs(stm.attrs, || b.checked_all(&checks, build)));
         self.bind_all(&stm.results, &values);
     }

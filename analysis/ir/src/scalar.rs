@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 /// Equality is that of the bits: NaN equals itself, and the two zeros differ.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+// A quarter smaller, and so is every operand.
+#[repr(Rust, packed(4))]
 pub struct Scalar {
     prim: Prim,
     /// Zero beyond the type's width.

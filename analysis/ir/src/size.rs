@@ -8,7 +8,7 @@ use std::iter::{Product, Sum};
 use std::ops::{Add, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::{Atom, Function, Op, Physical, PrimOp, Var};
 
@@ -18,10 +18,10 @@ pub enum Symbol {
     Var(Var),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Size(SmallVec<[Term; 1]>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Term {
     factors: SmallVec<[Symbol; 3]>,
     /// Never zero.
@@ -92,6 +92,15 @@ impl Size {
             Symbol::Var(var) => replace(var),
             Symbol::Physical(_) => symbol.into(),
         })
+    }
+
+    /// The same for replacements that are atoms, which keep each term one.
+    pub fn rename(&self, mut replace: impl FnMut(Var) -> Atom) -> Size {
+        match self.0.as_slice() {
+            [] => Size::default(),
+            [only] => only.rename(&mut replace).into(),
+            terms => Size::normalise(terms.iter().map(|term| term.rename(&mut replace)).collect()),
+        }
     }
 
     /// The `(quotient, remainder)` by a divisor of one term. The remainder keeps the terms that it does not divide.
@@ -171,10 +180,48 @@ impl Size {
     }
 }
 
+// Nearly every size has at most one term, which a derived `clone` would not make use of.
+impl Clone for Size {
+    fn clone(&self) -> Size {
+        match self.0.as_slice() {
+            [] => Size::default(),
+            [only] => Size(SmallVec::from_buf([only.clone()])),
+            _ => Size(self.0.clone()),
+        }
+    }
+}
+
+impl Clone for Term {
+    fn clone(&self) -> Term {
+        Term { factors: crate::mapped(&self.factors, |factor| factor), coefficient: self.coefficient }
+    }
+}
+
+impl From<Term> for Size {
+    fn from(term: Term) -> Size {
+        if term.coefficient == 0 { Size::default() } else { Size(SmallVec::from_buf([term])) }
+    }
+}
+
 impl Term {
+    fn rename(&self, replace: &mut impl FnMut(Var) -> Atom) -> Term {
+        let mut term = Term { factors: SmallVec::new(), coefficient: self.coefficient };
+        for &factor in &self.factors {
+            match factor {
+                Symbol::Physical(_) => term.factors.push(factor),
+                Symbol::Var(var) => match replace(var) {
+                    Atom::Var(var) => term.factors.push(Symbol::Var(var)),
+                    Atom::Const(value) => term.coefficient = term.coefficient.wrapping_mul(value.i64()),
+                },
+            }
+        }
+        term.factors.sort_unstable();
+        term
+    }
+
     fn times(&self, other: &Term) -> Term {
-        let mut factors = self.factors.clone();
-        factors.extend_from_slice(&other.factors);
+        let mut factors = self.clone().factors;
+        other.factors.iter().for_each(|&factor| factors.push(factor));
         factors.sort_unstable();
         Term { factors, coefficient: self.coefficient.wrapping_mul(other.coefficient) }
     }
@@ -216,13 +263,13 @@ impl Function {
 
 impl From<i64> for Size {
     fn from(coefficient: i64) -> Size {
-        Size::normalise(smallvec![Term { factors: SmallVec::new(), coefficient }])
+        Term { factors: SmallVec::new(), coefficient }.into()
     }
 }
 
 impl From<Symbol> for Size {
     fn from(symbol: Symbol) -> Size {
-        Size(smallvec![Term { factors: smallvec![symbol], coefficient: 1 }])
+        Term { factors: SmallVec::from_buf_and_len([symbol; 3], 1), coefficient: 1 }.into()
     }
 }
 
@@ -257,7 +304,11 @@ impl<T: Into<Size>> Add<T> for Size {
     type Output = Size;
 
     fn add(mut self, other: T) -> Size {
-        self.0.extend(other.into().0);
+        let other = other.into();
+        if self.0.is_empty() || other.0.is_empty() {
+            return if self.0.is_empty() { other } else { self };
+        }
+        self.0.extend(other.0);
         Size::normalise(self.0)
     }
 }
@@ -274,8 +325,11 @@ impl<T: Into<Size>> Mul<T> for Size {
     type Output = Size;
 
     fn mul(self, other: T) -> Size {
-        let other = other.into();
-        Size::normalise(self.0.iter().flat_map(|a| other.0.iter().map(|b| a.times(b))).collect())
+        match (self.0.as_slice(), other.into().0.as_slice()) {
+            ([], _) | (_, []) => Size::default(),
+            ([a], [b]) => a.times(b).into(),
+            (own, others) => Size::normalise(own.iter().flat_map(|a| others.iter().map(|b| a.times(b))).collect()),
+        }
     }
 }
 

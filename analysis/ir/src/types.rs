@@ -153,7 +153,7 @@ impl Type {
     /// The same type with its sizes, or its accumulator, replaced.
     pub fn substitute(&self, mut replace: impl FnMut(Atom) -> Atom) -> Type {
         match self {
-            Type::Array(prim, shape) => Type::Array(*prim, shape.iter().map(|&size| replace(size)).collect()),
+            Type::Array(prim, shape) => Type::Array(*prim, crate::mapped(shape, replace)),
             Type::Token(handle) => Type::Token(replace((*handle).into()).var()),
             Type::Scalar(_) | Type::Block(_) => self.clone(),
         }

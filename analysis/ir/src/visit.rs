@@ -114,17 +114,49 @@ impl Op {
         replace_operands(self, &mut replace);
     }
 
-    pub fn substitute(&self, replace: impl FnMut(Atom) -> Atom) -> Op {
+    pub fn substitute(&self, mut replace: impl FnMut(Atom) -> Atom) -> Op {
+        // Most statements are arithmetic.
+        if let Op::Prim(op, args) = self {
+            return Op::Prim(*op, crate::mapped(args, &mut replace));
+        }
         let mut op = self.clone();
         op.replace_operands(replace);
         op
+    }
+
+    /// Visits the bodies of [`Op::regions`] in order, until the test holds of one.
+    pub fn any_body<'a>(&'a self, mut test: impl FnMut(&'a Body) -> bool) -> bool {
+        match self {
+            Op::Branch(branch) => branch.arms.iter().any(test),
+            Op::Loop(repeat) => test(&repeat.body),
+            Op::Soac(soac) => {
+                let mut stage = |body: &'a Body, outputs: &'a [Output]| {
+                    test(body) || outputs.iter().filter_map(Output::operator).any(|operator| test(&operator.body))
+                };
+                stage(&soac.body, &soac.outputs)
+                    || soac.epilogue.as_ref().is_some_and(|it| stage(&it.body, &it.outputs))
+            }
+            _ => false,
+        }
+    }
+
+    pub fn for_each_body<'a>(&'a self, mut visit: impl FnMut(&'a Body)) {
+        self.any_body(|body| {
+            visit(body);
+            false
+        });
     }
 
     pub fn has_regions(&self) -> bool {
         matches!(self, Op::Branch(_) | Op::Loop(_) | Op::Soac(_))
     }
 
+    #[inline]
     pub fn regions(&self) -> Vec<Region<'_>> {
+        if self.has_regions() { self.own_regions() } else { Vec::new() }
+    }
+
+    fn own_regions(&self) -> Vec<Region<'_>> {
         match self {
             Op::Branch(branch) => branch.arms.iter().map(|body| Region { binders: Vars::new(), body }).collect(),
             Op::Loop(repeat) => {
@@ -184,17 +216,19 @@ impl Op {
 
 impl Soac {
     pub fn regions(&self) -> Vec<Region<'_>> {
-        let indices = |axes: usize| self.space[..axes].iter().map(|axis| axis.index);
+        let indices = |axes: usize| -> Vars { crate::mapped(&self.space[..axes], |axis| axis.index) };
         let later = self.epilogue.as_ref().map(|it| (&it.params[..], &it.body, &it.outputs));
         let mut regions = Vec::new();
         for (params, body, outputs) in [(&[][..], &self.body, &self.outputs)].into_iter().chain(later) {
             let handles = outputs.iter().filter_map(Output::accumulator).map(|accumulator| accumulator.handle);
-            let binders = indices(self.space.len()).chain(params.iter().copied()).chain(handles).collect();
+            let mut binders = indices(self.space.len());
+            params.iter().copied().chain(handles).for_each(|var| binders.push(var));
             regions.push(Region { binders, body });
             for output in outputs {
                 let Some(operator) = output.operator() else { continue };
                 let axes = if output.accumulator().is_some() { 0 } else { self.space.len() - 1 };
-                let binders = indices(axes).chain(operator.params.iter().copied()).collect();
+                let mut binders = indices(axes);
+                operator.params.iter().for_each(|&param| binders.push(param));
                 regions.push(Region { binders, body: &operator.body });
             }
         }
@@ -214,15 +248,13 @@ impl Function {
         let stm = &self[id];
         visit(id, stm);
         if stm.op.has_regions() {
-            deep(|| stm.op.regions().iter().for_each(|region| self.walk(region.body, visit)));
+            deep(|| stm.op.for_each_body(|body| self.walk(body, visit)));
         }
     }
 
     /// Whether any statement of the body, at any depth, passes the test.
     pub fn any_stm<'a>(&'a self, body: &Body, test: &mut impl FnMut(&'a Stm) -> bool) -> bool {
-        body.stms.iter().any(|&id| {
-            test(&self[id]) || self[id].op.regions().iter().any(|region| deep(|| self.any_stm(region.body, test)))
-        })
+        body.stms.iter().any(|&id| test(&self[id]) || self[id].op.any_body(|inner| deep(|| self.any_stm(inner, test))))
     }
 
     /// The variables that describe `var`, and so are needed wherever it is.
@@ -241,6 +273,9 @@ impl Function {
             stm.op.for_each_operand(|atom| atom.as_var().into_iter().for_each(&mut *visit));
             stm.checks.iter().copied().for_each(&mut *visit);
             stm.results.iter().for_each(|&var| self.for_each_describer(var, &mut *visit));
+            if !stm.op.has_regions() {
+                return;
+            }
             for region in stm.op.regions() {
                 region.binders.iter().for_each(|&var| self.for_each_describer(var, &mut *visit));
                 region.body.results.iter().filter_map(|atom| atom.as_var()).for_each(&mut *visit);

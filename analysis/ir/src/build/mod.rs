@@ -17,7 +17,6 @@ mod scope;
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
 
-use itertools::Itertools;
 use lens_syntax::Prim;
 use smol_str::SmolStr;
 
@@ -52,7 +51,7 @@ impl<'t> Builder<'t> {
         let mut function = self.function.borrow_mut();
         function.vars.reserve(model.vars.len());
         function.stms.reserve(model.stms.len());
-        self.scopes.borrow_mut().reserve(model.stms.len());
+        self.scopes.borrow_mut().reserve(model.stms.len(), model.vars.len());
     }
 
     /// Adds a parameter to the function.
@@ -81,7 +80,7 @@ impl<'t> Builder<'t> {
     /// Emits the operation here and as it stands, with declared variables as its results.
     pub fn bind(&self, results: &[Var], op: Op) {
         let depth = self.scopes.borrow().depth();
-        self.push(results.into(), op, self.checks(), depth);
+        self.push(Vars::from_slice(results), op, self.checks(), depth);
     }
 
     /// Emits, with simplification, any operation that has one result and no regions, other than a call or a global.
@@ -132,7 +131,7 @@ impl<'t> Builder<'t> {
     }
 
     pub fn ty(&self, atom: impl Into<Atom>) -> Type {
-        self.function().ty(atom).clone()
+        self.function().ty(atom).substitute(|size| size)
     }
 
     pub fn prim_of(&self, atom: impl Into<Atom>) -> Prim {
@@ -140,7 +139,7 @@ impl<'t> Builder<'t> {
     }
 
     pub fn shape(&self, atom: impl Into<Atom>) -> Shape {
-        self.function().shape(atom).into()
+        crate::mapped(self.function().shape(atom), |size| size)
     }
 
     /// The outer size of an array.
@@ -191,7 +190,7 @@ impl<'t> Builder<'t> {
     }
 
     fn checks(&self) -> Vars {
-        self.context.borrow().checks.clone()
+        crate::mapped(&self.context.borrow().checks, |check| check)
     }
 
     /// Makes the statements built, and the value returned, depend on the results of assertions.
@@ -201,10 +200,13 @@ impl<'t> Builder<'t> {
 
     pub fn checked_all<R: AsMut<[Atom]>>(&self, checks: &[Atom], build: impl FnOnce() -> R) -> R {
         // A check that has become a constant has passed.
-        let wanted: Vars = checks.iter().filter_map(|check| check.as_var()).sorted().dedup().collect();
+        let mut wanted = Vars::new();
+        checks.iter().filter_map(|check| check.as_var()).for_each(|check| wanted.push(check));
         if wanted.is_empty() {
             return build();
         }
+        wanted.sort_unstable();
+        wanted.dedup();
         let outer = self.checks();
         self.context.borrow_mut().checks.extend(wanted.iter().copied().filter(|check| !outer.contains(check)));
         let mut values = build();

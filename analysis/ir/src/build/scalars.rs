@@ -82,10 +82,11 @@ impl Builder<'_> {
         if let Some(count) = op.undefined_shift(args) {
             return self.shift_out(op, args[0], count);
         }
-        if let Some(values) = args.iter().map(|arg| arg.as_const()).collect::<Option<smallvec::SmallVec<[_; 3]>>>() {
+        if args.iter().all(|arg| arg.as_const().is_some()) {
+            let values: smallvec::SmallVec<[Scalar; 3]> = args.iter().filter_map(|arg| arg.as_const()).collect();
             return op.eval(&values).into();
         }
-        let mut args = Args::from_slice(args);
+        let mut args: Args = crate::mapped(args, |arg| arg);
         // Constants sort last, which halves the rules below.
         if op.is_commutative() && args[0] > args[1] {
             args.swap(0, 1);

@@ -69,8 +69,9 @@ impl Default for Scopes {
 }
 
 impl Scopes {
-    pub(super) fn reserve(&mut self, statements: usize) {
+    pub(super) fn reserve(&mut self, statements: usize, vars: usize) {
         self.shared.reserve(statements);
+        self.homes.resize(vars.max(self.homes.capacity()));
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -215,7 +216,7 @@ impl Builder<'_> {
             speculate.map_or(scopes.depth(), |speculate| scopes.destination(limit, speculate))
         };
         let var = self.declare("", ty);
-        self.push([var].into_iter().collect(), op, checks, depth);
+        self.push(Vars::from_buf_and_len([var; 4], 1), op, checks, depth);
         self.scopes.borrow_mut().shared.insert(hash, var);
         var
     }
@@ -268,7 +269,9 @@ impl Builder<'_> {
     /// The operator and operands that computed `atom`, if it depends on no check.
     pub(super) fn computed(&self, atom: Atom) -> Option<(PrimOp, crate::Args)> {
         match self.function().def(atom)? {
-            crate::Stm { op: Op::Prim(op, args), checks, .. } if checks.is_empty() => Some((*op, args.clone())),
+            crate::Stm { op: Op::Prim(op, args), checks, .. } if checks.is_empty() => {
+                Some((*op, crate::mapped(args, |arg| arg)))
+            }
             _ => None,
         }
     }

@@ -93,6 +93,17 @@ fn sizes_form_a_ring_in_normal_form() {
 }
 
 #[test]
+fn renaming_a_size_is_substituting_atoms_in_it() {
+    for_random_worlds(|world| {
+        let (lmad, even, odd) = (world.lmad(), world.atom(-2..=2), world.atom(-2..=2));
+        let replace = |var: Var| if var.index().is_multiple_of(2) { even } else { odd };
+        for size in lmad.parts().cloned().chain([lmad.parts().product(), lmad.parts().sum()]) {
+            assert_eq!(size.rename(replace), size.substitute_vars(|var| replace(var).into()));
+        }
+    });
+}
+
+#[test]
 fn a_layout_stores_the_permuted_array_without_gaps() {
     for_random_worlds(|world| {
         let shape = world.shape();

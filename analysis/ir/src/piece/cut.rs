@@ -41,8 +41,22 @@ impl<'a> Cutter<'a> {
 
     /// Adds statements to the end of the piece.
     pub fn take(&mut self, stms: &[StmId]) {
+        let mut count = 0;
+        stms.iter().for_each(|&id| self.from.walk_stm(id, &mut |_, _| count += 1));
+        self.reserve(count);
         let copies = self.transplanting(|transplant| transplant.stms(stms));
         self.taken.extend(stms.iter().copied().zip(copies));
+    }
+
+    /// A piece is kept for long, so it should not be larger than it has to be.
+    fn reserve(&mut self, statements: usize) {
+        let vars = statements + statements / 2 + 8;
+        self.function.stms.reserve_exact(statements);
+        self.function.vars.reserve_exact(vars);
+        self.vars.reserve(vars);
+        self.numbering.stms.reserve(statements);
+        self.numbering.vars.reserve(vars);
+        self.numbering.origins.reserve(statements);
     }
 
     /// Puts in front of the piece the statement of each variable that it needs and that passes the test, and so on for

@@ -9,12 +9,12 @@ mod cut;
 mod tests;
 mod transplant;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 
 pub use self::cut::Cutter;
 use self::transplant::Links;
 pub(crate) use self::transplant::Transplant;
-use crate::{Atom, Function, FunctionId, Origin, ParamId, StmId, Tables, Var};
+use crate::{Atom, Function, FunctionId, Origin, ParamId, Region, StmId, Tables, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Piece {
@@ -42,6 +42,21 @@ impl Piece {
         let (mut piece, seam) = cutter.finish_as(&function.params, &function.consumes, &function.body.results);
         piece.function.is_for_threads = function.is_for_threads;
         (piece, seam)
+    }
+
+    /// The statements that a pass has left as they were, with all that is inside them, in editing the piece into `made`.
+    pub fn untouched_in(&self, made: &Function) -> EntitySet<StmId> {
+        let (old, mut untouched, mut outer_first) = (&self.function, EntitySet::new(), Vec::new());
+        made.walk(&made.body, &mut |id, _| outer_first.push(id));
+        let is_same = |&var: &Var| old[var] == made[var] && old.memory.get(var) == made.memory.get(var);
+        for id in outer_first.into_iter().rev().filter(|&id| old.stms.get(id) == Some(&made[id])) {
+            let is_region_same =
+                |it: &Region| it.binders.iter().all(is_same) && it.body.stms.iter().all(|&id| untouched.contains(id));
+            if made[id].results.iter().all(is_same) && made[id].op.regions().iter().all(is_region_same) {
+                untouched.insert(id);
+            }
+        }
+        untouched
     }
 }
 
@@ -83,7 +98,8 @@ impl Seam {
 
     /// Takes back what a pass made of some statements by editing them where they stood. Whatever was in the piece when
     /// it was cut gets its old id again. Gives the statements, and extends the seam to those that are new.
-    pub fn put_back(&mut self, made: &Function, function: &mut Function) -> Vec<StmId> {
+    /// `untouched` is what [`Piece::untouched_in`] gives.
+    pub fn put_back(&mut self, made: &Function, untouched: &EntitySet<StmId>, function: &mut Function) -> Vec<StmId> {
         let added = made.vars.values().skip(self.vars.len());
         self.vars.extend(added.map(|data| function.vars.push(data.clone())));
         let added = made.stms.values().skip(self.stms.len());
@@ -93,7 +109,7 @@ impl Seam {
         }
         let mut transplant = Transplant::new(made, function, &*self);
         transplant.vars = made.vars.keys().map(|var| (var, Atom::from(self.var(var)))).collect();
-        transplant.slots = &self.stms;
+        (transplant.slots, transplant.in_place) = (&self.stms, Some(untouched));
         transplant.stms(&made.body.stms)
     }
 }

@@ -42,3 +42,20 @@ fn a_function_that_is_cut_and_put_back_is_the_same_code() {
     assert_eq!(origins(&restored), origins(&function));
     assert_eq!(Piece::of_function(&restored, &tables).0, piece);
 }
+
+#[test]
+fn a_statement_is_touched_if_its_results_or_anything_inside_it_are() {
+    let piece = cut_nest(&scaled(3, 0));
+    let (mut made, mut all) = (piece.function.clone(), Vec::new());
+    made.walk(&made.body, &mut |id, _| all.push(id));
+    let touched = |made: &Function| {
+        let untouched = piece.untouched_in(made);
+        all.iter().copied().filter(|&id| !untouched.contains(id)).collect::<Vec<_>>()
+    };
+    assert_eq!(touched(&made), []);
+
+    let (nest, innermost) = (*made.body.stms.last().unwrap(), *all.last().unwrap());
+    let result = made[innermost].results[0];
+    made.vars[result].name = "renamed".into();
+    assert_eq!(touched(&made), [nest, innermost]);
+}

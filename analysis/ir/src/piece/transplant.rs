@@ -1,9 +1,11 @@
 //! Copies statements from one function to another as they stand, which is several times faster than a builder.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
 
-use crate::{Atom, Function, FunctionId, Op, Origin, ParamId, Selector, Stm, StmId, Type, Var, VarData, deep};
+use crate::{
+    Atom, Function, FunctionId, Op, Origin, ParamId, Selector, Stm, StmId, Type, Var, VarData, Vars, deep, mapped,
+};
 
 /// What the numbers that a function shares with its program become.
 pub(crate) trait Links {
@@ -43,11 +45,13 @@ pub(crate) struct Transplant<'a, L> {
     pub vars: FxHashMap<Var, Atom>,
     /// The id that each statement is to have, if it is not to be a new one.
     pub slots: &'a [StmId],
+    /// The statements that are in their slots already.
+    pub in_place: Option<&'a EntitySet<StmId>>,
 }
 
 impl<'a, L: Links> Transplant<'a, L> {
     pub fn new(from: &'a Function, to: &'a mut Function, links: L) -> Transplant<'a, L> {
-        Transplant { from, to, links, vars: FxHashMap::default(), slots: &[] }
+        Transplant { from, to, links, vars: FxHashMap::default(), slots: &[], in_place: None }
     }
 
     pub fn atom(&mut self, old: impl Into<Atom>) -> Atom {
@@ -80,6 +84,9 @@ impl<'a, L: Links> Transplant<'a, L> {
     }
 
     pub fn stm(&mut self, id: StmId) -> StmId {
+        if self.in_place.is_some_and(|in_place| in_place.contains(id)) {
+            return self.slots[id.index()];
+        }
         let stm = self.detached(id);
         let new = self.slots.get(id.index()).copied().unwrap_or(self.to.stms.next_key());
         stm.results.iter().for_each(|&result| self.to.vars[result].def = Some(new));
@@ -104,8 +111,9 @@ impl<'a, L: Links> Transplant<'a, L> {
             }
         }
         // A check that has become a constant has passed.
-        let checks = old.checks.iter().filter_map(|&check| self.atom(check).as_var()).collect();
-        let results = old.results.iter().map(|&result| self.describe(result)).collect();
+        let mut checks = Vars::new();
+        old.checks.iter().filter_map(|&check| self.atom(check).as_var()).for_each(|check| checks.push(check));
+        let results = mapped(&old.results, |result| self.describe(result));
         Stm { results, op, checks, attrs: old.attrs, origin: self.links.origin(old.origin) }
     }
 }

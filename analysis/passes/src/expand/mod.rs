@@ -22,6 +22,7 @@ mod survey;
 mod tests;
 mod versions;
 
+use cranelift_entity::EntitySet;
 use lens_ir::{Body, Cancel, Cutter, Function, FunctionId, Op, Piece, Selector, Space, Stm, StmId, Workspace};
 
 pub(crate) use self::frames::pass_frames;
@@ -42,6 +43,7 @@ pub(crate) struct Nest {
 #[derive(Debug)]
 pub(crate) struct Expanded {
     piece: Piece,
+    untouched: EntitySet<StmId>,
     remarks: Vec<ExpandRemark>,
 }
 
@@ -73,7 +75,8 @@ impl Nest {
         versions::drop_impossible(&mut function, cancel, &mut remarks)?;
         let slices = slice::slice_sizes(&mut function, cancel);
         interleave::interleave(&mut function, self.target, &slices, &workspace, &mut remarks);
-        Ok(Expanded { piece: Piece { function, tables: workspace.into_tables() }, remarks })
+        let untouched = self.piece.untouched_in(&function);
+        Ok(Expanded { piece: Piece { function, tables: workspace.into_tables() }, untouched, remarks })
     }
 }
 
@@ -113,9 +116,9 @@ impl Host<'_> {
             cutter.finish(&function[id].results)
         };
         let expanded = (self.expand_nest)(Nest { piece, target: self.target }).as_ref();
-        let Expanded { piece, remarks } = expanded.map_err(|obstacle| obstacle.outside(&seam))?;
+        let Expanded { piece, untouched, remarks } = expanded.map_err(|obstacle| obstacle.outside(&seam))?;
         seam.adopt_tables(&piece.tables, &mut self.workspace.tables());
-        let stms = seam.put_back(&piece.function, function);
+        let stms = seam.put_back(&piece.function, untouched, function);
         self.remarks.extend(remarks.iter().map(|remark| remark.outside(&seam, self.id)));
         Ok(stms)
     }
@@ -130,7 +133,7 @@ fn is_nest(op: &Op) -> bool {
 
 fn allocates_in_kernel(function: &Function, id: StmId) -> bool {
     let allocates = &mut |stm: &Stm| matches!(stm.op, Op::Alloc { space: Space::Device | Space::Shared, .. });
-    let mut has_allocation = |op: &Op| op.regions().iter().any(|region| function.any_stm(region.body, allocates));
+    let mut has_allocation = |op: &Op| op.any_body(|body| function.any_stm(body, allocates));
     let nest = Body { stms: vec![id], results: Vec::new() };
     function.any_stm(&nest, &mut |stm| matches!(stm.op, Op::Soac(_)) && has_allocation(&stm.op))
 }

@@ -294,6 +294,13 @@ fn a_doubling_chain_of_functions_that_make_arrays_stays_a_chain_of_calls_in_one_
 }
 
 #[test]
+fn a_doubling_chain_of_functions_that_make_arrays_needs_no_attribute_to_stay_small() {
+    let (first, entry) = ("copy xs with [0] = xs[1]", "entry main (xss: [][]i64) = map f40 xss");
+    let source = doubling_chain(40, "[n] (xs: [n]i64) : [n]i64", first, entry).replace("#[noinline]", "");
+    assert!(expanded_statements(&source) < 100_000);
+}
+
+#[test]
 fn a_doubling_chain_that_no_thread_can_call_is_lifted_where_it_is_too_large_to_inline() {
     let first = "let ys = xs ++ xs in ys[1:n + 1] :> [n]i64";
     let source = doubling_chain(40, "[n] (xs: [n]i64) : [n]i64", first, "entry main (xss: [][]i64) = map f40 xss");

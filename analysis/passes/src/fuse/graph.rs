@@ -38,11 +38,14 @@ impl<'a> Graph<'a> {
         let (edges, consumers) = Default::default();
         let mut graph = Graph { function, aliases, body, cancel, edges, consumers };
         let mut makers: FxHashMap<Var, (usize, EdgeKind)> = FxHashMap::default();
+        makers.reserve(body.stms.len());
         let mut readers: FxHashMap<Var, Vec<usize>> = FxHashMap::default();
         for (node, &id) in body.stms.iter().enumerate() {
             cancel.poll_at(node as u32);
             let mut edges = Vec::new();
-            for (var, only_own_element) in mentions(function, id) {
+            for (var, only_own_element) in
+                mentions(function, id, |var| makers.contains_key(&var) || aliases.is_ever_consumed(var))
+            {
                 if let Some(&(to, kind)) = makers.get(&var) {
                     edges.push(Edge { to, var, kind: if only_own_element { kind } else { EdgeKind::Whole } });
                 }
@@ -96,9 +99,8 @@ impl EdgeKind {
 
 /// The statement's results, each with the kind of edge that reading one's own element of it makes.
 fn elementwise(stm: &Stm) -> impl Iterator<Item = (Var, EdgeKind)> {
-    let mut kinds = vec![EdgeKind::Whole; stm.results.len()];
+    let mut kinds = Vec::new();
     if let Op::Soac(soac) = &stm.op {
-        kinds.clear();
         for (output, results) in given(soac.final_outputs(), &stm.results) {
             let kind = match output {
                 Output::Map if soac.epilogue.is_none() => EdgeKind::Mapped,
@@ -108,17 +110,19 @@ fn elementwise(stm: &Stm) -> impl Iterator<Item = (Var, EdgeKind)> {
             kinds.extend(results.iter().map(|_| kind));
         }
     }
-    stm.results.iter().copied().zip(kinds)
+    stm.results.iter().copied().zip(kinds.into_iter().chain(std::iter::repeat(EdgeKind::Whole)))
 }
 
-/// The variables that a statement mentions, in order, and for each whether that is only ever to read the element at the
+/// The wanted variables that a statement mentions, in order, and for each whether that is only ever to read the element at the
 /// statement's own index.
-pub(super) fn mentions(function: &Function, id: StmId) -> impl Iterator<Item = (Var, bool)> {
+pub(super) fn mentions(function: &Function, id: StmId, is_wanted: impl Fn(Var) -> bool) -> Vec<(Var, bool)> {
     let mut vars = Vec::new();
-    function.for_each_mention(id, &mut |var| vars.push(var));
+    function.for_each_mention(id, &mut |var| vars.extend(is_wanted(var).then_some(var)));
     vars.sort_unstable();
     let mut own_reads: FxHashMap<Var, usize> = FxHashMap::default();
-    if let Op::Soac(soac) = &function[id].op {
+    if let Op::Soac(soac) = &function[id].op
+        && !vars.is_empty()
+    {
         let own = Subscript::Fix(soac.space[0].index.into());
         function.walk_stm(id, &mut |_, stm| {
             if let Op::Index { array, slice } = &stm.op
@@ -130,4 +134,5 @@ pub(super) fn mentions(function: &Function, id: StmId) -> impl Iterator<Item = (
     }
     itertools::Itertools::dedup_with_count(vars.into_iter())
         .map(move |(count, var)| (var, own_reads.get(&var) == Some(&count)))
+        .collect()
 }

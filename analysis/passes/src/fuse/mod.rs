@@ -89,8 +89,8 @@ impl Round {
         }
         // The inside of a pulled map is copied piecemeal, so it waits for the next round.
         for &id in &body.stms {
-            for region in function[id].op.regions().iter().filter(|_| !self.pulls.contains(id)).collect::<Vec<_>>() {
-                deep(|| self.body(function, aliases, reads, region.body, cancel));
+            if !self.pulls.contains(id) {
+                function[id].op.for_each_body(|inner| deep(|| self.body(function, aliases, reads, inner, cancel)));
             }
         }
     }

@@ -154,7 +154,8 @@ impl Chooser<'_> {
                 Op::Prim(..) => {}
                 Op::Soac(lanes) => self.soac(Point { soac: &lanes.clone(), ..point }),
                 op if op.has_regions() => {
-                    let bodies: Vec<Body> = op.regions().into_iter().map(|region| region.body.clone()).collect();
+                    let mut bodies = Vec::new();
+                    op.for_each_body(|body| bodies.push(body.clone()));
                     bodies.iter().for_each(|inner| deep(|| self.accesses(inner, point, steps)));
                     steps.leave(self.editor.function, id);
                 }
@@ -166,7 +167,9 @@ impl Chooser<'_> {
                         Op::Write { token, index, .. } => self.write(origin, token, &index, point, steps),
                         _ => {}
                     }
-                    self.expect_derived(&self.editor.function[id].op.clone(), result);
+                    if self.editor.function.ty(result).is_array() {
+                        self.expect_derived(&self.editor.function[id].op.clone(), result);
+                    }
                 }
             }
         }

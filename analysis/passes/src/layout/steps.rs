@@ -35,7 +35,7 @@ impl Steps {
             return;
         }
         let mut varies = false;
-        function.for_each_mention(id, &mut |var| varies |= self.steps.contains_key(&var));
+        function.for_each_mention(id, &mut |var| varies = varies || self.steps.contains_key(&var));
         let result = stm.results[0];
         let is_integer = |atom: Atom| function.ty(atom).is_scalar() && function.ty(atom).prim().is_integer();
         let (op, args) = match &stm.op {

@@ -37,9 +37,7 @@ fn resolve(known: &Renaming, mut atom: Atom) -> Atom {
 
 fn find_unchanging(function: &Function, body: &Body, known: &mut Renaming) {
     for stm in function.stms_of(body) {
-        for region in stm.op.regions() {
-            lens_ir::deep(|| find_unchanging(function, region.body, known));
-        }
+        stm.op.for_each_body(|inner| lens_ir::deep(|| find_unchanging(function, inner, known)));
         unchanging_results(function, stm, known);
     }
 }
@@ -101,17 +99,19 @@ pub(super) fn substitute(function: &mut Function, known: &Renaming, cancel: Canc
 pub(crate) fn substitute_in(function: &mut Function, body: &mut Body, known: &Renaming) {
     let replace = |atom| resolve(known, atom);
     for &id in &body.stms {
-        for var in bound_by(&function[id]).collect_vec() {
+        for var in bound_by(&function[id]).filter(|&var| function.ty(var).is_array()).collect_vec() {
             let mut is_affected = false;
             function.for_each_describer(var, |describer| is_affected |= known.contains_key(&describer));
             if is_affected {
                 describe_like(function, var, var, &replace);
             }
         }
-        with_op(function, id, |function, op| {
-            op.replace_operands(replace);
-            op.bodies_mut().into_iter().for_each(|inner| substitute_in(function, inner, known));
-        });
+        function.stms[id].op.replace_operands(replace);
+        if function[id].op.has_regions() {
+            with_op(function, id, |function, op| {
+                op.bodies_mut().into_iter().for_each(|inner| substitute_in(function, inner, known));
+            });
+        }
     }
     body.results.iter_mut().for_each(|result| *result = replace(*result));
 }

@@ -106,7 +106,7 @@ impl Roots {
             let stm = &at.function[id];
             let inside = Position { is_in_kernel: at.is_in_kernel || matches!(stm.op, Op::Soac(_)), ..at };
             stm.op.for_each_operand(|atom| self.count(atom));
-            stm.op.regions().iter().for_each(|region| deep(|| self.body(inside, region.body, Some(id))));
+            stm.op.for_each_body(|inner| deep(|| self.body(inside, inner, Some(id))));
             if let (Op::Loop(repeat), true) = (&stm.op, at.is_in_kernel) {
                 self.find_restored(at, repeat);
             }

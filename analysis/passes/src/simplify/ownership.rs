@@ -27,7 +27,9 @@ impl Ownership {
                 ownership.given_away.insert(ownership.aliases.class(result));
             }
         }
-        ownership.find_heirs(function, &function.body, &mut EntitySet::new(), &mut SecondaryMap::new(), 1);
+        if function.stms.values().any(|stm| matches!(stm.op, Op::Copy { .. })) {
+            ownership.find_heirs(function, &function.body, &mut EntitySet::new(), &mut SecondaryMap::new(), 1);
+        }
         ownership
     }
 
@@ -59,9 +61,7 @@ impl Ownership {
                 self.heirs.insert(stm.results[0]);
                 self.given_away.insert(self.aliases.class(array));
             }
-            for region in stm.op.regions() {
-                deep(|| self.find_heirs(function, region.body, used_later, depths, depth + 1));
-            }
+            stm.op.for_each_body(|inner| deep(|| self.find_heirs(function, inner, used_later, depths, depth + 1)));
             stm.op.for_each_operand(|atom| used_later.extend(atom.as_var().map(|var| self.aliases.class(var))));
         }
     }

@@ -200,7 +200,8 @@ fn join(
         }
     }
     let late_results: FxHashSet<Var> = later.iter().flat_map(|&node| &graph.stm(node).results).copied().collect();
-    let reads_own_element: FxHashMap<Var, bool> = mentions(function, graph.body.stms[reader]).collect();
+    let reads_own_element: FxHashMap<Var, bool> =
+        mentions(function, graph.body.stms[reader], |_| true).into_iter().collect();
 
     let mut join = Join { producer: graph.body.stms[producer], sources: FxHashMap::default(), checks: Vec::new() };
     for edge in graph.edges[reader].iter().filter(|edge| edge.to == producer || later.contains(&edge.to)) {
