@@ -87,3 +87,25 @@ entry frames (ns: []i64) = map (\n -> churn2 n 1 + churn2 n 2 + churn2 2 n) ns
 -- input { [3i64, 8, 5] 4i64 } output { [3i64, 8i64, 8i64] }
 entry in_operator (xs: []i64) (n: i64) =
   scan (\a b -> if churn2 n a >= 0 then i64.max a b else 0) 0 xs
+
+-- Results in another order than the arguments that they update, beside one that is new.
+#[noinline]
+def several [n] (xs: *[n]i64) (flags: *[n]bool) (ys: [n]f32) : (*[n]bool, *[n]f32, *[n]i64) =
+  let xs = bump2 (loop xs for i < n do xs with [i] = xs[i] * 3 + i64.f32 ys[i]) 0
+  let flags = loop flags for i < n do if xs[i] % 2 == 0 then flags with [i] = !flags[i] else flags
+  in (flags, copy ys with [0] = 1, xs)
+
+-- ==
+-- entry: reordered
+-- input { [[3i64, 1, 4], [2i64, 6, 5]] } output { [[false, true, false], [true, false, false]] [[1.0f32, 1.0f32, 4.0f32], [1.0f32, 6.0f32, 5.0f32]] [[400i64, 28i64, 16i64], [596i64, 92i64, 20i64]] }
+entry reordered (xss: [][]i64) = unzip3 (map (\xs -> several (copy xs) (map (> 2) xs) (map f32.i64 xs)) xss)
+
+#[noinline]
+def filled (n: i64) (x: i64) : [n]i64 = loop ys = replicate n 0 for i < n do ys with [i] = churn1 2 (x + i)
+
+-- The caller makes room for the result before the callee has checked its size.
+-- ==
+-- entry: sized_by_argument
+-- input { [3i64, 0, 2] } output { [4176i64, 0i64, 1405i64] }
+-- input { [3i64, -2, 2] } error: invalid
+entry sized_by_argument (ns: []i64) = map (\n -> i64.sum (scan (+) 0 (rotated2 (filled n n)))) ns
