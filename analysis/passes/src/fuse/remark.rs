@@ -40,6 +40,8 @@ pub enum ObstacleKind {
     Reshaped,
     /// The same, and the producer has a code version that cannot take it in.
     ReshapedVersions,
+    /// The same, and the consumer has moved into another producer.
+    ReshapedBeside,
     /// The consumer uses it as a whole.
     UsedWhole,
     /// The consumer overwrites it, or needs something that does, and the producer reads it.
@@ -82,6 +84,9 @@ impl std::fmt::Display for Obstacle {
             ),
             ObstacleKind::ReshapedVersions => {
                 write!(f, "reads {value} reshaped, and not every code version that makes it can take in this work")
+            }
+            ObstacleKind::ReshapedBeside => {
+                write!(f, "reads {value} reshaped, and already runs in the kernel that makes another reshaped array")
             }
             ObstacleKind::UsedWhole => write!(f, "uses {value} as a whole"),
             ObstacleKind::Overwritten if self.value.is_empty() => {

@@ -247,6 +247,21 @@ fn what_keeps_a_reshaped_kernel_from_its_reader_is_named() {
     "#]],
     );
     check_flattened(
+        &on_gaps("map2 (+) (flatten places) (flatten (map (scan (*) 1) (opaque gaps)))"),
+        expect![[r#"
+        Gpu: scan; scan | reads `places` reshaped, and already runs in the kernel that makes another reshaped array
+        Multicore: if(map(scratch; loop); scan); if(map(scratch; loop; scratch; loop); scan) | reads `places` reshaped, and already runs in the kernel that makes another reshaped array
+    "#]],
+    );
+    check_flattened(
+        "entry main [n] [m] (gaps: *[n][m]i64) =
+           let places = map (scan (+) 0) gaps in scatter (flatten gaps) (reverse (iota (n * m))) (flatten places)",
+        expect![[r#"
+            Gpu: scan; scatter | overwrites an array that the other reads
+            Multicore: if(map(scratch; loop); scan); scatter | overwrites an array that the other reads
+        "#]],
+    );
+    check_flattened(
         &on_gaps("i64.sum (flatten places)"),
         expect![[r#"
         Gpu: scan; reduce | reads `places` reshaped, which fuses only if plain maps make it for this reader alone, or if one simple kernel makes it and the next only maps or scatters its elements

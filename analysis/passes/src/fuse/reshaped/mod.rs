@@ -130,9 +130,13 @@ impl Planner<'_> {
             let producers = reshaped.filter_map(|edge| Some(reshaped_source(graph, edge.to)?.0));
             // An earlier one would have to wait for the later.
             for producer in producers.sorted().rev().dedup() {
-                let Some(remark) = self.remark_on(graph, producer, reader).filter(|_| producer >= settled) else {
+                let Some(remark) = self.remark_on(graph, producer, reader) else { continue };
+                if settled > reader {
+                    self.blame(remark, ObstacleKind::ReshapedBeside);
+                }
+                if producer < settled {
                     continue;
-                };
+                }
                 let (join, later) = match join(graph, producer, reader, self.target) {
                     Ok(found) => found,
                     Err(kind) => {
@@ -145,7 +149,6 @@ impl Planner<'_> {
                 settled = reader + 1;
                 self.plan.joins.insert(stms[reader], join);
                 self.report_fusion(remark);
-                break;
             }
         }
         if settled > 0 {
@@ -158,9 +161,16 @@ impl Planner<'_> {
         self.pairs.remark(self.origins, graph.stm(producer).origin, graph.stm(reader).origin)
     }
 
+    /// The first precise reason stands.
     fn blame(&mut self, remark: usize, kind: ObstacleKind) {
         if let RemarkKind::Fusion(FusionRemark::Blocked { obstacles, .. }) = &mut self.remarks[remark].kind {
-            obstacles.iter_mut().for_each(|obstacle| obstacle.kind = kind);
+            for obstacle in obstacles.iter_mut().filter(|obstacle| obstacle.kind == ObstacleKind::Reshaped) {
+                obstacle.kind = kind;
+                if kind == ObstacleKind::Overwritten {
+                    // That is not the reshaped array.
+                    obstacle.value = Default::default();
+                }
+            }
         }
     }
 
@@ -206,7 +216,7 @@ fn join(
     let mut join = Join { producer: graph.body.stms[producer], sources: FxHashMap::default(), checks: Vec::new() };
     for edge in graph.edges[reader].iter().filter(|edge| edge.to == producer || later.contains(&edge.to)) {
         if edge.kind == EdgeKind::Order {
-            return Err(ObstacleKind::Reshaped);
+            return Err(if edge.to == producer { ObstacleKind::Overwritten } else { ObstacleKind::NeedsFinished });
         }
         let reshape = reshaped_source(graph, edge.to).filter(|(node, ..)| *node == producer);
         let (_, source, checks) = reshape.ok_or(ObstacleKind::NeedsFinished)?;
