@@ -127,7 +127,7 @@ impl Placer<'_> {
     }
 
     /// Has each array result of a thread function lie in its parameter. That takes a copy only if it had to move.
-    pub(super) fn bring_home(&mut self, results: &mut Vec<Atom>) {
+    pub(super) fn bring_home(&mut self, results: &mut [Atom]) {
         let function = self.function();
         for (result, param) in function.homes(results, &function.params, &function.consumes) {
             let home = self.placement(param.into()).clone();

@@ -55,7 +55,10 @@ pub(super) fn place_arrays(
     };
     let blocks = placer.receive(&params, own);
     placer.body(&mut body);
-    placer.append(&mut body, if site == Site::Host { Placer::give_back } else { Placer::bring_home });
+    placer.append(&mut body, |placer, results| match site {
+        Site::Host => placer.give_back(results),
+        _ => placer.bring_home(results),
+    });
     function.body = body;
     function.consumes.splice(0..0, blocks.iter().map(|_| false));
     function.params.splice(0..0, blocks);
