@@ -1,6 +1,6 @@
 //! The matrix products that are not tiled, and why.
 
-use lens_ir::{Op, Origin};
+use lens_ir::{Function, Op, Origin, StmId, deep};
 use lens_kernels::{Algorithm, Remark, TilingObstacle};
 use lens_passes::Stage;
 use lens_syntax::SmolStr;
@@ -94,12 +94,19 @@ impl NoteWriter<'_> {
     }
 
     fn has_three_levels(&self, kernel: &Step) -> bool {
-        let mut levels = 0;
-        self.program.functions[kernel.function].walk_stm(kernel.stm, &mut |_, stm| match &stm.op {
-            Op::Soac(soac) => levels += soac.space.len(),
-            Op::Loop(_) => levels += 1,
-            _ => {}
-        });
-        levels >= 3
+        nested_levels(&self.program.functions[kernel.function], kernel.stm) >= 3
+    }
+}
+
+/// The most axes and loops that lie inside each other.
+fn nested_levels(function: &Function, id: StmId) -> usize {
+    let (op, mut inner) = (&function[id].op, 0);
+    op.for_each_body(|body| {
+        inner = body.stms.iter().map(|&id| deep(|| nested_levels(function, id))).fold(inner, usize::max);
+    });
+    match op {
+        Op::Soac(soac) => inner + soac.space.len(),
+        Op::Loop(_) => inner + 1,
+        _ => inner,
     }
 }
