@@ -54,16 +54,21 @@ fn write(path: &Path, known: &Known) -> std::io::Result<()> {
 fn improve(earlier: Option<Best>, new: Ceilings) -> Best {
     let Some(Best { ceilings: old, occasions }) = earlier else { return Best { ceilings: new, occasions: 1 } };
     let float_operations = [0, 1].map(|width| old.float_operations[width].max(new.float_operations[width]));
-    Best { ceilings: Ceilings { bytes: old.bytes.max(new.bytes), float_operations }, occasions: occasions + 1 }
+    let (bytes, launch) = (old.bytes.max(new.bytes), old.launch.min(new.launch));
+    Best { ceilings: Ceilings { bytes, float_operations, launch }, occasions: occasions + 1 }
 }
 
 #[test]
 fn the_best_of_each_figure_is_kept() {
-    let first = improve(None, Ceilings { bytes: 5, float_operations: [Some(9), None] });
-    let second = improve(Some(first), Ceilings { bytes: 7, float_operations: [Some(3), None] });
+    let ceilings = |bytes, single, micros| Ceilings {
+        bytes,
+        float_operations: [Some(single), None],
+        launch: std::time::Duration::from_micros(micros),
+    };
+    let second = improve(Some(improve(None, ceilings(5, 9, 4))), ceilings(7, 3, 6));
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("cache/limits.json");
     write(&path, &Known::from([("a device".to_owned(), second)])).unwrap();
     let kept = read(&path).unwrap()["a device"];
-    assert_eq!((kept.ceilings, kept.occasions), (Ceilings { bytes: 7, float_operations: [Some(9), None] }, 2));
+    assert_eq!((kept.ceilings, kept.occasions), (ceilings(7, 9, 4), 2));
 }

@@ -128,6 +128,19 @@ impl VersionChoice {
         self.variants.iter().map(title).collect()
     }
 
+    /// The variant that takes the least memory, if that is a small part of what is written, and its title. None that
+    /// gives up parallelism is among them. `scratch` is overwritten.
+    pub(crate) fn leanest(&self, scratch: &mut Database) -> Option<(&Variant, String)> {
+        let before = self.predict(scratch, &[])?;
+        let parallel = self.variants.iter().filter(|it| it.meaning.is_some() && !it.attribute.contains("sequential"));
+        let predicted = parallel.filter_map(|variant| Some((variant, self.predict(scratch, &variant.edits)?)));
+        let heeded = predicted.filter(|(_, after)| after.ignored_attributes <= before.ignored_attributes);
+        let sized = heeded.filter_map(|(variant, after)| Some((variant, after.cost, after.cost.bytes?)));
+        let (variant, cost, bytes) = sized.min_by_key(|&(.., bytes)| bytes)?;
+        let title = format!("{} with `{}` ({})", variant.meaning?, variant.attribute, change(before.cost, cost));
+        (bytes <= before.cost.bytes? / 4).then_some((variant, title))
+    }
+
     fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<Prediction> {
         db.load(&self.texts(edits));
         let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?.on(self.entry.target());

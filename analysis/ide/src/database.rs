@@ -54,6 +54,11 @@ impl Database {
         Database { storage: salsa::Storage::default(), files: Files::default(), disk }
     }
 
+    /// An empty one on the same disk, for texts that no editor holds.
+    pub(crate) fn sibling(&self) -> Database {
+        Database::new(self.disk.clone())
+    }
+
     #[cfg(test)]
     pub(crate) fn observed(disk: Arc<dyn Disk>, observer: impl Fn(salsa::Event) + Send + Sync + 'static) -> Database {
         Database { storage: salsa::Storage::new(Some(Box::new(observer))), ..Database::new(disk) }

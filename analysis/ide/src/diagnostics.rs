@@ -1,4 +1,4 @@
-//! Errors and warnings: those of checking, which come at once, and the *findings* of the passes and of runs.
+//! Errors and warnings: those of checking, which come at once, and those of the passes and of runs.
 
 use itertools::Itertools;
 use lens_passes::{Stage, UndefinedShift};
@@ -7,9 +7,12 @@ use lens_semantics::{describe_undefined_shift, file_diagnostics, program_files, 
 use lens_syntax::{SyntaxError, TextRange, TextSize};
 
 use crate::entry::is_library;
+use crate::findings::quick_findings;
 use crate::place::source_text;
 use crate::scenario::Scenario;
-use crate::{Database, Entry, FailureReport, Fault, Note, Wanted, Weight, Workbench, notes, test_spec};
+use crate::{
+    Database, Entry, FailureReport, Fault, Finding, Kind, Note, Topic, Wanted, Weight, Workbench, notes, test_spec,
+};
 
 /// Those of parsing and checking `root`, after the errors of all that it imports.
 pub fn program_diagnostics(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
@@ -25,16 +28,38 @@ pub fn test_block_diagnostics(db: &Database, file: File) -> Vec<Diagnostic<Span>
 }
 
 /// What the passes and the last runs find in `file`, for each entry point that includes it.
-pub fn findings(db: &Database, workbench: &Workbench, file: File) -> Vec<Diagnostic<Span>> {
+pub fn compiler_diagnostics(db: &Database, workbench: &Workbench, file: File) -> Vec<Diagnostic<Span>> {
     let of_entry = |db: &Database, entry: &Entry| {
-        let mut findings = warnings(db, workbench, entry, file);
-        findings.extend(undefined_shifts(db, entry, file));
-        findings.extend(refusal(db, entry, file));
-        findings.extend(invalid_tuning(db, workbench, entry, file));
-        findings.extend(run_error(db, workbench, entry, file));
-        findings
+        let mut diagnostics = warnings(db, workbench, entry, file);
+        diagnostics.splice(..0, grave_findings(db, workbench, entry, file, &diagnostics));
+        diagnostics.extend(undefined_shifts(db, entry, file));
+        diagnostics.extend(refusal(db, entry, file));
+        diagnostics.extend(invalid_tuning(db, workbench, entry, file));
+        diagnostics.extend(run_error(db, workbench, entry, file));
+        diagnostics
     };
     db.map_in_parallel(&workbench.entries_over(db, file), of_entry).into_iter().flatten().unique().collect()
+}
+
+/// An expansion has a warning of its own already.
+fn grave_findings(
+    db: &Database,
+    workbench: &Workbench,
+    entry: &Entry,
+    file: File,
+    warnings: &[Diagnostic<Span>],
+) -> Vec<Diagnostic<Span>> {
+    let is_told = |finding: &Finding| {
+        let is_expansion = |it: &&Diagnostic<Span>| it.code == <&str>::from(Topic::Expansion);
+        finding.kind == Kind::Memory && warnings.iter().filter(is_expansion).any(|it| finding.is_on_line_of(db, it.at))
+    };
+    let warning = |finding: Finding| {
+        let [headline, cause, advice] = finding.sentences();
+        let message = format!("{} (on the {})\n{cause}\n{advice}", headline.trim_end_matches('.'), entry.target());
+        Diagnostic::warning(finding.code(), first_line(db, finding.span), message)
+    };
+    let findings = quick_findings(db, workbench, entry).into_iter();
+    findings.filter(|it| it.is_grave && it.span.file == file && !is_told(it)).map(warning).collect()
 }
 
 fn warnings(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Vec<Diagnostic<Span>> {

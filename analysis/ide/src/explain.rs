@@ -10,11 +10,11 @@ use serde::Serialize;
 use crate::entry::is_library;
 use crate::place::{source_text, text_before, without_mark};
 use crate::{
-    Database, Entry, Measurement, Note, Paragraph, Spent, Target, TimedWork, Topic, Wanted, Weight, Workbench,
-    line_index, notes, profile,
+    Database, Entry, Finding, Kind, Line, Measurement, Note, Paragraph, Spent, Summary, Target, TimedWork, Topic,
+    Wanted, Weight, Workbench, line_index, notes, profile,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Explanation {
     pub entry: String,
     /// The one whose kernels it describes.
@@ -22,17 +22,36 @@ pub struct Explanation {
     /// What the numbers are for.
     pub input: Option<String>,
     pub device: String,
+    /// The weightiest first.
+    pub findings: Vec<ListedFinding>,
+    #[serde(skip)]
+    pub summary: Summary,
     pub files: Vec<AnnotatedFile>,
     /// The report of the last run. Before one, why it would be on the CPU although there is a GPU.
     pub report: Vec<Paragraph>,
     pub run: Option<RunFigures>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ListedFinding {
+    pub code: Kind,
+    pub path: PathBuf,
+    /// Counted from 1.
+    pub line: u32,
+    pub cost: String,
+    pub title: String,
+    pub cause: String,
+    pub advice: String,
+    /// The title of its code action.
+    pub fix: Option<String>,
+}
+
 /// The numbers of a run, for other programs to read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunFigures {
-    /// The median of the runs.
+    /// The median of the runs, to the digits that they share.
+    pub time: String,
     pub nanoseconds: u128,
     pub runs: usize,
     pub quartile_nanoseconds: [u128; 2],
@@ -113,7 +132,10 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry, opens_librar
             Vec::from_iter(reason.map(|reason| Paragraph::new(entry.runs_on_cpu_because(&reason) + ".")))
         }
     };
+    let summary = Summary::of(db, workbench, entry);
     Explanation {
+        findings: summary.findings.iter().map(|finding| ListedFinding::new(db, finding)).collect(),
+        summary,
         device: workbench.machine(entry.target()).name,
         target: entry.target(),
         entry: entry.name.to_string(),
@@ -121,6 +143,15 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry, opens_librar
         files: files.filter(|file| !file.lines.is_empty()).collect(),
         report,
         run: last.and_then(|last| last.measured()).map(figures),
+    }
+}
+
+impl ListedFinding {
+    pub(crate) fn new(db: &Database, finding: &Finding) -> ListedFinding {
+        let Line { path, number } = Line::of(db, finding.span);
+        let Finding { title, cause, advice, fix, .. } = finding.clone();
+        let (cost, fix) = (finding.cost.to_string(), fix.map(|fix| fix.title));
+        ListedFinding { code: finding.kind, path, line: number + 1, cost, title, cause, advice, fix }
     }
 }
 
@@ -146,6 +177,7 @@ fn figures(measured: &Measurement) -> RunFigures {
         estimate: spent.is_estimate,
     };
     RunFigures {
+        time: measured.times.text(),
         nanoseconds: measured.times.median.as_nanos(),
         runs: measured.times.runs,
         quartile_nanoseconds: measured.times.quartiles.map(|time| time.as_nanos()),

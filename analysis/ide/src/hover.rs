@@ -5,10 +5,11 @@ use lens_passes::Stage::{Expand, Flatten};
 use lens_semantics::{File, Span};
 use lens_syntax::{TextRange, TextSize};
 
+use crate::findings::quick_findings;
 use crate::language::describe_at;
 use crate::paragraph::markdown_text;
 use crate::place::line_number;
-use crate::{Command, Database, Entry, Paragraph, Stage, Subject, Wanted, Weight, Workbench, notes, profile};
+use crate::{Command, Database, Entry, Finding, Paragraph, Stage, Subject, Wanted, Weight, Workbench, notes, profile};
 
 /// A helper that many entry points call is described for the first few.
 const MAX_ENTRIES: usize = 4;
@@ -31,9 +32,11 @@ pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize)
     let described = describe_at(db, file, offset);
     let subject = Subject::at(db, file, offset);
     let compiled = subject.as_ref().map(|subject| compiled(db, workbench, subject)).unwrap_or_default();
+    let found = subject.as_ref().map(|subject| found(db, workbench, subject)).unwrap_or_default();
     let range = described.as_ref().map(|(range, _)| *range).or(subject.map(|subject| subject.span.range))?;
     let typed = described.map(|(_, markdown)| Section { markdown, ..Section::default() });
-    let mut sections = typed.into_iter().chain(last_run(db, workbench, Span { file, range })).collect_vec();
+    let mut sections =
+        found.into_iter().chain(typed).chain(last_run(db, workbench, Span { file, range })).collect_vec();
     sections.extend(line_times(db, workbench, Span { file, range }).chain(compiled));
     sections.sort_by_key(|section| !section.is_urgent);
     (!sections.is_empty()).then_some(Hover { range, sections })
@@ -42,8 +45,21 @@ pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize)
 fn last_run(db: &Database, workbench: &Workbench, name: Span) -> Option<Section> {
     let entry = Entry::all(db, name.file).into_iter().find(|entry| entry.span(db) == Some(name))?;
     let entry = workbench.explained(&entry);
-    let report = profile::report(db, &entry, &workbench.last_run(db, &entry)?);
+    let report = profile::report_with_findings(db, workbench, &entry, &workbench.last_run(db, &entry)?);
     Some(Section { markdown: report.iter().map(Paragraph::markdown).join("\n\n"), ..Section::default() })
+}
+
+/// The findings on the subject's line.
+fn found(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Section> {
+    let entries = workbench.entries_over(db, subject.span.file);
+    let users = entries.iter().filter(|entry| entry.uses(db, subject.item)).take(MAX_ENTRIES);
+    let findings = users.flat_map(|entry| quick_findings(db, workbench, entry).into_iter().map(move |it| (entry, it)));
+    let section = |(entry, finding): (&Entry, Finding)| {
+        let [headline, cause, advice] = finding.sentences().map(|sentence| markdown_text(&sentence));
+        let markdown = format!("**Finding, on the {}.** {headline}\n\n{cause}\n\n{advice}", entry.target());
+        Section { markdown, links: Vec::new(), is_urgent: true }
+    };
+    findings.filter(|(_, finding)| finding.is_on_line_of(db, subject.span)).map(section).dedup().collect()
 }
 
 /// What each entry point's last run has to say of the line.

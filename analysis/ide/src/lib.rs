@@ -21,6 +21,7 @@ mod explain;
 mod explorer;
 mod failure;
 mod fallback;
+mod findings;
 pub mod format;
 mod hints;
 mod hover;
@@ -48,13 +49,15 @@ pub use actions::{TextEdit, Variant, VersionChoice, stage_actions};
 pub use command::{Command, Verb};
 pub use comparison::Comparison;
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, index_lines, line_index, test_spec};
-pub use diagnostics::{findings, program_diagnostics, test_block_diagnostics};
+pub use diagnostics::{compiler_diagnostics, program_diagnostics, test_block_diagnostics};
 pub use entry::{Code, Entry, EntryKey};
 pub use explain::{
-    AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, PathFigures, RunFigures, explain,
+    AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, ListedFinding, PathFigures, RunFigures,
+    explain,
 };
 pub use explorer::{Exploration, ForeignStage, explore};
 pub use failure::{FailureReport, Fault, contain_panic};
+pub use findings::{Cost, CostlyKernel, Finding, Fix, Kind, Summary, findings, findings_at};
 pub use hints::{Hint, compiler_hints};
 pub use hover::{Hover, Section, hover};
 pub use input::{Case, Data, Expectation, Input, case_text, tuning_file, unreadable};

@@ -29,10 +29,11 @@ pub struct Measurement {
     pub arguments: Outline,
     /// The type of each, and its first elements.
     pub results: Vec<(String, String)>,
+    pub result_bytes: u64,
     pub times: Times,
     /// Runs with the same one had the same code and parameters. The interpreter has none.
     pub fingerprint: Option<u64>,
-    /// It comes after the times, and the interpreter gives none. Its costs and tallies have become `spent` and `counts`.
+    /// It comes after the times, and the interpreter gives none. Its origins mean something only beside the code that ran.
     pub profile: Option<Profile>,
     pub ceilings: Option<Ceilings>,
     /// The kernels and copies, slowest first.
@@ -91,22 +92,19 @@ pub struct Measurer<'a> {
 impl<'a> Measurer<'a> {
     pub fn measure(&self, outcome: &Outcome) -> Measurement {
         let preview = |value: &Value| (type_name(value.prim, &value.shape), format!("{:.PREVIEW$}", Text(value)));
-        let mut profile = outcome.profile.clone();
-        let (counts, held) = profile.as_ref().map(|it| (self.counts(it), self.held(it))).unwrap_or_default();
-        let costs = profile.as_mut().map(|profile| {
-            profile.tallies.clear();
-            std::mem::take(&mut profile.costs)
-        });
-        let (frames, spent) = self.spent(costs.as_deref().unwrap_or_default());
+        let profile = outcome.profile.as_ref();
+        let (counts, held) = profile.map(|it| (self.counts(it), self.held(it))).unwrap_or_default();
+        let (frames, spent) = profile.map(|it| self.spent(&it.costs)).unwrap_or_default();
         Measurement {
             device: self.device.name.clone(),
             why_not_gpu: self.device.why_not_gpu.clone(),
             arguments: Outline::new(self.arguments),
             results: outcome.results.iter().map(preview).collect(),
+            result_bytes: outcome.results.iter().map(|value| value.bytes.len() as u64).sum(),
             times: Times::of(&outcome.times),
             fingerprint: self.program.map(|program| self.fingerprint(program)),
-            work: profile.as_ref().map(|it| self.work(it, costs.as_deref().unwrap_or_default())).unwrap_or_default(),
-            profile,
+            work: profile.map(|it| self.work(it)).unwrap_or_default(),
+            profile: profile.cloned(),
             ceilings: None,
             frames,
             spent,
@@ -137,8 +135,8 @@ impl<'a> Measurer<'a> {
         (frames.into_iter().cloned().collect(), spent.collect())
     }
 
-    fn work(&self, profile: &Profile, costs: &[Cost]) -> Vec<TimedWork> {
-        let on_device = costs.iter().filter_map(|cost| match cost.cause {
+    fn work(&self, profile: &Profile) -> Vec<TimedWork> {
+        let on_device = profile.costs.iter().filter_map(|cost| match cost.cause {
             Cause::Device(activity) => Some(((activity, self.locator.line(&cost.path)?), cost.time)),
             _ => None,
         });

@@ -46,6 +46,8 @@ pub struct TypedBody {
     /// Those whose values are still needed when memory that they may share is consumed, as the first part of
     /// `(a, a with [0] = 1)` is. A compiler must be ready to copy them. Sorted.
     pub outlived: Vec<ExprId>,
+    /// Those that are `f64` only because nothing says otherwise. Sorted.
+    pub defaulted_floats: Vec<ExprId>,
     pub vars: PrimaryMap<Var, VarInfo>,
     pub diagnostics: Vec<Diagnostic>,
 }

@@ -235,7 +235,10 @@ export class Explorer {
     const linked: Linked = (link, ...children) =>
       Object.assign(button("link", this.follow.bind(this, link, undefined), ...children), { disabled: link === null });
     const contents: Partial<Record<string, () => HTMLElement[]>> = {
-      Notes: () => views.notes(exploration, linked, (link) => this.selected.has(link)),
+      Notes: () => [
+        ...views.findings(exploration, linked),
+        ...views.notes(exploration, linked, (link) => this.selected.has(link)),
+      ],
       Versions: () => views.versions(exploration, linked),
       Memory: () => views.memory(exploration, linked),
       Layout: () => [this.picture.draw(exploration.layouts, linked)],

@@ -19,6 +19,8 @@ export interface Exploration {
   files: { path: string; text: string; times: [number, string][] }[];
   links: Stretch[];
   stages: StageText[];
+  findings: { link: Link; line: number; cost: string; title: string; cause: string; advice: string }[];
+  allClear: string | null;
   notes: { link: Link; warning: string | null; text: string; rows: string[][] }[];
   versions: VersionNode[];
   layouts: Layout[];

@@ -12,6 +12,24 @@ function prose(text: string): (Node | string)[] {
   return text.split("`").map((part, position) => (position % 2 ? element("code", "", part) : part));
 }
 
+export function findings({ findings, allClear }: Exploration, linked: Linked): HTMLElement[] {
+  if (allClear !== null) return [element("p", "hint", ...prose(allClear))];
+  return findings.map(({ link, line, cost, title, cause, advice }) =>
+    element(
+      "div",
+      "note finding",
+      linked(link, `line ${line}`),
+      element(
+        "div",
+        "",
+        element("b", "", ...prose(`${title}: ${cost}`)),
+        element("div", "", ...prose(cause)),
+        element("div", "", ...prose(`Try: ${advice}.`)),
+      ),
+    ),
+  );
+}
+
 /** Those on the selection, or all if it has none. */
 export function notes(
   { notes, links }: Exploration,

@@ -187,7 +187,8 @@ pub enum DeviceOp {
     All(Operand),
     /// Whether this is the first of the threads of its subgroup that are here together.
     Elect,
-    /// A `u64` count of ticks, of no particular length, which the threads of a subgroup share. Not every device has it.
+    /// A `u32` count of ticks, of no particular length, which wraps. The threads of a subgroup share it. Not every
+    /// device has it.
     Clock,
     /// On the CPU: a part of the block that no other thread uses meanwhile, of `copies` times this many `bytes`. With one
     /// copy it is the thread's part, and with more the core's. Nothing in it outlives an iteration of the enclosing loop.
@@ -315,6 +316,13 @@ impl Op {
             _ => [None, None],
         };
         bodies.into_iter().flatten()
+    }
+
+    pub fn place(&self) -> Option<&Place> {
+        match self {
+            Op::Load(place, _) | Op::Store(place, ..) | Op::Device(DeviceOp::Atomic { place, .. }) => Some(place),
+            _ => None,
+        }
     }
 
     pub(crate) fn place_mut(&mut self) -> Option<&mut Place> {

@@ -458,8 +458,9 @@ fn elect<'m>(module: &'m Module<'m>) -> Value<'m> {
     module.value(module.compute(Op::GroupNonUniformElect, module.ty(Prim::Bool), operands), Prim::Bool)
 }
 
+/// The upper half of lavapipe's does not take the carry.
 fn clock<'m>(module: &'m Module<'m>) -> Value<'m> {
     module.need(Capability::ShaderClockKHR);
     let operands = vec![scope(module, module.target.clock.expect("only a device with a clock is asked for it"))];
-    module.value(module.compute(Op::ReadClockKHR, module.ty(Prim::U64), operands), Prim::U64)
+    module.value(module.compute(Op::ReadClockKHR, module.ty(Prim::U64), operands), Prim::U64).convert(Prim::U32)
 }

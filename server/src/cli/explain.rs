@@ -1,4 +1,6 @@
-//! `explain`: the source, annotated with kernels, versions and allocations, and perhaps with a run's profile.
+//! `explain`: the findings, the hot lines and the costly kernels, or the whole source with its notes.
+
+mod brief;
 
 use std::io::{self, Write};
 
@@ -21,7 +23,10 @@ const WIDTH: usize = 112;
 pub struct Explain {
     #[command(flatten)]
     study: Study,
-    /// Also list the code in `lib/`, with its own times
+    /// List the source, with the time and the notes of each line
+    #[arg(long)]
+    all: bool,
+    /// The same, with the code in `lib/`
     #[arg(long)]
     libraries: bool,
     /// Print JSON
@@ -38,7 +43,12 @@ impl Explain {
             true => writeln!(out, "{}", serde_json::to_string_pretty(&explanations)?),
             false => {
                 let mut text = Vec::new();
-                explanations.iter().try_for_each(|explanation| write_explanation(&mut text, explanation))?;
+                match self.all || self.libraries {
+                    true => {
+                        explanations.iter().try_for_each(|explanation| write_explanation(&mut text, explanation))?
+                    }
+                    false => brief::lines(&explanations).iter().try_for_each(|line| writeln!(text, "{line}"))?,
+                }
                 anstream::stdout().write_all(text.trim_ascii_start())
             }
         })?;
@@ -46,11 +56,14 @@ impl Explain {
     }
 }
 
+fn heading(Explanation { entry, target, input, device, .. }: &Explanation) -> String {
+    let numbers = input.as_ref().map(|input| format!(", with numbers for {input} on {device}"));
+    format!("{HEADING}entry {entry}{HEADING:#} for the {target}{}", numbers.unwrap_or_default())
+}
+
 fn write_explanation(out: &mut impl Write, explanation: &Explanation) -> io::Result<()> {
-    let Explanation { entry, target, .. } = explanation;
-    let numbers =
-        explanation.input.as_ref().map(|input| format!(", with numbers for {input} on {}", explanation.device));
-    writeln!(out, "\n{HEADING}entry {entry}{HEADING:#} for the {target}{}", numbers.unwrap_or_default())?;
+    writeln!(out, "\n{}", heading(explanation))?;
+    brief::findings(explanation, usize::MAX).iter().try_for_each(|line| writeln!(out, "{line}"))?;
     for file in &explanation.files {
         writeln!(out, "\n{GUTTER}  -->{GUTTER:#} {}", file.path.display())?;
         let mut previous = None;

@@ -1,6 +1,6 @@
 //! The editor's predictions, the interpreter and the runtime resolve versions and parameters alike.
 
-use lens_ide::{Database, Entry, Input, Workbench, compiler_hints, findings};
+use lens_ide::{Database, Entry, Input, Workbench, compiler_diagnostics, compiler_hints};
 use lens_ir::{Message, Op, Part, Program, Scalar, Selector, Stm, Type, Value, VarData};
 use lens_passes::Stage;
 use lens_runtime::RunError;
@@ -105,7 +105,7 @@ fn the_editor_the_interpreter_and_vulkan_refuse_a_bad_value_in_the_same_words() 
         let error = format!("the parameter `{name}` is {value}, but must be at least 1");
         assert_eq!(tuned.version_that_runs(&mut engine).unwrap_err().message, error);
         assert_eq!(tuned.interpreter_error(), error);
-        let warnings = findings(&tuned.db, &tuned.workbench, tuned.entry.file);
+        let warnings = compiler_diagnostics(&tuned.db, &tuned.workbench, tuned.entry.file);
         assert_eq!(
             warnings.iter().map(|it| &*it.message).collect::<Vec<_>>(),
             [format!("In the tuning file, {error}")]

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use itertools::Itertools;
-use lens_ide::{contain_panic, findings, test_block_diagnostics};
+use lens_ide::{compiler_diagnostics, contain_panic, test_block_diagnostics};
 use lens_semantics::{File, Span, file_diagnostics, program_files};
 use tokio::sync::mpsc;
 use tower_lsp::lsp_types::notification::PublishDiagnostics;
@@ -86,7 +86,11 @@ fn check(snapshot: &Snapshot, edited: Option<File>, mut send: impl FnMut(Step)) 
     send(Step::Only(files.into_iter().map(|(file, _)| file).collect()));
     std::thread::sleep(HEAD_START);
     for &(&file, document) in &documents {
-        send(Step::Found(file, document.uri.clone(), convert_all(snapshot, file, || findings(db, workbench, file))));
+        send(Step::Found(
+            file,
+            document.uri.clone(),
+            convert_all(snapshot, file, || compiler_diagnostics(db, workbench, file)),
+        ));
     }
 }
 

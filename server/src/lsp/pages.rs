@@ -113,7 +113,7 @@ fn markdown(
             let ran_on = workbench.bench(&entry).last().and_then(|trial| trial.conditions.target);
             let entry = entry.on(ran_on.unwrap_or_default());
             let never_ran = || Fault::Environment.because(format_args!("`{}` has not run yet", entry.name));
-            profile::report(db, &entry, &workbench.last_run(db, &entry).ok_or_else(never_ran)?)
+            profile::report_with_findings(db, workbench, &entry, &workbench.last_run(db, &entry).ok_or_else(never_ran)?)
         }
         Report::Versions(comparison) => {
             let staleness = workbench.staleness(db, &entry, &comparison.written);

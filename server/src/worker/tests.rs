@@ -81,3 +81,35 @@ fn cancelling_a_run_stops_its_compilation_and_leaves_the_database_usable() {
     assert_eq!(stopped.unwrap_err().message, "the run was cancelled");
     assert_eq!(entry.signature(&db).unwrap().inputs.len(), 1);
 }
+
+/// The kernel keeps `outer` and `inner` as functions, and `inner` spends its time in the maths library.
+fn time_is_found_inside_the_functions_that_a_kernel_calls(kind: DeviceKind) {
+    let source = "#[noinline] def inner (n: i64) (x: f64) =\n loop x for _i < n do f64.sin x + 0.5
+        #[noinline] def outer (n: i64) (x: f64) =\n inner 1 x +\n inner n x
+        entry main (n: i64) = tabulate 2000 (\\i -> outer 1 (f64.i64 i) +\n outer n (f64.i64 i))";
+    let (mut db, path) = (disk::database(), Path::new("unsaved.fut"));
+    db.set_text(path, source);
+    let (entry, mut settings) = (Entry::named(&db, db.file(path), "main").unwrap(), Settings::profiling(kind.into()));
+    assert!(settings.algorithms.set("inlining", "off").unwrap());
+    let device = Engine::open(&settings.device).unwrap().info;
+    let mut job = Job::new(&db, &entry, Input::Arguments("500".into()), settings);
+    let sent = job.compile(&db, &device, &Deadline::after(Duration::MAX)).unwrap().0;
+    let Some(Request::Run(received)) = messages::read_all(&sent[..]).next() else { panic!("no job") };
+    let program = received.executable.host_program().unwrap();
+    assert!(program.kernels.values().any(|kernel| kernel.code.function.callees.len() == 2));
+
+    let measured = Warm::default().run(&received, &Default::default(), &drop).unwrap().outcome.unwrap();
+    let lines = |spent| measured.stack(spent).map(|frame| frame.line.number + 1).collect::<Vec<_>>();
+    let hot = measured.spent.iter().filter(|spent| lines(spent) == [2, 5, 7, 6]).map(|spent| spent.time).sum();
+    assert!(measured.share(hot) > 0.6, "{:#?}", measured.spent);
+}
+
+#[test]
+fn time_is_found_inside_the_functions_that_a_kernel_calls_on_the_cpu() {
+    time_is_found_inside_the_functions_that_a_kernel_calls(DeviceKind::Cpu);
+}
+
+#[test]
+fn time_is_found_inside_the_functions_that_a_kernel_calls_on_vulkan() {
+    time_is_found_inside_the_functions_that_a_kernel_calls(DeviceKind::Vulkan);
+}

@@ -7,6 +7,7 @@ mod drivers;
 mod encodings;
 #[cfg(target_os = "linux")]
 mod faults;
+mod findings;
 mod language;
 mod large;
 mod on_vulkan;

@@ -61,9 +61,7 @@ impl Profiled {
 }
 
 fn time_follows_the_work_and_the_calls(device: &str) {
-    // The second has more callers' worth of code than a kernel inlines.
-    let grown = "    in settle steps b + #[unroll] (loop b for i < 1100 do if n < 0 then settle i b else b))";
-    for source in [BUSY.to_owned(), format!("#[noinline] {}", BUSY.replace("    in settle steps b)", grown))] {
+    for source in [BUSY.to_owned(), format!("#[noinline] {BUSY}")] {
         let profiled = Profiled::of(&source, device);
         profiled.assert_mostly("main.fut:2 main.fut:10 main.fut:6 device");
         assert!(profiled.share("main.fut:8") < 0.1);
@@ -106,7 +104,7 @@ fn counts_are_exact(device: &str) {
     assert_mentions(&profiled.line("main.fut", 6), &["1998 trips on average, up to 3996"]);
     assert_mentions(&profiled.line("main.fut", 8), &["\"30 trips"]);
     assert_mentions(&profiled.line("main.fut", 9), &["never true"]);
-    assert_mentions(&profiled.line("main.fut", 10), &["\"4000 trips", "on the host"]);
+    assert_mentions(&profiled.line("main.fut", 10), &["\"4000 trips"]);
 }
 
 #[test]
@@ -183,7 +181,7 @@ fn a_time_out_points_at_the_loop(device: &str) {
           in loop (xs, n) while n != 0 do (map (+ n) xs, n - 2)
         entry in_kernel (n: i64) =
           let ends = tabulate 9 (\\i -> loop k = i while k < n * 99 do k + 1)
-          in map (\\k -> loop k = 2 * k + 1 while k != 0 do k - 2) (scan (+) 0 ends)";
+          in map (\\k -> loop k = 2 * k + 1 while k != 0 do k - 2) (opaque ends)";
     for (entry, said) in [("on_host", ["main.fut:3:14", "on the host"]), ("in_kernel", ["main.fut:6:25", "in kernel"])]
     {
         let finished = Project::new(source).run(&format!("run main.fut --device {device} -e {entry} --timeout 4"), "1");

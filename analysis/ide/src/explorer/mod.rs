@@ -20,7 +20,8 @@ use crate::inventory::Inventory;
 use crate::place::{source_text, text_before, without_mark};
 use crate::scenario::Scenario;
 use crate::{
-    Code, Database, Entry, Paragraph, Stage, Target, Wanted, Weight, Workbench, ir_text, line_index, notes, profile,
+    Code, Database, Entry, Finding, ListedFinding, Paragraph, Stage, Summary, Target, Wanted, Weight, Workbench,
+    ir_text, line_index, notes, profile,
 };
 
 type Link = Option<usize>;
@@ -38,6 +39,10 @@ pub struct Exploration {
     pub files: Vec<SourceFile>,
     pub links: Vec<Stretch>,
     pub stages: Vec<StageText>,
+    pub findings: Vec<LinkedFinding>,
+    /// What there is to say if there are none.
+    #[serde(rename = "allClear")]
+    pub all_clear: Option<String>,
     pub notes: Vec<LinkedNote>,
     pub versions: Vec<versions::Node>,
     pub layouts: Vec<layouts::Layout>,
@@ -77,6 +82,13 @@ pub struct LinkedNote {
     pub warning: Option<String>,
     #[serde(flatten)]
     pub paragraph: Paragraph,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LinkedFinding {
+    pub link: Link,
+    #[serde(flatten)]
+    pub finding: ListedFinding,
 }
 
 /// Another compiler's listing of the program, or why there is none.
@@ -126,6 +138,9 @@ pub fn explore(
         page.layouts = expanded.layouts();
         page.memory = run.as_ref().and_then(run::Run::memory).unwrap_or_else(|| expanded.predicted_memory());
     }
+    let Summary { findings, all_clear, .. } = Summary::of(db, workbench, entry);
+    let linked = |it: &Finding| LinkedFinding { link: linker.link(Some(it.span)), finding: ListedFinding::new(db, it) };
+    (page.findings, page.all_clear) = (findings.iter().map(linked).collect(), all_clear);
     page.flame = last.and_then(|last| flame::Flame::new(db, &last, &linker));
     page.timeline = run.as_ref().and_then(run::Run::timeline);
 

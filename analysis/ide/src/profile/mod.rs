@@ -11,7 +11,7 @@ use lens_runtime::profile::Cause;
 
 pub(crate) use self::follow::follower;
 pub(crate) use self::lines::line_figures;
-pub use self::report::report;
+pub use self::report::{report, report_with_findings};
 pub use self::statistics::Times;
 pub use self::work::Reach;
 use crate::{LastRun, Measurement, Verdict, format};

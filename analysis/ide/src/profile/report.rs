@@ -1,5 +1,6 @@
 //! All that a run has shown, as paragraphs.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -7,10 +8,13 @@ use lens_runtime::profile::Cause;
 
 use super::{NOTABLE_SHARE, cause_name, totals};
 use crate::measurement::largest_first;
-use crate::{Database, Entry, LastRun, Measurement, Paragraph, Verdict, format};
+use crate::{
+    Database, Entry, LastRun, Measurement, Paragraph, Summary, Texts, Verdict, Workbench, format, without_mark,
+};
 
 /// Of the lines that take time, and of those that hold memory.
 const LISTED_LINES: usize = 6;
+const CODE_WIDTH: usize = 56;
 
 /// The outcome, the results, and where the time and the memory went.
 pub fn report(db: &Database, entry: &Entry, last: &LastRun) -> Vec<Paragraph> {
@@ -42,12 +46,20 @@ pub fn report(db: &Database, entry: &Entry, last: &LastRun) -> Vec<Paragraph> {
             "The last run was on the {ran_on}. Its figures are left out, since the {explained} is explained."
         ))
     }));
-    report.extend(last.measured().into_iter().flat_map(figures));
+    report.extend(last.measured().into_iter().flat_map(|measured| figures(measured, &trial.texts)));
     report
 }
 
-fn figures(measured: &Measurement) -> impl Iterator<Item = Paragraph> {
-    let parts = [method(measured), hottest_lines(measured), work(measured), ceilings(measured), memory(measured)];
+/// The report, after the findings. Those of a stale run would be predictions, so it has none.
+pub fn report_with_findings(db: &Database, workbench: &Workbench, entry: &Entry, last: &LastRun) -> Vec<Paragraph> {
+    let is_divided = last.current().is_some_and(|measured| !measured.spent.is_empty());
+    let findings = is_divided.then(|| Summary::of(db, workbench, entry).paragraphs(db));
+    [findings.unwrap_or_default(), report(db, entry, last)].concat()
+}
+
+fn figures(measured: &Measurement, texts: &Texts) -> impl Iterator<Item = Paragraph> {
+    let parts =
+        [hottest_lines(measured, texts), work(measured), memory(measured), method(measured), ceilings(measured)];
     parts.into_iter().flatten()
 }
 
@@ -55,39 +67,48 @@ fn method(measured: &Measurement) -> Option<Paragraph> {
     let times = measured.times;
     let [low, high] = times.quartiles.map(format::duration);
     let text = match times.spread() {
-        Some(_) => format!("It is the median of {} runs after a warm-up. Half took from {low} to {high}.", times.runs),
-        None => format!("It ran {} after a warm-up, too few to tell the noise.", format::count(times.runs, "time")),
+        Some(_) => {
+            format!("The time is the median of {} runs after a warm-up. Half took from {low} to {high}.", times.runs)
+        }
+        None => format!(
+            "It was timed {} after a warm-up, too seldom to tell the noise.",
+            if times.runs == 1 { "once" } else { "twice" }
+        ),
     };
     measured.fingerprint.map(|_| Paragraph::new(text))
 }
 
-fn hottest_lines(measured: &Measurement) -> Option<Paragraph> {
+fn hottest_lines(measured: &Measurement, texts: &Texts) -> Option<Paragraph> {
     let owned = measured.spent.iter().filter_map(|spent| Some((measured.owner(spent)?, spent.time)));
     let notable = largest_first(owned).into_iter().filter(|&(_, time)| measured.share(time) >= NOTABLE_SHARE);
     let rows = notable.take(LISTED_LINES).map(|(line, time)| {
         let own = measured.spent.iter().filter(|spent| measured.owner(spent) == Some(line));
         let cause = measured.main_cause(own.clone()).unwrap_or_default();
-        vec![line.to_string(), measured.share_text(own), format::duration_to(time, 2), cause]
+        let file = texts.iter().find(|(path, _)| *path == line.path);
+        let text = file.and_then(|(_, text)| without_mark(text).lines().nth(line.number as usize)).unwrap_or_default();
+        let code = format::abridge(text, CODE_WIDTH);
+        vec![line.to_string(), measured.share_text(own), format::duration_to(time, 2), code, cause]
     });
     let rows = rows.collect_vec();
     let legend = if rows.iter().any(|row| row[1].starts_with('~')) { " A ~ marks an estimate." } else { "" };
     (!rows.is_empty()).then(|| Paragraph::table(format!("The lines that take the most time.{legend}"), rows))
 }
 
-/// The kernels and copies, and then what the run takes besides.
+/// The kernels and copies, and what the run takes besides.
 fn work(measured: &Measurement) -> Option<Paragraph> {
     measured.profile.as_ref()?;
     let share = |time| format!("{:>4}", format::percent(measured.share(time)));
     let on_device = measured.work.iter().map(|work| {
         let line = work.line.as_ref().map(ToString::to_string).unwrap_or_default();
         let cells = [work.activity.name.to_string(), share(work.activity.time)].into_iter().chain(work.figures());
-        cells.chain([line, work.details(measured).join(", ")]).collect()
+        (work.activity.time, cells.chain([line, work.details(measured).join(", ")]).collect())
     });
     let besides = measured.spent.iter().filter(|spent| !matches!(spent.cause, Cause::Device(_)));
     let besides = besides.map(|spent| (cause_name(spent.cause), spent.time));
     let notable = largest_first(besides).into_iter().filter(|&(_, time)| measured.share(time) >= NOTABLE_SHARE);
-    let row = |(name, time): (&str, Duration)| vec![name.to_owned(), share(time), format::duration_to(time, 2)];
-    Some(Paragraph::table(format!("In all: {}.", totals(measured).join(", ")), on_device.chain(notable.map(row))))
+    let row = |(name, time): (&str, Duration)| (time, vec![name.to_owned(), share(time), format::duration_to(time, 2)]);
+    let rows = on_device.chain(notable.map(row)).sorted_by_key(|&(time, _)| Reverse(time)).map(|(_, row)| row);
+    Some(Paragraph::table(format!("In all: {}.", totals(measured).join(", ")), rows))
 }
 
 fn ceilings(measured: &Measurement) -> Option<Paragraph> {

@@ -17,6 +17,14 @@ pub struct Reach {
     pub arithmetic: Option<f64>,
 }
 
+impl Reach {
+    /// The larger share, and the name of its limit.
+    pub fn nearest(self) -> Option<(f64, &'static str)> {
+        let Reach { bandwidth, arithmetic } = self;
+        if arithmetic > bandwidth { Some((arithmetic?, "arithmetic")) } else { Some((bandwidth?, "bandwidth")) }
+    }
+}
+
 impl TimedWork {
     /// Its time, and its launches.
     pub fn figures(&self) -> [String; 2] {
@@ -36,14 +44,12 @@ impl TimedWork {
 
     /// The limit that it comes nearest to, as in `61% of bandwidth`.
     pub fn nearest_limit(&self, measured: &Measurement) -> Option<String> {
-        let Reach { bandwidth, arithmetic } = self.reach(measured);
-        let (share, limit) = if arithmetic > bandwidth { (arithmetic, "arithmetic") } else { (bandwidth, "bandwidth") };
-        Some(format!("{} of {limit}", format::percent(share?)))
+        self.reach(measured).nearest().map(|(share, limit)| format!("{} of {limit}", format::percent(share)))
     }
 
     /// Its rates, and whatever else may explain its time.
     pub fn details(&self, measured: &Measurement) -> Vec<String> {
-        let (Activity { bytes, float_operations, busiest_percent, registers, .. }, reach) =
+        let (Activity { bytes, float_operations, threads, registers, .. }, reach) =
             (&self.activity, self.reach(measured));
         let with_share = |rate: String, share: Option<f64>| match share {
             Some(share) => format!("{rate} ({} of the limit)", format::percent(share)),
@@ -53,7 +59,7 @@ impl TimedWork {
         let mut details = Vec::new();
         details.extend(bytes.map(|bytes| with_share(format::bandwidth(self.per_second(bytes)), reach.bandwidth)));
         details.extend(operations.map(|it| with_share(format::arithmetic(self.per_second(it)), reach.arithmetic)));
-        let uneven = busiest_percent.filter(|&percent| percent >= UNEVEN_PERCENT);
+        let uneven = threads.map(|threads| threads.busiest_percent).filter(|&percent| percent >= UNEVEN_PERCENT);
         details.extend(uneven.map(|percent| format!("the busiest thread does {}× the mean", (percent + 50) / 100)));
         details.extend(registers.iter().map(|(name, count)| format!("{name}: {count}")));
         details

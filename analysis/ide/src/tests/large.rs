@@ -8,7 +8,7 @@ use lens_passes::Stage;
 use salsa::EventKind;
 
 use super::Fixture;
-use crate::{Database, Locator, compiler_hints, explore, findings};
+use crate::{Database, Locator, compiler_diagnostics, compiler_hints, explore};
 
 /// How often each analysis polls for cancellation, once the program is compiled. An edit can stop it that often, and
 /// since each step polls, it is a measure of the work too.
@@ -22,7 +22,7 @@ fn polls(source: &str) -> [usize; 4] {
     fixture.workbench.open_files = vec![fixture.root];
     let (Fixture { db, workbench, root, .. }, entry) = (&fixture, fixture.entry("main"));
     let analyses: [&dyn Fn(); 4] = [
-        &|| drop(findings(db, workbench, *root)),
+        &|| drop(compiler_diagnostics(db, workbench, *root)),
         &|| drop(compiler_hints(db, workbench, *root)),
         &|| drop(explore(db, workbench, &entry, &[], None)),
         &|| drop(Locator::new(&entry, entry.code(db, Stage::Expand).unwrap())),

@@ -2,6 +2,7 @@
 
 mod actions;
 mod explorer;
+mod findings;
 mod hovers;
 mod kernels;
 mod large;

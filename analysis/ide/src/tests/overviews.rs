@@ -7,11 +7,11 @@ use lens_semantics::Span;
 
 use super::{Fixture, TABLES};
 use crate::place::line_number;
-use crate::{DeviceInfo, Entry, Fault, Stage, compiler_hints, findings, ir_text, lenses};
+use crate::{DeviceInfo, Entry, Fault, Stage, compiler_diagnostics, compiler_hints, ir_text, lenses};
 
 impl Fixture {
     pub(super) fn findings(&self) -> String {
-        let findings = findings(&self.db, &self.workbench, self.file);
+        let findings = compiler_diagnostics(&self.db, &self.workbench, self.file);
         findings.iter().map(|it| format!("{:?} on `{}`: {}\n", it.severity, self.text(it.at), it.message)).join("")
     }
 

@@ -28,7 +28,7 @@ impl Fixture {
         let program = &entry.kernels(&self.db, &Default::default()).unwrap().program;
         let (id, kernel) = program.kernels.iter().next().unwrap();
         let (name, origin) = (kernel.name.clone(), kernel.origin);
-        let (bytes, float_operations, busiest_percent, registers) = Default::default();
+        let (bytes, float_operations, threads, registers) = Default::default();
         let activity = Activity {
             work: Work::Kernel(id),
             name,
@@ -37,7 +37,7 @@ impl Fixture {
             time,
             bytes,
             float_operations,
-            busiest_percent,
+            threads,
             registers,
         };
         let mut cosine = Vec::new();

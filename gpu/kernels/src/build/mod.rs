@@ -341,7 +341,7 @@ impl Builder {
 
     /// See [`DeviceOp::Clock`].
     pub fn clock(&self) -> Val<'_> {
-        self.compute(Prim::U64, Op::Device(DeviceOp::Clock))
+        self.compute(Prim::U32, Op::Device(DeviceOp::Clock))
     }
 
     /// See [`DeviceOp::Elect`].

@@ -6,10 +6,12 @@
 use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use itertools::Itertools;
 use lens_ir::{MathFn, Prim, PrimOp, deep};
 use rustc_hash::FxHashMap;
 
 use super::meters::{self, Meters};
+use super::neighbours::{self, Neighbour};
 use super::{Instrumented, Readings, Specimen, repeats};
 use crate::Role;
 use crate::build::Replay;
@@ -19,13 +21,20 @@ use crate::code::{Atomic, Base, DeviceOp, Inst, InstId, Op, Reg, Type, walk};
 const WORK: usize = 0;
 
 /// Over all threads of all launches.
+#[derive(Default)]
 pub struct Counts {
     pub executions: SecondaryMap<InstId, u64>,
     /// Of a loop, its trips. Of a branch, how often it took its first arm.
     pub passes: SecondaryMap<InstId, u64>,
     /// Of a loop of the program's, the most trips that it made in one execution.
     pub most_trips: SecondaryMap<InstId, u64>,
-    /// The work of a launch's busiest thread, as a multiple of the mean.
+    /// Of an access to memory, if it was watched: how often it was far from its neighbour,
+    pub scattered: SecondaryMap<InstId, u64>,
+    /// and for an atomic one how often it was at the same place.
+    pub collisions: SecondaryMap<InstId, u64>,
+    /// The work of a launch's busiest thread, in additions,
+    pub busiest: f64,
+    /// and as a multiple of the mean.
     pub unevenness: f64,
 }
 
@@ -44,15 +53,19 @@ pub struct Operations {
 struct Layout {
     passes: FxHashMap<InstId, usize>,
     most_trips: FxHashMap<InstId, usize>,
+    /// Each access has two sums: for being far from its neighbour, and for meeting it.
+    accesses: FxHashMap<InstId, usize>,
 }
 
 impl Specimen {
-    pub fn counting(&self) -> Instrumented {
+    pub fn counting(&self, neighbour: Neighbour) -> Instrumented {
         let layout = self.layout();
-        let (sums, maxima) = (1 + layout.passes.len(), 1 + layout.most_trips.len());
+        let (sums, maxima) = (1 + layout.passes.len() + 2 * layout.accesses.len(), 1 + layout.most_trips.len());
         let kernel = self.copy(&meters::PARAMS, |b, replay, args| {
             let meters = Meters::new(b, sums, maxima);
-            Counter { specimen: self, layout: &layout, replay, meters: &meters }.body(self.body());
+            let watch = |&inst: &InstId| (inst, neighbours::Watch::new(b, neighbour));
+            let watches = layout.accesses.keys().sorted().map(watch).collect();
+            Counter { specimen: self, layout: &layout, replay, meters: &meters, watches }.body(self.body());
             meters.maxima[WORK].set(meters.sums[WORK].get());
             meters.pool(args);
         });
@@ -64,11 +77,14 @@ impl Specimen {
         let separate = || readings.sheets.iter().zip(threads).take(Instrumented::SEPARATE_LAUNCHES);
         let busiest: f64 = separate().map(|(sheet, &threads)| sheet.maxima[WORK] as f64 * threads as f64).sum();
         let all: f64 = separate().map(|(sheet, _)| sheet.sums[WORK] as f64).sum();
-        let (executions, passes, most_trips) = Default::default();
-        let mut counts = Counts { executions, passes, most_trips, unevenness: (busiest / all).max(1.0) };
+        let mut counts = Counts { unevenness: (busiest / all).max(1.0), ..Counts::default() };
+        counts.busiest = separate().map(|(sheet, _)| sheet.maxima[WORK] as f64).sum::<f64>() / separate().len() as f64;
         let layout = self.layout();
         layout.passes.iter().for_each(|(&inst, &meter)| counts.passes[inst] = readings.sum(meter));
         layout.most_trips.iter().for_each(|(&inst, &meter)| counts.most_trips[inst] = readings.maximum(meter));
+        for (&inst, &meter) in &layout.accesses {
+            (counts.scattered[inst], counts.collisions[inst]) = (readings.sum(meter), readings.sum(meter + 1));
+        }
         counts.flow(self.body(), threads.iter().sum());
         counts
     }
@@ -113,7 +129,8 @@ impl Specimen {
                 most_trips.insert(inst.id, 1 + most_trips.len());
             }
         });
-        Layout { passes, most_trips }
+        let accesses = neighbours::worth_watching(self.body()).zip((1 + passes.len()..).step_by(2)).collect();
+        Layout { passes, most_trips, accesses }
     }
 }
 
@@ -160,6 +177,7 @@ struct Counter<'a, 'b> {
     layout: &'a Layout,
     replay: &'a Replay<'a, 'b>,
     meters: &'a Meters<'b>,
+    watches: FxHashMap<InstId, neighbours::Watch<'b>>,
 }
 
 impl Counter<'_, '_> {
@@ -172,6 +190,10 @@ impl Counter<'_, '_> {
     }
 
     fn inst(&self, inst: &Inst) {
+        if let (Some(watch), Some(place)) = (self.watches.get(&inst.id), inst.op.place()) {
+            let meter = self.layout.accesses[&inst.id];
+            watch.count(inst, self.replay.value(place.index), [0, 1].map(|which| self.meters.sums[meter + which]));
+        }
         let passes = self.layout.passes.get(&inst.id).map(|&meter| self.meters.sums[meter]);
         let most_trips = self.layout.most_trips.get(&inst.id).map(|&meter| self.meters.maxima[meter]);
         let watched = passes.zip(most_trips).map(|(passes, most)| (passes, most, passes.get()));

@@ -6,6 +6,7 @@
 
 mod count;
 mod meters;
+mod neighbours;
 mod split;
 mod stopwatch;
 
@@ -18,6 +19,7 @@ use lens_ir::{PrimOp, deep};
 
 pub use self::count::{Counts, Operations};
 pub use self::meters::{Instrumented, Readings};
+pub use self::neighbours::Neighbour;
 pub use self::split::{Split, Timing};
 use crate::build::Replay;
 use crate::code::{Base, CalleeId, DeviceOp, Function, Inst, InstId, Kernel, Op, Type, walk};
@@ -51,7 +53,7 @@ impl Specimen {
         (0..self.weights.len()).map(InstId::new)
     }
 
-    fn function(&self) -> &Function {
+    pub fn function(&self) -> &Function {
         &self.kernel.function
     }
 
@@ -166,12 +168,7 @@ fn weight(op: &Op) -> f64 {
 }
 
 fn reaches_device_memory(op: &Op) -> bool {
-    match op {
-        Op::Load(place, _) | Op::Store(place, ..) | Op::Device(DeviceOp::Atomic { place, .. }) => {
-            matches!(place.base, Base::Block(_))
-        }
-        _ => false,
-    }
+    op.place().is_some_and(|place| matches!(place.base, Base::Block(_)))
 }
 
 /// A `Loop` that ends by leaving never goes round. It is there for a `Break` to skip the rest.

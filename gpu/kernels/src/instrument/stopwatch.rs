@@ -80,7 +80,7 @@ impl Specimen {
                 thresholds: roots.iter().map(|root| root.owner).zip(settings[1..].iter().copied()).collect(),
                 last_uses: &last_uses,
                 unlikely: settings[0],
-                readings: [(); 2].map(|()| b.cell(b.number(Prim::U64, 0))),
+                readings: [(); 2].map(|()| b.cell(b.number(Prim::U32, 0))),
             };
             let is_timed = stopwatch.thresholds.get(&None).map(|&threshold| stopwatch.random().le(threshold));
             stopwatch.body(self.body(), is_timed);
@@ -93,7 +93,7 @@ impl Specimen {
 impl<'b> Stopwatch<'_, 'b> {
     /// A `u32` that the threads of a subgroup share.
     fn random(&self) -> Val<'b> {
-        self.b.clock().to(Prim::U32) * SPREAD
+        self.b.clock() * SPREAD
     }
 
     /// `is_timed` is there inside a root.
@@ -128,7 +128,7 @@ impl<'b> Stopwatch<'_, 'b> {
     fn start(&self, is_timed: Val<'b>) {
         let b = self.b;
         b.when(is_timed, || self.readings[0].set(b.clock()));
-        let own_bits = self.readings[0].get().to(Prim::U32) | b.id(Id::Lane).to(Prim::U32);
+        let own_bits = self.readings[0].get() | b.id(Id::Lane).to(Prim::U32);
         b.when(is_timed & (own_bits >> 1).ne(self.unlikely), || self.readings[1].set(b.clock()));
     }
 
@@ -137,7 +137,7 @@ impl<'b> Stopwatch<'_, 'b> {
         b.when(is_timed, || {
             let (end, [before, start]) = (b.clock(), self.readings.map(Cell::get));
             let ticks = if segment.has_loop { end - start } else { (end - start).min(LONGEST_STRAIGHT_SEGMENT) };
-            let net = ticks - (start - before).min(LONGEST_READING);
+            let net = ticks.to(Prim::U64) - (start - before).min(LONGEST_READING).to(Prim::U64);
             self.meters.sums[meter].update(|sum| sum + b.elect().select(net, 0));
         });
     }

@@ -18,16 +18,19 @@ const ATTEMPTS: usize = 4;
 const CHAINS: usize = 4;
 /// For each thread, or for each task of the CPU, which spreads them over its vector lanes.
 const ELEMENTS: u64 = 16;
+const LAUNCHES: u32 = 64;
 /// The trips grow until a run takes this long.
 const LONG_ENOUGH: Duration = Duration::from_millis(4);
 
-/// For each second.
+/// The amounts are for each second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ceilings {
     /// Read and written by a copy.
     pub bytes: u64,
     /// In `f32`, and in `f64` unless the device lacks it. A fused multiply-add is two.
     pub float_operations: [Option<u64>; 2],
+    /// The time of a kernel that does nothing, among many.
+    pub launch: Duration,
 }
 
 impl Ceilings {
@@ -49,7 +52,26 @@ fn measure_in(device: &mut dyn Device, block: Address, half: u64) -> Result<Ceil
     let [from, to] = [0, half].map(|offset| Position { block, offset });
     let copying = fastest(device, |device| device.copy(to, from, half))?;
     let float_operations = [Prim::F32, Prim::F64].map(|prim| arithmetic(device, prim, block, 2 * half).ok());
-    Ok(Ceilings { bytes: per_second(2 * half, copying), float_operations })
+    Ok(Ceilings { bytes: per_second(2 * half, copying), float_operations, launch: idle_launch(device)? })
+}
+
+/// What timing adds to each piece of work. No work may be unfinished.
+pub(super) fn timing_overhead(device: &mut dyn Device) -> Result<Duration, DeviceError> {
+    let untimed = idle_launch(device)?;
+    device.set_timing(true);
+    let timed = idle_launch(device);
+    device.set_timing(false);
+    Ok(timed?.saturating_sub(untimed))
+}
+
+fn idle_launch(device: &mut dyn Device) -> Result<Duration, DeviceError> {
+    let kernel = Arc::new(Kernel { function: Function::build(&[], |_, _| Vec::new()).0, constants: 1 });
+    // SAFETY: the kernel is empty, and has the block size that the device prefers.
+    let compiled = unsafe { device.compile(&kernel, &[device.limits().block_size as i32]) }?;
+    // SAFETY: it takes no arguments. With two blocks, a second core has to wake.
+    let launch_all =
+        |device: &mut dyn Device| (0..LAUNCHES).try_for_each(|_| unsafe { device.launch(compiled, 2, &[]) });
+    Ok(fastest(device, launch_all)? / LAUNCHES)
 }
 
 fn arithmetic(device: &mut dyn Device, prim: Prim, block: Address, bytes: u64) -> Result<u64, DeviceError> {

@@ -6,12 +6,12 @@ use std::time::Duration;
 use itertools::{Itertools, izip};
 use lens_ir::Origin;
 use lens_kernels::Role;
-use lens_kernels::code::walk;
+use lens_kernels::code::{Base, Inst, Op, walk};
 use lens_kernels::host::{KernelId, Program};
-use lens_kernels::instrument::{Counts, Instrumented, Operations, Readings, Specimen, Split};
+use lens_kernels::instrument::{Counts, Instrumented, Neighbour, Readings, Specimen, Split};
 use rustc_hash::FxHashMap;
 
-use super::{Observer, Profile, Tally, Work};
+use super::{Access, Observer, Profile, Tally, Threads, Work};
 use crate::execute::{Routines, StandIn};
 use crate::run::Entry;
 use crate::{Insight, RunError, Sample};
@@ -49,7 +49,7 @@ struct Counted {
     share: f64,
     specimen: Specimen,
     counts: Counts,
-    operations: Option<Operations>,
+    launches: StandIn,
 }
 
 impl Shares {
@@ -86,18 +86,20 @@ impl Study {
         total: Duration,
     ) -> Result<Study, RunError> {
         let chosen = kernels_that_matter(profile, total);
+        let has_subgroups = entry.machine.memory.device.limits().subgroup_size > 1;
+        let neighbour = if has_subgroups { Neighbour::NextThread } else { Neighbour::Previous };
         let specimens = chosen.iter().map(|&(id, _)| Specimen::new(&entry.program.kernels[id])).collect_vec();
-        let copies = chosen.iter().zip(&specimens).map(|(&(id, _), specimen)| (id, specimen.counting())).collect_vec();
+        let copies =
+            chosen.iter().zip(&specimens).map(|(&(id, _), specimen)| (id, specimen.counting(neighbour))).collect_vec();
         let plain = std::mem::replace(&mut entry.machine.routines, counting);
         let found = run_with(entry, copies.iter().map(|(id, copy)| (*id, copy)));
         entry.machine.routines = plain;
 
         let mut kernels = Vec::new();
-        for ((id, activity), specimen, (readings, stand_in)) in izip!(chosen, specimens, found?) {
-            let counts = specimen.counts(&readings, &stand_in.threads);
-            let operations = specimen.operations(&counts, &stand_in.block_bytes);
+        for ((id, activity), specimen, (readings, launches)) in izip!(chosen, specimens, found?) {
+            let counts = specimen.counts(&readings, &launches.threads);
             let share = profile.activities[activity].time.div_duration_f64(total);
-            kernels.push(Counted { id, activity, share, specimen, counts, operations });
+            kernels.push(Counted { id, activity, share, specimen, counts, launches });
         }
         Ok(Study { kernels, on_host: counting.tallies().collect() })
     }
@@ -105,14 +107,21 @@ impl Study {
     /// Adds the tallies, and the figures of each kernel.
     pub fn describe(&self, entry: &Entry, profile: &mut Profile) {
         profile.tallies.extend(self.on_host.iter().cloned());
-        for Counted { id, activity, specimen, counts, operations, .. } in &self.kernels {
-            let activity = &mut profile.activities[*activity];
+        for kernel @ Counted { id, activity, specimen, counts, launches, .. } in &self.kernels {
+            let (activity, operations) =
+                (&mut profile.activities[*activity], specimen.operations(counts, &launches.block_bytes));
             activity.bytes = operations.map(|it| it.bytes);
             activity.float_operations = operations.map_or([0; 2], |it| [it.single_precision, it.double_precision]);
-            activity.busiest_percent = Some((100.0 * counts.unevenness) as u64);
+            activity.threads =
+                launches.threads.iter().sum::<u64>().checked_div(launches.threads.len() as u64).map(|count| Threads {
+                    count,
+                    busiest: counts.busiest as u64,
+                    busiest_percent: (100.0 * counts.unevenness) as u64,
+                });
             let compiled = entry.machine.launcher.compiled(*id);
             activity.registers = compiled.map(|it| entry.machine.memory.device.registers(it)).unwrap_or_default();
             walk(specimen.body(), &mut |inst| {
+                profile.accesses.extend(kernel.access(inst));
                 if specimen.notes.role(inst.id) == Role::Statement {
                     let figures = [&counts.executions, &counts.passes, &counts.most_trips].map(|it| it[inst.id]);
                     profile.tallies.extend(Tally::new(inst, &specimen.notes, figures));
@@ -135,8 +144,11 @@ impl Study {
             }
         }
         let parts = |(Counted { id, specimen, .. }, split): (&Counted, Split)| {
-            let part =
-                |(inst, share, is_estimate)| Part { path: specimen.notes.chain(inst).to_vec(), share, is_estimate };
+            let part = |(inst, share, is_undivided): (_, _, bool)| Part {
+                path: specimen.notes.chain(inst).to_vec(),
+                share,
+                is_estimate: is_undivided || !has_clock,
+            };
             (*id, merge(split.shares().map(part)))
         };
         Shares(self.kernels.iter().zip(splits).map(parts).collect())
@@ -158,6 +170,25 @@ impl Study {
             split.learn(timing, &readings);
         }
         Ok(true)
+    }
+}
+
+impl Counted {
+    /// Nothing, unless it is an access that was ever scattered or in a collision.
+    fn access(&self, inst: &Inst) -> Option<Access> {
+        let Counted { specimen, counts, launches, .. } = self;
+        let (scattered, collisions) = (counts.scattered[inst.id], counts.collisions[inst.id]);
+        let base = inst.op.place().filter(|_| scattered + collisions > 0)?.base;
+        let param = specimen.function().params.iter().position(|&param| base == Base::Block(param));
+        Some(Access {
+            path: specimen.notes.chain(inst.id).to_vec(),
+            activity: self.activity,
+            writes: !matches!(inst.op, Op::Load(..)),
+            executions: counts.executions[inst.id],
+            scattered,
+            collisions,
+            block_bytes: param.map_or(0, |param| launches.block_bytes[param] / launches.threads.len() as u64),
+        })
     }
 }
 

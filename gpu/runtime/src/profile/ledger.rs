@@ -13,6 +13,9 @@ use rustc_hash::FxHashMap;
 use super::{Work, median};
 use crate::whereabouts::Site;
 
+/// Of the time of some work, whatever the overhead of timing it is thought to be.
+const LEAST_KEPT: f64 = 0.05;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effort {
     Queueing,
@@ -51,6 +54,8 @@ pub(super) enum Account {
 #[derive(Default)]
 pub(super) struct Ledger {
     pub entries: FxHashMap<(Site, Account), Duration>,
+    /// How many pieces of work each site has queued.
+    pub pieces: FxHashMap<(Site, Work, Origin), u32>,
     /// What is left for the host's own steps, which the sampler divides.
     pub interpreting: Duration,
 }
@@ -110,7 +115,20 @@ impl Ledger {
                 .entry(key)
                 .or_insert_with(|| middle(&|ledger| ledger.entries.get(&key).copied().unwrap_or_default()));
         }
-        Ledger { entries, interpreting: middle(&|ledger| ledger.interpreting) }
+        let pieces = ledgers.first().map(|ledger| ledger.pieces.clone()).unwrap_or_default();
+        Ledger { entries, pieces, interpreting: middle(&|ledger| ledger.interpreting) }
+    }
+
+    /// Takes out what timing has added to so many pieces of work, but no more than `excess` in all.
+    pub fn discount(&mut self, each: Duration, excess: Duration) {
+        let all: u32 = self.pieces.values().sum();
+        let each = each.min(excess / all.max(1));
+        for (&(site, work, origin), &pieces) in &self.pieces {
+            let keys = [Account::Launch(work, origin), Account::Device(work, origin)].map(|account| (site, account));
+            let whole: Duration = keys.iter().filter_map(|key| self.entries.get(key)).sum();
+            let kept = (1.0 - (each * pieces).div_duration_f64(whole)).max(LEAST_KEPT);
+            keys.into_iter().for_each(|key| _ = self.entries.entry(key).and_modify(|time| *time = time.mul_f64(kept)));
+        }
     }
 
     pub fn total(&self) -> Duration {
@@ -123,6 +141,7 @@ impl Ledger {
         let mut launches = vec![None; spells.len()];
         for Piece { spell, work: (work, origin), time } in pieces {
             busy += self.add(spells[*spell].site, Account::Device(*work, *origin), time.end.saturating_sub(time.start));
+            *self.pieces.entry((spells[*spell].site, *work, *origin)).or_default() += 1;
             launches[*spell] = Some(Account::Launch(*work, *origin));
         }
         // The device works mostly during the last spells: the wait, and a launch that finds the queue full.

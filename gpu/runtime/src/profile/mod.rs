@@ -49,6 +49,7 @@ pub struct Profile {
     /// They add up to the median of the timed runs. Empty until the kernels' times have been divided.
     pub costs: Vec<Cost>,
     pub tallies: Vec<Tally>,
+    pub accesses: Vec<Access>,
 }
 
 /// Time that one piece of code is to answer for.
@@ -103,6 +104,40 @@ impl Tally {
     }
 }
 
+/// A load, a store or an atomic of a kernel's, over all threads. Its neighbour is the same access of the next thread or, on
+/// the CPU, of the previous iteration.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub path: Vec<Origin>,
+    /// A position in [`Profile::activities`].
+    pub activity: usize,
+    pub writes: bool,
+    pub executions: u64,
+    /// Those that were a cache line or more from their neighbours.
+    pub scattered: u64,
+    /// Of an atomic, those that were at the same place as their neighbours.
+    pub collisions: u64,
+    /// Of its block, in a typical launch. It is 0 for shared memory.
+    pub block_bytes: u64,
+}
+
+/// Those of a kernel's typical launch, or on the CPU its tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Threads {
+    pub count: u64,
+    /// The work of the busiest, in additions,
+    pub busiest: u64,
+    /// and in percent of the mean.
+    pub busiest_percent: u64,
+}
+
+impl Threads {
+    /// Of all of them together, in additions.
+    pub fn work(self) -> f64 {
+        self.count as f64 * self.busiest as f64 * 100.0 / self.busiest_percent as f64
+    }
+}
+
 /// All the launches of one kernel, or all the copies or clears of one origin.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activity {
@@ -115,8 +150,7 @@ pub struct Activity {
     pub bytes: Option<u64>,
     /// Operations on floats of up to 32 bits, and on those of 64.
     pub float_operations: [u64; 2],
-    /// The work of a launch's busiest thread, in percent of the mean.
-    pub busiest_percent: Option<u64>,
+    pub threads: Option<Threads>,
     /// See [`Device::registers`](crate::Device::registers).
     pub registers: Vec<(String, u64)>,
 }

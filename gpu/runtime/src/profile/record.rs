@@ -116,9 +116,8 @@ impl Recorder {
                 Work::Copy => "copy".into(),
                 Work::Clear => "clear".into(),
             };
-            let (launches, time, float_operations, busiest_percent, registers) = Default::default();
-            let activity =
-                Activity { work, name, origin, launches, time, bytes, float_operations, busiest_percent, registers };
+            let (launches, time, float_operations, threads, registers) = Default::default();
+            let activity = Activity { work, name, origin, launches, time, bytes, float_operations, threads, registers };
             profile.activities.push(activity);
         }
         let since_start = |time: Duration| time.saturating_sub(times[0].start);

@@ -8,6 +8,7 @@ use lens_ir::Origin;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::ceiling::timing_overhead;
 use super::kernels::{Shares, Study};
 use super::ledger::{Account, Ledger};
 use super::{Cause, Cost, Profile, Work};
@@ -24,6 +25,9 @@ const RECORDED: Repetition =
 const SHORTEST_PERIOD: Duration = Duration::from_micros(100);
 /// so that a thread gives about this many.
 const MOST_SAMPLES: u32 = 4000;
+/// Timing this many launches may slow a run by more than this share. It is then measured, and taken off those launches.
+const MANY_LAUNCHES: u32 = 16;
+const TOLERATED_EXCESS: f64 = 0.1;
 /// Counting makes the CPU's code several times slower, and its line times do not need it.
 const LONGEST_COUNTED_RUN: Duration = Duration::from_secs(2);
 
@@ -125,7 +129,11 @@ impl Records {
         monitor.start(period);
         let (ledgers, on_host) = sample_host(whereabouts, period, || RECORDED.repeat(record));
         let in_kernels = monitor.stop();
-        let ledger = Ledger::typical(&ledgers?);
+        let mut ledger = Ledger::typical(&ledgers?);
+        let excess = ledger.total().saturating_sub(total);
+        if ledger.pieces.values().sum::<u32>() >= MANY_LAUNCHES && excess > total.mul_f64(TOLERATED_EXCESS) {
+            ledger.discount(timing_overhead(entry.machine.memory.device)?, excess);
+        }
         Ok(Records { profile: fastest.expect("there was a run"), ledger, on_host, in_kernels })
     }
 

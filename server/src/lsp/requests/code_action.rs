@@ -1,6 +1,8 @@
 //! `textDocument/codeAction`.
 
-use lens_ide::{FailureReport, Subject, VersionChoice, lenses, stage_actions};
+use itertools::Itertools;
+use lens_ide::{FailureReport, Fix, Subject, VersionChoice, findings_at, lenses, stage_actions};
+use lens_semantics::Span;
 use salsa::Database as _;
 use tower_lsp::lsp_types::{
     CodeAction, CodeActionKind, CodeActionOptions, CodeActionOrCommand, CodeActionParams, CodeActionResponse,
@@ -63,13 +65,23 @@ fn at_cursor(
     let evaluations =
         evaluations.filter(|lens| wants(&CodeActionKind::EMPTY) && lens.range.start.line == params.range.start.line);
     let commands = commands.iter().map(|command| snapshot.command(command)).chain(evaluations.map(|lens| lens.command));
-    let actions = quick_fix::actions(snapshot, selection, wants).into_iter();
+    let fixes = if wants(&CodeActionKind::QUICKFIX) { fixes_of_findings(snapshot, selection) } else { Vec::new() };
+    let actions = quick_fix::actions(snapshot, selection, wants).into_iter().chain(fixes);
     let actions = actions.chain(commands.flatten().map(CodeActionOrCommand::Command));
     let unweighed = choice.map(|choice| Unweighed {
         edits: choice.variants.iter().map(|variant| snapshot.workspace_edit(file, &variant.edits)).collect(),
         choice,
     });
     Ok((unweighed, actions.collect()))
+}
+
+fn fixes_of_findings(snapshot: &Snapshot, selection: Span) -> CodeActionResponse {
+    let findings = findings_at(&snapshot.db, &snapshot.workbench, selection);
+    let action = |Fix { title, file, edits }: Fix| {
+        let (title, edit) = (title.replace('`', ""), Some(snapshot.workspace_edit(file, &edits)));
+        CodeAction { title, kind: Some(CodeActionKind::QUICKFIX), edit, ..Default::default() }.into()
+    };
+    findings.into_iter().filter_map(|(_, finding)| finding.fix).dedup().map(action).collect()
 }
 
 impl Unweighed {

@@ -6,7 +6,7 @@ use salsa::EventKind;
 
 use crate::language::*;
 use crate::tests::Fixture;
-use crate::{Database, findings};
+use crate::{Database, compiler_diagnostics};
 
 const SAMPLE: &str = "\u{feff}import \"other\"\r
 -- | Größe.\r
@@ -50,7 +50,7 @@ fn a_pass_that_never_ends_delays_neither_diagnostics_nor_completion() {
         }
     });
     let (file, snapshot) = (db.file("main.fut".as_ref()), db.clone());
-    let compiling = std::thread::spawn(move || findings(&snapshot, &Default::default(), file));
+    let compiling = std::thread::spawn(move || compiler_diagnostics(&snapshot, &Default::default(), file));
     beginning.recv_timeout(std::time::Duration::from_secs(120)).expect("the pass starts");
 
     assert_eq!(file_diagnostics(&db, file), []);

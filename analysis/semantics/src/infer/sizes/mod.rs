@@ -81,6 +81,7 @@ pub(super) fn infer(
         exprs: SecondaryMap::with_capacity(body.exprs.len()),
         pats: SecondaryMap::with_capacity(body.pats.len()),
         uses: FxHashMap::with_capacity_and_hasher(body.names.len(), Default::default()),
+        defaulted_floats: skeletons.defaulted_floats.clone(),
         diagnostics: resolution.diagnostics.iter().chain(&skeletons.diagnostics).cloned().collect(),
         ..TypedBody::default()
     };

@@ -29,6 +29,7 @@ pub(super) struct Skeletons<'db> {
     pub instances: FxHashMap<ExprId, Box<[Type]>>,
     /// The type parameters that the definition has besides those that it declares.
     pub inferred_params: Vec<Param>,
+    pub defaulted_floats: Vec<ExprId>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -57,6 +58,7 @@ pub(super) fn infer<'db>(
         pats: SecondaryMap::with_capacity(body.pats.len()),
         instances: FxHashMap::default(),
         inferred_params: Vec::new(),
+        defaulted_floats: Vec::new(),
         diagnostics: Vec::new(),
     };
     let mut checker = Checker { db, item, body, resolution, out, locals: SecondaryMap::new(), own_type: Type::Error };
@@ -312,6 +314,13 @@ impl<'db> Checker<'_, 'db> {
             && !self.body.is_broken
             && !self.out.diagnostics.iter().chain(&self.resolution.diagnostics).any(Diagnostic::is_error);
         let in_signature = self.out.solver.vars_in(&self.own_type);
+        let will_be_f64 = |ty: &Type| {
+            let open = self.out.solver.as_open(ty);
+            open.is_some_and(
+                |(_, open)| matches!(open.shape, Shape::Among(prims) if prims.default_type() == lens_syntax::Prim::F64),
+            )
+        };
+        self.out.defaulted_floats = self.body.exprs.keys().filter(|&expr| will_be_f64(&self.out.exprs[expr])).collect();
         for var in self.out.solver.open_vars() {
             let Some((_, open)) = self.out.solver.as_open(&Type::Var(var)).filter(|open| open.0 == var) else {
                 continue;

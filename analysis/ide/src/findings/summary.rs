@@ -1,0 +1,86 @@
+//! All that a person should read first about an entry point.
+
+use itertools::Itertools;
+
+use super::case::{Case, Kernel, number};
+use super::{Cost, Finding, NOTABLE};
+use crate::{Database, Entry, Line, Paragraph, Workbench, format};
+
+/// A kernel with less of a predicted run is not listed.
+const LISTED: f64 = 0.05;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Summary {
+    pub findings: Vec<Finding>,
+    /// If there are none, what there is to say instead.
+    pub all_clear: Option<String>,
+    /// How many statements launch kernels for the selected input.
+    pub kernels: usize,
+    /// Before a run, those that are predicted to be slowest.
+    pub costly: Vec<CostlyKernel>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CostlyKernel {
+    pub name: String,
+    pub line: Option<Line>,
+    /// Its size and its predicted share, as far as they are known.
+    pub figures: [String; 3],
+}
+
+impl Summary {
+    pub fn of(db: &Database, workbench: &Workbench, entry: &Entry) -> Summary {
+        let Some(case) = Case::new(db, workbench, &workbench.explained(entry)) else { return Summary::default() };
+        let findings = case.with_fixes(case.findings());
+        let slowest = case.kernels.iter().sorted_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        let costly = slowest.filter(|kernel| case.run.is_none() && kernel.seconds >= LISTED * case.seconds);
+        Summary {
+            all_clear: findings.is_empty().then(|| case.all_clear()),
+            findings,
+            kernels: case.kernels.len(),
+            costly: costly.map(|kernel| case.costly(kernel)).collect(),
+        }
+    }
+
+    /// A numbered paragraph for each finding, or else the all-clear.
+    pub fn paragraphs(&self, db: &Database) -> Vec<Paragraph> {
+        let numbered = |(number, finding): (usize, &Finding)| {
+            Paragraph::new(format!("Finding {number}, at {}. {}", Line::of(db, finding.span), finding.paragraph().text))
+        };
+        (1..).zip(&self.findings).map(numbered).chain(self.all_clear.iter().map(Paragraph::new)).collect()
+    }
+}
+
+impl Case<'_> {
+    fn all_clear(&self) -> String {
+        let Some((measured, _)) = self.run else {
+            let basis =
+                if self.scenario.input_bytes.is_some() { "from the sizes of the input" } else { "without an input" };
+            return format!("No findings {basis}. A run can show more.");
+        };
+        let slowest = measured.work.first().filter(|work| measured.share(work.activity.time) >= NOTABLE);
+        let nearness = slowest.and_then(|work| {
+            let (name, share) = (&work.activity.name, format::percent(measured.share(work.activity.time)));
+            let (reached, limit) = work.reach(measured).nearest()?;
+            Some(format!(
+                " `{name}` takes {share} of the run, and reaches {} of the device's {limit}.",
+                format::percent(reached)
+            ))
+        });
+        format!("No findings.{}", nearness.unwrap_or_default())
+    }
+
+    fn costly(&self, kernel: &Kernel) -> CostlyKernel {
+        let share = match self.cost(kernel.seconds / self.seconds) {
+            Cost::Predicted(share) => format!("~{}", format::percent((share * 20.0).round() / 20.0)),
+            _ => String::new(),
+        };
+        let points = kernel.points.map(|points| format!("{} elements", number(points))).unwrap_or_default();
+        let runs = (!share.is_empty() && kernel.runs >= 2.0).then(|| format!("{} times", number(kernel.runs)));
+        CostlyKernel {
+            name: kernel.name.to_string(),
+            line: self.code.span(kernel.at.stm.origin).map(|span| Line::of(self.db, span)),
+            figures: [share, points, runs.unwrap_or_default()],
+        }
+    }
+}

@@ -1,0 +1,6 @@
+-- ==
+-- random input { [256][256]f32 [256][256]f32 }
+def product [n] (a: [n][n]f32) (b: [n][n]f32) = map (\r -> map (\c -> f32.sum (map2 (*) r c)) (transpose b)) a
+entry main [n] (a: [n][n]f32) (b: [n][n]f32) =
+  let c = product a b -- finds: tiling
+  in map f32.maximum c

@@ -1,0 +1,9 @@
+-- A map is fused into a reduction, and another into a scan.
+-- ==
+-- random input { 150i32 [400000]f32 }
+-- random input { 0i32 [400000]f32 }
+entry main (steps: i32) (xs: []f32) =
+  let a = map (\x -> loop y = x for _i < steps do y * 0.99 + 0.1) xs -- hot
+  let b = map (\x -> loop y = x for _i < 100 do y * 0.98 + 0.2) a
+  let total = f32.sum b
+  in scan (+) 0 (map (/ total) xs)
