@@ -11,7 +11,7 @@ use lens_passes::RemarkKind;
 use lens_passes::flatten::{Decision, FlattenRemark};
 use lens_syntax::{Attr, Body, Expr, ExprId, TextRange, TextSize};
 
-use crate::inventory::{Cost, Inventory, Path, Step};
+use crate::inventory::{Cost, Inventory, Path, Reach, Step};
 use crate::place::source_text;
 use crate::scenario::Scenario;
 use crate::subject::parent;
@@ -135,9 +135,12 @@ impl VersionChoice {
         let parallel = self.variants.iter().filter(|it| it.meaning.is_some() && !it.attribute.contains("sequential"));
         let predicted = parallel.filter_map(|variant| Some((variant, self.predict(scratch, &variant.edits)?)));
         let heeded = predicted.filter(|(_, after)| after.ignored_attributes <= before.ignored_attributes);
-        let sized = heeded.filter_map(|(variant, after)| Some((variant, after.cost, after.cost.bytes?)));
+        // A version that does not fit the device is not predicted to be taken.
+        let fitting = heeded.filter(|(_, after)| after.kernels.iter().all(|(_, path, _)| path.reach != Reach::Unknown));
+        let sized = fitting.filter_map(|(variant, after)| Some((variant, after.cost, after.cost.bytes?)));
         let (variant, cost, bytes) = sized.min_by_key(|&(.., bytes)| bytes)?;
-        let title = format!("{} with `{}` ({})", variant.meaning?, variant.attribute, change(before.cost, cost));
+        let limit = if variant.attribute.contains("intra") { ", for rows that fit a thread block" } else { "" };
+        let title = format!("{} with `{}`{limit} ({})", variant.meaning?, variant.attribute, change(before.cost, cost));
         (bytes <= before.cost.bytes? / 4).then_some((variant, title))
     }
 

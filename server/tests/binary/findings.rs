@@ -9,7 +9,7 @@ use crate::{Project, assert_mentions};
 
 const FUSED_PRODUCT: &str = "\
 -- ==
--- random input { [512][512]f32 [512][512]f32 }
+-- random input { [2048][2048]f32 [2048][2048]f32 }
 entry main [n] (a: [n][n]f32) (b: [n][n]f32) =
   let c = map (\\r -> map (\\c -> f32.sum (map2 (*) r c)) (transpose b)) a
   in map f32.maximum c
@@ -25,13 +25,12 @@ fn found(input: &str, source: &str, device: &str) -> Vec<String> {
 }
 
 fn a_gather_is_a_finding_only_if_it_is_scattered(device: &str) {
-    let gather = |index| {
-        format!("entry main (table: []f32) (keys: []u32) = map2 (\\i _k -> table[{index}]) (indices keys) keys")
-    };
+    let gather =
+        |index| format!("entry main (table: []f32) (keys: []u32) = map2 (\\i k -> table[{index}]) (indices keys) keys");
     let input = "[4194304]f32 [300000]u32";
-    let random = found(input, &gather("i64.u32 (_k & 4194303) + i * 0"), device);
+    let random = found(input, &gather("i64.u32 (k & 4194303)"), device);
     assert_mentions(&random[0], &["access 1", "100% of its 300 000 reads", "16.0 MiB"]);
-    assert_eq!(found(input, &gather("i64.u32 (_k & 1) + i"), device), [""; 0]);
+    assert_eq!(found(input, &gather("i64.u32 (k & 1) + i"), device), [""; 0]);
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn no_figure_stands_beside_the_kernels_of_the_other_target() {
 #[test]
 fn explain_describes_the_target_of_its_run_unless_another_is_named() {
     let project = Project::new(CLUSTERS);
-    let explain = |options: &str| project.run(&format!("explain main.fut --device cpu{options}"), "").stdout;
+    let explain = |options: &str| project.run(&format!("explain main.fut --all --device cpu{options}"), "").stdout;
     assert_mentions(&explain(""), &["entry main for the GPU"]);
     assert_mentions(&explain(" --target cpu"), &["entry main for the CPU", "main.loop#1", "a run tells which"]);
     let ran = explain(" --run");

@@ -32,10 +32,11 @@ impl Summary {
     pub fn of(db: &Database, workbench: &Workbench, entry: &Entry) -> Summary {
         let Some(case) = Case::new(db, workbench, &workbench.explained(entry)) else { return Summary::default() };
         let findings = case.with_fixes(case.findings());
+        let has_failed = workbench.fresh_trial(db, &case.entry).is_some_and(|trial| trial.outcome.is_err());
         let slowest = case.kernels.iter().sorted_by(|a, b| b.seconds.total_cmp(&a.seconds));
         let costly = slowest.filter(|kernel| case.run.is_none() && kernel.seconds >= LISTED * case.seconds);
         Summary {
-            all_clear: findings.is_empty().then(|| case.all_clear()),
+            all_clear: (findings.is_empty() && !has_failed).then(|| case.all_clear()),
             findings,
             kernels: case.kernels.len(),
             costly: costly.map(|kernel| case.costly(kernel)).collect(),

@@ -44,11 +44,21 @@ fn an_array_that_dwarfs_the_input_is_a_warning_with_its_formula() {
     expect![[r#"
         main.fut:3 `sums` is 1875× the input: 57.2 MiB.
           It is stored for all iterations of `map (\gain -> let sums = scan (+) 0 (map (*…` (line 2) at once, which takes 4·length(gains)·length(signal) bytes.
-          Try: go through the outer array in a `loop`, a chunk at a time. There is a fix: Keep in shared memory with `#[flattening(only_intra)]` (2 kernels → 1, 57.2 MiB → 11.7 KiB).
+          Try: go through the outer array in a `loop`, a chunk at a time.
     "#]].assert_eq(&fixture.said());
     assert_eq!(fixture.found()[0].cost, crate::Cost::Bytes(4 * 3000 * 5000, 1875));
     assert_eq!(compiler_diagnostics(&fixture.db, &fixture.workbench, fixture.root)[0].code, "memory");
     assert_eq!(Fixture::with_input("[30]f32 [50]f32", BLOW_UP).said(), "");
+}
+
+#[test]
+fn shared_memory_is_a_fix_only_for_rows_that_fit() {
+    assert_eq!(Fixture::with_input("[3000]f32 [5000]f32", BLOW_UP).found()[0].fix, None);
+    let mut flattened = Fixture::with_input(
+        "[30000]f32 [500]f32",
+        &BLOW_UP.replace("map (\\gain", "#[incremental_flattening(only_inner)] map (\\gain"),
+    );
+    assert!(flattened.settle().contains("(only_intra)] map"));
 }
 
 #[test]
@@ -136,7 +146,8 @@ entry main (ns: []i32) = map escapes ns";
         main.fut:1 `escapes` computes in `f64` by default: not measured yet.
           Nothing gives `0.5` a type, so it and all that is computed with it are `f64`, which is slower than `f32`.
           Try: write the type that you mean, as a suffix. There is a fix: Compute in `f32`.
-    "#]].assert_eq(&fixture.said());
+    "#]]
+    .assert_eq(&fixture.said());
     fixture.settle();
     let code = crate::ir_text(&fixture.db, &[fixture.entry("main")], Default::default()).text;
     assert!(code.contains("f32") && !code.contains("f64"), "{code}");

@@ -96,6 +96,9 @@ fn kernels(Explanation { summary, run, .. }: &Explanation) -> Option<Paragraph> 
         0 => "It launches no kernel.".to_owned(),
         1 => "It has 1 kernel.".to_owned(),
         count if summary.costly.is_empty() => format!("It has {count} kernels."),
+        count if summary.costly[0].figures[0].is_empty() => {
+            format!("It has {count} kernels. Not all sizes are known, but these look the slowest:")
+        }
         count => format!("It has {count} kernels. These are predicted to be the slowest:"),
     };
     run.is_none().then(|| Paragraph::table(text, summary.costly.iter().map(row)))
