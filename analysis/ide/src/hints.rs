@@ -1,4 +1,4 @@
-//! The hints at the end of a line: its share of the last run, and in a few words what it compiles to.
+//! The hint at the end of a line: its share of the last run, and then one fact.
 
 use std::collections::BTreeMap;
 
@@ -7,10 +7,8 @@ use lens_semantics::File;
 use lens_syntax::TextSize;
 
 use crate::place::{line_number, source_text};
-use crate::{Database, Entry, Wanted, Workbench, line_index, notes, profile};
-
-/// More would crowd out the code. The hover has them all.
-const WORDS_PER_LINE: usize = 3;
+use crate::profile::LineFigures;
+use crate::{Database, Entry, Rank, Wanted, Workbench, line_index, notes, profile};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hint {
@@ -23,24 +21,21 @@ pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<H
     let mut entries = workbench.entries_over(db, file);
     entries.sort_by_cached_key(|entry| !has_figures(entry));
     // A line that several entry points share speaks for the first, and one that has figures comes before the rest.
-    let (mut words, mut targets) = (BTreeMap::new(), BTreeMap::new());
     let notes = db.map_in_parallel(&entries, |db, entry| notes(db, workbench, entry, file, Wanted::Hints));
     let has_rivals = entries.iter().filter(|entry| has_figures(entry)).count() > 1;
-    let mut times = Vec::new();
-    for (entry, notes) in entries.iter().zip(notes) {
-        let target = entry.target();
-        // The first to speak on a line decides its target.
-        let mut may_speak = |line: u32| *targets.entry(line).or_insert(target) == target;
-        let owner = if has_rivals { format!("{}: ", entry.name) } else { String::new() };
-        let lines = profile::line_figures(db, workbench.last_run(db, entry), file).into_iter();
-        let spoken = lines.filter(|&(line, _)| may_speak(line));
-        times.extend(spoken.map(|(line, figures)| (line, format!("{owner}{}", figures.hint()))));
-
-        let hints = notes.iter().filter_map(|note| Some((line_number(db, note.span), note.weight.hint()?)));
-        for (line, hints) in hints.unique().into_group_map().into_iter().filter(|&(line, _)| may_speak(line)) {
-            words
-                .entry(line)
-                .or_insert_with(|| format!("{target} · {}", hints.iter().take(WORDS_PER_LINE).join(" · ")));
+    let mut lines = BTreeMap::<u32, LineHint>::new();
+    for (entry, notes) in entries.iter().zip(&notes) {
+        let facts = notes.iter().filter_map(|note| Some((line_number(db, note.span), note.weight.hint()?)));
+        let mut facts = facts.into_grouping_map().min_by_key(|_, (rank, _)| *rank);
+        for (line, figures) in profile::line_figures(db, workbench.last_run(db, entry), file) {
+            let owner = if has_rivals { format!("{}: ", entry.name) } else { String::new() };
+            let hint = lines.entry(line).or_insert(LineHint { entry, fact: facts.remove(&line), runs: Vec::new() });
+            if hint.entry.target() == entry.target() {
+                hint.runs.push((owner, figures));
+            }
+        }
+        for (line, fact) in facts {
+            lines.entry(line).or_insert(LineHint { entry, fact: Some(fact), runs: Vec::new() });
         }
     }
 
@@ -48,5 +43,26 @@ pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<H
         let range = line_index(db, file).line(line)?;
         Some(Hint { offset: range.start() + TextSize::of(source_text(db, file)[range].trim_end()), label })
     };
-    times.into_iter().chain(words).filter_map(hint).sorted_by_key(|hint| hint.offset).collect()
+    lines.into_iter().map(|(line, parts)| (line, parts.label())).filter_map(hint).collect()
+}
+
+struct LineHint<'a> {
+    /// The one that speaks for the line.
+    entry: &'a Entry,
+    fact: Option<(Rank, &'a str)>,
+    /// Those of the entry points that have run on its target, each after the words that tell it from the others.
+    runs: Vec<(String, LineFigures)>,
+}
+
+impl LineHint<'_> {
+    /// The fact is a warning, or else something measured, or else what the line compiles to.
+    fn label(&self) -> String {
+        let time = |(owner, figures): &(String, LineFigures)| Some(format!("{owner}{}", figures.time.as_ref()?));
+        let figures = self.runs.first().map(|(_, figures)| figures);
+        let measured = figures.and_then(|figures| figures.explanations().next());
+        let compiled = self.fact.filter(|&(rank, _)| rank == Rank::Warning || measured.is_none());
+        let fact = compiled.map(|(_, words)| format!("{} · {words}", self.entry.target())).or(measured);
+        let stale = self.runs.iter().find_map(|(_, figures)| figures.stale.clone());
+        self.runs.iter().filter_map(time).chain(fact).chain(stale).join(" · ")
+    }
 }

@@ -30,6 +30,8 @@ pub(crate) struct Inventory {
     pub choices: Vec<(Origin, Version, Reach)>,
     /// Of each arm of each branch.
     pub arms: FxHashMap<Statement, Vec<Reach>>,
+    /// The host's statements that are not reached, and those within them.
+    avoided: FxHashSet<Statement>,
 }
 
 /// A statement of the host's.
@@ -121,6 +123,10 @@ impl Inventory {
         Some(&self.kernels[*self.positions.get(&(function, stm))?])
     }
 
+    pub fn is_avoided(&self, function: FunctionId, stm: StmId) -> bool {
+        self.avoided.contains(&(function, stm))
+    }
+
     /// The statement whose kernels have this name.
     pub fn step_of(&self, name: &str) -> Option<&Step> {
         self.kernels.iter().find(|(own, _)| own == name).map(|(_, step)| step)
@@ -169,12 +175,17 @@ impl<'a> HostWalk<'a> {
                     Some(_) => Reach::Avoided,
                     None => path.reach,
                 };
+                if reach == Reach::Avoided {
+                    let avoided = &mut self.inventory.avoided;
+                    self.program.functions[function].walk_stm(stm, &mut |id, _| _ = avoided.insert((function, id)));
+                }
                 self.inventory.positions.insert((function, stm), self.inventory.kernels.len());
                 self.inventory
                     .kernels
                     .push((name.clone(), Step { function, stm, path: Path { reach, ..path.clone() } }));
                 continue;
             }
+            self.inventory.avoided.extend(path.is_avoided().then_some((function, stm)));
             match &self.program.functions[function][stm].op {
                 Op::Alloc { .. } => self.inventory.allocations.push(Step { function, stm, path: path.clone() }),
                 Op::Loop(repeated) => deep(|| self.body(function, &repeated.body, path)),

@@ -66,7 +66,7 @@ pub use listing::{IrText, ir_text, plain_ir_texts};
 pub use locator::{Frame, Holdup, Locator};
 pub use measurement::{Count, Measurement, Measurer, Spent, TimedWork};
 pub use notes::Topic;
-use notes::{Note, Wanted, Weight, notes};
+use notes::{Note, Rank, Wanted, Weight, notes};
 pub use paragraph::Paragraph;
 pub use place::{Line, Place, position_text, without_mark};
 pub use scenario::Outline;

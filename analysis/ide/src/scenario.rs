@@ -32,6 +32,7 @@ pub(crate) struct Scenario<'a> {
     pub resolver: Result<Resolver, InvalidParam>,
     pub machine: Machine,
     pub input_bytes: Option<u64>,
+    tuning: FxHashMap<String, i64>,
     known: RefCell<FxHashMap<(FunctionId, Var), Option<Scalar>>>,
 }
 
@@ -112,6 +113,7 @@ impl<'a> Scenario<'a> {
             resolver: Resolver::new(&program.tables.params, params, None, Some(machine.limits)),
             machine,
             input_bytes: arguments.map(Outline::bytes),
+            tuning: params.iter().cloned().collect(),
             known: RefCell::new(known.collect()),
         }
     }
@@ -153,6 +155,11 @@ impl<'a> Scenario<'a> {
 
     pub fn param(&self, id: ParamId) -> Option<i64> {
         self.resolver.as_ref().ok()?.param(id)
+    }
+
+    /// The value that the tuning file gives a threshold.
+    pub fn tuned(&self, name: &str) -> Option<i64> {
+        self.resolver.as_ref().ok().and(self.tuning.get(name).copied())
     }
 
     fn scalar(&self, function: FunctionId, atom: Atom) -> Option<Scalar> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use crate::{Atom, CallKind, Memory, Op, Origin, Type, Var};
+use crate::{Atom, CallKind, Memory, Name, Op, Origin, Type, Var};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StmId(u32);
@@ -36,8 +36,7 @@ pub struct Function {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VarData {
     pub ty: Type,
-    /// What the source calls it, or a pass's word for it. It may be empty, and need not be unique.
-    pub name: SmolStr,
+    pub name: Name,
     /// The statement whose result it is; none for a parameter or an index.
     pub def: Option<StmId>,
 }

@@ -12,10 +12,12 @@ mod build;
 mod check;
 mod crosswise;
 mod dead;
+mod formula;
 mod function;
 mod interpret;
 mod lmad;
 mod memory;
+mod name;
 mod op;
 mod origin;
 mod piece;
@@ -40,11 +42,13 @@ pub use aliases::Aliases;
 pub use build::Builder;
 pub use check::{Invalid, check};
 pub use crosswise::Crosswise;
+pub use formula::Formula;
 pub use function::{Attrs, Body, Function, Stm, StmId, VarData, Vars};
 pub use interpret::{InterpretError, Settings, interpret};
 pub use lens_syntax::Prim;
 pub use lmad::{Dim, Lmad};
 pub use memory::{Implied, Memory, Move, Placement};
+pub use name::Name;
 pub use op::{
     Args, Branch, Call, CallKind, FlatDim, FlatSlice, Guard, Loop, LoopForm, Message, Op, Part, Permutation, Physical,
     Selector, Slice, Subscript, Version, inverse,

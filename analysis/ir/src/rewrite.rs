@@ -59,7 +59,7 @@ impl<'a> Copier<'a> {
     /// The new value takes the old one's name if it has none.
     pub fn bind(&self, old: Var, new: impl Into<Atom>) {
         let (new, name) = (new.into(), &self.old[old].name);
-        if !name.is_empty() {
+        if !name.is_empty() || name.has_meaning() {
             self.builder.named(name.clone(), new);
         }
         self.values.borrow_mut()[old] = Some(new);

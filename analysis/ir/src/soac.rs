@@ -6,7 +6,7 @@
 //! afterwards it may have several, of which all but the last number the *segments*.
 use serde::{Deserialize, Serialize};
 
-use crate::{Atom, Body, Shape, Var};
+use crate::{Atom, Body, Function, Op, PrimOp, Shape, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Soac {
@@ -199,6 +199,23 @@ fn shares<'o, 'v, T>(
 impl Operator {
     pub fn left(&self) -> &[Var] {
         &self.params[..self.neutral.len()]
+    }
+
+    /// The operation, if this result is just that of the same component of the two operands.
+    pub fn component_op(&self, f: &Function, component: usize) -> Option<PrimOp> {
+        let stm = f.def(self.body.results[component]).filter(|stm| stm.checks.is_empty())?;
+        let (left, right) = (Atom::from(self.left()[component]), Atom::from(self.right()[component]));
+        match &stm.op {
+            Op::Prim(op, args) if args[..] == [left, right] || args[..] == [right, left] && op.is_commutative() => {
+                Some(*op)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether its code shows that it commutes.
+    pub fn evidently_commutes(&self, f: &Function) -> bool {
+        (0..self.neutral.len()).all(|component| self.component_op(f, component).is_some_and(PrimOp::is_commutative))
     }
 
     pub fn right(&self) -> &[Var] {

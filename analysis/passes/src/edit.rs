@@ -7,11 +7,10 @@
 use std::mem;
 
 use lens_ir::{
-    Args, Atom, Attrs, Body, Cancel, Function, Loop, LoopForm, Op, Origin, PrimOp, Scalar, Size, Stm, StmId, Symbol,
-    Type, Var, VarData, Vars, deep,
+    Args, Atom, Attrs, Body, Cancel, Function, Loop, LoopForm, Name, Op, Origin, PrimOp, Scalar, Size, Stm, StmId,
+    Symbol, Type, Var, VarData, Vars, deep,
 };
 use rustc_hash::FxHashMap;
-use smol_str::SmolStr;
 
 /// What variables are to be replaced by.
 pub(crate) type Renaming = FxHashMap<Var, Atom>;
@@ -111,7 +110,7 @@ impl<'f> Editor<'f> {
         self.open[depth - 1].push(id);
     }
 
-    pub fn declare(&mut self, name: impl Into<SmolStr>, ty: Type) -> Var {
+    pub fn declare(&mut self, name: impl Into<Name>, ty: Type) -> Var {
         self.function.vars.push(VarData { ty, name: name.into(), def: None })
     }
 
@@ -143,7 +142,7 @@ impl<'f> Editor<'f> {
     }
 
     /// For an operation with one result of evident type.
-    pub fn emit(&mut self, name: impl Into<SmolStr>, op: Op) -> Var {
+    pub fn emit(&mut self, name: impl Into<Name>, op: Op) -> Var {
         let ty = self.function.result_type(&op).expect("an operation without regions");
         let var = self.declare(name, ty);
         self.bind(&[var], op);
@@ -176,9 +175,9 @@ impl<'f> Editor<'f> {
     }
 
     /// Names a result that has no name.
-    pub fn named(&mut self, name: &'static str, atom: Atom) -> Atom {
-        if let Some(data) = atom.as_var().map(|var| &mut self.function.vars[var]).filter(|data| data.name.is_empty()) {
-            data.name = SmolStr::new_static(name);
+    pub fn named(&mut self, name: impl Into<Name>, atom: Atom) -> Atom {
+        if let Some(var) = atom.as_var() {
+            self.function.vars[var].name.adopt(name.into());
         }
         atom
     }

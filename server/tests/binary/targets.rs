@@ -59,7 +59,12 @@ fn every_answer_agrees_with_a_run(device: &str, target: &str) {
     editor.run_until("peak");
     let lenses = editor.lenses_with(&[&format!("Explain: {target}"), &format!(" on {target} · ")]);
     let (hints, hovers, page) = (editor.hints(), editor.hovers(), editor.exploration());
-    assert_mentions(&hints, &[&format!("{target} · main.")]);
+    let timed = hints.lines().filter(|hint| !hint.starts_with(": "));
+    assert!(hints.contains('▆') && !hints.contains(if target == "CPU" { "GPU" } else { "CPU" }), "{hints}");
+    for hint in timed {
+        let facts = hint.split(" · ").filter(|part| !part.starts_with('▆') && !part.ends_with("with calls"));
+        assert!(facts.filter(|&part| part != target).count() <= 1, "{hint}");
+    }
     assert_mentions(&hovers, &[&format!("**On the {target}**"), "The last run took the"]);
     assert_eq!(page["target"], target.to_lowercase());
 
@@ -68,7 +73,7 @@ fn every_answer_agrees_with_a_run(device: &str, target: &str) {
     assert_eq!((&page["stages"][0]["text"], &editor.ir("kernels")["text"]), (&json!(listing), &json!(listing)));
     let headers: String = listing.lines().filter(|line| line.starts_with("kernel ")).collect();
     let real = kernels_in(&headers);
-    for text in [&lenses, &hints, &hovers, &page["notes"].to_string()] {
+    for text in [&lenses, &hovers, &page["notes"].to_string()] {
         assert!(!kernels_in(text).is_empty() && kernels_in(text).is_subset(&real), "{real:?} lack one of:\n{text}");
     }
 

@@ -52,7 +52,7 @@ impl Expanded<'_> {
             });
             let is_shown = |array: Var| {
                 let is_shared = |size: &Size| size.symbols().all(|symbol| matches!(symbol, Symbol::Var(_)));
-                !function[array].name.is_empty()
+                !function[array].name.in_source().is_empty()
                     && function.memory.get(array).is_some_and(|it| it.lmad.parts().all(is_shared))
             };
             let shown = arrays.into_iter().filter(|&(array, _)| is_shown(array)).take(MAX_LAYOUTS);
@@ -85,7 +85,7 @@ impl Expanded<'_> {
         };
         let lmad = &function.placement(array).lmad;
         Layout {
-            title: format!("{} : {}", function[array].name, array_type(function, array)),
+            title: format!("{} : {}", function[array].name.in_source(), array_type(function, array)),
             link,
             offset: place(&lmad.offset),
             dims: lmad.dims.iter().map(|dim| [plain(&function.unfold(&dim.size)), place(&dim.stride)]).collect(),

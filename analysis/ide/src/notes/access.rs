@@ -4,7 +4,7 @@ use lens_passes::layout::{Access, LayoutRemark};
 use lens_semantics::Location;
 use lens_syntax::{Expr, Node};
 
-use super::{NoteWriter, Topic, Weight, array_name, formula};
+use super::{NoteWriter, Rank, Topic, Weight, array_name, formula};
 use crate::{Paragraph, format};
 
 impl NoteWriter<'_> {
@@ -14,7 +14,7 @@ impl NoteWriter<'_> {
         let at = self.site(remark.origin).filter(|&at| is_notable || self.is_indexing(at));
         self.say(at, Topic::Access, || {
             let kernel = self.inventory.kernel(remark.function, remark.kernel);
-            let array = array_name(&self.program.functions[remark.function][remark.array].name);
+            let array = array_name(&self.program.functions[remark.function][remark.array].name.in_source());
             let mut text = format!(
                 "{} {} {array} {}.",
                 kernel.map_or("A kernel".to_owned(), |(name, _)| format!("`{name}`")),
@@ -27,8 +27,8 @@ impl NoteWriter<'_> {
             }
             let weight = match (&remark.access, &remark.transposed) {
                 _ if kernel.is_none_or(|(_, step)| step.path.is_avoided()) => Weight::Hover,
-                (_, Some(_)) => Weight::Hint("transposed".into()),
-                (Access::Strided(_), None) => Weight::Hint("strided".into()),
+                (_, Some(_)) => Weight::Hint(Rank::Overhead, "transposed".into()),
+                (Access::Strided(_), None) => Weight::Hint(Rank::Hazard, "strided".into()),
                 _ => Weight::Hover,
             };
             (Paragraph::new(text), weight)

@@ -1,35 +1,19 @@
 //! Where an array lives: its block and LMAD, and whether it is a view, a copy or fused away.
 
 use itertools::Itertools;
-use lens_ir::{Function, FunctionId, Names, Op, Origin, Size, Space, StmId, Type, Var};
+use lens_ir::{Dim, Function, FunctionId, Lmad, Names, Op, Origin, Space, Type, Var};
 use lens_passes::RemarkKind;
 use lens_passes::fuse::{FusionKind, FusionRemark};
 use lens_passes::memory::{MemoryFact, MemoryRemark};
 use rustc_hash::FxHashSet;
 
-use super::{NoteWriter, Topic, Wanted, Weight, array_name, bytes_of, declaration, factor, formula, warning};
-use crate::{Paragraph, Subject, format};
+use super::{NoteWriter, Rank, Topic, Weight, array_name, declaration, formula, warning};
+use crate::{Paragraph, Subject};
 
 /// Inlining and code versions make many arrays of one expression, and the first few stand for the rest.
 const MAX_ARRAYS: usize = 3;
 
 impl NoteWriter<'_> {
-    /// What the host allocates for each expression, apart from expanded blocks. A hover tells of the arrays instead.
-    pub(super) fn allocations(&self) {
-        let Wanted::Overview = self.wanted else { return };
-        let expanded: FxHashSet<_> = self.code.expansions().map(|it| (it.function, it.allocation)).collect();
-        let steps = self.inventory.allocations.iter();
-        let steps = steps.filter(|step| !step.path.is_avoided() && !expanded.contains(&(step.function, step.stm)));
-        for (at, steps) in self.by_site(steps.map(|step| (self.stm(step).origin, step))) {
-            // One expression is in one function, unless it is inlined into several.
-            for (id, steps) in &steps.into_iter().chunk_by(|step| step.function) {
-                let (size, bytes) = self.allocated(id, &steps.map(|step| step.stm).collect_vec());
-                let paragraph = Paragraph { bytes, ..Paragraph::new(format!("Allocates {size}.")) };
-                self.add(at, Topic::Memory, (paragraph, Weight::Explain));
-            }
-        }
-    }
-
     /// A copy that a later pass has avoided goes unmentioned.
     pub(super) fn memory_facts(&self) {
         let remarks = self.code.compiled.remarks.iter().filter_map(|remark| match &remark.kind {
@@ -44,11 +28,17 @@ impl NoteWriter<'_> {
 
     fn memory_fact(&self, remark: &MemoryRemark) {
         let function = &self.program.functions[remark.function];
-        let name = &function[remark.array].name;
+        let name = function[remark.array].name.in_source();
+        let is_avoided = function[remark.array].def.is_some_and(|stm| self.inventory.is_avoided(remark.function, stm));
         self.say_of_array(remark.origin, name, Topic::Memory, || {
             let array = array_name(name);
             let (text, weight) = match remark.fact {
-                MemoryFact::Copied(why) => (format!("Copies {array}, because {why}."), Weight::Hint("copied".into())),
+                MemoryFact::Copied(why) if is_avoided => {
+                    (format!("Code that is not reached would copy {array}, because {why}."), Weight::Hover)
+                }
+                MemoryFact::Copied(why) => {
+                    (format!("Copies {array}, because {why}."), Weight::Hint(Rank::Overhead, "copied".into()))
+                }
                 MemoryFact::CopyAvoided => (format!("Needs no copy of {array}."), Weight::Hover),
                 MemoryFact::DoubleBuffered => {
                     (format!("The iterations write {array} to two blocks in turn."), Weight::Hover)
@@ -89,8 +79,10 @@ impl NoteWriter<'_> {
             self.add(at, Topic::Memory, (self.placement(function, array), Weight::Hover));
         }
         let fused_away = self.code.compiled.remarks.iter().find_map(|remark| match &remark.kind {
-            RemarkKind::Fusion(FusionRemark::Fused { producer, consumer, array, kind })
-                if *kind != FusionKind::Horizontal && self.names(subject, array, *producer) =>
+            RemarkKind::Fusion(FusionRemark::Fused { producer, consumer, array, element, kind })
+                if *kind != FusionKind::Horizontal
+                    && self.names(subject, array, *producer)
+                    && self.storer(*producer, array, *element).is_none() =>
             {
                 Some(format!("`{array}` is fused away into {}, and is never stored.", self.quote(*consumer)))
             }
@@ -109,7 +101,8 @@ impl NoteWriter<'_> {
         let mut arrays = Vec::new();
         for (id, function) in &self.program.functions {
             let is_placed = |var: &&Var| function.memory.get(**var).is_some();
-            let is_called = |var: Var| subject.variable.as_ref().is_some_and(|it| it.is_called(&function[var].name));
+            let is_called =
+                |var: Var| subject.variable.as_ref().is_some_and(|it| it.is_called(function[var].name.in_source()));
             if id == self.program.entry && subject.item == self.entry.def.item {
                 let is_param = subject.variable.as_ref().is_some_and(|variable| variable.value.is_none());
                 let params = function.params.iter().filter(is_placed).filter(|&&var| is_param && is_called(var));
@@ -141,7 +134,7 @@ impl NoteWriter<'_> {
         let names = Names::new(function);
         let title = format!("{} {} in {space} memory", declaration(function, array), nature(function, array));
         let size = match function.def(block).map(|stm| &stm.op) {
-            Some(Op::Alloc { .. }) => self.allocated(id, function[block].def.as_slice()).0,
+            Some(Op::Alloc { .. }) => self.block_size(id, function[block].def.expect("a statement allocates it")),
             _ if function.params.contains(&block) => "an argument".to_owned(),
             _ => "chosen at run time".to_owned(),
         };
@@ -150,9 +143,7 @@ impl NoteWriter<'_> {
         let earlier = self.code.compiled.placements.iter().map(|(_, memory)| &memory[id]);
         for (memory, label) in earlier.chain([&function.memory]).zip(["LMAD", "simplified", "expanded"]) {
             let Some(placement) = memory.get(array) else { continue };
-            // What has no formula is called as in the IR.
-            let name = |var: Var| Some(factor(function, &var.into())).filter(|it| !it.contains('…'));
-            let lmad = placement.lmad.display(|var| name(var).unwrap_or_else(|| names.of(var).to_string())).to_string();
+            let lmad = lmad_text(function, &placement.lmad);
             let lmad = self.numbering_tasks(lmad);
             if lmad != shown {
                 table = table.row([&label, &lmad]);
@@ -161,31 +152,20 @@ impl NoteWriter<'_> {
         }
         table
     }
+}
 
-    /// What some allocations come to, as in `4·n bytes (39.1 KiB)`, and as a number.
-    fn allocated(&self, id: FunctionId, allocations: &[StmId]) -> (String, Option<u64>) {
-        let function = &self.program.functions[id];
-        let size = allocations.iter().fold(Size::from(0), |total, &stm| match &function[stm].op {
-            Op::Alloc { prim, extents, .. } => total + &bytes_of(*prim, extents),
-            _ => total,
-        });
-        let bytes = self.scenario.allocated_bytes(allocations.iter().map(|&stm| (id, stm)));
-        let value = bytes.filter(|_| size.as_int().is_none()).map(|bytes| format!(" ({})", format::bytes(bytes)));
-        let text = match allocations.iter().map(|&stm| &function[stm].op).exactly_one() {
-            // Multiplied out, a product of sums is hard to read.
-            Ok(Op::Alloc { prim, extents, .. }) if formula(function, &size).contains(' ') && extents.len() > 1 => {
-                format!("{}·{}", prim.bytes(), extents.iter().map(|&extent| factor(function, &extent.into())).join("·"))
-            }
-            _ => formula(function, &size),
-        };
-        (format!("{text} bytes{}", value.unwrap_or_default()), bytes)
-    }
+/// As in `o + {n: s, m: t}`.
+fn lmad_text(function: &Function, lmad: &Lmad) -> String {
+    let dim = |dim: &Dim| format!("{}: {}", formula(function, &dim.size), formula(function, &dim.stride));
+    let offset = (!lmad.offset.is(0)).then(|| format!("{} + ", formula(function, &lmad.offset)));
+    format!("{}{{{}}}", offset.unwrap_or_default(), lmad.dims.iter().map(dim).format(", "))
 }
 
 /// Completes a sentence about the array.
 fn nature(function: &Function, array: Var) -> String {
-    let name =
-        |source: Var| Some(&function[source].name).filter(|&name| !name.is_empty() && *name != function[array].name);
+    let name = |source: Var| {
+        Some(function[source].name.in_source()).filter(|&it| !it.is_empty() && it != function[array].name.in_source())
+    };
     let source = |source: Var| name(source).map_or("another array".to_owned(), |name| format!("`{name}`"));
     match function.def(array).map(|stm| &stm.op) {
         Some(Op::Copy { array, .. }) => format!("is a copy of {}", source(*array)),

@@ -1,16 +1,18 @@
 //! An allocation inside a kernel: what each thread needs, how many threads there are, and what that comes to.
 
 use itertools::Itertools;
-use lens_ir::{Function, Physical, Size, Space};
+use lens_ir::{Function, Op, Physical, Size, Space, Var};
 use lens_passes::expand::{ExpandRemark, Expansion, User};
 
-use super::{NoteWriter, Topic, Weight, array_name, bytes_of, declaration, factor, formula, warning};
+use super::{NoteWriter, Rank, Topic, Weight, array_name, bytes_of, declaration, factor, formula, warning};
 use crate::{Paragraph, format};
 
 /// An expansion gets a warning if it is this many times the input,
 const ALARMING_RATIO: u64 = 100;
 /// and at least this large.
 const ALARMING_BYTES: u64 = 1 << 20;
+/// Through how many operations a size is followed to the names in it.
+const DEEPEST_PART: usize = 6;
 
 /// The figures of one expansion. Each number is missing where the scenario does not decide it.
 struct Figures {
@@ -40,7 +42,7 @@ impl NoteWriter<'_> {
             ExpandRemark::Expanded(expansion) if expansion.for_sizes => {}
             ExpandRemark::Expanded(expansion) => {
                 let function = &self.program.functions[expansion.function];
-                let name = &function[expansion.array].name;
+                let name = function[expansion.array].name.in_source();
                 self.say_of_array(expansion.origin, name, Topic::Expansion, || self.expansion(function, expansion));
             }
             ExpandRemark::VersionDropped { version, obstacle, .. } => {
@@ -79,17 +81,17 @@ impl NoteWriter<'_> {
             .row([&"total", &total, &bytes(figures.total), &comment])
             .row([&"layout", &self.numbering_tasks(layout(function, expansion, *letter)), &"", &arrangement]);
 
-        let hint = format!("expanded: {}", figures.total.map_or(total.clone(), format::bytes));
+        let hint = figures.total.map_or("expanded".to_owned(), |total| format!("expanded: {}", format::bytes(total)));
         let weight = if is_avoided {
             Weight::Hover
         } else if figures.total >= Some(ALARMING_BYTES) && figures.ratio >= Some(ALARMING_RATIO) {
-            let (name, bytes) = (array_name(&function[array].name), bytes(figures.total));
+            let (name, bytes) = (array_name(function[array].name.in_source()), bytes(figures.total));
             Weight::Warning {
                 hint,
                 message: format!("Every {user} has its own copy of {name}: {total} is {bytes}, {comment}"),
             }
         } else {
-            Weight::Hint(hint)
+            Weight::Hint(Rank::Overhead, hint)
         };
         (table, weight)
     }
@@ -99,7 +101,7 @@ impl NoteWriter<'_> {
         let total = self
             .scenario
             .allocated_bytes([(expansion.function, expansion.allocation)])
-            .or_else(|| self.measured_bytes.get(&function[expansion.allocation].origin).copied());
+            .or_else(|| Some(self.measured.get(&function[expansion.allocation].origin)?.largest_bytes));
         let ratio = |(total, input): (u64, u64)| total.saturating_add(input / 2).checked_div(input);
         Figures {
             terms: Terms::of(expansion),
@@ -160,11 +162,18 @@ impl NoteWriter<'_> {
     /// As in `m = 2000, k = 3`.
     fn values_in(&self, expansion: &Expansion, size: &Size) -> String {
         let function = &self.program.functions[expansion.function];
-        let value = |var: lens_ir::Var| {
+        let value = |var: Var| {
             let value = self.scenario.int(expansion.function, var.into())?;
-            Some(format!("{} = {}", formula(function, &var.into()), format::number(value)))
+            let name = Some(function.formula(&var.into())).filter(|name| name.is_exact())?;
+            Some(format!("{name} = {}", format::number(value)))
         };
-        function.unfold(size).vars().unique().filter_map(value).join(", ")
+        function
+            .unfold(size)
+            .vars()
+            .flat_map(|var| named_parts(function, var, DEEPEST_PART))
+            .unique()
+            .filter_map(value)
+            .join(", ")
     }
 }
 
@@ -189,6 +198,17 @@ impl Terms {
     }
 }
 
+/// The variable, or else what it is computed from, as far as the user has names for that.
+fn named_parts(function: &Function, var: Var, depth: usize) -> Vec<Var> {
+    match function.def(var).map(|stm| &stm.op) {
+        _ if function[var].name.has_meaning() => vec![var],
+        Some(Op::Prim(_, args)) if depth > 0 => {
+            args.iter().filter_map(|arg| arg.as_var()).flat_map(|arg| named_parts(function, arg, depth - 1)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 fn bytes(amount: Option<u64>) -> String {
     amount.map(format::bytes).unwrap_or_default()
 }
@@ -204,6 +224,6 @@ fn layout(function: &Function, expansion: &Expansion, letter: char) -> String {
         _ if dim.stride.is(1) => index.to_string(),
         _ => format!("{}·{index}", factor(function, &dim.stride)),
     });
-    let (name, offset) = (&function[expansion.array].name, formula(function, &lmad.offset));
+    let (name, offset) = (function[expansion.array].name.in_source(), formula(function, &lmad.offset));
     format!("{name}[{}] is at {offset} + {}", indices.iter().join(", "), terms.format(" + "))
 }

@@ -1,16 +1,31 @@
 //! The flattening rule that an operation took, its code versions, and parallelism that was lost.
 
-use lens_passes::flatten::{Decision, FlattenRemark, Hindrance, Rule, Sequentialised};
+use itertools::Itertools;
+use lens_ir::Version;
+use lens_passes::flatten::{Decision, FlattenRemark, Hindrance, Offer, Rule, Sequentialised};
 
-use super::{NoteWriter, Topic, Weight, warning};
-use crate::Paragraph;
+use super::{NoteWriter, Rank, Topic, Weight, warning};
 use crate::inventory::Reach;
+use crate::{Paragraph, format};
 
 impl NoteWriter<'_> {
     pub(super) fn flattening(&self, &FlattenRemark { origin, ref decision }: &FlattenRemark) {
+        // That a regular SOAC is a dimension of its kernels can be read off those.
+        if matches!(decision, Decision::Lifted { rule: Rule::Dimension, irregular: None, .. }) {
+            return;
+        }
         let topic = if matches!(decision, Decision::Versions { .. }) { Topic::Versions } else { Topic::Flattening };
         for (position, at) in self.sites(origin).enumerate() {
             self.say(Some(at), topic, || {
+                let is_moot = match decision {
+                    Decision::Lifted { .. } => self.contents().runs_only_unflattened(self.program, origin),
+                    _ => false,
+                };
+                if is_moot {
+                    let text =
+                        format!("In the flat version, which is not taken: {}.", lower_first(&self.decision(decision)));
+                    return (Paragraph::new(text), Weight::Hover);
+                }
                 let weight = match decision {
                     // The operations that fused into this one share its fate, which is told once unless they are asked.
                     _ if position > 0 => Weight::Hover,
@@ -19,7 +34,7 @@ impl NoteWriter<'_> {
                     }
                     Decision::Overridden { .. } => return warning("attribute ignored", decision.to_string()),
                     Decision::Sequential(_) => Weight::Explain,
-                    Decision::Lifted { irregular: Some(_), .. } => Weight::Hint("irregular".into()),
+                    Decision::Lifted { irregular: Some(_), .. } => Weight::Hint(Rank::Overhead, "irregular".into()),
                     Decision::Lifted { .. } => Weight::Hover,
                     Decision::Versions { offered, .. } if offered.len() > 1 => Weight::Explain,
                     Decision::Versions { .. } => Weight::Hover,
@@ -32,6 +47,7 @@ impl NoteWriter<'_> {
     /// Flattening speaks of a GPU's threads. On the CPU, a task goes through many points in turn.
     fn decision(&self, decision: &Decision) -> String {
         match decision {
+            Decision::Versions { offered, omitted } => self.versions(offered, omitted),
             _ if !self.is_on_cpu() => decision.to_string(),
             Decision::Lifted { rule, .. } => {
                 let words = match rule {
@@ -42,10 +58,6 @@ impl NoteWriter<'_> {
                 };
                 decision.to_string().replacen(&rule.to_string(), words, 1)
             }
-            Decision::Versions { offered, omitted } => {
-                let omitted = omitted.iter().copied().filter(|&(_, why)| why != Hindrance::Target).collect();
-                Decision::Versions { offered: offered.clone(), omitted }.to_string()
-            }
             Decision::Sequential(reason @ Sequentialised::RarelyParallel) => {
                 format!("Runs sequentially within each segment, because {reason}")
             }
@@ -53,12 +65,36 @@ impl NoteWriter<'_> {
         }
     }
 
+    /// Each guard has the threshold that is in force.
+    fn versions(&self, offered: &[Offer], omitted: &[(Version, Hindrance)]) -> String {
+        let (mut offered, mut tuned) = (offered.to_vec(), String::new());
+        for (name, threshold, _) in offered.iter_mut().filter_map(|offer| offer.threshold.as_mut()) {
+            if let Some(value) = self.scenario.tuned(name).filter(|value| value != threshold) {
+                tuned += &format!(". The tuning file sets `{name}`, whose default is {threshold}");
+                *threshold = value;
+            }
+        }
+        let omitted = omitted.iter().copied().filter(|&(_, why)| why != Hindrance::Target).collect();
+        format!("{}{tuned}", Decision::Versions { offered, omitted })
+    }
+
+    /// Nested maps may be one expression to the reader, and a loop or a second call may choose anew.
     pub(super) fn choices(&self) {
-        for &(origin, version, reach) in &self.inventory.choices {
-            self.say(self.site(origin), Topic::Versions, || {
-                let who = if reach == Reach::Taken { "The last run took" } else { "The selected input takes" };
-                (Paragraph::new(format!("{who} the {version} version.")), Weight::Hint(format!("{version} version")))
+        let choices = self.inventory.choices.iter().map(|&(origin, version, reach)| (origin, (version, reach)));
+        for (at, choices) in self.by_site(choices) {
+            self.say(Some(at), Topic::Versions, || {
+                let has_run = choices.iter().all(|&(_, reach)| reach == Reach::Taken);
+                let who = if has_run { "The last run took" } else { "The selected input takes" };
+                let versions = choices.iter().map(|(version, _)| version).unique().collect_vec();
+                let plural = if versions.len() > 1 { "s" } else { "" };
+                let words = format!("{} version{plural}", format::list(versions));
+                (Paragraph::new(format!("{who} the {words}.")), Weight::Hint(Rank::Version, words))
             });
         }
     }
+}
+
+fn lower_first(sentence: &str) -> String {
+    let mut characters = sentence.chars();
+    characters.next().into_iter().flat_map(char::to_lowercase).chain(characters).collect()
 }

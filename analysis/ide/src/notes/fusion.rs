@@ -2,10 +2,12 @@
 
 use itertools::Itertools;
 use lens_ir::Origin;
-use lens_passes::fuse::{FusionKind, FusionRemark, Obstacle};
+use lens_passes::fuse::{Element, FusionKind, FusionRemark, Obstacle};
+use lens_syntax::SmolStr;
 
-use super::{NoteWriter, Topic, Weight, array_name};
-use crate::{Paragraph, format};
+use super::{NoteWriter, Rank, Topic, Weight, name_or};
+use crate::Paragraph;
+use crate::inventory::{Reach, Step};
 
 impl NoteWriter<'_> {
     pub(super) fn fusion(&self, remark: &FusionRemark) {
@@ -15,23 +17,53 @@ impl NoteWriter<'_> {
         if self.site(producer) == self.site(consumer) {
             return;
         }
-        match remark {
-            FusionRemark::Fused { array, kind, .. } => self.fused(producer, consumer, &array_name(array), *kind),
-            FusionRemark::Blocked { obstacles, .. } => self.blocked(producer, consumer, obstacles),
+        match *remark {
+            FusionRemark::Fused { ref array, kind: FusionKind::Horizontal, .. } => {
+                self.side_by_side([producer, consumer], array);
+            }
+            FusionRemark::Fused { ref array, element, kind, .. } => {
+                self.fused(producer, consumer, array, element, kind)
+            }
+            FusionRemark::Blocked { ref obstacles, .. } => self.blocked(producer, consumer, obstacles),
         }
     }
 
-    fn fused(&self, producer: Origin, consumer: Origin, array: &str, kind: FusionKind) {
-        let how = || match kind {
-            FusionKind::Vertical => format!("each element of {array} is used as it is made"),
-            FusionKind::Horizontal => format!("they read {array} in one pass"),
-            FusionKind::Pulled => format!("each element of {array} is computed where it is read"),
+    /// They need not read the same array: light ones are joined to save a launch.
+    fn side_by_side(&self, [earlier, later]: [Origin; 2], array: &str) {
+        let pass = if array.is_empty() { "one pass".to_owned() } else { format!("one pass over `{array}`") };
+        let sentence = |other| Paragraph::new(format!("Fuses with {}: they run in {pass}.", self.quote(other)));
+        self.say(self.site(earlier), Topic::Fusion, || (sentence(later), Weight::Hint(Rank::Fusion, "fused".into())));
+        self.say(self.site(later), Topic::Fusion, || (sentence(earlier), Weight::Hover));
+    }
+
+    fn fused(&self, producer: Origin, consumer: Origin, array: &str, element: Option<Element>, kind: FusionKind) {
+        let storer = || self.storer(producer, array, element);
+        let sentence = |verb, other, unnamed| {
+            let how = if kind == FusionKind::Pulled { "computed where it is read" } else { "used as it is made" };
+            let array = name_or(array, unnamed);
+            let stored = storer().map(|(kernel, step)| {
+                let doubt = if step.path.reach == Reach::Unknown { ", if its version is taken" } else { "" };
+                format!(" But {array} is still stored, by `{kernel}`{doubt}.")
+            });
+            let (other, stored) = (self.quote(other), stored.unwrap_or_default());
+            Paragraph::new(format!("{verb} {other}: each element of {array} is {how}.{stored}"))
         };
-        let sentence = |verb, other| Paragraph::new(format!("{verb} {}: {}.", self.quote(other), how()));
         self.say(self.site(producer), Topic::Fusion, || {
-            (sentence("Fuses into", consumer), Weight::Hint("fused".into()))
+            let weight = match storer() {
+                Some((_, step)) if step.path.reach == Reach::Unknown => Weight::Explain,
+                Some(_) => Weight::Hint(Rank::Overhead, "fused, but stored".into()),
+                None => Weight::Hint(Rank::Fusion, "fused".into()),
+            };
+            (sentence("Fuses into", consumer, "its result"), weight)
         });
-        self.say(self.site(consumer), Topic::Fusion, || (sentence("Fuses with", producer), Weight::Hover));
+        self.say(self.site(consumer), Topic::Fusion, || {
+            (sentence("Fuses with", producer, "that result"), Weight::Hover)
+        });
+    }
+
+    /// A kernel that may run, and that writes a fused array to memory all the same.
+    pub(super) fn storer(&self, producer: Origin, array: &str, element: Option<Element>) -> Option<&(SmolStr, Step)> {
+        Some(&self.inventory.kernels[self.contents().storer(self.program, producer, array, element)?])
     }
 
     fn blocked(&self, producer: Origin, consumer: Origin, obstacles: &[Obstacle]) {
@@ -41,12 +73,14 @@ impl NoteWriter<'_> {
         };
         let causes = || obstacles.iter().map(cause).unique().join("; and it ");
         self.say(self.site(consumer), Topic::Fusion, || {
-            let group =
-                self.program.tables.origins.traces(producer).into_iter().map(|member| self.quote(member)).unique();
-            let text = format!("Does not fuse with {}: it {}.", format::list(group.take(3)), causes());
-            (Paragraph::new(text), Weight::Hint("not fused".into()))
+            let other = match self.sites(producer).count() {
+                ..=1 => self.quote(producer),
+                _ => format!("the fused group around {}", self.quote(producer)),
+            };
+            let text = format!("Does not fuse with {other}: it {}.", causes());
+            (Paragraph::new(text), Weight::Hint(Rank::Fusion, "not fused".into()))
         });
-        for member in self.sites(producer) {
+        for member in self.sites(producer).filter(|&member| Some(member) != self.site(consumer)) {
             let text = || format!("{} does not fuse with this: it {}.", self.quote(consumer), causes());
             self.say(Some(member), Topic::Fusion, || (Paragraph::new(text()), Weight::Hover));
         }

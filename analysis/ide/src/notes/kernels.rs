@@ -5,7 +5,7 @@ use lens_ir::{Level, Op, Shape, Stm};
 use lens_semantics::Location;
 use lens_syntax::SmolStr;
 
-use super::{NoteWriter, Topic, Wanted, Weight, factor, formula};
+use super::{NoteWriter, Rank, Topic, Wanted, Weight, factor, formula};
 use crate::inventory::Step;
 use crate::{Paragraph, Subject, format};
 
@@ -59,8 +59,8 @@ impl NoteWriter<'_> {
         let running = kernels.iter().filter(|(_, step)| !step.path.is_avoided()).map(|(name, _)| name).collect_vec();
         let weight = match running[..] {
             [] => Weight::Hover,
-            [_] | [_, _] => Weight::Hint(running.iter().join(", ")),
-            _ => Weight::Hint(format::count(running.len(), "kernel")),
+            [_] | [_, _] => Weight::Hint(Rank::Kernels, running.iter().join(", ")),
+            _ => Weight::Hint(Rank::Kernels, format::count(running.len(), "kernel")),
         };
         self.add(at, Topic::Kernels, (table, weight));
         if !matches!(self.wanted, Wanted::Hints) {

@@ -8,7 +8,9 @@
 
 mod access;
 mod algorithms;
+mod allocations;
 mod arrays;
+mod contents;
 mod expansion;
 mod flattening;
 mod fusion;
@@ -23,11 +25,13 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use lens_ir::{Atom, Function, Origin, Prim, Program, Size, Var};
 use lens_passes::{RemarkKind, Stage};
+use lens_runtime::profile::Allocation;
 use lens_semantics::{File, Location, Span};
 use lens_syntax::SmolStr;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use self::contents::Contents;
 pub(crate) use self::expansion::Terms;
 use crate::inventory::Inventory;
 use crate::place::{line_number, operation_span, source_text};
@@ -62,11 +66,24 @@ pub enum Weight {
     Hover,
     Explain,
     /// At the end of the line, in these few words.
-    Hint(String),
+    Hint(Rank, String),
     Warning {
         hint: String,
         message: String,
     },
+}
+
+/// A line shows the first of its hints in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Rank {
+    Warning,
+    /// It may well cost a large factor.
+    Hazard,
+    /// Memory or a pass over it that the source does not show.
+    Overhead,
+    Version,
+    Kernels,
+    Fusion,
 }
 
 /// What the notes are wanted for, which spares the work on the others.
@@ -89,8 +106,9 @@ struct NoteWriter<'a> {
     scenario: Scenario<'a>,
     /// Empty unless that stage is `expand`.
     inventory: Inventory,
-    /// The bytes of each origin's largest allocation, in a run of this very text.
-    measured_bytes: FxHashMap<Origin, u64>,
+    /// What each origin allocated, in a run of this very text.
+    measured: IndexMap<Origin, Allocation>,
+    contents: OnceCell<Contents>,
     /// Many statements share an origin, and that of fused or shared code has many contributors.
     known_sites: RefCell<FxHashMap<Origin, Rc<[Location]>>>,
     /// For each kernel's name, the positions of the remarks on its algorithm.
@@ -120,7 +138,8 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
         program,
         scenario,
         inventory: inventory.unwrap_or_default(),
-        measured_bytes: allocations.map(|allocation| (allocation.origin, allocation.largest_bytes)).collect(),
+        measured: allocations.map(|allocation| (allocation.origin, *allocation)).collect(),
+        contents: OnceCell::new(),
         known_sites: RefCell::default(),
         algorithm_remarks: OnceCell::new(),
         kernel_choices: OnceCell::new(),
@@ -129,7 +148,12 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     writer.write_notes();
     let mut notes = writer.notes.into_inner();
     notes.sort_by_key(|note| (note.span.range.start(), note.topic));
-    notes.into_iter().unique().collect()
+    // A stencil reads one array in the same way many times in a line.
+    let place = |note: &Note| match note.topic {
+        Topic::Access => Err(line_number(db, note.span)),
+        _ => Ok(note.span),
+    };
+    notes.into_iter().unique_by(|note| (place(note), note.paragraph.clone(), note.weight.clone())).collect()
 }
 
 impl NoteWriter<'_> {
@@ -162,6 +186,10 @@ impl NoteWriter<'_> {
 
     fn site(&self, origin: Origin) -> Option<Location> {
         self.code.stack(origin).find(|at| at.file == self.file)
+    }
+
+    fn contents(&self) -> &Contents {
+        self.contents.get_or_init(|| Contents::new(self.db, self.program, &self.inventory))
     }
 
     fn is_on_cpu(&self) -> bool {
@@ -224,9 +252,10 @@ impl NoteWriter<'_> {
 }
 
 impl Weight {
-    pub fn hint(&self) -> Option<&str> {
+    pub fn hint(&self) -> Option<(Rank, &str)> {
         match self {
-            Weight::Hint(hint) | Weight::Warning { hint, .. } => Some(hint),
+            Weight::Warning { hint, .. } => Some((Rank::Warning, hint)),
+            Weight::Hint(rank, hint) => Some((*rank, hint)),
             Weight::Hover | Weight::Explain => None,
         }
     }
@@ -239,19 +268,12 @@ fn warning(hint: &str, message: String) -> (Paragraph, Weight) {
 
 /// A size in the user's names, as in `4·m·(n / 2)`.
 pub(crate) fn formula(function: &Function, size: &Size) -> String {
-    let size = function.unfold(size);
-    let is_alone = size.as_symbol().is_some();
-    let name = |var: Var| match lens_passes::flatten::formula(function, &[var.into()]) {
-        text if text.contains(' ') && !is_alone => format!("({text})"),
-        text => text.into(),
-    };
-    size.display(name).to_string()
+    function.formula(size).to_string()
 }
 
 /// A formula that can stand beside a `·` or `×`.
 pub(crate) fn factor(function: &Function, size: &Size) -> String {
-    let text = formula(function, size);
-    if text.contains(' ') { format!("({text})") } else { text }
+    function.formula(size).factor().into()
 }
 
 pub(crate) fn bytes_of(element: Prim, extents: &[Atom]) -> Size {
@@ -266,11 +288,15 @@ pub(crate) fn array_type(function: &Function, array: Var) -> String {
 
 /// As in "`xs`", or "the array" if the source does not name it.
 fn array_name(name: &str) -> String {
-    if name.is_empty() { "the array".to_owned() } else { format!("`{name}`") }
+    name_or(name, "the array")
+}
+
+fn name_or(name: &str, words: &str) -> String {
+    if name.is_empty() { words.to_owned() } else { format!("`{name}`") }
 }
 
 /// As in "`xs : [n]f32`".
 fn declaration(function: &Function, array: Var) -> String {
-    let (name, ty) = (&function[array].name, array_type(function, array));
+    let (name, ty) = (function[array].name.in_source(), array_type(function, array));
     if name.is_empty() { format!("`{ty}`") } else { format!("`{name} : {ty}`") }
 }

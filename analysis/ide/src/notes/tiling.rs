@@ -5,7 +5,7 @@ use lens_kernels::{Algorithm, Remark, TilingObstacle};
 use lens_passes::Stage;
 use lens_syntax::SmolStr;
 
-use super::{NoteWriter, Topic, Weight};
+use super::{NoteWriter, Rank, Topic, Weight};
 use crate::inventory::Step;
 use crate::{Code, Database, Entry, Paragraph};
 
@@ -81,7 +81,7 @@ impl NoteWriter<'_> {
             };
             // Tiles would leave the device idle on so small a product, so there is nothing to mend.
             let is_small = product.obstacle == TilingObstacle::ParallelFold;
-            let weight = if is_small { Weight::Hover } else { Weight::Hint("not tiled".into()) };
+            let weight = if is_small { Weight::Hover } else { Weight::Hint(Rank::Hazard, "not tiled".into()) };
             self.say(self.site(whole), Topic::Kernels, || (paragraph(), weight));
             let others = self
                 .code

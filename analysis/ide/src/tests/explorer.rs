@@ -32,7 +32,7 @@ fn the_version_tree_predicts_the_inputs_path() {
     let arms = page.versions.iter().flat_map(|node| &node.children);
     expect![[r#"
         outer Avoided if m = 2 reaches main.outer_threshold#1 = 32 768
-        block Avoided if n = 2 reaches main.block_threshold#1 = 32, and max n 1 = 2 threads fit a block, and 0 bytes fit shared memory
+        block Avoided if n = 2 reaches main.block_threshold#1 = 32, and max(n, 1) = 2 threads fit a block, and 0 bytes fit shared memory
         flat Predicted otherwise
     "#]].assert_eq(&arms.map(|arm| format!("{} {:?} {}\n", arm.label, arm.state, arm.detail)).join(""));
 }

@@ -88,13 +88,13 @@ fn a_size_that_varies_is_padded() {
         source,
         Topic::Expansion,
         expect![[r#"
-        `t : [m]i64`, one per thread: expanded before kernel `main.map#2`
-          per thread   8·m bytes                 which varies
-          padded to    8·largest bytes           found first, by main.reduce#1
-          threads      T = blocks × block size
-          total        8·largest·T bytes         known after a run
-          layout       t[i] is at thread + T·i   interleaved, so coalesced
-    "#]],
+            `t : [m]i64`, one per thread: expanded before kernel `main.map#2`
+              per thread   8·m bytes                  which varies
+              padded to    8·⟨largest size⟩ bytes     found first, by main.reduce#1
+              threads      T = blocks × block size
+              total        8·⟨largest size⟩·T bytes   known after a run
+              layout       t[i] is at thread + T·i    interleaved, so coalesced
+        "#]],
     );
 }
 
@@ -125,11 +125,11 @@ fn a_fused_operation_names_its_partner() {
         &at(SHIFTED, "map"),
         Topic::Fusion,
         expect![[r#"
-        Fuses into `scan (+) 0 squares` (line 3): each element of `squares` is used as it is made.
-        `f32.maximum sums` (line 4) does not fuse with this: it would need a kernel that combines values in two ways.
-        `tabulate n (\i -> sums[n - 1 - i] / top)` (line 5) does not fuse with this: it reads `sums` at another index,
-        in `sums[n - 1 - i]` (line 5).
-    "#]],
+            Fuses into `scan (+) 0 squares` (line 3): each element of `squares` is used as it is made.
+            `f32.maximum sums` (line 4) does not fuse with this: it would need a kernel that combines values in two ways.
+            `tabulate n (\i -> sums[n - 1 - i] / top)` (line 5) does not fuse with this: it reads `sums` at another index,
+            in `sums[n - 1 - i]` (line 5).
+        "#]],
     );
 }
 
@@ -139,10 +139,10 @@ fn a_blocked_fusion_names_each_expression_in_the_way() {
         &at(SHIFTED, "tabulate"),
         Topic::Fusion,
         expect![[r#"
-        Does not fuse with `scan (+) 0 squares` (line 3) and `map (\x -> x * x) xs` (line 2): it reads `sums` at
-        another index, in `sums[n - 1 - i]` (line 5).
-        Does not fuse with `f32.maximum sums` (line 4): it needs `top` finished, in `sums[n - 1 - i] / top` (line 5).
-    "#]],
+            Does not fuse with the fused group around `scan (+) 0 squares` (line 3): it reads `sums` at another index, in
+            `sums[n - 1 - i]` (line 5).
+            Does not fuse with `f32.maximum sums` (line 4): it needs `top` finished, in `sums[n - 1 - i] / top` (line 5).
+        "#]],
     );
 }
 

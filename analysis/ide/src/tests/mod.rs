@@ -1,8 +1,10 @@
 //! Answers about small programs. In a fixture, `$0` is the cursor and a line `-- file: NAME` starts another file.
 
 mod actions;
+mod claims;
 mod explorer;
 mod findings;
+mod formulas;
 mod hovers;
 mod kernels;
 mod large;

@@ -48,6 +48,11 @@ fn faults(db: &Database, entry: &Entry) -> Option<Vec<String>> {
 
 #[test]
 fn the_kernels_that_are_told_of_are_those_of_the_target_and_have_names_of_their_own() {
+    check_every_program(faults);
+}
+
+/// On both targets. `faults` gives nothing for an entry point that does not compile.
+pub(super) fn check_every_program(faults: impl Fn(&Database, &Entry) -> Option<Vec<String>>) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
     let paths = ["tests/programs", "examples"].iter().flat_map(|folder| programs_in(&root.join(folder))).collect_vec();
     let read = |path: &PathBuf| (path.clone(), String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned());
@@ -84,10 +89,10 @@ fn the_cpu_expands_for_its_tasks() {
 
         `t : [m]f32`, one per task: expanded before kernel `main.map#1`
         ```text
-        per task   4·room bytes                2.0 KiB    room = 512, rounded up to cache lines
-        tasks      T = tasks that get a part   16         on 4 cores
-        total      4·room·T bytes              32.0 KiB   2× the input
-        layout     t[i] is at task·room + i               each task's elements together
+        per task   4·round_up(m, 16) bytes               2.0 KiB    m = 500, rounded up to cache lines
+        tasks      T = tasks that get a part             16         on 4 cores
+        total      4·round_up(m, 16)·T bytes             32.0 KiB   2× the input
+        layout     t[i] is at task·round_up(m, 16) + i              each task's elements together
         ```"#]]
     .assert_eq(&hovered(&fixture));
     expect![[r#"
@@ -118,8 +123,6 @@ fn before_a_run_the_strategies_of_a_histogram_on_the_cpu_are_alternatives() {
         one histogram that all cores update       if sub-histograms would have more cells than there are inputs
         with compare-and-swap atomics             because no atomic instruction has its operator and type
         ```
-
-        Its width is one dimension of the kernels that run its body.
 
         `[length(d)]f32` lies in main memory
         ```text

@@ -21,7 +21,7 @@ use lens_syntax::Prim;
 use smol_str::SmolStr;
 
 use self::scope::Scopes;
-use crate::{Atom, Attrs, Body, Function, Op, Origin, Shape, Stm, Tables, Type, Var, VarData, Vars, Workspace};
+use crate::{Atom, Attrs, Body, Function, Name, Op, Origin, Shape, Stm, Tables, Type, Var, VarData, Vars, Workspace};
 
 pub struct Builder<'t> {
     workspace: &'t Workspace<'t>,
@@ -55,7 +55,7 @@ impl<'t> Builder<'t> {
     }
 
     /// Adds a parameter to the function.
-    pub fn param(&self, name: impl Into<SmolStr>, ty: Type, consumed: bool) -> Var {
+    pub fn param(&self, name: impl Into<Name>, ty: Type, consumed: bool) -> Var {
         let var = self.declare(name, ty);
         let mut function = self.function.borrow_mut();
         function.params.push(var);
@@ -73,7 +73,7 @@ impl<'t> Builder<'t> {
     }
 
     /// A variable that nothing binds yet: for a loop's or an epilogue's parameter, or for [`Builder::bind`].
-    pub fn declare(&self, name: impl Into<SmolStr>, ty: Type) -> Var {
+    pub fn declare(&self, name: impl Into<Name>, ty: Type) -> Var {
         self.function.borrow_mut().vars.push(VarData { ty, name: name.into(), def: None })
     }
 
@@ -153,13 +153,10 @@ impl<'t> Builder<'t> {
     }
 
     /// Names a variable, unless it has a name.
-    pub fn named(&self, name: impl Into<SmolStr>, atom: impl Into<Atom>) -> Atom {
+    pub fn named(&self, name: impl Into<Name>, atom: impl Into<Atom>) -> Atom {
         let atom = atom.into();
-        if let Atom::Var(var) = atom
-            && let data = &mut self.function.borrow_mut().vars[var]
-            && data.name.is_empty()
-        {
-            data.name = name.into();
+        if let Atom::Var(var) = atom {
+            self.function.borrow_mut().vars[var].name.adopt(name.into());
         }
         atom
     }

@@ -1,6 +1,6 @@
 //! The grid of a kernel whose memory is expanded. The fewer threads it has, the less memory it takes.
 
-use lens_ir::{Atom, Grid, Level, Op, Output, ParamKind, PrimOp, Size, Soac, Workspace};
+use lens_ir::{Atom, Formula, Grid, Level, Name, Op, Output, ParamKind, PrimOp, Size, Soac, Workspace};
 
 use crate::edit::Editor;
 
@@ -43,7 +43,11 @@ pub(super) fn fix_grid(editor: &mut Editor, workspace: &Workspace, kernel: &mut 
     named(editor, Grid { blocks, block_size })
 }
 
-/// Formulas are printed in these names.
+/// Formulas are printed in these words.
 fn named(editor: &mut Editor, grid: Grid) -> Grid {
-    Grid { blocks: editor.named("blocks", grid.blocks), block_size: editor.named("block_size", grid.block_size) }
+    let mut named = |text, words, atom| editor.named(Name::meaning(text, Formula::words(words)), atom);
+    Grid {
+        blocks: named("blocks", "blocks", grid.blocks),
+        block_size: named("block_size", "block size", grid.block_size),
+    }
 }

@@ -7,7 +7,8 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Axis, Body, Cancel, Function, Level, Op, Operator, Output, PrimOp, Shape, Size, Soac, StmId, Type, Var,
+    Atom, Axis, Body, Cancel, Formula, Function, Level, Name, Op, Operator, Output, PrimOp, Shape, Size, Soac, StmId,
+    Type, Var,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -99,7 +100,8 @@ impl Slicer<'_> {
             results.extend(needs.iter().map(|need| slicer.measure(need, &mut hoister, &mut renaming)));
         });
         let outputs = needs.iter().map(|_| Output::Reduce(self.maximum())).collect();
-        let maxima = needs.iter().map(|_| self.editor.declare("largest", Type::I64)).collect_vec();
+        let name = Name::meaning("largest", Formula::words("largest size"));
+        let maxima = needs.iter().map(|_| self.editor.declare(name.clone(), Type::I64)).collect_vec();
         let slice = Soac { level: Level::Thread(None), space: vec![axis], body, outputs, epilogue: None };
         (self.editor.bind(&maxima, Op::Soac(Box::new(slice))), maxima)
     }

@@ -9,12 +9,13 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use indexmap::IndexSet;
-use lens_ir::{Atom, Call, CallKind, Function, FunctionId, Op, Program, Stm, Type, Var, deep};
+use lens_ir::{Atom, Call, CallKind, Formula, Function, FunctionId, Name, Op, Program, Stm, Type, Var, deep};
 use rustc_hash::FxBuildHasher;
 
 use super::Lifter;
 use super::lifted::{Binding, Layout, Stored};
 use super::nest::{Kind, Nest};
+use super::remark::CALLS;
 use super::remark::Rule;
 use super::thread::Region;
 
@@ -149,7 +150,7 @@ impl Lifter<'_> {
     /// Declares the parameters of a lifted function, and gives its results.
     pub(super) fn lifted_function(&mut self) -> Vec<Atom> {
         let (b, old) = (self.b, self.old);
-        let count = Atom::from(b.param("segments", Type::I64, false));
+        let count = Atom::from(b.param(Name::meaning("segments", Formula::words(CALLS)), Type::I64, false));
         let nest = self.new_nest(&self.root.clone(), [count].into_iter().collect(), &[], Kind::Uniform);
         for (&param, &consumed) in old.params.iter().zip(&old.consumes) {
             let (name, ty) = (old[param].name.clone(), old.ty(param));
@@ -159,7 +160,7 @@ impl Lifter<'_> {
             }
             let is_irregular = self.is_irregular(param);
             let shape = match is_irregular {
-                true => [b.param("total", Type::I64, false).into()].into_iter().collect(),
+                true => [b.param(self.total_of(ty.shape()), Type::I64, false).into()].into_iter().collect(),
                 false => self.regular_shape(&nest, ty.shape()),
             };
             let offsets = (is_irregular && !consumed).then(|| b.param("offsets", Type::I64.inside(&[count]), false));
@@ -192,7 +193,7 @@ impl Lifter<'_> {
             }
             let (mut results, mut data) = (Vec::new(), Vec::new());
             for &result in &stm.results {
-                let length = old.ty(result).is_array().then(|| b.declare("total", Type::I64));
+                let length = old.ty(result).is_array().then(|| b.declare(this.total_of(old.shape(result)), Type::I64));
                 let flat = b.declare(old[result].name.clone(), result_type(result, length.map_or(count, Atom::from)));
                 results.extend(length.into_iter().chain([flat]));
                 data.push(flat.into());

@@ -6,12 +6,14 @@
 use std::rc::Rc;
 
 use lens_ir::{
-    Atom, Body, Branch, Builder, Loop, LoopForm, Output, Prim, PrimOp, Scalar, Selector, Stm, Subscript, Type, Var,
+    Atom, Body, Branch, Builder, Formula, Loop, LoopForm, Name, Output, Prim, PrimOp, Scalar, Selector, Stm, Subscript,
+    Type, Var,
 };
 
 use super::Lifter;
 use super::distribute::handle_of;
 use super::nest::{Kind, Nest, Point};
+use super::remark::ACTIVE_SEGMENTS;
 use super::remark::Rule;
 use super::thread::Thread;
 use super::variance::control;
@@ -186,7 +188,7 @@ impl<'c> Lifter<'c> {
                     state.values.extend(self.dests(handle).iter().map(|&it| b.declare("", b.ty(it))))
                 }
                 Form::Data if self.is_irregular(param) => {
-                    let length = b.declare("total", Type::I64);
+                    let length = b.declare(self.total_of(ty.shape()), Type::I64);
                     state.lengths.push((length, state.values.len()));
                     state.values.push(b.declare(name.clone(), Type::of(ty.prim(), [length.into()])));
                 }
@@ -209,7 +211,7 @@ impl<'c> Lifter<'c> {
             vec![b.convert(holds, Prim::I64), holds]
         });
         let (counts, holds) = (b.named("counts", scanned[0]), b.named("holds", scanned[1]));
-        let chosen = b.named("chosen", self.last_or_zero(counts));
+        let chosen = b.named(Name::meaning("chosen", Formula::words(ACTIVE_SEGMENTS)), self.last_or_zero(counts));
         let unsorted = b.accumulator(&[b.scratch(Prim::I64, &[count])], 1, None);
         let order = b.scatter(level, &[count], unsorted, |number| {
             let [first, second] = ranks(b, counts, number[0]);

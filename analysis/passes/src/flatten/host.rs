@@ -1,13 +1,13 @@
 //! Copies the host's code, and puts in the place of each outermost nest what flattening makes of it.
 
 use lens_ir::{
-    Aliases, Atom, Builder, Call, CallKind, Copier, Cutter, Function, FunctionId, Op, Piece, Program, Rewrite, Seam,
-    Stm, Var, Workspace,
+    Aliases, Atom, Builder, Call, CallKind, Copier, Cutter, Function, FunctionId, Name, Op, Piece, Program, Rewrite,
+    Seam, Stm, Var, Workspace,
 };
-use smol_str::format_smolstr;
+use smol_str::{SmolStr, format_smolstr};
 
 use super::calls::{Callee, Instance, Instances};
-use super::{Decision, FlattenRemark, Flattened, Job, Target, formula};
+use super::{Decision, FlattenRemark, Flattened, Job, Target};
 
 /// A larger constant is not copied into the nests that use it.
 const MOST_ELEMENTS_COPIED: usize = 64;
@@ -147,8 +147,8 @@ impl Splicer<'_, '_, '_> {
         function.stms[*function.body.stms.last().expect("the nest was taken")].checks.clear();
         for &param in &function.params {
             let data = &mut function.vars[param];
-            if data.name.is_empty() && data.ty.is_scalar() && data.ty.prim().is_integer() {
-                data.name = formula(old, &[seam.var(param).into()]);
+            if data.name.in_source().is_empty() && data.ty.is_scalar() && data.ty.prim().is_integer() {
+                data.name = Name::meaning(SmolStr::clone(&data.name), old.formula(&seam.var(param).into()));
             }
         }
         (piece, seam)

@@ -58,7 +58,7 @@ use self::inline::Inliner;
 pub(crate) use self::inline::TooMuchInlining;
 pub(crate) use self::lifter::{Flattened, Job};
 use self::lifter::{Lifter, Setting};
-pub use self::remark::{Decision, FlattenRemark, Hindrance, Offer, Rule, Sequentialised, formula};
+pub use self::remark::{Decision, FlattenRemark, Hindrance, Offer, Rule, Sequentialised};
 
 /// The kind of device that the kernels are for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

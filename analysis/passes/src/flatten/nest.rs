@@ -5,11 +5,11 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Args, Atom, Builder, Function, Shape, deep};
-use smol_str::{SmolStr, format_smolstr};
+use lens_ir::{Args, Atom, Builder, Formula, Function, Shape, deep};
+use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
 use super::Lifter;
-use super::remark::formula;
+use super::remark::{ACTIVE_SEGMENTS, CALLS};
 use super::segments::Segments;
 
 pub(super) struct Nest {
@@ -69,13 +69,13 @@ impl Nest {
 
     /// The number of segments, for the user.
     pub fn describe(&self, old: &Function) -> Option<SmolStr> {
-        let (parent, own) = (self.parent.as_ref()?, formula(old, &self.shape));
+        let (parent, own) = (self.parent.as_ref()?, old.product_formula(&self.shape));
         Some(match (&self.kind, deep(|| parent.describe(old))) {
-            (Kind::Subset(_), _) => "active".into(),
-            (Kind::Ragged { .. }, _) => format_smolstr!("Σ({own})"),
-            (Kind::Uniform, _) if self.shape.is_empty() => "calls".into(),
-            (Kind::Uniform, Some(outer)) => format_smolstr!("{outer} × {own}"),
-            (Kind::Uniform, None) => own,
+            (Kind::Subset(_), _) => Formula::words(ACTIVE_SEGMENTS).to_smolstr(),
+            (Kind::Ragged { .. }, _) => own.sum().to_smolstr(),
+            (Kind::Uniform, _) if self.shape.is_empty() => Formula::words(CALLS).to_smolstr(),
+            (Kind::Uniform, Some(outer)) => format_smolstr!("{outer} × {}", own.factor()),
+            (Kind::Uniform, None) => own.factor(),
         })
     }
 

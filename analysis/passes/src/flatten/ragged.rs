@@ -8,7 +8,7 @@
 //! Segment `s` has a piece, perhaps an empty one, of each tile from that of its offset to that of its end. Numbering
 //! its piece of tile `t` as `s + t` leaves no gaps, so the pieces need no scan of their own.
 
-use lens_ir::{Atom, Axis, Body, Epilogue, Output, Prim, PrimOp, Shape, Soac, Stm, Var, taken};
+use lens_ir::{Atom, Axis, Body, Epilogue, Formula, Name, Output, Prim, PrimOp, Shape, Soac, Stm, Var, taken};
 
 use super::distribute::{Sink, Work};
 use super::fold::Fold;
@@ -71,7 +71,10 @@ impl<'c> Lifter<'c> {
         let tile_bits = self.tile_bits(segments.total, parent.count(b));
         let tile_of = |element: Atom| b.prim(PrimOp::Shr, &[element, tile_bits]);
         let last_piece = |segment: Atom| b.add(segment, tile_of(b.read(segments.ends, &[segment])));
-        let count = b.named("pieces", b.add(parent.count(b), tile_of(segments.total)));
+        let count = b.named(
+            Name::meaning("pieces", Formula::words("pieces of segments")),
+            b.add(parent.count(b), tile_of(segments.total)),
+        );
         let owners = b.tabulate(self.setting.level, &[count], |piece| {
             vec![first_segment(b, [0.into(), b.sub(parent.count(b), 1)], |segment| b.le(piece[0], last_piece(segment)))]
         });
@@ -110,7 +113,10 @@ impl<'c> Lifter<'c> {
         folds: &[&Fold<'c>],
     ) -> Vec<Atom> {
         let (b, parent) = (self.b, nest.parent());
-        let tile_length = b.named("tile_length", b.prim(PrimOp::Shl, &[1.into(), pieces.tile_bits]));
+        let tile_length = b.named(
+            Name::meaning("tile_length", Formula::words("length of a piece")),
+            b.prim(PrimOp::Shl, &[1.into(), pieces.tile_bits]),
+        );
         let space = b.space(&[pieces.count, tile_length]);
         let segment = || parent.numbered(b, b.read(pieces.owners, &[space[0].index.into()]));
         let neutral = |fold: &Fold| fold.neutral.clone().expect("only such folds can be padded");

@@ -3,8 +3,13 @@
 use std::fmt;
 
 use itertools::Itertools;
-use lens_ir::{Atom, Function, Op, Origin, PrimOp, Var, Version};
-use smol_str::{SmolStr, ToSmolStr, format_smolstr};
+use lens_ir::{Atom, Function, Origin, Version};
+use smol_str::{SmolStr, ToSmolStr};
+
+/// The words for the number of segments whose branch or loop condition holds,
+pub(super) const ACTIVE_SEGMENTS: &str = "active segments";
+/// and for that of a lifted function's.
+pub(super) const CALLS: &str = "simultaneous calls";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FlattenRemark {
@@ -173,53 +178,6 @@ impl fmt::Display for Offer {
 }
 
 /// The product of some sizes, as the user would write it.
-pub fn formula(function: &Function, factors: &[Atom]) -> SmolStr {
-    factors.iter().map(|&factor| term(function, factor, 3, factors.len() > 1)).join(" * ").into()
-}
-
-fn term(function: &Function, atom: Atom, depth: u32, is_operand: bool) -> SmolStr {
-    let var = match atom {
-        Atom::Const(value) => return value.int().to_smolstr(),
-        // A piece's parameter is named by its formula.
-        Atom::Var(var) if is_operand && function[var].name.contains(' ') => {
-            return format_smolstr!("({})", function[var].name);
-        }
-        Atom::Var(var) if !function[var].name.is_empty() => return function[var].name.clone(),
-        Atom::Var(var) => var,
-    };
-    let inner = |atom: Atom, is_operand| term(function, atom, depth - 1, is_operand);
-    let text = match function.def(var).filter(|_| depth > 0).map(|stm| &stm.op) {
-        Some(Op::Use(value) | Op::Opaque(value)) => return inner(*value, is_operand),
-        Some(Op::Prim(PrimOp::Convert(_), args)) => return inner(args[0], is_operand),
-        Some(Op::Index { array, .. }) => return format_smolstr!("{}[…]", inner((*array).into(), true)),
-        Some(Op::Prim(op, args)) => match symbol(*op) {
-            Some(symbol) => args.iter().map(|&arg| inner(arg, true)).join(symbol),
-            None => format!("{} {}", op.name(), args.iter().map(|&arg| inner(arg, true)).join(" ")),
-        },
-        _ => return measure(function, var).unwrap_or_else(|| "…".into()),
-    };
-    if is_operand { format_smolstr!("({text})") } else { text.into() }
-}
-
-/// A size without a name, by an array that is bound together with it.
-fn measure(function: &Function, size: Var) -> Option<SmolStr> {
-    let siblings = function.def(size).map_or(&function.params[..], |stm| &stm.results);
-    siblings.iter().filter(|&&array| !function[array].name.is_empty()).find_map(|&array| {
-        let dimension = function.shape(array).iter().position(|&it| it == size.into())?;
-        Some(format_smolstr!("length({}{})", function[array].name, "[0]".repeat(dimension)))
-    })
-}
-
-fn symbol(op: PrimOp) -> Option<&'static str> {
-    Some(match op {
-        PrimOp::Add => " + ",
-        PrimOp::Sub => " - ",
-        PrimOp::Mul => " * ",
-        PrimOp::Div | PrimOp::Quot => " / ",
-        PrimOp::Mod | PrimOp::Rem => " % ",
-        PrimOp::And => " & ",
-        PrimOp::Shl => " << ",
-        PrimOp::Shr => " >> ",
-        _ => return None,
-    })
+pub(super) fn formula(function: &Function, factors: &[Atom]) -> SmolStr {
+    function.product_formula(factors).to_smolstr()
 }

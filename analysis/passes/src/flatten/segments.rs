@@ -7,7 +7,7 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Builder, Epilogue, LoopForm, Operator, Output, PrimOp, Shape, Soac, Type};
+use lens_ir::{Atom, Builder, Epilogue, Formula, LoopForm, Name, Operator, Output, PrimOp, Shape, Soac, Type};
 
 use super::nest::Nest;
 use super::{Lifter, Target};
@@ -64,8 +64,14 @@ impl Lifter<'_> {
             let mut thread = self.thread(nest, nest.numbered(b, number));
             thread.checked(|thread| vec![b.product(&thread.map_fetched(shape, |size| b.max(size, 0)))])[0]
         });
+        b.named(self.total_of(shape), segments.total);
         self.segments.insert(key, segments);
         segments
+    }
+
+    /// The name for how many elements all segments have together, if each has this shape.
+    pub(super) fn total_of(&self, shape: &[Atom]) -> Name {
+        Name::meaning("total", self.old.product_formula(shape).sum())
     }
 
     /// Lays `count` segments end to end.
@@ -79,7 +85,8 @@ impl Lifter<'_> {
         let bounds =
             b.soac(Soac { level, space, body, outputs: vec![self.running(PrimOp::Add), Output::Map], epilogue });
         let (offsets, ends) = (b.named("offsets", bounds[0]), b.named("ends", bounds[1]));
-        let total = b.named("total", self.last_or_zero(ends));
+        let total =
+            b.named(Name::meaning("total", Formula::words("elements of all segments")), self.last_or_zero(ends));
         let is_sampled = self.job.target == Target::Gpu;
         let owners = if is_sampled { self.sampled_owners(ends, total) } else { self.all_owners(offsets, ends, total) };
         Segments { total, offsets, ends, owners: b.named("owners", owners), is_sampled }

@@ -234,8 +234,8 @@ fn a_variant_branch_runs_each_arm_on_its_share() {
             Its width is one dimension of the kernels that run its body
             Versions: flat. No outer version, because an attribute leaves it out. No block version, because an attribute leaves it out
             The segments are partitioned by arm, each arm runs on its share, and the results are merged. Segments: `length(xss)`
-            Its width is one dimension of the kernels that run its body. Segments: `active`
-            Its width is one dimension of the kernels that run its body. Segments: `active`
+            Its width is one dimension of the kernels that run its body. Segments: `⟨active segments⟩`
+            Its width is one dimension of the kernels that run its body. Segments: `⟨active segments⟩`
         "#]],
     );
 }
@@ -318,7 +318,7 @@ fn an_array_that_grows_in_a_loop_overrides_sequential_inner() {
             `#[sequential_inner]` is ignored, because a kernel cannot allocate, and an array's size is only found out inside a loop or a branch
             Runs sequentially, in one thread for each segment. Segments: `length(ns)`
             The host loops while any segment is active, and each round runs on the active ones. Segments: `length(ns)`
-            Is built with one thread for each element. Segments: `active`. Irregular: the sizes are `… + …`, the offsets are their running sum, and each element looks up its segment
+            Is built with one thread for each element. Segments: `⟨active segments⟩`. Irregular: the sizes are `2·length(xs)`, the offsets are their running sum, and each element looks up its segment
         "#]],
     );
 }
@@ -362,7 +362,7 @@ fn an_operator_on_irregular_arrays_runs_as_a_loop() {
             Its width is one dimension of the kernels that run its body. Segments: `length(ns)`
             Versions: flat. No outer version, because the size of a result differs between segments. No block version, because the size of a result differs between segments
             Runs over the elements of all segments, laid end to end. Segments: `length(ns) × 2`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
-            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `2 * n`, the offsets are their running sum, and each element looks up its segment
+            Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `2·n`, the offsets are their running sum, and each element looks up its segment
             Is built with one thread for each element. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment
             All segments loop equally often, so the loop moves outside the kernels. Segments: `length(ns)`
             Runs over the elements of all segments, laid end to end. Segments: `length(ns)`. Irregular: the sizes are `n`, the offsets are their running sum, and each element looks up its segment

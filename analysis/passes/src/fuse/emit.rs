@@ -93,6 +93,7 @@ impl<'c> Emitter<'c> {
     fn merged(&mut self, members: &[Member]) {
         let (copier, b) = (self.copier, self.copier.builder);
         let (mut early, mut late) = (Vec::new(), Vec::new());
+        let mut combines = false;
         let (mut origin, mut attrs, mut checks) = (Origin::NONE, Attrs::empty(), Vec::new());
         for member in members {
             let stm = &copier.old[member.stm];
@@ -111,8 +112,10 @@ impl<'c> Emitter<'c> {
                     &stm.results,
                 )),
             }
-            // The last member names the whole, since it is the one whose result is kept.
-            origin = b.tables().origins.merge(stm.origin, origin);
+            // The last member names the whole, unless it only maps and another decides what kind of SOAC this is.
+            let (first, second) = if soac.is_map() && combines { (origin, stm.origin) } else { (stm.origin, origin) };
+            origin = b.tables().origins.merge(first, second);
+            combines |= !soac.is_map();
             attrs |= stm.attrs;
             checks.extend(copier.atoms(&stm.checks));
         }

@@ -8,7 +8,7 @@ use lens_ir::{Atom, Attrs, Op, Output, Stm, StmId, Subscript, Var};
 use rustc_hash::FxHashMap;
 
 use super::graph::{Edge, EdgeKind, Graph};
-use super::{FusionKind, FusionRemark, Obstacle, ObstacleKind};
+use super::{Element, FusionKind, FusionRemark, Obstacle, ObstacleKind};
 
 /// Bounds the work of one join; a longer chain takes another round.
 const MAX_MEMBERS: usize = 64;
@@ -99,7 +99,8 @@ impl<'a> Merger<'a> {
         remarks.push(FusionRemark::Fused {
             producer,
             consumer,
-            array: array.map(|array| self.graph.function[array].name.clone()).unwrap_or_default(),
+            array: array.map(|array| self.graph.function[array].name.in_source().into()).unwrap_or_default(),
+            element: array.and_then(|array| Element::of(self.graph.function, array)),
             kind,
         });
         let (leader, mut node) = (members[0], members[members.len() - 1]);
@@ -237,7 +238,9 @@ impl<'a> Merger<'a> {
                 if obstacles.is_empty() {
                     let Err((kind, blame)) = self.joined(producer, node) else { continue };
                     let (at, edge) = blame.unwrap_or((node, edge));
-                    let value = self.graph.function[edge.var].name.clone();
+                    let kind =
+                        if kind == ObstacleKind::NeedsFinished && at != node { ObstacleKind::Between } else { kind };
+                    let value = self.graph.function[edge.var].name.in_source().into();
                     obstacles.push(Obstacle { kind, value, origin: self.graph.stm(at).origin });
                 }
                 let (producer, consumer) = (self.graph.stm(producer).origin, self.graph.stm(node).origin);
@@ -284,6 +287,6 @@ impl<'a> Merger<'a> {
         });
         let (kind, origin) = found.unwrap_or((ObstacleKind::UsedWhole, consumer.origin));
         let subject = reshaped.filter(|_| kind == ObstacleKind::Reshaped).unwrap_or(edge.var);
-        Obstacle { kind, value: function[subject].name.clone(), origin }
+        Obstacle { kind, value: function[subject].name.in_source().into(), origin }
     }
 }

@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 use self::graph::Graph;
 use self::merge::{Group, Merger};
 use self::pull::Pulls;
-pub use self::remark::{FusionKind, FusionRemark, Obstacle, ObstacleKind};
+pub use self::remark::{Element, FusionKind, FusionRemark, Obstacle, ObstacleKind};
 pub(crate) use self::reshaped::fuse_through_reshapes;
 use crate::simplify::simplify;
 

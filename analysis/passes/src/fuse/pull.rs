@@ -9,7 +9,7 @@ use lens_ir::{Args, Atom, Attrs, Body, Function, LoopForm, Op, PrimOp, Soac, Stm
 use rustc_hash::FxHashMap;
 
 use super::graph::Graph;
-use super::{FusionKind, FusionRemark};
+use super::{Element, FusionKind, FusionRemark};
 use crate::simplify::uncoerced;
 
 /// What an element may cost, a read counting double, and still be computed again for every use.
@@ -195,8 +195,10 @@ impl Pulls {
             self.depths.extend(stm.results.iter().map(|&result| (result, depth)));
             for site in &sites {
                 let reader = reads.between(site.read, id).last().unwrap_or(site.read);
-                let (consumer, array) = (function[reader].origin, function[stm.results[0]].name.clone());
-                let remark = FusionRemark::Fused { producer: stm.origin, consumer, array, kind: FusionKind::Pulled };
+                let (consumer, array) = (function[reader].origin, function[stm.results[0]].name.in_source().into());
+                let element = Element::of(function, stm.results[0]);
+                let remark =
+                    FusionRemark::Fused { producer: stm.origin, consumer, array, element, kind: FusionKind::Pulled };
                 remarks.extend((remarks.last() != Some(&remark)).then_some(remark));
             }
         }

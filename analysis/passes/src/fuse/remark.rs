@@ -1,14 +1,25 @@
 //! What fusion did, and what stood in its way.
 
-use lens_ir::Origin;
+use lens_ir::{Function, Op, Origin, Output, Stm, Var, given, taken};
 use smol_str::SmolStr;
+
+use crate::simplify::uncoerced;
 
 /// Each side's origin holds all that had already fused into it. `array` is the source's name for the array between them,
 /// or for the one that both read, and may be empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FusionRemark {
-    Fused { producer: Origin, consumer: Origin, array: SmolStr, kind: FusionKind },
+    Fused { producer: Origin, consumer: Origin, array: SmolStr, element: Option<Element>, kind: FusionKind },
     Blocked { producer: Origin, consumer: Origin, obstacles: Vec<Obstacle> },
+}
+
+/// The statement that computes an array's scalars. Fusing does not tell whether they get stored: another reader may need
+/// them, or flattening may part the two again. By this, they can be found in the final code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Element {
+    pub origin: Origin,
+    /// Whether it is a SOAC, a loop or a branch. A fused one of those also has the origins of its parts.
+    pub is_compound: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +45,8 @@ pub struct Obstacle {
 pub enum ObstacleKind {
     /// The value is ready only when the producer has finished, as a sum is.
     NeedsFinished,
+    /// The same, where it is other code that needs the value, and the consumer needs that code.
+    Between,
     /// The consumer reads it at an index other than its own.
     OtherIndex,
     /// The consumer reads a reshaped form of it, at its own index.
@@ -54,6 +67,28 @@ pub enum ObstacleKind {
     Attributes,
 }
 
+impl Element {
+    pub fn computed_by(stm: &Stm) -> Element {
+        Element { origin: stm.origin, is_compound: stm.op.has_regions() }
+    }
+
+    /// Looks through the maps that make the array.
+    pub(super) fn of(function: &Function, mut value: Var) -> Option<Element> {
+        loop {
+            let stm = function.def(value)?;
+            let Op::Soac(soac) = &stm.op else {
+                return function.ty(value).is_scalar().then(|| Element::computed_by(stm));
+            };
+            let body = soac.epilogue.as_ref().map_or(&soac.body, |epilogue| &epilogue.body);
+            let mut outputs = given(soac.final_outputs(), &stm.results).zip(taken(soac.final_outputs(), &body.results));
+            match outputs.find(|((_, results), _)| results.contains(&value))? {
+                ((Output::Map, _), (_, row)) => value = uncoerced(function, row[0]).as_var()?,
+                _ => return Some(Element::computed_by(stm)),
+            }
+        }
+    }
+}
+
 impl FusionRemark {
     pub fn consumer(&self) -> Origin {
         let (FusionRemark::Fused { consumer, .. } | FusionRemark::Blocked { consumer, .. }) = self;
@@ -62,7 +97,9 @@ impl FusionRemark {
 
     pub(crate) fn origins_mut(&mut self) -> Vec<&mut Origin> {
         match self {
-            FusionRemark::Fused { producer, consumer, .. } => vec![producer, consumer],
+            FusionRemark::Fused { producer, consumer, element, .. } => {
+                element.iter_mut().map(|element| &mut element.origin).chain([producer, consumer]).collect()
+            }
             FusionRemark::Blocked { producer, consumer, obstacles } => {
                 obstacles.iter_mut().map(|obstacle| &mut obstacle.origin).chain([producer, consumer]).collect()
             }
@@ -73,9 +110,10 @@ impl FusionRemark {
 /// Completes "It cannot fuse with the producer: it ..".
 impl std::fmt::Display for Obstacle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let value = if self.value.is_empty() { "its result".to_owned() } else { format!("`{}`", self.value) };
+        let value = if self.value.is_empty() { "that result".to_owned() } else { format!("`{}`", self.value) };
         match self.kind {
             ObstacleKind::NeedsFinished => write!(f, "needs {value} finished"),
+            ObstacleKind::Between => write!(f, "waits for code that needs {value} finished"),
             ObstacleKind::OtherIndex => write!(f, "reads {value} at another index"),
             ObstacleKind::Reshaped => write!(
                 f,

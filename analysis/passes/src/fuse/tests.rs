@@ -100,7 +100,7 @@ fn a_dependency_through_other_statements_blocks() {
         let ys = map (** 3) xs
         let top = i32.maximum ys
         in map (+ (top / 2)) ys";
-    check(source, ROW, expect!["reduce; map | needs `top` finished"]);
+    check(source, ROW, expect!["reduce; map | waits for code that needs `top` finished"]);
 }
 
 #[test]

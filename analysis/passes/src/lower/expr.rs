@@ -1,6 +1,6 @@
 //! Expressions and patterns.
 
-use lens_ir::{Atom, Attrs, Param, ParamKind, Prim, Scalar};
+use lens_ir::{Atom, Attrs, Formula, Name, Param, ParamKind, Prim, Scalar};
 use lens_semantics::{Builtin, MAX_TYPE_PARTS, Target, Type, Use, Var};
 use lens_syntax::{Attr, Binding, Expr, ExprId, NameId, Pat, PatId};
 
@@ -203,16 +203,26 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     pub(super) fn name(&self, name: &str, value: &Value<'db>) {
+        self.name_within(name, value, 0);
+    }
+
+    /// `rank` counts the dimensions around the value.
+    fn name_within(&self, name: &str, value: &Value<'db>, rank: usize) {
         let is_nameless =
             |node: &Value<'db>| matches!(*node, Value::Leaf(Atom::Var(var)) if self.b.function()[var].name.is_empty());
         match value {
             Value::Parts(_) if !value.nodes().any(is_nameless) => {}
-            Value::Leaf(leaf) => _ = self.b.named(name, *leaf),
-            Value::Array(_, rows) => lens_ir::deep(|| self.name(name, rows)),
+            Value::Leaf(leaf) => _ = self.b.named(Name::of_source(name), *leaf),
+            Value::Array(length, rows) => {
+                if length.as_var().is_some_and(|length| !self.b.function()[length].name.has_meaning()) {
+                    self.b.named(Name::meaning("", Formula::length(name, rank)), *length);
+                }
+                lens_ir::deep(|| self.name_within(name, rows, rank + 1));
+            }
             Value::Parts(parts) => {
                 for (field, part) in parts.iter() {
                     let field = if field == TAG { "tag" } else { field };
-                    lens_ir::deep(|| self.name(&smol_str::format_smolstr!("{name}.{field}"), part));
+                    lens_ir::deep(|| self.name_within(&smol_str::format_smolstr!("{name}.{field}"), part, rank));
                 }
             }
             Value::Function(_) => {}

@@ -323,7 +323,7 @@ fn the_checker_finds_an_array_that_is_out_of_place() {
 fn run_misplaced(source: &str, arguments: &str, name: &str, misplace: impl Fn(&Function, Var) -> Placement) -> String {
     let mut program = program(source, Stage::Expand);
     let function = &mut program.functions[program.entry];
-    for array in function.vars.keys().filter(|&var| function[var].name == name).collect_vec() {
+    for array in function.vars.keys().filter(|&var| *function[var].name == name).collect_vec() {
         if function.memory.get(array).is_some() {
             function.memory.set(array, misplace(function, array));
         }

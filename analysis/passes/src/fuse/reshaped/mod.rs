@@ -178,7 +178,8 @@ impl Planner<'_> {
         let remark = &mut self.remarks[remark];
         if let RemarkKind::Fusion(FusionRemark::Blocked { producer, consumer, ref obstacles }) = remark.kind {
             let array = obstacles[0].value.clone();
-            *remark = FusionRemark::Fused { producer, consumer, array, kind: FusionKind::Vertical }.into();
+            *remark =
+                FusionRemark::Fused { producer, consumer, array, element: None, kind: FusionKind::Vertical }.into();
         }
     }
 }

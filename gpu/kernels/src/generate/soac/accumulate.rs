@@ -260,7 +260,7 @@ fn choose_form<'b>(cx: &Cx, operator: &Operator, has_words: bool) -> (Form<'b>, 
     if uses_arrays(f, operator) {
         return locked(USES_ARRAYS);
     }
-    let ops = (0..operator.neutral.len()).map(|component| component_op(f, operator, component)).collect_vec();
+    let ops = (0..operator.neutral.len()).map(|component| operator.component_op(f, component)).collect_vec();
     if ops.len() > 1 && ops.contains(&None) {
         return locked("its operator's components depend on each other");
     }
@@ -290,17 +290,5 @@ fn choose_form<'b>(cx: &Cx, operator: &Operator, has_words: bool) -> (Form<'b>, 
 
 /// Whether each of its results is one primitive operation on that component of the two operands.
 pub fn is_componentwise(f: &Function, operator: &Operator) -> bool {
-    (0..operator.neutral.len()).all(|component| component_op(f, operator, component).is_some())
-}
-
-/// The operation, if this result is just that of the same component of the two operands.
-fn component_op(f: &Function, operator: &Operator, component: usize) -> Option<PrimOp> {
-    let stm = f.def(operator.body.results[component]).filter(|stm| stm.checks.is_empty())?;
-    let (left, right) = (Atom::from(operator.left()[component]), Atom::from(operator.right()[component]));
-    match &stm.op {
-        Op::Prim(op, args) if args[..] == [left, right] || args[..] == [right, left] && op.is_commutative() => {
-            Some(*op)
-        }
-        _ => None,
-    }
+    (0..operator.neutral.len()).all(|component| operator.component_op(f, component).is_some())
 }
