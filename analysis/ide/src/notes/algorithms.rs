@@ -27,7 +27,16 @@ impl NoteWriter<'_> {
         for (name, positions) in kernels.iter().filter_map(|&name| Some((name, positions.get(name)?))) {
             let (open, settled): (Vec<_>, Vec<_>) = self.alternatives(name, positions.iter().map(|&it| &remarks[it]));
             for remark in settled {
-                let text = format!("{}, because {}", self.words(remark.algorithm), remark.reason);
+                let fits = || self.histogram_fits(name, self.inventory.step_of(name)?);
+                let text = match remark.algorithm {
+                    Algorithm::SharedHistogramIfItFits if let Some(fits) = fits() => match fits {
+                        true => format!("{}, because its buckets fit", Algorithm::SharedHistogram),
+                        // That has a note of its own.
+                        false => continue,
+                    },
+                    Algorithm::SharedHistogramIfItFits => remark.algorithm.to_string(),
+                    _ => format!("{}, because {}", self.words(remark.algorithm), remark.reason),
+                };
                 users_by_text.entry(text).or_default().insert(format!("`{name}`"));
             }
             if !open.is_empty() {

@@ -15,7 +15,9 @@ mod expansion;
 mod flattening;
 mod fusion;
 mod kernels;
+mod shared_memory;
 pub(crate) mod tiling;
+mod vectors;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -160,7 +162,9 @@ impl NoteWriter<'_> {
     fn write_notes(&self) {
         self.untiled_products();
         self.kernels();
+        self.vectorisation();
         self.choices();
+        self.shared_memory();
         self.allocations();
         self.arrays();
         self.memory_facts();

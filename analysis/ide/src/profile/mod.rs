@@ -10,8 +10,8 @@ use itertools::Itertools;
 use lens_runtime::profile::Cause;
 
 pub(crate) use self::follow::follower;
-pub use self::report::{report, report_with_findings};
 pub(crate) use self::lines::{LineFigures, line_figures};
+pub use self::report::{report, report_with_findings};
 pub use self::statistics::Times;
 pub use self::work::Reach;
 use crate::{LastRun, Measurement, Verdict, format};

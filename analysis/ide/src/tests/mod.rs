@@ -12,6 +12,7 @@ mod overviews;
 mod profiles;
 mod targets;
 mod tiling;
+mod why_not;
 
 use std::collections::HashMap;
 use std::io;

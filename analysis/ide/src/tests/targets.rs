@@ -124,6 +124,8 @@ fn before_a_run_the_strategies_of_a_histogram_on_the_cpu_are_alternatives() {
         with compare-and-swap atomics             because no atomic instruction has its operator and type
         ```
 
+        `main.hist#1` is not vectorised, because two iterations may write to the same element.
+
         `[length(d)]f32` lies in main memory
         ```text
         block   d_mem: an argument

@@ -41,6 +41,7 @@ pub use options::{InvalidChoice, Options};
 pub use processor::Processor;
 pub use remark::{Algorithm, Remark, TilingObstacle, Untiled};
 pub use site::{GenerateSite, Site, SiteCode};
+pub use soac::{histogram_fits, shared_histogram_bytes};
 pub use tasks::{FEWEST_LANES, TASKS_PER_CORE};
 
 use crate::host::{Check, HostFunction, KernelId, NamedKernel, Program};

@@ -5,9 +5,9 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, InstructionData, Opcode, Value};
 use cranelift_frontend::Variable;
 use lens_kernels::code::{self, For, Inst, Op, Operand, Reg};
+use lens_kernels::vector;
 
 use super::{Emitter, flags};
-use crate::vector;
 
 /// A loop of at most this many instructions is unrolled,
 const TIGHT_BODY: usize = 20;

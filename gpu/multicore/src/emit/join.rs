@@ -7,9 +7,9 @@ use cranelift_codegen::ir::{Block, BlockArg};
 use cranelift_entity::EntitySet;
 use lens_ir::deep;
 use lens_kernels::code::{Inst, Op, Reg};
+use lens_kernels::vector::Mentions;
 
 use super::{Emitter, type_of};
-use crate::vector::Mentions;
 
 /// Adds the cells that both arms of an `If` end by setting, and that are got only straight after it.
 pub fn find_joins(body: &[Inst], mentions: &Mentions, joins: &mut EntitySet<Reg>) {

@@ -8,21 +8,17 @@ mod library;
 mod location;
 mod prim;
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{AbiParam, AtomicRmwOp, Block, InstBuilder, MemFlagsData, Type, Value};
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use lens_ir::{Prim, PrimOp, Scalar, deep};
 use lens_kernels::code::{self, ArrayId, Atomic, CalleeId, DeviceOp, Id, Inst, Kernel, Op, Operand, Place, Reg};
-
-use rustc_hash::FxHashMap;
+use lens_kernels::vector::Vectoriser;
 
 use self::control::{is_tight, only_stores};
 use self::location::Location;
-use crate::vector::{self, Formulas, Mentions, StripPlan};
+use crate::vector;
 
 /// Data that compiled code points to, and that must live as long as it does.
 #[derive(Default)]
@@ -34,11 +30,7 @@ pub struct Attachments {
 pub struct Emitter<'a, 'f> {
     pub b: &'a mut FunctionBuilder<'f>,
     pub function: &'a code::Function,
-    /// Of the whole function.
-    pub mentions: Mentions,
-    /// By a loop's index.
-    pub plans: RefCell<FxHashMap<Reg, Option<Rc<StripPlan>>>>,
-    pub formulas: Formulas,
+    pub vectoriser: Vectoriser<'a>,
     /// For the first register of a packed value, the longest chain of instructions that it waits for.
     pub chains: SecondaryMap<Value, u8>,
     /// Whether this code is in a vectorised loop, be it in a strip or not.
@@ -116,17 +108,15 @@ pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -
         let args = types.zip((0..).step_by(8)).map(|(ty, offset)| b.ins().load(ty, flags(), received[0], offset));
         (Frame::Kernel { block: received[1], blocks: received[2], core: received[3] }, args.collect())
     };
-    let (values, cells, arrays, exits, plans, formulas, chains, attachments, imports) = Default::default();
-    let (mentions, is_vectorising) = (Mentions::count(&function.body), false);
+    let (values, cells, arrays, exits, chains, attachments, imports) = Default::default();
+    let (vectoriser, is_vectorising) = (Vectoriser::new(function, unit.constants), false);
     let mut joins = EntitySet::new();
-    join::find_joins(&function.body, &mentions, &mut joins);
+    join::find_joins(&function.body, &vectoriser.mentions, &mut joins);
     let mut e = Emitter {
         joins,
         b,
         function,
-        mentions,
-        plans,
-        formulas,
+        vectoriser,
         chains,
         is_vectorising,
         exits,
@@ -216,7 +206,7 @@ impl Emitter<'_, '_> {
                 Some(value) => value,
                 None => return,
             },
-            Op::For(range) if let Some(plan) = vector::plan(self, inst.results[0], range) => {
+            Op::For(range) if let Ok(plan) = self.vectoriser.plan(inst.results[0], range) => {
                 return vector::emit(self, &plan, inst.results[0], range);
             }
             Op::For(range) if is_tight(range) => return self.unrolled(inst.results[0], range),

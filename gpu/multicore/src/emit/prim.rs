@@ -21,7 +21,7 @@ impl Emitter<'_, '_> {
             }
             _ if self.is_vectorising
                 && prim.is_float()
-                && let Some(formula) = self.formulas.get(op, prim, operands) =>
+                && let Some(formula) = self.vectoriser.formulas.get(op, prim, operands) =>
             {
                 Some(self.by_formula_alone(op, &formula, args))
             }

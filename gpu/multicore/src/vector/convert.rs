@@ -4,8 +4,9 @@ use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32X4, F64X2, I32X4, I64X2};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use lens_ir::{Prim, PrimOp, Scalar};
+use lens_kernels::vector::is_narrow;
 
-use super::packed::{Packed, is_narrow};
+use super::packed::Packed;
 use crate::emit::Emitter;
 
 impl Emitter<'_, '_> {

@@ -7,9 +7,9 @@ use cranelift_codegen::ir::types::{I8X16, I16X8, I32, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use lens_ir::{Prim, PrimOp, Scalar};
 use lens_kernels::code::{Base, Operand, Place};
+use lens_kernels::vector::{Owner, registers};
 
-use super::packed::{registers, vector_of};
-use super::survey::Owner;
+use super::packed::vector_of;
 use super::{Strip, Wide};
 use crate::emit::{Emitter, flags, type_of};
 

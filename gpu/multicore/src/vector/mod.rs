@@ -3,15 +3,13 @@
 //! Such a group of iterations is a *strip*. What is the same in all lanes stays scalar, and that includes inner loops, so an
 //! outer loop vectorises too. Where lanes part ways, both sides run under a *mask*. A strip that has stored nothing but
 //! its own temporaries may *give up*, and run again as scalar code: it does so when a check fails, and when a guess about its
-//! edges was wrong.
+//! edges was wrong. [`lens_kernels::vector`] decides which loops run so.
 
 mod convert;
 mod formula;
 mod memory;
 mod packed;
-mod plan;
 mod reduction;
-mod survey;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
@@ -20,33 +18,13 @@ use cranelift_entity::SecondaryMap;
 use cranelift_frontend::Variable;
 use lens_ir::{Prim, PrimOp, Scalar, deep};
 use lens_kernels::code::{ArrayId, DeviceOp, For, Inst, Op, Operand, Reg, walk};
+use lens_kernels::vector::{Shape, StripPlan, is_failure, leaves_if, registers};
 
-pub use self::formula::Formulas;
-use self::packed::{Packed, registers, vector_of};
-use self::plan::Shape;
-pub use self::plan::{StripPlan, plan};
-pub use self::survey::Mentions;
+use self::packed::{Packed, vector_of};
 use crate::emit::Emitter;
 
 /// An arm of more instructions than this is skipped when no lane takes it.
 const SHORT_ARM: usize = 8;
-
-/// Only a failure ends a kernel early.
-pub fn is_failure(arm: &[Inst]) -> bool {
-    matches!(arm.last(), Some(Inst { op: Op::Return(_), .. }))
-}
-
-/// The condition, if all that the instruction does is to leave its loop when that holds.
-fn leaves_if(inst: &Inst) -> Option<Operand> {
-    match &inst.op {
-        Op::If(condition, then, otherwise)
-            if matches!(then[..], [Inst { op: Op::Break, .. }]) && otherwise.is_empty() =>
-        {
-            Some(*condition)
-        }
-        _ => None,
-    }
-}
 
 /// The lanes of a value that is not uniform.
 #[derive(Clone)]
@@ -317,7 +295,7 @@ impl Strip<'_> {
                 return e.bind(result, value);
             }
             Shape::Linear(_) => self.linear(e, op, args),
-            Shape::Varying if let Some(formula) = e.formulas.get(op, prim, args) => {
+            Shape::Varying if let Some(formula) = e.vectoriser.formulas.get(op, prim, args) => {
                 let args: Vec<Packed> = args.iter().map(|&arg| self.packed(e, arg)).collect();
                 Wide::Packed(e.by_formula(op, &formula, &args, self.plan.lanes))
             }

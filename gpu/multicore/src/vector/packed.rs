@@ -8,6 +8,7 @@ use cranelift_codegen::ir::types::{I8X16, I32, I32X4};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use lens_ir::{MathFn, Prim, PrimOp, Scalar};
 use lens_kernels::code::{Function, Operand};
+use lens_kernels::vector::{is_narrow, is_shift, registers};
 
 use crate::emit::{Emitter, flags, type_of};
 
@@ -17,49 +18,8 @@ const LONGEST_CHAIN: u8 = 10;
 /// The registers of one value, first lanes first.
 pub type Packed = Vec<Value>;
 
-pub fn can_pack(prim: Prim) -> bool {
-    prim != Prim::F16
-}
-
-pub fn is_narrow(prim: Prim) -> bool {
-    prim.is_integer() && prim.bits() < 32
-}
-
 pub fn vector_of(prim: Prim) -> Type {
     if prim.bits() < 32 { I32X4 } else { type_of(prim).by(128 / prim.bits()).expect("a packed type") }
-}
-
-pub fn registers(prim: Prim, lanes: usize) -> usize {
-    lanes * prim.bytes().max(4) / 16
-}
-
-pub fn is_shift(op: PrimOp) -> bool {
-    matches!(op, PrimOp::Shl | PrimOp::Shr)
-}
-
-/// Whether [`Emitter::packed`] has the operation.
-pub fn has_instruction(op: PrimOp, prim: Prim) -> bool {
-    use PrimOp::*;
-    can_pack(prim)
-        && match op {
-            Bitcast(to) => !is_narrow(prim) && can_pack(to),
-            Select | Eq | Ne | Not | And | Or | Xor => true,
-            Convert(to) => match (prim, to) {
-                (Prim::F32 | Prim::F64 | Prim::I32, Prim::F32 | Prim::F64 | Prim::I32) | (Prim::U32, Prim::F32) => true,
-                (Prim::Bool, _) => can_pack(to),
-                (_, Prim::F32 | Prim::F64) => is_narrow(prim),
-                _ => prim.is_integer() && to.is_integer() && can_pack(to),
-            },
-            _ if prim == Prim::Bool => false,
-            Neg | Abs | Add | Sub | Mul | Min | Max | Lt | Le | Shl | Shr | IsNan | IsInf => true,
-            MulHigh => prim == Prim::U32,
-            Div => prim.is_float(),
-            Math(function) => {
-                use MathFn::*;
-                matches!(function, Sqrt | Rsqrt | Ceil | Floor | Trunc | Round | Fma)
-            }
-            _ => false,
-        }
 }
 
 impl Emitter<'_, '_> {

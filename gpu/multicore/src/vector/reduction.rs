@@ -3,9 +3,9 @@
 use cranelift_codegen::ir::Value;
 use lens_ir::{Prim, PrimOp, Scalar};
 use lens_kernels::code::Operand;
+use lens_kernels::vector::Reduction;
 
 use super::packed::vector_of;
-use super::survey::Reduction;
 use super::{Strip, Wide};
 use crate::emit::Emitter;
 

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
-use lens_ir::{Accumulator, Level, Operator, Prim};
+use lens_ir::{Accumulator, Function, Level, Operator, Output, Prim, Size, Soac};
 
 use super::accumulate::{Component, Form, Locks, SHARED_LOCKS, USES_ARRAYS, Writer, uses_arrays, word_for};
 use super::operator::Partial;
@@ -42,11 +42,47 @@ struct Histogram<'b> {
     capacity: Val<'b>,
 }
 
+/// What the buckets of a GPU's kernel would take of shared memory, if it has histograms that can go there.
+pub fn shared_histogram_bytes(f: &Function, soac: &Soac) -> Option<Size> {
+    let is_map = soac.outputs.iter().all(|output| matches!(output, Output::Map | Output::Accumulate(_)));
+    let histograms = histograms_of(soac).filter(|_| is_map && matches!(soac.level, Level::Thread(_))).collect_vec();
+    let bytes = |&(accumulator, operator): &(&Accumulator, &Operator)| {
+        f.shape(accumulator.dests[0]).iter().copied().product::<Size>() * bucket_bytes(f, operator) as i64
+    };
+    let can_go_there = !histograms.is_empty() && !histograms.iter().any(|(_, operator)| uses_arrays(f, operator));
+    can_go_there.then(|| histograms.iter().map(bytes).sum())
+}
+
+/// Whether those bytes fit in a block's `room`, unless that depends on how the buckets are rounded up.
+pub fn histogram_fits(f: &Function, soac: &Soac, bytes: i64, room: i64) -> Option<bool> {
+    let rounding: i64 = histograms_of(soac).map(|(_, operator)| GRANULE * bucket_bytes(f, operator) as i64).sum();
+    let room = room - lock_bytes(histograms_of(soac).count());
+    let windows = if is_repeatable(f, soac) { MOST_WINDOWS } else { 1 };
+    if bytes > windows * room { Some(false) } else { (bytes <= windows * (room - rounding)).then_some(true) }
+}
+
+fn histograms_of(soac: &Soac) -> impl Iterator<Item = (&Accumulator, &Operator)> {
+    soac.accumulators().filter_map(|it| Some((it, it.operator.as_ref()?)))
+}
+
+fn bucket_bytes(f: &Function, operator: &Operator) -> usize {
+    operator.left().iter().map(|&param| word_for(f.ty(param).prim()).bytes()).sum()
+}
+
+fn lock_bytes(histograms: usize) -> i64 {
+    (histograms as i64 + 1) * SHARED_LOCKS * Prim::I32.bytes() as i64
+}
+
+/// Whether running the body several times at a point is cheap, and does nothing but write to the histogram.
+fn is_repeatable(f: &Function, soac: &Soac) -> bool {
+    soac.level == Level::Thread(None) && soac.all_outputs().count() == 1 && is_worth_unrolling(f, &soac.body.stms)
+}
+
 impl<'b> Job<'b> {
     /// Gives `false`, having generated nothing, if the job has no histogram that could use shared memory.
     pub(super) fn histogram(&self, cx: &Cx<'b>) -> bool {
         let (b, f) = (cx.b, cx.f);
-        let with_operators = self.soac.accumulators().filter_map(|it| Some((it, it.operator.as_ref()?))).collect_vec();
+        let with_operators = histograms_of(self.soac).collect_vec();
         let obstacle = match cx.options().hist {
             _ if with_operators.is_empty() => return false,
             _ if with_operators.iter().any(|(_, operator)| uses_arrays(f, operator)) => Some(USES_ARRAYS),
@@ -63,10 +99,10 @@ impl<'b> Job<'b> {
             Histogram { accumulator, operator, capacity: buckets.count.max(1).next_multiple_of(GRANULE), buckets }
         });
         let mut histograms = histograms.collect_vec();
-        let lock_bytes = (histograms.len() as i64 + 1) * SHARED_LOCKS * Prim::I32.bytes() as i64;
+        let lock_bytes = lock_bytes(histograms.len());
         let mut windows = cx.int(1);
         if let [only] = &mut histograms[..]
-            && self.is_repeatable(cx)
+            && is_repeatable(f, self.soac)
             && (only.capacity * only.bucket_bytes(cx) + lock_bytes).as_const().is_none_or(|it| it.i64() > ASSURED_BYTES)
         {
             let room = (b.limit(Limit::SharedBytes) - lock_bytes) / (GRANULE * only.bucket_bytes(cx) as i64);
@@ -88,14 +124,6 @@ impl<'b> Job<'b> {
         let copies = (BYTES_FOR_COPIES / bytes).max(1).min(MOST_COPIES).log2().exp2().named("copies");
         b.either(fits, || self.fill_shared(cx, &histograms, copies, windows), || self.map_by_threads(cx));
         true
-    }
-
-    /// Whether running the body several times at a point is cheap, and does nothing but write to the histogram.
-    fn is_repeatable(&self, cx: &Cx<'b>) -> bool {
-        let soac = self.soac;
-        soac.level == Level::Thread(None)
-            && soac.all_outputs().count() == 1
-            && is_worth_unrolling(cx.f, &soac.body.stms)
     }
 
     fn fill_shared(&self, cx: &Cx<'b>, histograms: &[Histogram<'b>], copies: Val<'b>, windows: Val<'b>) {
@@ -126,7 +154,7 @@ impl<'b> Job<'b> {
 
 impl<'b> Histogram<'b> {
     fn bucket_bytes(&self, cx: &Cx<'b>) -> usize {
-        self.operator.left().iter().map(|&param| word_for(cx.f.ty(param).prim()).bytes()).sum()
+        bucket_bytes(cx.f, self.operator)
     }
 
     /// The row-major position of the window's first bucket.

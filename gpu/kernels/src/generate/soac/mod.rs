@@ -22,6 +22,7 @@ use itertools::Itertools;
 use lens_ir::{Atom, Crosswise, Function, Level, Op, Operator, Output, Soac, StmId, Type, Var, given, taken};
 
 pub use accumulate::Writer;
+pub use histogram::{histogram_fits, shared_histogram_bytes};
 
 use self::scratch::Scratch;
 use super::context::{Cx, Runner};

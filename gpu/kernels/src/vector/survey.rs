@@ -2,10 +2,9 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use lens_ir::PrimOp;
-use lens_kernels::code::{ArrayId, Base, DeviceOp, Inst, Op, Operand, Reg, Storage, Type, walk};
 
-use super::packed::has_instruction;
-use crate::emit::Emitter;
+use super::{Obstacle, Refusal, Vectoriser, has_instruction};
+use crate::code::{ArrayId, Base, DeviceOp, Inst, Op, Operand, Reg, Storage, Type, walk};
 
 /// How often a body names each register or cell, and accesses each array.
 #[derive(Default)]
@@ -59,7 +58,7 @@ impl Mentions {
 }
 
 impl Owners {
-    pub fn of(e: &Emitter, body: &[Inst], inside: &Mentions) -> Owners {
+    pub fn of(v: &Vectoriser, body: &[Inst], inside: &Mentions) -> Owners {
         let (mut owners, mut flows, mut bound) = (Owners::default(), Vec::new(), EntitySet::new());
         walk(body, &mut |inst| match inst.op {
             Op::Device(DeviceOp::Scratch { .. }) => _ = owners.may_be_own.insert(inst.results[0]),
@@ -67,7 +66,7 @@ impl Owners {
             Op::Set(cell, Operand::Reg(value)) => flows.push((cell, value)),
             _ => {}
         });
-        flows.retain(|&(to, _)| e.function.regs[to].ty == Type::Block);
+        flows.retain(|&(to, _)| v.function.regs[to].ty == Type::Block);
         bound.extend(flows.iter().map(|&(to, _)| to).chain(owners.may_be_own.iter()));
         owners.may_be_common.extend(flows.iter().map(|&(_, from)| from).filter(|&from| !bound.contains(from)));
         for set in [&mut owners.may_be_own, &mut owners.may_be_common] {
@@ -75,8 +74,8 @@ impl Owners {
         }
         let is_own = |array: ArrayId, uses: u32| {
             uses > 0
-                && uses == e.mentions.arrays[array]
-                && matches!(e.function.arrays[array].storage, Storage::Private(_))
+                && uses == v.mentions.arrays[array]
+                && matches!(v.function.arrays[array].storage, Storage::Private(_))
         };
         owners.own_arrays.extend(inside.arrays.iter().filter(|&(array, &uses)| is_own(array, uses)).map(|it| it.0));
         owners
@@ -102,10 +101,10 @@ impl Owners {
 }
 
 /// The cells that the body sets and that outlive it, if all of them are reductions.
-pub fn reductions(e: &Emitter, body: &[Inst], inside: &Mentions) -> Option<Vec<Reduction>> {
+pub fn reductions(v: &Vectoriser, body: &[Inst], inside: &Mentions) -> Result<Vec<Reduction>, Refusal> {
     let (inside, mut carried) = (&inside.regs, Vec::new());
     walk(body, &mut |inst| match inst.op {
-        Op::Set(cell, _) if inside[cell] < e.mentions.regs[cell] && !carried.contains(&cell) => carried.push(cell),
+        Op::Set(cell, _) if inside[cell] < v.mentions.regs[cell] && !carried.contains(&cell) => carried.push(cell),
         _ => {}
     });
     let reduction = |cell: Reg| {
@@ -116,7 +115,7 @@ pub fn reductions(e: &Emitter, body: &[Inst], inside: &Mentions) -> Option<Vec<R
         })?;
         let Op::Prim(op, args) = &body.iter().find(|inst| inst.results[..] == [after])?.op else { return None };
         let (position, Type::Scalar(prim)) =
-            (args.iter().position(|&arg| arg == Operand::Reg(before))?, e.function.regs[cell].ty)
+            (args.iter().position(|&arg| arg == Operand::Reg(before))?, v.function.regs[cell].ty)
         else {
             return None;
         };
@@ -140,7 +139,7 @@ pub fn reductions(e: &Emitter, body: &[Inst], inside: &Mentions) -> Option<Vec<R
             prefixes,
         })
     };
-    carried.into_iter().map(reduction).collect()
+    carried.into_iter().map(|cell| reduction(cell).ok_or(Obstacle::Carried.into())).collect()
 }
 
 /// The registers that addresses are computed from.

@@ -1,15 +1,11 @@
 //! Whether a loop can be vectorised, whether that pays, and what each of its values then looks like.
 
-use std::rc::Rc;
-
 use cranelift_entity::{EntitySet, SecondaryMap};
 use lens_ir::{Prim, PrimOp, deep};
-use lens_kernels::code::{Base, DeviceOp, For, Inst, Op, Operand, Place, Reg, Type, walk};
 
-use super::packed::{can_pack, has_instruction, is_shift, registers};
 use super::survey::{self, Mentions, Owner, Owners, Reduction};
-use super::{is_failure, leaves_if};
-use crate::emit::Emitter;
+use super::{Obstacle, Refusal, Vectoriser, can_pack, has_instruction, is_failure, is_shift, leaves_if, registers};
+use crate::code::{Base, DeviceOp, For, Inst, Op, Operand, Place, Reg, Type, walk};
 
 /// How a value differs between the lanes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -96,7 +92,7 @@ impl StripPlan {
 /// An inner loop is guessed to run this many times.
 const TRIPS: u64 = 16;
 /// The fewest lanes that a strip has, and those for which costs are estimated.
-pub const LANES: usize = lens_kernels::FEWEST_LANES as usize;
+pub const LANES: usize = crate::FEWEST_LANES as usize;
 /// Beyond this many instructions, compiling the body twice takes longer than it is likely to save.
 const MAX_INSTRUCTIONS: usize = 4000;
 /// A mask keeps its registers through all the code inside it, and few lanes are left under this many.
@@ -114,8 +110,8 @@ const SCAN_STEPS: u64 = 6;
 /// No value that rises by less than this from lane to lane can go all the way around within a strip.
 const SMALL_STRIDE: i64 = 1 << 20;
 
-struct Planner<'a, 'f> {
-    e: &'a Emitter<'a, 'f>,
+struct Planner<'a> {
+    v: &'a Vectoriser<'a>,
     plan: StripPlan,
     /// The 64-bit integers among these are wanted lane by lane in the end.
     addressing: EntitySet<Reg>,
@@ -135,6 +131,8 @@ struct Cost {
     packed_instructions: u64,
     lane_instructions: u64,
     guesses: u64,
+    /// Of the instructions that go lane by lane, the one that adds most to `vector`.
+    dearest: Option<(f64, Refusal)>,
 }
 
 #[derive(Clone, Copy)]
@@ -152,28 +150,19 @@ struct Context<'a> {
     can_leave: bool,
 }
 
-pub fn plan(e: &Emitter, index: Reg, range: &For) -> Option<Rc<StripPlan>> {
-    let known = e.plans.borrow().get(&index).cloned();
-    known.unwrap_or_else(|| {
-        let plan = make_plan(e, index, range).map(Rc::new);
-        e.plans.borrow_mut().entry(index).or_insert(plan).clone()
-    })
-}
-
-fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<StripPlan> {
-    let unit = Operand::Const(1i64.into());
-    if !range.independent || range.step != unit || matches!(range.to, Operand::Const(to) if to.i64() < LANES as i64) {
-        return None;
-    }
+pub(super) fn make_plan(v: &Vectoriser, index: Reg, range: &For) -> Result<StripPlan, Refusal> {
+    require(range.independent && range.step == Operand::Const(1i64.into()), Obstacle::Dependent)?;
+    require(!matches!(range.to, Operand::Const(to) if to.i64() < LANES as i64), Obstacle::FewIterations)?;
     let (body, mut size, mut has_loop) = (&range.body, 0, false);
     walk(body, &mut |inst| {
         size += 1;
         has_loop |= matches!(inst.op, Op::For(_) | Op::Loop(_));
     });
-    let inside = (size <= MAX_INSTRUCTIONS).then(|| Mentions::count(body))?;
-    let (reductions, owners) = (survey::reductions(e, body, &inside)?, Owners::of(e, body, &inside));
+    require(size <= MAX_INSTRUCTIONS, Obstacle::LongBody)?;
+    let inside = Mentions::count(body);
+    let (reductions, owners) = (survey::reductions(v, body, &inside)?, Owners::of(v, body, &inside));
     let mut planner = Planner {
-        e,
+        v,
         plan: StripPlan { reductions, owners, ..StripPlan::default() },
         addressing: survey::addressing(body),
         moving: EntitySet::new(),
@@ -205,7 +194,7 @@ fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<StripPlan> {
 
     let Planner { plan, cost, .. } = planner;
     if cost.vector >= cost.scalar * 0.875 {
-        return None;
+        return Err(cost.dearest.map_or(Obstacle::NoGain.into(), |(_, refusal)| refusal));
     }
     // More lanes hide the latency of what is carried around a loop, for as long as there are registers to hold them.
     let lanes = match cost.packed_instructions {
@@ -222,41 +211,45 @@ fn make_plan(e: &Emitter, index: Reg, range: &For) -> Option<StripPlan> {
         _ => LANES,
     };
     let most = if let Operand::Const(to) = range.to { 1 << to.i64().ilog2() } else { lanes };
-    Some(StripPlan { lanes: lanes.min(most), relative_cost: cost.vector / cost.scalar, ..plan })
+    Ok(StripPlan { lanes: lanes.min(most), relative_cost: cost.vector / cost.scalar, ..plan })
 }
 
-impl Planner<'_, '_> {
-    fn body(&mut self, body: &[Inst], context: Context) -> Option<()> {
+fn require(holds: bool, refusal: impl Into<Refusal>) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(refusal.into()) }
+}
+
+impl Planner<'_> {
+    fn body(&mut self, body: &[Inst], context: Context) -> Result<(), Refusal> {
         deep(|| body.iter().try_for_each(|inst| self.inst(inst, context)))
     }
 
-    fn inst(&mut self, inst: &Inst, context: Context) -> Option<()> {
+    fn inst(&mut self, inst: &Inst, context: Context) -> Result<(), Refusal> {
         let is_uniform = |operand: Operand| self.plan.shape(operand) == Shape::Uniform;
         let shape = match &inst.op {
             _ if self.plan.is_reducing(inst) => {
-                let scanned = self.plan.scan_at(inst).map(|scan| self.e.prim_of(scan.operand));
+                let scanned = self.plan.scan_at(inst).map(|scan| self.v.prim_of(scan.operand));
                 self.spend(context, 1, scanned.map_or(1, |prim| SCAN_STEPS * if prim.bits() == 32 { 1 } else { 3 }));
-                return Some(());
+                return Ok(());
             }
-            Op::Prim(op, args) => self.prim(inst.results[0], *op, args, context),
+            Op::Prim(op, args) => self.prim(inst, *op, args, context),
             Op::Get(cell) => self.plan.shapes[*cell],
-            Op::Set(cell, value) => return self.set(*cell, *value, context),
+            Op::Set(cell, value) => return require(self.set(*cell, *value, context), Obstacle::Unpackable.at(inst)),
             Op::Load(place, _) if self.plan.is_uniform(*place) => {
                 self.spend(context, 1, 1);
                 Shape::Uniform
             }
             Op::Load(place, _) => {
-                self.access(*place, context, false);
+                self.access(inst, *place, context, false);
                 Shape::Varying
             }
             Op::Store(place, ..) => {
-                self.access(*place, context, true);
+                self.access(inst, *place, context, true);
                 self.has_stored |= self.plan.outlives_strip(inst);
-                return Some(());
+                return Ok(());
             }
             Op::If(condition, then, otherwise) if is_failure(then) && otherwise.is_empty() => {
                 self.plan.final_checks.extend(condition.as_reg().filter(|_| self.has_stored));
-                return Some(());
+                return Ok(());
             }
             Op::If(condition, then, otherwise) if is_uniform(*condition) => {
                 let arm = Context { weight: context.weight / 2.0, ..context };
@@ -266,30 +259,33 @@ impl Planner<'_, '_> {
             Op::For(range) if [range.from, range.to, range.step].into_iter().all(is_uniform) => {
                 return self.counted(inst.results[0], range, context);
             }
+            Op::For(_) => return Err(Obstacle::VariantTrips.at(inst)),
+            Op::Call(..) => return Err(Obstacle::Call.at(inst)),
             Op::Loop(body) => return self.repetition(body, TRIPS, context, true),
-            Op::Break => return context.can_leave.then_some(()),
+            Op::Break => return require(context.can_leave, Obstacle::Unsupported.at(inst)),
             Op::Device(DeviceOp::Id(_) | DeviceOp::Constant(_)) => Shape::Uniform,
-            Op::Device(DeviceOp::Scratch { copies, .. }) if self.e.length(*copies) as usize >= LANES => Shape::Uniform,
-            _ => return None,
+            Op::Device(DeviceOp::Scratch { copies, .. }) if self.v.length(*copies) >= LANES => Shape::Uniform,
+            _ => return Err(Obstacle::Unsupported.at(inst)),
         };
         self.plan.shapes[inst.results[0]] = shape;
         self.moving.extend(context.is_in_loop.then_some(inst.results[0]));
-        Some(())
+        Ok(())
     }
 
-    fn set(&mut self, cell: Reg, value: Operand, context: Context) -> Option<()> {
-        let is_local = context.under_mask.is_some_and(|inside| inside.regs[cell] == self.e.mentions.regs[cell]);
+    /// Whether the cell can hold what it then has to.
+    fn set(&mut self, cell: Reg, value: Operand, context: Context) -> bool {
+        let is_local = context.under_mask.is_some_and(|inside| inside.regs[cell] == self.v.mentions.regs[cell]);
         let varies = context.is_masked && !is_local || self.plan.shape(value) != Shape::Uniform;
         if varies && self.plan.shapes[cell] == Shape::Uniform {
             (self.plan.shapes[cell], self.is_stale) = (Shape::Varying, true);
         }
-        let fits = matches!(self.e.function.regs[cell].ty, Type::Scalar(prim) if can_pack(prim));
+        let fits = matches!(self.v.function.regs[cell].ty, Type::Scalar(prim) if can_pack(prim));
         self.spend(context, 0, if context.is_masked { 2 } else { 0 });
-        (fits || self.plan.shapes[cell] == Shape::Uniform).then_some(())
+        fits || self.plan.shapes[cell] == Shape::Uniform
     }
 
-    fn masked(&mut self, arm: &[Inst], outer: Context) -> Option<()> {
-        (outer.branches < MAX_MASKS).then_some(())?;
+    fn masked(&mut self, arm: &[Inst], outer: Context) -> Result<(), Refusal> {
+        require(outer.branches < MAX_MASKS, Obstacle::DeepBranches)?;
         let inside = arm.iter().any(|inst| matches!(inst.op, Op::For(_) | Op::Loop(_))).then(|| Mentions::count(arm));
         self.body(
             arm,
@@ -305,19 +301,19 @@ impl Planner<'_, '_> {
     }
 
     /// If this loop stays scalar, the inner one may be vectorised instead, and that is the cost to beat.
-    fn counted(&mut self, index: Reg, range: &For, context: Context) -> Option<()> {
+    fn counted(&mut self, index: Reg, range: &For, context: Context) -> Result<(), Refusal> {
         let trips = if let Operand::Const(to) = range.to { (to.i64().max(0) as u64).min(TRIPS) } else { TRIPS };
         let before = self.cost.scalar;
         self.moving.insert(index);
         self.repetition(&range.body, trips, context, false)?;
-        let share = plan(self.e, index, range).map_or(if range.independent { 1.0 } else { WAITING }, |inner| {
+        let share = self.v.plan(index, range).map_or(if range.independent { 1.0 } else { WAITING }, |inner| {
             (inner.relative_cost + INNER_OVERHEAD).min(1.0)
         });
         self.cost.scalar = before + (self.cost.scalar - before) * share;
-        Some(())
+        Ok(())
     }
 
-    fn repetition(&mut self, body: &[Inst], trips: u64, outer: Context, may_diverge: bool) -> Option<()> {
+    fn repetition(&mut self, body: &[Inst], trips: u64, outer: Context, may_diverge: bool) -> Result<(), Refusal> {
         self.has_stored |= self.plan.stores(body);
         let diverges = may_diverge && self.plan.diverges(body);
         let inside = diverges.then(|| Mentions::count(body));
@@ -334,21 +330,21 @@ impl Planner<'_, '_> {
             .filter(|inst| !(may_diverge && leaves_if(inst).is_some()))
             .try_for_each(|inst| deep(|| self.inst(inst, context)))?;
         self.is_stale |= may_diverge && self.plan.diverges(body) != diverges;
-        Some(())
+        Ok(())
     }
 
-    fn access(&mut self, place: Place, context: Context, is_store: bool) {
+    fn access(&mut self, inst: &Inst, place: Place, context: Context, is_store: bool) {
         if self.plan.is_contiguous(place, context.is_masked, is_store) {
             let blends = if is_store && context.is_masked { 3 } else { 1 };
             self.spend(context, 1, blends * registers(place.prim, LANES) as u64);
         } else {
-            self.spend(context, 1, LANES as u64 * if context.is_masked { 4 } else { 2 } + 1);
-            self.cost.lane_instructions += 1;
+            let vector = LANES as u64 * if context.is_masked { 4 } else { 2 } + 1;
+            self.spend_by_lanes(context, 1, vector, Obstacle::Scattered { is_store }.at(inst));
         }
     }
 
-    fn prim(&mut self, result: Reg, op: PrimOp, args: &[Operand], context: Context) -> Shape {
-        let prim = self.e.function.ty(args[op.typed_operand()]).prim();
+    fn prim(&mut self, inst: &Inst, op: PrimOp, args: &[Operand], context: Context) -> Shape {
+        let (result, prim) = (inst.results[0], self.v.prim_of(args[op.typed_operand()]));
         let shapes: Vec<Shape> = args.iter().map(|&arg| self.plan.shape(arg)).collect();
         let weight = match op {
             PrimOp::Div | PrimOp::Math(lens_ir::MathFn::Sqrt | lens_ir::MathFn::Rsqrt) if prim.is_float() => 6,
@@ -363,14 +359,14 @@ impl Planner<'_, '_> {
             return shape;
         }
         let is_address = |reg: Reg| {
-            self.addressing.contains(reg) && matches!(self.e.function.regs[reg].ty.prim(), Prim::I64 | Prim::U64)
+            self.addressing.contains(reg) && matches!(self.v.function.regs[reg].ty.prim(), Prim::I64 | Prim::U64)
         };
         let of_addresses = args
             .iter()
             .filter_map(|arg| arg.as_reg())
             .any(|arg| is_address(arg) && self.plan.shapes[arg] == Shape::Varying);
         let shifts_apart = is_shift(op) && shapes[1] != Shape::Uniform;
-        let formula = self.e.formulas.get(op, prim, args);
+        let formula = self.v.formulas.get(op, prim, args);
         if formula.is_some() || has_instruction(op, prim) && !shifts_apart && !is_address(result) && !of_addresses {
             self.plan.packed.insert(result);
             let widest = registers(prim, LANES).max(registers(op.result(prim), LANES)) as u64;
@@ -379,8 +375,7 @@ impl Planner<'_, '_> {
         } else {
             self.plan.packed.remove(result);
             // Values have to be moved in and out of vectors, too.
-            self.spend(context, weight, LANES as u64 * weight + 2);
-            self.cost.lane_instructions += 1;
+            self.spend_by_lanes(context, weight, LANES as u64 * weight + 2, Obstacle::NoInstruction(op, prim).at(inst));
         }
         Shape::Varying
     }
@@ -421,6 +416,15 @@ impl Planner<'_, '_> {
             PrimOp::Div | PrimOp::Quot if can_divide() => Uniform,
             _ => return None,
         })
+    }
+
+    fn spend_by_lanes(&mut self, context: Context, scalar: u64, vector: u64, blame: Refusal) {
+        self.spend(context, scalar, vector);
+        self.cost.lane_instructions += 1;
+        let cost = context.weight * vector as f64;
+        if self.cost.dearest.is_none_or(|(dearest, _)| cost > dearest) {
+            self.cost.dearest = Some((cost, blame));
+        }
     }
 
     /// `scalar` is for one iteration, and `vector` for a strip.
