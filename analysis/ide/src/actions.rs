@@ -18,11 +18,12 @@ use crate::subject::parent;
 use crate::target::Machine;
 use crate::{Command, Database, Entry, Outline, Stage, Subject, Target, Texts, Verb, Workbench, format, tuning_file};
 
-/// Each attribute, and what it means on a GPU and on the CPU, if anything.
+/// Each attribute, and what it means on a GPU and on the CPU, if anything. The reference compiler has come to say
+/// `flattening`, but only the longer name is read by all its versions.
 const VERSIONS: [(&str, &str, Option<&str>); 4] = [
     ("sequential_inner", "Run each iteration in one thread", Some("Run each iteration on one core")),
-    ("flattening(only_intra)", "Keep in shared memory", None),
-    ("flattening(only_inner)", "Flatten fully", Some("Flatten fully")),
+    ("incremental_flattening(only_intra)", "Keep in shared memory", None),
+    ("incremental_flattening(only_inner)", "Flatten fully", Some("Flatten fully")),
     ("sequential", "Run sequentially", Some("Run sequentially")),
 ];
 

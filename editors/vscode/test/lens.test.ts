@@ -96,7 +96,7 @@ test("a code version is chosen", async (t) => {
     await offer.waitFor();
     await vscode.screenshot("comparison");
     await offer.click();
-    await vscode.line(/#\[(sequential_inner|flattening).*\smap/).waitFor();
+    await vscode.line(/#\[(sequential_inner|incremental_flattening).*\smap/).waitFor();
   });
 });
 

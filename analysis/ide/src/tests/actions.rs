@@ -34,8 +34,8 @@ fn a_title_says_what_the_attribute_changes() {
     let titles = fixture.choice().unwrap().titles(&mut Database::new(fixture.db.disk.clone()));
     expect![[r#"
         Run each iteration in one thread: #[sequential_inner] (GPU: 1 kernel → 3, 25.0 KiB → 75.0 KiB)
-        Keep in shared memory: #[flattening(only_intra)] (GPU: 1 kernel → 1, 25.0 KiB → 25.0 KiB)
-        Flatten fully: #[flattening(only_inner)] (GPU: 1 kernel → 2, 25.0 KiB → 25.4 KiB)
+        Keep in shared memory: #[incremental_flattening(only_intra)] (GPU: 1 kernel → 1, 25.0 KiB → 25.0 KiB)
+        Flatten fully: #[incremental_flattening(only_inner)] (GPU: 1 kernel → 2, 25.0 KiB → 25.4 KiB)
         Run sequentially: #[sequential] (GPU: 1 kernel → 0, 25.0 KiB → 25.0 KiB)"#]]
     .assert_eq(&titles.iter().flatten().join("\n"));
 }
@@ -45,7 +45,7 @@ fn attributes_that_do_the_same_are_offered_once() {
     let fixture = Fixture::new("entry main (xs: []f32) = f32.sum ($0map f32.sqrt xs)");
     let titles = fixture.choice().unwrap().titles(&mut Database::new(fixture.db.disk.clone()));
     let offered = titles.iter().flatten().join("\n");
-    assert!(offered.contains("#[sequential]") && !offered.contains("#[flattening"), "{offered}");
+    assert!(offered.contains("#[sequential]") && !offered.contains("flattening"), "{offered}");
 }
 
 #[test]

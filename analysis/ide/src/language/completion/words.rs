@@ -11,7 +11,7 @@ pub(super) const EXPRESSIONS: &str = "let in if then else loop for while do matc
 /// Those that have an effect here.
 const ATTRIBUTES: &[(&str, &str)] = &[
     ("blank", "An array of zeros with the shape of the expression"),
-    ("flattening", "Limit the code versions of a parallel operation"),
+    ("incremental_flattening", "Limit the code versions of a parallel operation"),
     ("noinline", "Compile the function once, and call it"),
     ("opaque", "Let no pass look through the value"),
     ("param", "Make an `i64` a tuning parameter"),
