@@ -1,5 +1,7 @@
 //! Opens the device that the user names, and runs compiled code on it.
 
+mod choice;
+
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
@@ -11,32 +13,10 @@ use lens_runtime::{Device, Limits, Outcome, Run, RunError, Whereabouts};
 use lens_vulkan::{NoDevice, Vulkan, Wanted};
 use serde::{Deserialize, Serialize};
 
+pub use self::choice::{DeviceChoice, DeviceKind};
 use crate::ceilings;
 use crate::executable::Executable;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
-#[serde(rename_all = "lowercase")]
-pub enum DeviceKind {
-    /// A real GPU, or else the CPU
-    #[default]
-    Auto,
-    /// A Vulkan device, even a software driver if it passes the probe
-    Vulkan,
-    /// All cores of the CPU
-    Cpu,
-    /// The IR interpreter
-    Interpreter,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
-pub struct DeviceChoice {
-    /// The device to use. One that is named is never swapped for another
-    #[arg(long = "device", value_name = "DEVICE", value_enum, default_value_t)]
-    pub kind: DeviceKind,
-    /// Which of several GPUs to use: its number in `devices`, or a part of its name
-    #[arg(long, value_name = "NUMBER|NAME")]
-    pub gpu: Option<String>,
-}
+use crate::reference::Reference;
 
 /// How to compile and run an entry point.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,21 +32,17 @@ pub struct Settings {
     pub profile_until: Option<Stage>,
 }
 
+#[derive(Default)]
 pub struct Engine {
-    /// The interpreter has none.
+    /// The interpreter and the reference compiler have none.
     device: Option<Box<dyn Device>>,
+    reference: Option<Reference>,
     is_cpu: bool,
     /// The CPU, once an entry point has needed something that the GPU lacks.
     fallback: Option<Box<Engine>>,
     /// Once they have been asked for.
     ceilings: Option<Option<Ceilings>>,
     pub info: DeviceInfo,
-}
-
-impl From<DeviceKind> for DeviceChoice {
-    fn from(kind: DeviceKind) -> DeviceChoice {
-        DeviceChoice { kind, gpu: None }
-    }
 }
 
 impl Settings {
@@ -81,6 +57,10 @@ impl Engine {
         let wanted = match (choice.kind, &choice.gpu) {
             (DeviceKind::Cpu, _) => return Engine::cpu(),
             (DeviceKind::Interpreter, _) => return Ok(Engine::interpreter()),
+            (DeviceKind::Reference(backend), gpu) => {
+                let reference = Reference::open(choice.futhark(), backend, gpu.as_deref())?;
+                return Ok(Engine { info: reference.info(), reference: Some(reference), ..Engine::default() });
+            }
             (_, Some(name)) => Wanted::Named(name),
             (DeviceKind::Auto, None) => Wanted::Gpu,
             (DeviceKind::Vulkan, None) => Wanted::Any,
@@ -99,13 +79,13 @@ impl Engine {
     fn cpu() -> Result<Engine, FailureReport> {
         let cpu = Cpu::open().map_err(|why| Fault::Environment.because(why))?;
         let info = DeviceInfo { name: cpu.name().into(), short_name: "CPU".into(), ..Default::default() };
-        Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, fallback: None, ceilings: None, info })
+        Ok(Engine { device: Some(Box::new(cpu)), is_cpu: true, info, ..Engine::default() })
     }
 
     fn interpreter() -> Engine {
         let info =
             DeviceInfo { name: "the interpreter".into(), short_name: "interpreter".into(), ..Default::default() };
-        Engine { device: None, is_cpu: false, fallback: None, ceilings: None, info }
+        Engine { info, ..Engine::default() }
     }
 
     fn vulkan(device: Vulkan, may_fall_back: bool) -> Engine {
@@ -118,7 +98,7 @@ impl Engine {
             why_not_gpu: None,
             falls_back_without: if may_fall_back { device.lacks().clone() } else { Default::default() },
         };
-        Engine { device: Some(Box::new(device)), is_cpu: false, fallback: None, ceilings: None, info }
+        Engine { device: Some(Box::new(device)), info, ..Engine::default() }
     }
 
     /// This engine, or the CPU if the code is for that.
@@ -134,6 +114,11 @@ impl Engine {
             }
             _ => Ok(self),
         }
+    }
+
+    /// What runs an [`Executable::Reference`].
+    pub fn reference(&mut self) -> &mut Reference {
+        self.reference.as_mut().expect("the sources are sent only to the reference compiler")
     }
 
     /// Measures them, unless that has been done before. The interpreter has none.
@@ -154,6 +139,7 @@ impl Engine {
         let program = match executable {
             Executable::Interpreted(program) => return interpret(program, arguments, &settings.runtime),
             Executable::Gpu(program) | Executable::Cpu { program, .. } => program,
+            Executable::Reference(_) => unreachable!("it is for `Engine::reference` to run"),
         };
         let device = self.device.as_deref_mut().expect("kernels are compiled only for a device");
         let mut options = settings.runtime.clone();

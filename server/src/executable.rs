@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use lens_ide::{Code, Database, DeviceInfo, Entry, FailureReport, Target};
+use lens_ide::{Code, Database, DeviceInfo, Entry, FailureReport, SourceTable, Target};
 use lens_ir::Signature;
 use lens_kernels::host;
 use lens_passes::Stage;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{DeviceKind, Settings};
+use crate::reference;
 
 /// What an [`Engine`](crate::engine::Engine) runs. It borrows from a database, or has come from another process.
 #[derive(Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub enum Executable<'db> {
         why_not_gpu: Option<String>,
     },
     Interpreted(Cow<'db, lens_ir::Program>),
+    /// Only the reference compiler is sent the source.
+    Reference(reference::Program),
 }
 
 impl<'db> Executable<'db> {
@@ -33,6 +36,12 @@ impl<'db> Executable<'db> {
         if settings.device.kind == DeviceKind::Interpreter {
             let code = entry.code(db, settings.stage.map_or(Stage::Soacs, lens_ide::Stage::of_passes))?;
             return Ok((Executable::Interpreted(Cow::Borrowed(&code.compiled.program)), code));
+        }
+        if let Some(backend) = settings.device.kind.backend() {
+            let (table, signature) = (SourceTable::new(db, entry), entry.signature(db)?.clone());
+            let target = if backend.is_for_gpu() { Target::Gpu } else { Target::Cpu };
+            let program = reference::Program { table, signature, target };
+            return Ok((Executable::Reference(program), entry.code(db, Stage::Fuse)?));
         }
         let why_not_gpu = device.why_not_for(db, entry, &settings.algorithms).or_else(|| device.why_not_gpu.clone());
         let entry = entry.on(if device.limits.is_none() || why_not_gpu.is_some() { Target::Cpu } else { Target::Gpu });
@@ -48,6 +57,7 @@ impl<'db> Executable<'db> {
         match self {
             Executable::Gpu(_) => Some(Target::Gpu),
             Executable::Cpu { .. } => Some(Target::Cpu),
+            Executable::Reference(program) => Some(program.target),
             Executable::Interpreted(_) => None,
         }
     }
@@ -55,7 +65,7 @@ impl<'db> Executable<'db> {
     pub fn host_program(&self) -> Option<&host::Program> {
         match self {
             Executable::Gpu(program) | Executable::Cpu { program, .. } => Some(program),
-            Executable::Interpreted(_) => None,
+            Executable::Interpreted(_) | Executable::Reference(_) => None,
         }
     }
 
@@ -63,6 +73,7 @@ impl<'db> Executable<'db> {
         match self {
             Executable::Gpu(program) | Executable::Cpu { program, .. } => &program.signature,
             Executable::Interpreted(program) => &program.signature,
+            Executable::Reference(program) => &program.signature,
         }
     }
 }

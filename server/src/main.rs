@@ -12,6 +12,7 @@ mod excerpt;
 mod executable;
 mod explorer;
 mod lsp;
+mod reference;
 mod system;
 mod worker;
 
@@ -28,6 +29,9 @@ fn main() {
     // This is no subcommand, since completion scripts would offer even a hidden one.
     if std::env::args_os().skip(1).eq([worker::FLAG]) {
         return stacker::grow(lens_ide::STACK_BYTES, worker::serve);
+    }
+    if std::env::args_os().skip(1).eq([lens_reference::KEEPER_FLAG]) {
+        std::process::exit(lens_reference::keep().is_err().into());
     }
     let command = cli::Command::parse();
     stacker::grow(lens_ide::STACK_BYTES, || command.execute_and_exit())

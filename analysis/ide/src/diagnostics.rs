@@ -38,7 +38,8 @@ pub fn compiler_diagnostics(db: &Database, workbench: &Workbench, file: File) ->
         diagnostics.extend(run_error(db, workbench, entry, file));
         diagnostics
     };
-    db.map_in_parallel(&workbench.entries_over(db, file), of_entry).into_iter().flatten().unique().collect()
+    let of_entries = db.map_in_parallel(&workbench.entries_over(db, file), of_entry).into_iter().flatten();
+    of_entries.chain(workbench.foreign_tuning(db, file)).unique().collect()
 }
 
 /// An expansion has a warning of its own already.

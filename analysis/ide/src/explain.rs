@@ -133,13 +133,15 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry, opens_librar
         }
     };
     let summary = Summary::of(db, workbench, entry);
+    let foreign = last.and_then(|last| Some((last.trial, last.measured().filter(|it| it.reference.is_some())?)));
+    let input = foreign.map(|(trial, _)| trial.input.clone()).or_else(|| workbench.input(db, entry));
     Explanation {
         findings: summary.findings.iter().map(|finding| ListedFinding::new(db, finding)).collect(),
         summary,
-        device: workbench.machine(entry.target()).name,
+        device: foreign.map_or_else(|| workbench.machine(entry.target()).name, |(_, it)| it.device.clone()),
         target: entry.target(),
         entry: entry.name.to_string(),
-        input: workbench.input(db, entry).map(|input| input.label(db, entry)),
+        input: input.map(|input| input.label(db, entry)),
         files: files.filter(|file| !file.lines.is_empty()).collect(),
         report,
         run: last.and_then(|last| last.measured()).map(figures),
@@ -190,7 +192,8 @@ fn figures(measured: &Measurement) -> RunFigures {
 fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> AnnotatedFile {
     let (index, text) = (line_index(db, file), source_text(db, file));
     let mut times = profile::line_figures(db, workbench.last_run(db, entry), file);
-    let notes = notes(db, workbench, entry, file, Wanted::Overview);
+    let is_ours = workbench.reference_run(db, entry).is_none();
+    let notes = if is_ours { notes(db, workbench, entry, file, Wanted::Overview) } else { Vec::new() };
     let source_map = &file.parsed(db).source_map;
 
     let name = entry.span(db).filter(|name| name.file == file);

@@ -79,6 +79,12 @@ pub fn abridge(text: &str, width: usize) -> String {
     line.into_iter().collect()
 }
 
+/// A message in one short line. That of a C compiler is its first error.
+pub fn gist(message: &str) -> String {
+    let error = message.lines().find_map(|line| Some(line.split_once("error: ")?.1));
+    abridge(error.unwrap_or(message), 100)
+}
+
 /// Lines of aligned columns, none of which ends in a space.
 pub fn columns<Row: AsRef<[String]>>(rows: &[Row]) -> Vec<String> {
     let width =

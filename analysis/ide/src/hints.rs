@@ -23,9 +23,12 @@ pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<H
     // A line that several entry points share speaks for the first, and one that has figures comes before the rest.
     let notes = db.map_in_parallel(&entries, |db, entry| notes(db, workbench, entry, file, Wanted::Hints));
     let has_rivals = entries.iter().filter(|entry| has_figures(entry)).count() > 1;
+    // Our kernels would be taken for those that were timed.
+    let has_foreign_figures = entries.iter().any(|entry| workbench.reference_run(db, entry).is_some());
     let mut lines = BTreeMap::<u32, LineHint>::new();
     for (entry, notes) in entries.iter().zip(&notes) {
-        let facts = notes.iter().filter_map(|note| Some((line_number(db, note.span), note.weight.hint()?)));
+        let notes = notes.iter().filter(|_| !has_foreign_figures);
+        let facts = notes.filter_map(|note| Some((line_number(db, note.span), note.weight.hint()?)));
         let mut facts = facts.into_grouping_map().min_by_key(|_, (rank, _)| *rank);
         for (line, figures) in profile::line_figures(db, workbench.last_run(db, entry), file) {
             let owner = if has_rivals { format!("{}: ", entry.name) } else { String::new() };

@@ -67,7 +67,10 @@ fn line_times(db: &Database, workbench: &Workbench, at: Span) -> impl Iterator<I
     workbench.entries_over(db, at.file).into_iter().filter_map(move |entry| {
         let figures =
             profile::line_figures(db, workbench.last_run(db, &entry), at.file).remove(&line_number(db, at))?;
-        Some(Section { markdown: figures.paragraph(&entry).markdown(), ..Section::default() })
+        Some(Section {
+            markdown: figures.paragraph(&entry, workbench.reference_run(db, &entry)).markdown(),
+            ..Section::default()
+        })
     })
 }
 

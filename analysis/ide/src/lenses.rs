@@ -59,11 +59,11 @@ fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File)
         for work in kernels.iter().take(KERNELS_PER_LINE) {
             let figures =
                 work.figures().into_iter().chain(work.nearest_limit(measured)).chain(stale.clone()).join(" · ");
-            lens(entry.show_ir(
-                format!("{} on {}: {figures}", work.activity.name, entry.target()),
-                Stage::Kernels,
-                Span { file, range },
-            ));
+            let title = format!("{} {}: {figures}", work.activity.name, last.place().unwrap_or_default());
+            lens(match measured.reference {
+                Some(_) => entry.command(Verb::ShowProfile, title),
+                None => entry.show_ir(title, Stage::Kernels, Span { file, range }),
+            });
         }
         if kernels.len() > KERNELS_PER_LINE {
             lens(entry.command(Verb::ShowProfile, format!("{} more", kernels.len() - KERNELS_PER_LINE)));

@@ -16,14 +16,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::locator::Control;
 use crate::profile::Times;
-use crate::{DeviceInfo, Frame, Line, Locator, Outline};
+use crate::{DeviceInfo, Frame, Line, Locator, Outline, ReferenceRun};
 
 /// How many elements of a result are shown.
 const PREVIEW: usize = 4;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Measurement {
     pub device: String,
+    /// If the code is the reference compiler's, and so none of our origins and kernels.
+    pub reference: Option<ReferenceRun>,
     /// See [`DeviceInfo::why_not_gpu`].
     pub why_not_gpu: Option<String>,
     pub arguments: Outline,
@@ -97,12 +99,13 @@ impl<'a> Measurer<'a> {
         let (frames, spent) = profile.map(|it| self.spent(&it.costs)).unwrap_or_default();
         Measurement {
             device: self.device.name.clone(),
+            reference: None,
             why_not_gpu: self.device.why_not_gpu.clone(),
             arguments: Outline::new(self.arguments),
             results: outcome.results.iter().map(preview).collect(),
             result_bytes: outcome.results.iter().map(|value| value.bytes.len() as u64).sum(),
             times: Times::of(&outcome.times),
-            fingerprint: self.program.map(|program| self.fingerprint(program)),
+            fingerprint: self.program.map(|program| fingerprint(program, self.options)),
             work: profile.map(|it| self.work(it)).unwrap_or_default(),
             profile: profile.cloned(),
             ceilings: None,
@@ -111,12 +114,6 @@ impl<'a> Measurer<'a> {
             counts,
             held,
         }
-    }
-
-    fn fingerprint(&self, program: &host::Program) -> u64 {
-        let functions = program.functions.values().map(|function| &function.code).collect_vec();
-        let kernels = program.kernels.values().map(|kernel| &kernel.code).collect_vec();
-        FxBuildHasher.hash_one((functions, kernels, &self.options.params, self.options.prefer))
     }
 
     fn spent(&self, costs: &[Cost]) -> (Vec<Frame>, Vec<Spent>) {
@@ -183,6 +180,13 @@ impl<'a> Measurer<'a> {
         let lines = live.filter_map(|it| Some((self.locator.line(&[it.origin]).or(entry)?.clone(), it.peak_bytes)));
         largest_first(lines)
     }
+}
+
+/// See [`Measurement::fingerprint`].
+pub fn fingerprint(program: &host::Program, options: &Options) -> u64 {
+    let functions = program.functions.values().map(|function| &function.code).collect_vec();
+    let kernels = program.kernels.values().map(|kernel| &kernel.code).collect_vec();
+    FxBuildHasher.hash_one((functions, kernels, &options.params, options.prefer))
 }
 
 /// The sum for each key. Equal sums keep the order in which their keys came.

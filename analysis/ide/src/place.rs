@@ -28,6 +28,10 @@ impl Place {
         Place { path: span.file.path(db).to_owned(), bytes: span.range.start().into()..span.range.end().into() }
     }
 
+    pub(crate) fn of_bytes(path: PathBuf, bytes: Range<u32>) -> Place {
+        Place { path, bytes }
+    }
+
     pub fn span(&self, db: &Database) -> Span {
         Span { file: db.file(&self.path), range: TextRange::new(self.bytes.start.into(), self.bytes.end.into()) }
     }

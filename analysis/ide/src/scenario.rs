@@ -22,7 +22,7 @@ use crate::{Data, Database, Entry, Workbench, tuning_file};
 const LARGEST_OUTLINED_FILE: u64 = 4 << 20;
 
 /// Arguments without their arrays' elements.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outline(Vec<Value>);
 
 pub(crate) struct Scenario<'a> {

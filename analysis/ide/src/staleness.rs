@@ -24,6 +24,8 @@ pub struct Conditions {
     pub target: Option<Target>,
     /// The time limit, if the run reached it.
     pub reached_limit: Option<Duration>,
+    /// The name of the file, if it was read from one. Then only the text matters.
+    pub saved_in: Option<String>,
 }
 
 /// A file that a run reads, or would read if it existed.
@@ -40,6 +42,8 @@ pub struct Dependency {
 pub struct RunSettings {
     /// The choice of device, in any words that tell two choices apart.
     pub device: String,
+    /// Whether that is a back end of the reference compiler.
+    pub is_reference: bool,
     pub time_limit: Option<Duration>,
 }
 
@@ -67,7 +71,7 @@ impl Conditions {
     pub fn new(db: &Database, entry: &Entry, input: &Input, device: String) -> Conditions {
         let files = entry.dependencies(db, input);
         let arguments = input.case(db, entry).ok().map(|case| case.arguments);
-        Conditions { arguments, files, device, target: None, reached_limit: None }
+        Conditions { arguments, files, device, ..Conditions::default() }
     }
 }
 
@@ -83,8 +87,10 @@ impl Entry {
 impl Workbench {
     /// The first way in which running the entry point now would differ from the trial.
     pub fn staleness(&self, db: &Database, entry: &Entry, trial: &Trial) -> Option<Staleness> {
-        let Conditions { files, device, reached_limit, .. } = &trial.conditions;
-        if self.bench(entry).setup.input.as_ref().is_some_and(|chosen| *chosen != trial.input) {
+        let Conditions { files, device, reached_limit, saved_in, .. } = &trial.conditions;
+        if saved_in.is_some() {
+            is_edited(db, entry, &trial.texts).then_some(Staleness::Text)
+        } else if self.bench(entry).setup.input.as_ref().is_some_and(|chosen| *chosen != trial.input) {
             Some(Staleness::Input)
         } else if is_edited(db, entry, &trial.texts) {
             Some(Staleness::Text)

@@ -2,6 +2,8 @@
 //!
 //! A trial keeps the text that it ran, so it can follow its lines through later edits.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Conditions, FailureReport, Input, Measurement, Texts};
@@ -17,6 +19,8 @@ pub struct Trial {
     pub input: Input,
     pub outcome: Result<Measurement, FailureReport>,
     pub verdict: Verdict,
+    /// Of each timed run.
+    pub times: Vec<Duration>,
     /// What stopped the work that was to follow the measurement, such as the check of an `auto output`.
     pub cut_short: Option<FailureReport>,
 }
@@ -35,8 +39,8 @@ pub enum Verdict {
 impl Trial {
     /// One without a verdict, whose texts and conditions are yet to be filled in.
     pub fn new(input: Input, outcome: Result<Measurement, FailureReport>) -> Trial {
-        let (texts, conditions, cut_short) = Default::default();
-        Trial { texts, conditions, input, outcome, verdict: Verdict::Unchecked, cut_short }
+        let (texts, conditions, times, cut_short) = Default::default();
+        Trial { texts, conditions, input, outcome, verdict: Verdict::Unchecked, times, cut_short }
     }
 
     pub fn has_passed(&self) -> bool {

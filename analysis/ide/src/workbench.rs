@@ -175,6 +175,6 @@ impl<'a> LastRun<'a> {
 
     /// Its figures, if they are those of the very code that is explained. Only then do their origins mean anything.
     pub fn current(&self) -> Option<&'a Measurement> {
-        self.measured().filter(|_| self.staleness.is_none())
+        self.measured().filter(|measured| self.staleness.is_none() && measured.reference.is_none())
     }
 }

@@ -26,6 +26,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
       if (running) void ExplorerPanel.show(running, { uri, at: { uri, range: selection } });
     }),
     vscode.commands.registerTextEditorCommand("futharkLens.switchTarget", (editor) => void switchTarget(editor)),
+    vscode.commands.registerTextEditorCommand("futharkLens.chooseProfile", (editor) => void chooseProfile(editor)),
     vscode.workspace.onDidGrantWorkspaceTrust(restart),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       if (!change.affectsConfiguration("futharkLens")) return;
@@ -48,6 +49,16 @@ async function switchTarget({ document, selection }: vscode.TextEditor): Promise
   const lenses = all.filter(({ command }) => command?.command === commands.selectTarget);
   const lens = lenses.findLast(({ range }) => range.start.line <= selection.active.line) ?? lenses[0];
   if (lens) await vscode.commands.executeCommand(commands.selectTarget, lens.command?.arguments?.[0]);
+}
+
+async function chooseProfile({ document }: vscode.TextEditor): Promise<void> {
+  const [file] =
+    (await vscode.window.showOpenDialog({
+      title: "A file of futhark bench --profile --json, or a raw report",
+      defaultUri: vscode.Uri.joinPath(document.uri, ".."),
+    })) ?? [];
+  const uri = document.uri.toString();
+  if (file) await vscode.commands.executeCommand(commands.openProfile, { uri, path: file.fsPath });
 }
 
 async function start(context: vscode.ExtensionContext): Promise<void> {

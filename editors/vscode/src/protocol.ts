@@ -11,6 +11,7 @@ export const commands = {
   toggleLive: "futharkLens.toggleLive",
   selectTarget: "futharkLens.selectTarget",
   showIr: "futharkLens.showIr",
+  openProfile: "futharkLens.openProfile",
 } as const;
 
 export interface EntryPoint {

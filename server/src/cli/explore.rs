@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use itertools::Itertools;
 use lens_ide::{Database, Entry, FailureReport, Fault, Stage};
@@ -24,7 +24,7 @@ impl Explore {
         let (entries, workbench, failures) = self.study.prepare(db)?;
         let no_entry = || Fault::Environment.because("there is nothing to explore");
         let file = entries.first().ok_or_else(no_entry)?.file;
-        let futhark = Path::new("futhark");
+        let futhark = self.study.device.futhark();
         let target = |entry: &Entry| workbench.explained(entry).target();
         let targets = entries.iter().map(target).unique().filter(|_| explorer::has_reference(futhark));
         let reference = |target| explorer::reference_stage(explorer::reference_command(futhark, db, file, target));

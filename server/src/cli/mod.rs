@@ -36,7 +36,7 @@ pub enum Command {
     /// Run the cases in `-- ==` test blocks
     Test(test::Test),
     /// List the devices, and why one is refused
-    Devices,
+    Devices(devices::Devices),
     /// Serve the Language Server Protocol on standard input and output
     Lsp {
         /// Changes nothing: some editors pass it
@@ -72,7 +72,7 @@ impl Command {
             Command::Ir(ir) => ir.execute(db),
             Command::Run(run) => run.execute(db),
             Command::Test(test) => test.execute(),
-            Command::Devices => devices::execute(),
+            Command::Devices(devices) => devices.execute(),
             Command::Lsp { .. } => std::process::exit(lsp::serve().map_err(|error| Fault::Environment.because(error))?),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

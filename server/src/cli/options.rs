@@ -46,16 +46,26 @@ impl RunOptions {
                 settings.runtime.params.push((name.to_owned(), number));
             }
         }
+        let steers_our_code = self.prefer.is_some() || self.memory_limit.is_some();
+        if self.device.kind.backend().is_some() && (steers_our_code || settings.algorithms != Default::default()) {
+            let why = "`--prefer`, `--memory-limit` and choices of algorithm are not for the reference compiler";
+            return Err(Fault::Environment.because(why));
+        }
         Ok(settings)
     }
 }
 
 /// An editor's setting may name a GPU that is not in use, but on a command line that is a mistake.
 pub fn validated(device: &DeviceChoice) -> Result<DeviceChoice, FailureReport> {
-    if device.gpu.is_some() && matches!(device.kind, DeviceKind::Cpu | DeviceKind::Interpreter) {
-        return Err(Fault::Environment.because("`--gpu` needs `--device auto` or `--device vulkan`"));
-    }
-    Ok(device.clone())
+    let mistake = match (device.kind, &device.gpu) {
+        (DeviceKind::Auto | DeviceKind::Vulkan, _) | (_, None) => return Ok(device.clone()),
+        (DeviceKind::Reference(backend), Some(gpu)) if backend.is_for_gpu() => match gpu.parse::<usize>() {
+            Ok(_) => "the reference compiler does not number GPUs as `devices` does: give `--gpu` a part of a name",
+            Err(_) => return Ok(device.clone()),
+        },
+        _ => "`--gpu` needs `--device auto`, `--device vulkan` or a back end for GPUs",
+    };
+    Err(Fault::Environment.because(mistake))
 }
 
 pub fn targets() -> impl TypedValueParser<Value = Target> {

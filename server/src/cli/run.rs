@@ -9,18 +9,18 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use itertools::Itertools;
-use lens_ide::{Code, Database, Entry, FailureReport, Fault, Locator, position_text};
+use lens_ide::{Code, Database, Entry, FailureReport, Fault, Locator, Measurement, position_text};
 use lens_ir::Value;
 use lens_passes::Stage;
-use lens_runtime::Whereabouts;
 use lens_runtime::data::{Text, read_arguments, write_binary};
+use lens_runtime::{Outcome, Whereabouts};
 
 use super::options::{RunOptions, TIMEOUT};
 use super::write_file;
 use crate::engine::{Engine, Settings};
 use crate::excerpt;
 use crate::executable::Executable;
-use crate::{system, worker};
+use crate::{reference, system, worker};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -53,42 +53,74 @@ impl Run {
         settings.runtime.runs = self.runs.map_or(self.times.is_some().into(), NonZeroUsize::get);
         settings.runtime.profile = self.profile.is_some();
         let entry = &super::entries(db, &self.file, Some(&self.entry))?[0];
-        let (code, outcome) = system::diverting_stdout(|_| {
+        let (outcome, trace) = system::diverting_stdout(|_| {
             // The process is about to end, and the system frees a device faster than its driver does.
             let engine = Box::leak(Box::new(Engine::open(&settings.device)?));
             let (executable, code) = Executable::compile(db, entry, &engine.info, &settings)?;
-            let engine = engine.for_executable(&executable)?;
-            if let Some(reason) = &engine.info.why_not_gpu {
-                excerpt::print_note(&entry.runs_on_cpu_because(reason));
+            match &executable {
+                Executable::Reference(program) => self.run_reference(db, entry, engine, program, &settings),
+                _ => self.run(db, entry, engine.for_executable(&executable)?, (&executable, code), &settings),
             }
-            warn_of_unknown_params(code, &settings);
-            let (arguments, limit) = (arguments(db, entry)?, Duration::from_secs(self.timeout));
-            let (whereabouts, program) = (Whereabouts::default(), executable.host_program());
-            let overdue = |db: &Database| {
-                let failure = FailureReport { trace: entry.trace(db), ..worker::overdue(limit) };
-                let holdup = program.and_then(|program| {
-                    let target = executable.target().map(|target| entry.on(target))?;
-                    let locator = Locator::new(entry, target.code(db, Stage::Expand).ok()?);
-                    locator.holdup(&whereabouts.stuck(program), program)
-                });
-                holdup.into_iter().fold(failure, FailureReport::held_up)
-            };
-            let outcome =
-                within(limit, db, overdue, || engine.run(&executable, &arguments, &settings, &whereabouts, None));
-            Ok((code, outcome.map_err(|error| Locator::new(entry, code).blame(error))?))
         })?;
         if let Some(path) = &self.times {
             write_file(path, &outcome.times.iter().map(|time| format!("{}\n", time.as_micros())).join(""))?;
         }
         if let Some(path) = &self.profile {
-            let profile = outcome.profile.ok_or(Fault::Environment.because("the interpreter has no profile"))?;
-            let locate = |origin| code.span(origin).map(|span| position_text(db, span)).unwrap_or_default();
-            write_file(path, &profile.chrome_trace(locate))?;
+            write_file(path, &trace.ok_or(Fault::Environment.because("the interpreter has no profile"))?)?;
         }
         super::print(|out| {
             let write = |value| if self.binary { write_binary(out, value) } else { writeln!(out, "{}", Text(value)) };
             outcome.results.iter().try_for_each(write)
         })
+    }
+
+    /// Also gives the Chrome trace, if there is a profile.
+    fn run(
+        &self,
+        db: &Database,
+        entry: &Entry,
+        engine: &mut Engine,
+        (executable, code): (&Executable, Code),
+        settings: &Settings,
+    ) -> Result<(Outcome, Option<String>), FailureReport> {
+        if let Some(reason) = &engine.info.why_not_gpu {
+            excerpt::print_note(&entry.runs_on_cpu_because(reason));
+        }
+        let params = code.compiled.program.tables.params.values();
+        warn_of_unknown_params(entry, &params.map(|param| param.name.to_string()).collect_vec(), settings);
+        let (arguments, limit) = (arguments(db, entry)?, Duration::from_secs(self.timeout));
+        let (whereabouts, program) = (Whereabouts::default(), executable.host_program());
+        let overdue = |db: &Database| {
+            let failure = FailureReport { trace: entry.trace(db), ..worker::overdue(limit) };
+            let holdup = program.and_then(|program| {
+                let target = executable.target().map(|target| entry.on(target))?;
+                let locator = Locator::new(entry, target.code(db, Stage::Expand).ok()?);
+                locator.holdup(&whereabouts.stuck(program), program)
+            });
+            holdup.into_iter().fold(failure, FailureReport::held_up)
+        };
+        let outcome = within(limit, db, overdue, || engine.run(executable, &arguments, settings, &whereabouts, None));
+        let outcome = outcome.map_err(|error| Locator::new(entry, code).blame(error))?;
+        let locate = |origin| code.span(origin).map(|span| position_text(db, span)).unwrap_or_default();
+        let trace = outcome.profile.as_ref().map(|profile| profile.chrome_trace(locate));
+        Ok((outcome, trace))
+    }
+
+    /// As [`Run::run`]. The time limit covers the build too.
+    fn run_reference(
+        &self,
+        db: &Database,
+        entry: &Entry,
+        engine: &mut Engine,
+        program: &reference::Program,
+        settings: &Settings,
+    ) -> Result<(Outcome, Option<String>), FailureReport> {
+        let (arguments, limit) = (arguments(db, entry)?, Duration::from_secs(self.timeout));
+        let overdue = |db: &Database| FailureReport { trace: entry.trace(db), ..worker::overdue(limit) };
+        let watched = within(limit, db, overdue, || engine.reference().run(program, &arguments, settings, |_| {}))?;
+        warn_of_unknown_params(entry, &watched.params, settings);
+        let profile = watched.complete(&program.table, Measurement::default()).profile;
+        Ok((watched.outcome, profile.map(|profile| profile.chrome_trace(|_| String::new()))))
     }
 }
 
@@ -126,11 +158,9 @@ fn arguments(db: &Database, entry: &Entry) -> Result<Vec<Value>, FailureReport> 
     read_arguments(&input, signature).map_err(|error| Fault::Program.because(error))
 }
 
-fn warn_of_unknown_params(code: Code, settings: &Settings) {
-    let program = &code.compiled.program;
-    let known = program.tables.params.values().map(|param| param.name.as_str()).collect_vec();
-    for (name, _) in settings.runtime.params.iter().filter(|(name, _)| !known.contains(&name.as_str())) {
+fn warn_of_unknown_params(entry: &Entry, known: &[String], settings: &Settings) {
+    for (name, _) in settings.runtime.params.iter().filter(|(name, _)| !known.contains(name)) {
         let others = if known.is_empty() { String::new() } else { format!("; it has {}", known.join(", ")) };
-        excerpt::print_warning(&format!("`{}` has no parameter `{name}`{others}", program.signature.name));
+        excerpt::print_warning(&format!("`{}` has no parameter `{name}`{others}", entry.name));
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lens_ide::{Database, Entry, FailureReport, Fault, Input, Target, Trial, Verdict, Workbench};
+use lens_ide::{Database, Entry, FailureReport, Fault, Input, Target, Trial, Verdict, Workbench, saved_trials};
 use lens_passes::Stage;
 
 use super::options::{TIMEOUT, targets, validated};
@@ -19,6 +19,9 @@ pub struct Study {
     /// Run it, and add the profile
     #[arg(long)]
     run: bool,
+    /// Add the profile in a file of `futhark bench --profile --json`, or in a raw report of the reference compiler
+    #[arg(long, value_name = "FILE", conflicts_with = "run")]
+    profile: Option<PathBuf>,
     /// The test case to give numbers for, counted from 1 [default: the first]
     #[arg(long, value_name = "N", conflicts_with = "arguments")]
     case: Option<std::num::NonZeroUsize>,
@@ -29,7 +32,7 @@ pub struct Study {
     #[arg(long, value_parser = targets())]
     target: Option<Target>,
     #[command(flatten)]
-    device: DeviceChoice,
+    pub device: DeviceChoice,
     /// Stop a run after this many seconds
     #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT)]
     timeout: u64,
@@ -38,13 +41,22 @@ pub struct Study {
 impl Study {
     /// The failures are those of single entry points, which leave the others to show.
     pub fn prepare(&self, db: &Database) -> Result<(Vec<Entry>, Workbench, Vec<FailureReport>), FailureReport> {
-        let entries = super::entries(db, &self.file, self.entry.as_deref())?;
+        let mut entries = super::entries(db, &self.file, self.entry.as_deref())?;
         let (mut workbench, mut worker, mut failures) = (Workbench::default(), Worker::default(), Vec::new());
         workbench.device = Some(worker.open(validated(&self.device)?)?);
         workbench.settings = run_settings(&self.device, Duration::from_secs(self.timeout));
         (workbench.target, workbench.cores) = (self.target, std::thread::available_parallelism().ok());
         for entry in &entries {
             failures.extend(self.prepare_entry(db, entry, &mut workbench, &mut worker).err());
+        }
+        if let Some(path) = &self.profile {
+            let trials = saved_trials(db, &workbench, &entries, path)?;
+            entries = trials.iter().map(|(entry, _)| entry.clone()).collect();
+            for (entry, trial) in trials {
+                workbench.bench_mut(&entry).record(trial);
+            }
+        } else if let Some(warning) = entries.first().and_then(|entry| workbench.foreign_tuning(db, entry.file)) {
+            super::check::report(db, &[warning])?;
         }
         Ok((entries, workbench, failures))
     }

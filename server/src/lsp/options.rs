@@ -28,7 +28,7 @@ pub struct Options {
     pub command_links: bool,
     /// Whether inlay hints show inferred types and sizes.
     pub type_hints: bool,
-    /// The reference compiler, which formats.
+    /// The reference compiler, which formats, and whose back ends are devices.
     pub futhark: String,
     /// Whether the editor wants the notifications that LSP does not have.
     pub notifications: bool,
@@ -116,7 +116,8 @@ impl Options {
     }
 
     pub fn device(&self) -> DeviceChoice {
-        DeviceChoice { kind: self.device, gpu: Some(self.gpu.clone()).filter(|gpu| !gpu.is_empty()) }
+        let futhark = Some(PathBuf::from(&self.futhark));
+        DeviceChoice { kind: self.device, gpu: Some(self.gpu.clone()).filter(|gpu| !gpu.is_empty()), futhark }
     }
 
     pub fn position_encoding(&self) -> PositionEncodingKind {

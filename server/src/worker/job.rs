@@ -34,12 +34,17 @@ pub struct Job {
 
 /// The settings, as a workbench compares them with those of a run.
 pub fn run_settings(device: &DeviceChoice, time_limit: Duration) -> RunSettings {
-    RunSettings { device: device_words(device), time_limit: Some(time_limit) }
+    RunSettings {
+        device: device_words(device),
+        is_reference: device.kind.backend().is_some(),
+        time_limit: Some(time_limit),
+    }
 }
 
-fn device_words(DeviceChoice { kind, gpu }: &DeviceChoice) -> String {
+fn device_words(choice @ DeviceChoice { kind, gpu, .. }: &DeviceChoice) -> String {
     match (kind, gpu) {
         (DeviceKind::Auto | DeviceKind::Vulkan, Some(gpu)) => format!("{kind} {gpu}"),
+        (DeviceKind::Reference(_), _) => format!("{kind} {gpu:?} {}", choice.futhark().display()),
         _ => kind.to_string(),
     }
 }

@@ -18,7 +18,7 @@ const LENGTH_BYTES: usize = size_of::<u64>();
 /// Encoding polls once in so many bytes.
 const POLLED_BYTES: usize = 4096;
 
-/// All that the worker needs for one run, apart from data files. It holds no source text.
+/// All that the worker needs for one run, apart from data files. It holds source text only for the reference compiler.
 #[derive(Serialize, Deserialize)]
 pub(super) struct CompiledJob<'db> {
     pub executable: Executable<'db>,

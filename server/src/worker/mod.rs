@@ -4,11 +4,13 @@
 //! a run is cancelled or crashes. It ends as soon as its input does, so it cannot outlive its parent.
 //!
 //! A run takes three steps. The worker describes its device. The parent compiles the [`Job`] for that, in its own
-//! database, where hovers may have done most of the work. The worker runs the result, and never sees the source.
+//! database, where hovers may have done most of the work. The worker runs the result, and never sees the source,
+//! unless the device is the reference compiler, which the worker then runs on it.
 
 mod deadline;
 mod job;
 mod messages;
+mod probe;
 mod process;
 #[cfg(test)]
 mod tests;
@@ -26,6 +28,7 @@ pub use self::deadline::{Deadline, overdue};
 pub use self::job::{Job, run_settings};
 pub use self::messages::{Encoded, Progress};
 use self::messages::{Reply, Request};
+pub use self::probe::PROBE_LIMIT;
 pub use self::process::serve;
 use crate::engine::DeviceChoice;
 use crate::system;

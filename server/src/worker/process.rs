@@ -14,6 +14,8 @@ use lens_runtime::{ErrorKind, Outcome, Whereabouts};
 use super::messages::{self, CompiledJob, Progress, Reply, Request};
 use crate::disk::{self, FileSystem};
 use crate::engine::{self, DeviceChoice, Engine};
+use crate::executable::Executable;
+use crate::reference::{self, Reference, Step, Watched};
 use crate::system;
 
 /// All that stays warm from one job to the next.
@@ -125,13 +127,14 @@ impl Warm {
         let measurer = Measurer { device, locator, program, arguments, options: &settings.runtime };
         let mut reporter = Reporter { job, measurer, expected, verdict: None, places: IndexSet::new(), reply };
 
-        reply(Reply::Progress(Progress::Running));
-        let observer = settings.profile_until.map(|_| &mut reporter as &mut dyn Observer);
-        let outcome = match engine.run(executable, arguments, settings, whereabouts, observer) {
-            Ok(outcome) => outcome,
-            Err(error) => return Ok(failed(job, locator.blame(error))),
+        let ran = match executable {
+            Executable::Reference(program) => reporter.run_reference(engine.reference(), program),
+            _ => reporter.run(engine, whereabouts),
         };
-        let mut trial = reporter.trial(&outcome);
+        let (outcome, mut trial) = match ran {
+            Ok(ran) => ran,
+            Err(failure) => return Ok(failed(job, failure)),
+        };
         if settings.profile_until == Some(Stage::Counting) {
             let ceilings = engine.ceilings(|| reporter.report(trial.clone(), "measuring the device's limits"));
             trial.outcome.iter_mut().for_each(|measured| measured.ceilings = ceilings);
@@ -154,6 +157,36 @@ fn failed(job: &CompiledJob, failure: FailureReport) -> Trial {
 }
 
 impl Reporter<'_> {
+    fn run(&mut self, engine: &mut Engine, whereabouts: &Whereabouts) -> Result<(Outcome, Trial), FailureReport> {
+        let (CompiledJob { executable, locator, settings, .. }, arguments) = (self.job, self.measurer.arguments);
+        (self.reply)(Reply::Progress(Progress::Running));
+        let observer = settings.profile_until.map(|_| &mut *self as &mut dyn Observer);
+        let outcome = engine.run(executable, arguments, settings, whereabouts, observer);
+        let outcome = outcome.map_err(|error| locator.blame(error))?;
+        let trial = self.trial(&outcome);
+        Ok((outcome, trial))
+    }
+
+    fn run_reference(
+        &mut self,
+        reference: &mut Reference,
+        program: &reference::Program,
+    ) -> Result<(Outcome, Trial), FailureReport> {
+        let trial = |reporter: &mut Self, watched: &Watched| {
+            let trial = reporter.trial(&watched.outcome);
+            Trial { outcome: trial.outcome.map(|measured| watched.complete(&program.table, measured)), ..trial }
+        };
+        let watched = reference.run(program, self.measurer.arguments, &self.job.settings, |step| match step {
+            Step::Built => (self.reply)(Reply::Progress(Progress::Running)),
+            Step::Measured(watched) => {
+                let trial = trial(self, watched);
+                self.report(trial, "profiling");
+            }
+        })?;
+        let trial = trial(self, &watched);
+        Ok((watched.outcome, trial))
+    }
+
     fn trial(&mut self, outcome: &Outcome) -> Trial {
         let job = self.job;
         let verdict = self.verdict.get_or_insert_with(|| match (&job.case.expectation, &self.expected) {
@@ -164,7 +197,11 @@ impl Reporter<'_> {
             }
             _ => Verdict::Unchecked,
         });
-        Trial { verdict: verdict.clone(), ..Trial::new(job.input.clone(), Ok(self.measurer.measure(outcome))) }
+        Trial {
+            verdict: verdict.clone(),
+            times: outcome.times.clone(),
+            ..Trial::new(job.input.clone(), Ok(self.measurer.measure(outcome)))
+        }
     }
 
     fn report(&self, trial: Trial, next: &str) {

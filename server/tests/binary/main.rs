@@ -14,6 +14,8 @@ mod on_vulkan;
 mod profiles;
 mod protocol;
 mod random_edits;
+#[cfg(target_os = "linux")]
+mod reference;
 mod runs;
 mod spellings;
 mod staleness;

@@ -84,9 +84,9 @@ impl<'a> Run<'a> {
             .iter()
             .for_each(|event| events[event.activity].push([event.start, event.end].map(micros)));
         let positions: FxHashMap<_, _> =
-            self.profile.activities.iter().map(|it| (it.work, it.origin)).zip(0..).collect();
+            self.profile.activities.iter().map(|it| (it.work, it.origin, &it.name)).zip(0..).collect();
         let tracks = self.measured.work.iter().map(|work| {
-            let position: usize = *positions.get(&(work.activity.work, work.activity.origin))?;
+            let position: usize = *positions.get(&(work.activity.work, work.activity.origin, &work.activity.name))?;
             Some(Track {
                 name: work.activity.name.to_string(),
                 link: self.linker.link(self.code.and_then(|code| code.span(work.activity.origin))),

@@ -12,7 +12,7 @@ use lens_semantics::File;
 
 use super::{NOTABLE_SHARE, cause_name, change_text, follower};
 use crate::measurement::largest_first;
-use crate::{Count, Database, Entry, Frame, LastRun, Line, Measurement, Paragraph, Spent, Trial, format};
+use crate::{Count, Database, Entry, Frame, LastRun, Line, Measurement, Paragraph, ReferenceRun, Spent, Trial, format};
 
 const BAR_WIDTH: f64 = 8.0;
 /// Less time than this needs no explaining: not by calls, callers or counts.
@@ -241,13 +241,14 @@ impl LineFigures {
         self.details.iter().cloned().chain(callers)
     }
 
-    pub fn paragraph(&self, entry: &Entry) -> Paragraph {
+    pub fn paragraph(&self, entry: &Entry, reference: Option<&ReferenceRun>) -> Paragraph {
         let time = self.time.as_deref().map(|time| time.trim_start_matches(['▆', ' ']).to_owned());
         let text = time.into_iter().chain(self.details.clone()).chain(self.stale.clone()).join(" · ");
         let row = |Caller { frame, share, time }: &Caller| {
             vec![format!("from {}, in {}", frame.line, frame.function), share.clone(), format::duration_to(*time, 2)]
         };
-        let run = format!("the last run of `{}` on the {}", entry.name, entry.target());
+        let place = reference.map_or(format!("on the {}", entry.target()), |it| format!("with {}", it.name));
+        let run = format!("the last run of `{}` {place}", entry.name);
         Paragraph::table(format!("This line in {run}: {text}."), self.callers.iter().map(row))
     }
 }

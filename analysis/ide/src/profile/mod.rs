@@ -28,7 +28,7 @@ pub fn headline(last: &LastRun) -> String {
     parts.extend(last.elsewhere.map(|target| format!("last run was on {target}")));
     if let Some(measured) = last.measured() {
         let change = last.change().map(change_text).unwrap_or_default();
-        let place = last.trial.conditions.target.map(|target| format!(" on {target}")).unwrap_or_default();
+        let place = last.place().map(|place| format!(" {place}")).unwrap_or_default();
         parts.push(format!("{}{change}{place}", measured.times.text()));
         parts.extend(totals(measured));
     }
@@ -40,6 +40,7 @@ fn outcome(LastRun { trial, staleness, .. }: &LastRun) -> String {
     let sign = if trial.verdict == Verdict::AsExpected && staleness.is_none() { "✓" } else { "→" };
     let first_line = |message: &str| format::abridge(message.lines().next().unwrap_or_default(), 80);
     match (&trial.outcome, &trial.verdict) {
+        _ if let Some(file) = &trial.conditions.saved_in => format!("from {file}"),
         (_, Verdict::Unexpected(why)) => format!("✗ {}", format::abridge(why, 80)),
         (Err(_), Verdict::AsExpected) => format!("{sign} fails as expected"),
         (Err(failure), _) => format!("✗ {}", first_line(&failure.message)),

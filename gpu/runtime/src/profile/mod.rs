@@ -23,7 +23,7 @@ use smol_str::SmolStr;
 pub use self::ceiling::Ceilings;
 pub(crate) use self::ledger::{Effort, OpenSpell};
 pub(crate) use self::record::{Recorder, Recording};
-pub use self::stages::{Observer, Stage, median};
+pub use self::stages::{Observer, Stage, median, timed_runs};
 
 /// The timeline and the lifetimes stop after this many entries each. Totals always cover the whole run.
 pub const MAX_EVENTS: usize = 100_000;

@@ -103,8 +103,13 @@ impl Run<'_> {
     }
 }
 
+/// Repeats a run as often as a profile does for its total time.
+pub fn timed_runs<E>(run: impl FnMut() -> Result<Duration, E>) -> Result<Vec<Duration>, E> {
+    TIMED.repeat(run)
+}
+
 impl Repetition {
-    fn repeat<T>(&self, mut run: impl FnMut() -> Result<T, RunError>) -> Result<Vec<T>, RunError> {
+    fn repeat<T, E>(&self, mut run: impl FnMut() -> Result<T, E>) -> Result<Vec<T>, E> {
         let (start, mut results) = (Instant::now(), Vec::new());
         loop {
             results.push(run()?);
@@ -121,7 +126,7 @@ impl Records {
         let period = SHORTEST_PERIOD.max(total / MOST_SAMPLES);
         let (whereabouts, monitor) = (entry.machine.memory.whereabouts, entry.machine.memory.device.monitor());
         let mut fastest: Option<Profile> = None;
-        let record = || {
+        let record = || -> Result<_, RunError> {
             let recording = entry.record()?;
             fastest = fastest.take().into_iter().chain([recording.profile]).min_by_key(|profile| profile.wall);
             Ok(recording.ledger)

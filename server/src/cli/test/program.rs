@@ -1,7 +1,7 @@
 //! The tests of a program as a whole: its errors, its warnings, and whether it compiles.
 
 use itertools::Itertools;
-use lens_ide::{Entry, Fault, Stage, plain_ir_texts, test_spec};
+use lens_ide::{Entry, Fault, Stage, Workbench, plain_ir_texts, test_spec};
 use lens_syntax::TestSpec;
 
 use super::Tester;
@@ -32,6 +32,7 @@ impl Tester<'_> {
             self.record(Subject::Warning { pattern: &pattern.text }, outcome);
         }
         if !test.check_only {
+            self.warn_of_foreign_tuning();
             self.entries_without_cases(spec);
             self.cases(spec);
             self.properties(spec);
@@ -84,6 +85,14 @@ impl Tester<'_> {
             Some(worst) => Outcome::of_failure(self.db, worst),
             None if entries.is_empty() => Outcome::skipped("it has no entry point"),
             None => Outcome::Passed,
+        }
+    }
+
+    fn warn_of_foreign_tuning(&self) {
+        let mut workbench = Workbench::default();
+        workbench.settings.is_reference = self.session.settings.device.kind.backend().is_some();
+        if let Some(warning) = workbench.foreign_tuning(self.db, self.file) {
+            self.session.report.warn(&excerpt::diagnostic(self.db, &warning));
         }
     }
 

@@ -69,6 +69,10 @@ impl Report {
         self.bar.suspend(|| excerpt::print_note(message));
     }
 
+    pub fn warn(&self, rendered: &str) {
+        self.bar.suspend(|| anstream::eprintln!("{rendered}\n"));
+    }
+
     pub fn record(&self, program: &Path, subject: Subject, outcome: Outcome) {
         let mut tally = self.tally.lock().expect("counting does not panic");
         match outcome {

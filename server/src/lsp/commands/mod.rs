@@ -5,6 +5,7 @@ mod compare;
 mod evaluate;
 mod input;
 mod run;
+mod saved;
 mod show;
 mod target;
 mod task;
@@ -46,7 +47,11 @@ pub struct Arguments {
 }
 
 pub fn names() -> Vec<String> {
-    Verb::VARIANTS.iter().map(|verb| format!("{PREFIX}{verb}")).chain([evaluate::NAME.to_owned()]).collect()
+    Verb::VARIANTS
+        .iter()
+        .map(|verb| format!("{PREFIX}{verb}"))
+        .chain([evaluate::NAME, saved::NAME].map(String::from))
+        .collect()
 }
 
 pub(super) fn execute(server: &Server, params: ExecuteCommandParams) -> Result<()> {
@@ -54,6 +59,7 @@ pub(super) fn execute(server: &Server, params: ExecuteCommandParams) -> Result<(
     match command.strip_prefix(PREFIX).and_then(|verb| verb.parse().ok()) {
         Some(verb) => start(server, arguments, move |server, it| async move { perform(&server, verb, it).await }),
         None if command == evaluate::NAME => start(server, arguments, evaluate::evaluate),
+        None if command == saved::NAME => start(server, arguments, saved::open),
         None => Err(Error::invalid_params(format!("there is no command {command}"))),
     }
 }

@@ -1,0 +1,59 @@
+//! What the reference compiler makes of a program, in terms of the source.
+//!
+//! Its runs are [`Measurement`](crate::Measurement)s like ours, and are shown in the same places. Their kernels are not
+//! those that our passes describe, so the two never stand side by side, except [`by_line`].
+
+mod saved;
+mod table;
+
+use lens_semantics::{Diagnostic, File, Span};
+use serde::{Deserialize, Serialize};
+
+pub use self::saved::{dataset_name, saved_trials};
+pub use self::table::SourceTable;
+use crate::{Database, Entry, LastRun, Workbench, format, tuning_file};
+
+/// What marks a measurement as the reference compiler's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReferenceRun {
+    /// As in `futhark opencl`.
+    pub name: String,
+    /// Whether it is known to have run on a real GPU.
+    pub is_on_gpu: bool,
+}
+
+impl LastRun<'_> {
+    /// As in `on GPU` or `with futhark opencl`. The interpreter's runs have none.
+    pub(crate) fn place(&self) -> Option<String> {
+        match self.measured().and_then(|measured| measured.reference.as_ref()) {
+            Some(reference) => Some(format!("with {}", reference.name)),
+            None => self.trial.conditions.target.map(|target| format!("on {target}")),
+        }
+    }
+}
+
+impl Workbench {
+    /// The run whose figures are on the entry point's lines, if it is the reference compiler's.
+    pub fn reference_run(&self, db: &Database, entry: &Entry) -> Option<&ReferenceRun> {
+        self.last_run(db, entry)?.measured()?.reference.as_ref()
+    }
+
+    /// On the names in the tuning file that are the reference compiler's, unless that is the device.
+    pub fn foreign_tuning(&self, db: &Database, file: File) -> Option<Diagnostic<Span>> {
+        // It names a parameter after its function, as we do, but numbers it without a `#`.
+        let is_foreign = |name: &String| name.contains('.') && !name.contains('#');
+        let names: Vec<_> = tuning_file(db, file).into_iter().map(|(name, _)| name).filter(is_foreign).collect();
+        let first = names.first().filter(|_| !self.settings.is_reference)?;
+        let entries = Entry::all(db, file);
+        let owner = entries.iter().find(|entry| first.split('.').next() == Some(&entry.name)).or(entries.first())?;
+        let (subject, verb) = match names.len() - 1 {
+            0 => (format!("`{first}` is a parameter"), "It sets"),
+            more => (format!("`{first}` and {} are parameters", format::count(more, "other name")), "They set"),
+        };
+        let message = format!(
+            "In the tuning file, {subject} of the reference compiler\n\
+             {verb} nothing in futhark-lens's own kernels, only on a device such as `futhark:opencl`."
+        );
+        Some(Diagnostic::warning("tuning", owner.span(db).filter(|name| name.file == file)?, message))
+    }
+}
