@@ -2,11 +2,12 @@
 //!
 //! The page's script is built from `editors/vscode/explorer` by `npm run explorer` there.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
 
-use lens_ide::{Database, Exploration, ForeignStage, Target};
-use lens_semantics::{File, program_files};
+use lens_ide::{Exploration, ForeignStage, Target};
+use lens_reference::{Compiler, Sources};
+
+use crate::reference::COMPILING_LIMIT;
 
 pub const REFERENCE_STAGE: &str = "futhark dev";
 
@@ -20,30 +21,12 @@ pub fn page(explorations: &[Exploration]) -> String {
 
 /// Whether the reference compiler is installed.
 pub fn has_reference(futhark: &Path) -> bool {
-    let paths = std::env::var_os("PATH").unwrap_or_default();
-    let is_program = |path: PathBuf| path.is_file() || path.with_extension(std::env::consts::EXE_EXTENSION).is_file();
-    std::env::split_paths(&paths).map(|folder| folder.join(futhark)).any(is_program)
+    Compiler::find(futhark).is_ok()
 }
 
-/// The command that lists the program as the reference compiler has it, or why it would list another text.
-pub fn reference_command(futhark: &Path, db: &Database, file: File, target: Target) -> Result<Command, String> {
-    let is_saved = |file: &File| std::fs::read_to_string(file.path(db)).ok().as_deref() == file.text(db);
-    if !program_files(db, file).iter().filter(|file| !file.is_prelude(db)).all(is_saved) {
-        return Err("`futhark` reads the files on disk: save them to see its IR.".to_owned());
-    }
-    let (path, mut command) = (file.path(db), Command::new(futhark));
+/// The program as the reference compiler has it. That takes seconds, so it must not hold up the database.
+pub fn reference_stage(futhark: &Path, sources: &Sources, target: Target) -> ForeignStage {
     let pipeline = if target == Target::Gpu { "--gpu-mem" } else { "--mc-mem" };
-    command.args(["dev", pipeline, "--"]).args(path.file_name()).stdin(Stdio::null());
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).map(|folder| command.current_dir(folder));
-    Ok(command)
-}
-
-/// Takes seconds, so it must not hold up the database.
-pub fn reference_stage(command: Result<Command, String>) -> ForeignStage {
-    let listing = command.and_then(|mut command| match command.output() {
-        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        Ok(output) => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
-        Err(error) => Err(format!("cannot run `futhark`: {error}")),
-    });
-    ForeignStage { name: REFERENCE_STAGE, listing }
+    let listing = Compiler::find(futhark).and_then(|it| it.output(&["dev", pipeline], sources, COMPILING_LIMIT));
+    ForeignStage { name: REFERENCE_STAGE, listing: listing.map_err(|error| error.to_string()) }
 }

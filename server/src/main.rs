@@ -6,6 +6,7 @@
 
 mod ceilings;
 mod cli;
+mod compare;
 mod disk;
 mod engine;
 mod excerpt;

@@ -1,6 +1,7 @@
 //! A back end of the reference compiler, as an [`Engine`](crate::engine::Engine) runs it.
 
 use std::path::Path;
+use std::time::Duration;
 
 use lens_ide::{DeviceInfo, FailureReport, Fault, Measurement, ReferenceRun, SourceTable, Target};
 use lens_ir::{Signature, Value};
@@ -13,6 +14,10 @@ use crate::engine::Settings;
 
 /// Its name, unless the user gives another.
 pub const FUTHARK: &str = "futhark";
+/// For a compilation that no run waits for.
+pub const COMPILING_LIMIT: Duration = Duration::from_secs(300);
+/// A comparison goes back and forth between two programs, and keeps the first while it tries the next.
+const KEPT_BUILDS: usize = 3;
 
 /// What there is to build and call.
 #[derive(Serialize, Deserialize)]
@@ -27,8 +32,8 @@ pub struct Reference {
     version: String,
     backend: Backend,
     gpu: Option<String>,
-    /// The latest, which serves all inputs and entry points.
-    built: Option<(Sources, Build)>,
+    /// The latest first. Each serves all inputs and entry points.
+    built: Vec<(Sources, Build)>,
 }
 
 /// All that is known of a run so far.
@@ -55,13 +60,21 @@ pub fn find(futhark: &Path) -> Result<(Compiler, String), FailureReport> {
     found.map_err(|error| Fault::Environment.because(error))
 }
 
+/// Why it cannot compile the program for a GPU, which is where its limits are. Nothing if it can, or does not tell.
+pub fn rejection(futhark: &Path, table: &SourceTable) -> Option<FailureReport> {
+    let compiler = Compiler::find(futhark).ok()?;
+    let error = compiler.output(&["dev", "-w", "--gpu-mem"], &table.sources, COMPILING_LIMIT).err()?;
+    let version = matches!(error, Error::Rejected(_)).then(|| compiler.version())?.ok()?;
+    Some(table.blame(error, &version))
+}
+
 impl Reference {
     /// Whether the back end works is not known until it has built something. A GPU's number is that of Vulkan, and
     /// means nothing here.
     pub fn open(futhark: &Path, backend: Backend, gpu: Option<&str>) -> Result<Reference, FailureReport> {
         let (compiler, version) = find(futhark)?;
         let gpu = gpu.filter(|gpu| gpu.parse::<usize>().is_err()).map(str::to_owned);
-        Ok(Reference { compiler, version, backend, gpu, built: None })
+        Ok(Reference { compiler, version, backend, gpu, built: Vec::new() })
     }
 
     pub fn info(&self) -> DeviceInfo {
@@ -118,11 +131,13 @@ impl Reference {
     }
 
     fn build(&mut self, sources: &Sources, entry: &str) -> Result<&Build, Error> {
-        let build = match self.built.take().filter(|(built, _)| built == sources) {
-            Some((_, build)) => build,
+        let build = match self.built.iter().position(|(built, _)| built == sources) {
+            Some(position) => self.built.remove(position).1,
             None => self.compiler.build(self.backend, sources, entry, self.gpu.as_deref())?,
         };
-        Ok(&self.built.insert((sources.clone(), build)).1)
+        self.built.insert(0, (sources.clone(), build));
+        self.built.truncate(KEPT_BUILDS);
+        Ok(&self.built[0].1)
     }
 }
 

@@ -9,14 +9,16 @@ use itertools::Itertools;
 use lens_ir::{Level, Op, Program};
 use lens_passes::RemarkKind;
 use lens_passes::flatten::{Decision, FlattenRemark};
+use lens_semantics::Span;
 use lens_syntax::{Attr, Body, Expr, ExprId, TextRange, TextSize};
 
-use crate::inventory::{Cost, Inventory, Path, Reach, Step};
-use crate::place::source_text;
-use crate::scenario::Scenario;
+use crate::comparison::Forecast;
+use crate::inventory::{Cost, Path, Reach, Step};
+use crate::place::{line_number, source_text, text_before};
 use crate::subject::parent;
-use crate::target::Machine;
-use crate::{Command, Database, Entry, Outline, Stage, Subject, Target, Texts, Verb, Workbench, format, tuning_file};
+use crate::{
+    Baseline, Command, Database, Entry, Stage, Subject, Target, Texts, Variant, Verb, Workbench, format, line_index,
+};
 
 /// Each attribute, and what it means on a GPU and on the CPU, if anything. The reference compiler has come to say
 /// `flattening`, but only the longer name is read by all its versions.
@@ -34,22 +36,20 @@ pub struct TextEdit {
     pub text: String,
 }
 
-/// The ways to attribute one operation, for the first entry point that runs it.
+/// The ways to attribute one operation, for an entry point that runs it.
 #[derive(Clone, Debug)]
 pub struct VersionChoice {
     pub entry: Entry,
-    pub variants: Vec<Variant>,
-    root: PathBuf,
-    /// The file that the operation is in.
+    pub attributions: Vec<Attribution>,
+    pub(crate) baseline: Baseline,
+    /// Where the operation starts.
+    at: Span,
+    /// The file that it is in.
     edited: PathBuf,
-    texts: Texts,
-    arguments: Option<Outline>,
-    machine: Machine,
-    params: Vec<(String, i64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Variant {
+pub struct Attribution {
     /// As in `#[sequential]`.
     pub attribute: String,
     /// On the entry point's target, if it has one there.
@@ -76,64 +76,89 @@ pub fn stage_actions(db: &Database, workbench: &Workbench, subject: &Subject) ->
 }
 
 impl VersionChoice {
+    /// For the first entry point that runs the operation.
     pub fn at(db: &Database, workbench: &Workbench, subject: &Subject) -> Option<VersionChoice> {
+        let entries = workbench.entries_over(db, subject.span.file);
+        entries.iter().find_map(|entry| VersionChoice::of(db, workbench, entry, subject))
+    }
+
+    pub fn of(db: &Database, workbench: &Workbench, entry: &Entry, subject: &Subject) -> Option<VersionChoice> {
         let file = subject.span.file;
-        let entry = workbench.entries_over(db, file).into_iter().find(|entry| is_parallel(db, entry, subject))?;
-        let (body, operation) = (subject.item.body(db)?, *subject.operation.last()?);
-        let range = |expr| Some(subject.item.at(expr).span(db)?.range);
-        let variant = |&(attribute, on_gpu, on_cpu): &(&str, &'static str, Option<&'static str>)| {
+        let operation = *subject.operation.last().filter(|_| is_parallel(db, entry, subject))?;
+        let (body, range) = (subject.item.body(db)?, |expr| Some(subject.item.at(expr).span(db)?.range));
+        let attribution = |&(attribute, on_gpu, on_cpu): &(&str, &'static str, Option<&'static str>)| {
             let meaning = if entry.target() == Target::Gpu { Some(on_gpu) } else { on_cpu };
             let attribute = format!("#[{attribute}]");
             let edits = write_attribute(body, source_text(db, file), operation, range, &attribute)?;
-            Some(Variant { attribute, meaning, edits })
+            Some(Attribution { attribute, meaning, edits })
         };
         Some(VersionChoice {
-            variants: VERSIONS.iter().map(variant).collect::<Option<_>>()?,
-            root: entry.file.path(db).to_owned(),
+            attributions: VERSIONS.iter().map(attribution).collect::<Option<_>>()?,
+            entry: entry.clone(),
+            baseline: Baseline::new(db, workbench, entry),
+            at: Span { file, range: range(operation)? },
             edited: file.path(db).to_owned(),
-            texts: db.texts(entry.file),
-            arguments: Outline::selected(db, workbench, &entry),
-            machine: workbench.machine(entry.target()),
-            params: tuning_file(db, entry.file),
-            entry,
         })
+    }
+
+    /// Of each operation on a line of the entry point's file, or of the one at a column. Both are counted from 1.
+    pub fn on_line(
+        db: &Database,
+        workbench: &Workbench,
+        entry: &Entry,
+        line: u32,
+        column: Option<u32>,
+    ) -> Vec<VersionChoice> {
+        let Some(range) = line_index(db, entry.file).line(line.wrapping_sub(1)) else { return Vec::new() };
+        let characters = source_text(db, entry.file)[range].char_indices().zip(1..);
+        let wanted = characters.filter(|&(_, own)| column.is_none_or(|column| column == own));
+        let offsets = wanted.map(|((offset, _), _)| range.start() + TextSize::new(offset as u32));
+        let subjects = offsets.filter_map(|offset| Subject::at(db, entry.file, offset));
+        let subjects = subjects.unique_by(|subject| (subject.item, subject.operation.last().copied()));
+        let choices = subjects.filter_map(|subject| VersionChoice::of(db, workbench, entry, &subject));
+        choices.filter(|choice| column.is_some() || range.contains(choice.at.range.start())).collect()
     }
 
     pub fn compare_command(&self, subject: &Subject) -> Command {
         Command { at: Some(subject.span), ..self.entry.command(Verb::CompareVersions, "Compare versions") }
     }
 
-    /// The program, with the edits made.
-    pub fn texts(&self, edits: &[TextEdit]) -> Texts {
-        let mut texts = self.texts.clone();
-        for (_, text) in texts.iter_mut().filter(|(path, _)| *path == self.edited) {
-            edits
-                .iter()
-                .rev()
-                .for_each(|edit| text.replace_range(std::ops::Range::<usize>::from(edit.range), &edit.text));
-        }
-        texts
+    /// A label says where the operation is if there are others to tell it from.
+    pub fn variants(&self, db: &Database, is_among_others: bool) -> Vec<Variant> {
+        let column = 1 + text_before(db, self.at.file, self.at.range.start()).chars().count();
+        let place =
+            if is_among_others { format!(" at {}:{column}", line_number(db, self.at) + 1) } else { String::new() };
+        let variant = |Attribution { attribute, edits, .. }: &Attribution| {
+            Variant::of_edits(db, format!("`{attribute}`{place}"), self.at.file, edits.clone())
+        };
+        self.attributions.iter().map(variant).collect()
     }
 
-    /// For each variant that compiles to something new, a title that says what changes. `scratch` is overwritten.
+    /// The program, with the edits made.
+    pub fn texts(&self, edits: &[TextEdit]) -> Texts {
+        self.baseline.edited(&self.edited, edits)
+    }
+
+    /// For each attribution that compiles to something new, a title that says what changes. `scratch` is overwritten.
     pub fn titles(&self, scratch: &mut Database) -> Vec<Option<String>> {
         let mut seen = Vec::from_iter(self.predict(scratch, &[]));
-        let title = |variant: &Variant| {
-            let (meaning, before, after) = (variant.meaning?, seen.first()?, self.predict(scratch, &variant.edits)?);
+        let title = |Attribution { attribute, meaning, edits }: &Attribution| {
+            let (meaning, before, after) = ((*meaning)?, seen.first()?, self.predict(scratch, edits)?);
             let (target, change) = (self.entry.target(), change(before.cost, after.cost));
-            let title = format!("{meaning}: {} ({target}: {change})", variant.attribute);
+            let title = format!("{meaning}: {attribute} ({target}: {change})");
             let is_useful = !seen.contains(&after) && after.ignored_attributes <= before.ignored_attributes;
             seen.push(after);
             is_useful.then_some(title)
         };
-        self.variants.iter().map(title).collect()
+        self.attributions.iter().map(title).collect()
     }
 
-    /// The variant that takes the least memory, if that is a small part of what is written, and its title. None that
+    /// The attribution that takes the least memory, if that is a small part of what is written, and its title. None that
     /// gives up parallelism is among them. `scratch` is overwritten.
-    pub(crate) fn leanest(&self, scratch: &mut Database) -> Option<(&Variant, String)> {
+    pub(crate) fn leanest(&self, scratch: &mut Database) -> Option<(&Attribution, String)> {
         let before = self.predict(scratch, &[])?;
-        let parallel = self.variants.iter().filter(|it| it.meaning.is_some() && !it.attribute.contains("sequential"));
+        let parallel =
+            self.attributions.iter().filter(|it| it.meaning.is_some() && !it.attribute.contains("sequential"));
         let predicted = parallel.filter_map(|variant| Some((variant, self.predict(scratch, &variant.edits)?)));
         let heeded = predicted.filter(|(_, after)| after.ignored_attributes <= before.ignored_attributes);
         // A version that does not fit the device is not predicted to be taken.
@@ -146,12 +171,8 @@ impl VersionChoice {
     }
 
     fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<Prediction> {
-        db.load(&self.texts(edits));
-        let entry = Entry::named(db, db.file(&self.root), &self.entry.name).ok()?.on(self.entry.target());
-        let compiled = entry.code(db, lens_passes::Stage::Expand).ok()?.compiled;
-        let scenario =
-            Scenario::new(db, &compiled.program, self.arguments.as_ref(), self.machine.clone(), &self.params);
-        let inventory = Inventory::new(db, &compiled.program, entry.target(), &scenario, None);
+        let Forecast { compiled, scenario, inventory } =
+            self.baseline.forecast(db, &self.texts(edits), &[], self.entry.target())?;
         let is_ignored = |kind: &RemarkKind| {
             matches!(kind, RemarkKind::Flatten(FlattenRemark { decision: Decision::Overridden { .. }, .. }))
         };

@@ -25,10 +25,12 @@ pub enum Verb {
     ShowProfile,
     ShowIr,
     CompareVersions,
+    CompareFix,
+    CompareWithReference,
 }
 
 impl Entry {
-    pub(crate) fn command(&self, verb: Verb, title: impl Into<String>) -> Command {
+    pub fn command(&self, verb: Verb, title: impl Into<String>) -> Command {
         Command { title: title.into(), verb, entry: self.clone(), stage: None, at: None }
     }
 

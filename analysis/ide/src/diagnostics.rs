@@ -39,7 +39,7 @@ pub fn compiler_diagnostics(db: &Database, workbench: &Workbench, file: File) ->
         diagnostics
     };
     let of_entries = db.map_in_parallel(&workbench.entries_over(db, file), of_entry).into_iter().flatten();
-    of_entries.chain(workbench.foreign_tuning(db, file)).unique().collect()
+    of_entries.chain(workbench.reference_warnings(db, file)).unique().collect()
 }
 
 /// An expansion has a warning of its own already.

@@ -186,7 +186,9 @@ impl<'a> Measurer<'a> {
 pub fn fingerprint(program: &host::Program, options: &Options) -> u64 {
     let functions = program.functions.values().map(|function| &function.code).collect_vec();
     let kernels = program.kernels.values().map(|kernel| &kernel.code).collect_vec();
-    FxBuildHasher.hash_one((functions, kernels, &options.params, options.prefer))
+    let is_known = |name: &str| program.params.values().any(|param| param.name == name);
+    let params = options.params.iter().filter(|(name, _)| is_known(name)).collect_vec();
+    FxBuildHasher.hash_one((functions, kernels, params, options.prefer))
 }
 
 /// The sum for each key. Equal sums keep the order in which their keys came.

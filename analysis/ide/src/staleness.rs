@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lens_semantics::program_files;
+use lens_semantics::{File, program_files};
 
 use crate::database::DiskDb;
 use crate::input::tuning_path;
@@ -89,10 +89,10 @@ impl Workbench {
     pub fn staleness(&self, db: &Database, entry: &Entry, trial: &Trial) -> Option<Staleness> {
         let Conditions { files, device, reached_limit, saved_in, .. } = &trial.conditions;
         if saved_in.is_some() {
-            is_edited(db, entry, &trial.texts).then_some(Staleness::Text)
+            is_edited(db, entry.file, &trial.texts).then_some(Staleness::Text)
         } else if self.bench(entry).setup.input.as_ref().is_some_and(|chosen| *chosen != trial.input) {
             Some(Staleness::Input)
-        } else if is_edited(db, entry, &trial.texts) {
+        } else if is_edited(db, entry.file, &trial.texts) {
             Some(Staleness::Text)
         } else if let Some(changed) = files.iter().find(|file| db.disk().stamp(&file.path).ok() != file.stamp) {
             Some(changed.change)
@@ -108,8 +108,8 @@ impl Workbench {
 }
 
 /// An import that has come into being is an edit too.
-fn is_edited(db: &Database, entry: &Entry, texts: &Texts) -> bool {
-    let now = program_files(db, entry.file).iter().filter_map(|file| Some((file.path(db), file.text(db)?)));
+pub(crate) fn is_edited(db: &Database, root: File, texts: &Texts) -> bool {
+    let now = program_files(db, root).iter().filter_map(|file| Some((file.path(db), file.text(db)?)));
     !now.eq(texts.iter().map(|(path, text)| (path.as_path(), text.as_str())))
 }
 

@@ -9,7 +9,9 @@ use lens_spirv::Features;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Database, Entry, EntryKey, Input, Measurement, RunSettings, Staleness, Target, Trial};
+use crate::{
+    Database, Entry, EntryKey, FailureReport, Input, Measurement, RunSettings, Staleness, Target, Texts, Trial,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Workbench {
@@ -23,6 +25,8 @@ pub struct Workbench {
     pub target: Option<Target>,
     /// They outlast the closing of their files.
     benches: FxHashMap<EntryKey, Bench>,
+    /// The text of each program that the reference compiler was last asked about, and why it rejected it, if it did.
+    pub(crate) reference_verdicts: FxHashMap<File, Arc<(Texts, Option<FailureReport>)>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -48,6 +48,8 @@ function settings(): Record<string, unknown> {
     target: all.get("target"),
     timeLimit: all.get("timeLimit"),
     futhark: all.get("futharkPath"),
+    confirmOn: all.get("confirmOn"),
+    referenceCheck: all.get("referenceCheck"),
     typeHints: all.get("typeHints"),
   };
 }

@@ -4,7 +4,7 @@
 //! executable, and a [`Session`] calls one of its entry points. What it says of a call is a [`Report`], which can also
 //! be read from a file that was [`saved`] elsewhere.
 //!
-//! No command passes through a shell. Every file and process belongs to a `workspace`, whose *keeper* removes them
+//! No command passes through a shell. Every file and process belongs to a [`Workspace`], whose *keeper* removes them
 //! when this process ends, however it ends.
 
 mod backend;
@@ -26,7 +26,7 @@ pub use position::Position;
 pub use report::{Event, Report};
 pub use session::Session;
 pub use sources::Sources;
-pub use workspace::{KEEPER_FLAG, keep};
+pub use workspace::{KEEPER_FLAG, Workspace, keep};
 
 /// Each holds a message, in which the reference compiler's own words may name [positions](Position).
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -18,7 +18,7 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 /// Of a process's complaints, so many bytes are kept.
 const LONGEST_COMPLAINT: usize = 4000;
 
-pub(crate) struct Workspace {
+pub struct Workspace {
     keeper: Child,
     pub folder: PathBuf,
 }
@@ -52,7 +52,7 @@ impl Workspace {
 
     /// One that reads nothing, leaves its temporary files in the folder, and whose standard error is the
     /// [complaint](Self::complaint).
-    pub fn command(&self, program: &Path) -> io::Result<Command> {
+    pub(crate) fn command(&self, program: &Path) -> io::Result<Command> {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).env("TMPDIR", &self.folder).stdin(Stdio::null()).stdout(Stdio::null());
         command.stderr(File::create(self.folder.join("stderr"))?);
@@ -61,12 +61,12 @@ impl Workspace {
     }
 
     /// Of the latest command.
-    pub fn standard_error(&self) -> String {
+    pub(crate) fn standard_error(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(self.folder.join("stderr")).unwrap_or_default()).into_owned()
     }
 
     /// The end of that.
-    pub fn complaint(&self) -> String {
+    pub(crate) fn complaint(&self) -> String {
         let all = self.standard_error();
         all[all.floor_char_boundary(all.len().saturating_sub(LONGEST_COMPLAINT))..].trim().to_owned()
     }

@@ -1,15 +1,16 @@
 //! `check`: every error and warning, with source excerpts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use lens_ide::{
-    Database, FailureReport, Fault, Workbench, compiler_diagnostics, format, program_diagnostics,
+    Database, FailureReport, Fault, SourceTable, Workbench, compiler_diagnostics, format, program_diagnostics,
     test_block_diagnostics,
 };
 use lens_semantics::{Diagnostic, File, Span, program_files};
 
-use crate::excerpt;
+use crate::explorer::has_reference;
+use crate::{excerpt, reference};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -43,6 +44,13 @@ impl Check {
 fn compiled(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
     let mut workbench = Workbench::default();
     workbench.open_files.push(root);
+    let futhark = Path::new(reference::FUTHARK);
+    let table = has_reference(futhark).then(|| SourceTable::if_compilable(db, root)).flatten();
+    workbench.set_reference_verdict(
+        root,
+        db.texts(root),
+        table.and_then(|table| reference::rejection(futhark, &table)),
+    );
     let files = program_files(db, root).iter().filter(|file| !file.is_prelude(db));
     let of_passes = files.flat_map(|&file| compiler_diagnostics(db, &workbench, file));
     test_block_diagnostics(db, root).into_iter().chain(of_passes).collect()

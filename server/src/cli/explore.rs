@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use lens_ide::{Database, Entry, FailureReport, Fault, Stage};
+use lens_ide::{Database, Entry, FailureReport, Fault, SourceTable, Stage};
 
 use super::study::Study;
 use crate::explorer;
@@ -23,17 +23,18 @@ impl Explore {
     pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let (entries, workbench, failures) = self.study.prepare(db)?;
         let no_entry = || Fault::Environment.because("there is nothing to explore");
-        let file = entries.first().ok_or_else(no_entry)?.file;
-        let futhark = self.study.device.futhark();
+        let sources = SourceTable::new(db, entries.first().ok_or_else(no_entry)?).sources;
+        let futhark = self.study.selection.device.futhark();
         let target = |entry: &Entry| workbench.explained(entry).target();
         let targets = entries.iter().map(target).unique().filter(|_| explorer::has_reference(futhark));
-        let reference = |target| explorer::reference_stage(explorer::reference_command(futhark, db, file, target));
+        let reference = |target| explorer::reference_stage(futhark, &sources, target);
         let references: HashMap<_, _> = targets.map(|target| (target, reference(target))).collect();
         let stages = Vec::from_iter(Stage::all());
         let explore = |db: &Database, entry: &_| {
             lens_ide::explore(db, &workbench, entry, &stages, references.get(&target(entry)))
         };
-        let named_after_file = || PathBuf::from(self.study.file.file_name().unwrap_or_default()).with_extension("html");
+        let named_after_file =
+            || PathBuf::from(self.study.selection.file.file_name().unwrap_or_default()).with_extension("html");
         let output = self.output.clone().unwrap_or_else(named_after_file);
         super::write_file(&output, &explorer::page(&db.map_in_parallel(&entries, explore)))?;
         super::print(|out| writeln!(out, "{}", output.display()))?;

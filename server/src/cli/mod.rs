@@ -1,6 +1,8 @@
 //! The command line. Each command has a file, with its options and its `execute`.
 
+mod bench;
 mod check;
+mod compare;
 mod devices;
 mod explain;
 mod explore;
@@ -35,6 +37,10 @@ pub enum Command {
     Run(run::Run),
     /// Run the cases in `-- ==` test blocks
     Test(test::Test),
+    /// Time the cases in `-- ==` test blocks
+    Bench(bench::Bench),
+    /// Check and time changes to a program, or compare it with the reference compiler's build
+    Compare(compare::Compare),
     /// List the devices, and why one is refused
     Devices(devices::Devices),
     /// Serve the Language Server Protocol on standard input and output
@@ -72,6 +78,8 @@ impl Command {
             Command::Ir(ir) => ir.execute(db),
             Command::Run(run) => run.execute(db),
             Command::Test(test) => test.execute(),
+            Command::Bench(bench) => bench.execute(db),
+            Command::Compare(compare) => compare.execute(db),
             Command::Devices(devices) => devices.execute(),
             Command::Lsp { .. } => std::process::exit(lsp::serve().map_err(|error| Fault::Environment.because(error))?),
             Command::Completions { shell } => {

@@ -12,6 +12,7 @@ mod documents;
 mod options;
 mod pages;
 mod project;
+mod rejections;
 mod requests;
 mod routes;
 mod scratch;
@@ -41,6 +42,8 @@ struct Server {
     /// Runs wait for it in turn.
     worker: Arc<tokio::sync::Mutex<Worker>>,
     reports: Arc<pages::Reports>,
+    /// The reference compiler is asked about one document at a time.
+    asking_reference: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// Only the main thread locks it, and never across an `.await`: that is what keeps edits and requests in order.
@@ -73,7 +76,8 @@ impl Server {
             running: HashMap::new(),
             changed: HashSet::new(),
         };
-        Server { client, state: Arc::new(Mutex::new(state)), worker: Arc::default(), reports: Arc::default() }
+        let (worker, reports, asking_reference) = Default::default();
+        Server { client, state: Arc::new(Mutex::new(state)), worker, reports, asking_reference }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -11,7 +11,9 @@ use tower_lsp::lsp_types::{InitializeParams, PositionEncodingKind};
 
 use super::abilities::Abilities;
 use super::setups::SavedSetup;
+use crate::compare::Witness;
 use crate::engine::{DeviceChoice, DeviceKind};
+use crate::reference::FUTHARK;
 
 #[derive(Clone, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -30,6 +32,10 @@ pub struct Options {
     pub type_hints: bool,
     /// The reference compiler, which formats, and whose back ends are devices.
     pub futhark: String,
+    /// Where a comparison times a gain again.
+    pub confirm_on: Witness,
+    /// Whether the reference compiler is asked if it can compile a file, when that is opened or saved.
+    pub reference_check: bool,
     /// Whether the editor wants the notifications that LSP does not have.
     pub notifications: bool,
     /// Those that an earlier server reported.
@@ -59,6 +65,8 @@ struct Changes {
     time_limit: Option<u64>,
     type_hints: Option<bool>,
     futhark: Option<String>,
+    confirm_on: Option<Witness>,
+    reference_check: Option<bool>,
 }
 
 impl TargetChoice {
@@ -83,7 +91,9 @@ impl Default for Options {
             time_limit: 600,
             command_links: false,
             type_hints: true,
-            futhark: "futhark".to_owned(),
+            futhark: FUTHARK.to_owned(),
+            confirm_on: Witness::Auto,
+            reference_check: true,
             folders: Vec::new(),
             client: Abilities::default(),
         }
@@ -111,6 +121,8 @@ impl Options {
             time_limit: changes.time_limit.unwrap_or(old.time_limit),
             type_hints: changes.type_hints.unwrap_or(old.type_hints),
             futhark: changes.futhark.unwrap_or(old.futhark),
+            confirm_on: changes.confirm_on.unwrap_or(old.confirm_on),
+            reference_check: changes.reference_check.unwrap_or(old.reference_check),
             ..old
         })
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use lens_ide::{Comparison, Entry, FailureReport, Fault, Paragraph, profile};
+use lens_ide::{Entry, FailureReport, Fault, Paragraph, Trial, profile};
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types::notification::Notification;
 use tower_lsp::lsp_types::request::ShowDocument;
@@ -22,7 +22,9 @@ pub type Reports = tokio::sync::Mutex<HashMap<String, Written>>;
 pub enum Report {
     /// Of the last run, whichever that is.
     Profile,
-    Versions(Arc<Comparison>),
+    /// Each has the run of the program as written, which tells when it is stale.
+    Versions(Arc<(Trial, Vec<Paragraph>)>),
+    Reference(Arc<(Trial, Vec<Paragraph>)>),
 }
 
 pub struct Written {
@@ -47,6 +49,7 @@ impl Server {
         let suffix = match report {
             Report::Profile => "profile.md",
             Report::Versions(_) => "versions.md",
+            Report::Reference(_) => "reference.md",
         };
         let name = self.state().current.page_name(&entry, suffix);
         let mut reports = self.reports.lock().await;
@@ -115,10 +118,11 @@ fn markdown(
             let never_ran = || Fault::Environment.because(format_args!("`{}` has not run yet", entry.name));
             profile::report_with_findings(db, workbench, &entry, &workbench.last_run(db, &entry).ok_or_else(never_ran)?)
         }
-        Report::Versions(comparison) => {
-            let staleness = workbench.staleness(db, &entry, &comparison.written);
+        Report::Versions(compared) | Report::Reference(compared) => {
+            let (written, report) = &*compared;
+            let staleness = workbench.staleness(db, &entry, written);
             let warning = staleness.map(|staleness| Paragraph::new(staleness.sentence()));
-            warning.into_iter().chain(comparison.report()).collect()
+            warning.into_iter().chain(report.clone()).collect()
         }
     };
     Ok(paragraphs.iter().map(Paragraph::page_markdown).join("\n\n") + "\n")

@@ -102,7 +102,9 @@ impl LanguageServer for Server {
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
+        let uri = params.text_document.uri.clone();
         self.open(params.text_document);
+        self.ask_reference(&uri);
     }
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
@@ -113,8 +115,9 @@ impl LanguageServer for Server {
         self.close(&params.text_document.uri);
     }
 
-    async fn did_save(&self, _: DidSaveTextDocumentParams) {
+    async fn did_save(&self, params: DidSaveTextDocumentParams) {
         self.reload();
+        self.ask_reference(&params.text_document.uri);
     }
 
     async fn did_change_configuration(&self, params: DidChangeConfigurationParams) {

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use lens_ide::{
     Conditions, Database, DeviceInfo, Entry, Expectation, FailureReport, Fault, Input, Locator, Place, RunSettings,
-    Texts, Trial, Verdict, contain_panic,
+    Texts, Trial, Verdict, contain_panic, fingerprint,
 };
 use lens_passes::Stage;
+use serde::{Deserialize, Serialize};
 
 use super::Deadline;
 use super::messages::{self, CompiledJob, Encoded, Request};
@@ -30,6 +31,19 @@ pub struct Job {
     pub settings: Settings,
     /// Whether to check an `auto output`, which can take the interpreter far longer than the run.
     pub consults_interpreter: bool,
+    pub results: Results,
+    /// That of the measurement, once it is compiled. The reference compiler's code is not known so soon.
+    pub fingerprint: Option<u64>,
+}
+
+/// What a run's results are held against.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Results {
+    AsInCase,
+    /// Likewise, and they are written to this file,
+    KeptIn(PathBuf),
+    /// for other runs to be held against.
+    Like(PathBuf),
 }
 
 /// The settings, as a workbench compares them with those of a run.
@@ -61,7 +75,13 @@ impl Job {
             input,
             settings,
             consults_interpreter: true,
+            results: Results::AsInCase,
+            fingerprint: None,
         }
+    }
+
+    pub fn conditions(&self) -> &Conditions {
+        &self.conditions
     }
 
     /// Compiles the text that the database holds, which becomes the job's.
@@ -85,7 +105,11 @@ impl Job {
         // The program's tuning file sets the parameters that the settings leave alone.
         settings.runtime.params.splice(..0, lens_ide::tuning_file(db, entry.file));
         let (executable, code) = Executable::compile(db, entry, device, &settings)?;
-        let case = self.input.case(db, entry)?;
+        let mut case = self.input.case(db, entry)?;
+        if let Results::Like(_) = self.results {
+            case.expectation = Expectation::AnyResult;
+        }
+        self.fingerprint = executable.host_program().map(|program| fingerprint(program, &settings.runtime));
         self.conditions.target = executable.target();
         self.expected_error =
             if let Expectation::Error(pattern) = &case.expectation { Some(pattern.clone()) } else { None };
@@ -98,6 +122,7 @@ impl Job {
             oracle: oracle.map(|oracle| Cow::Borrowed(&oracle.compiled.program)),
             input: self.input.clone(),
             case,
+            results: self.results.clone(),
             settings,
         };
         messages::encode(&Request::Run(Box::new(job)), &|| db.poll())

@@ -11,6 +11,7 @@ use lens_ir::sharing;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Results;
 use crate::engine::{DeviceChoice, Settings};
 use crate::executable::Executable;
 
@@ -27,6 +28,7 @@ pub(super) struct CompiledJob<'db> {
     pub oracle: Option<Cow<'db, lens_ir::Program>>,
     pub input: Input,
     pub case: Case,
+    pub results: Results,
     pub settings: Settings,
 }
 

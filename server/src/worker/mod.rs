@@ -9,6 +9,7 @@
 
 mod deadline;
 mod job;
+mod kept;
 mod messages;
 mod probe;
 mod process;
@@ -25,7 +26,7 @@ use lens_ide::{Database, DeviceInfo, FailureReport, Fault, Trial};
 
 use self::deadline::POLL;
 pub use self::deadline::{Deadline, overdue};
-pub use self::job::{Job, run_settings};
+pub use self::job::{Job, Results, run_settings};
 pub use self::messages::{Encoded, Progress};
 use self::messages::{Reply, Request};
 pub use self::probe::PROBE_LIMIT;

@@ -12,6 +12,7 @@ use lens_runtime::profile::{Observer, Stage};
 use lens_runtime::{ErrorKind, Outcome, Whereabouts};
 
 use super::messages::{self, CompiledJob, Progress, Reply, Request};
+use super::{Results, kept};
 use crate::disk::{self, FileSystem};
 use crate::engine::{self, DeviceChoice, Engine};
 use crate::executable::Executable;
@@ -38,7 +39,7 @@ struct Running {
 struct Reporter<'a> {
     job: &'a CompiledJob<'a>,
     measurer: Measurer<'a>,
-    /// The results that the test case gives.
+    /// The results that it should give.
     expected: Option<Vec<Value>>,
     /// The results are the same at each stage.
     verdict: Option<Verdict>,
@@ -119,8 +120,9 @@ impl Warm {
         let (engine, signature) = (engine.for_executable(executable)?, executable.signature());
         let key = (case.arguments.clone(), signature.clone());
         let arguments = &*self.arguments.get(key, || case.arguments.arguments(&FileSystem, signature))?;
-        let expected = match &case.expectation {
-            Expectation::Results(expected) => Some(expected.results(&FileSystem, signature)?),
+        let expected = match (&job.results, &case.expectation) {
+            (Results::Like(path), _) => Some(kept::read(path, signature)?),
+            (_, Expectation::Results(expected)) => Some(expected.results(&FileSystem, signature)?),
             _ => None,
         };
         let (device, program) = (&engine.info.clone(), executable.host_program());
@@ -189,6 +191,12 @@ impl Reporter<'_> {
 
     fn trial(&mut self, outcome: &Outcome) -> Trial {
         let job = self.job;
+        // They are kept before any trial is reported, since that stands even if the run gets no further.
+        if let (Results::KeptIn(path), None) = (&job.results, &self.verdict)
+            && let Err(failure) = kept::write(path, &outcome.results)
+        {
+            return Trial::new(job.input.clone(), Err(failure));
+        }
         let verdict = self.verdict.get_or_insert_with(|| match (&job.case.expectation, &self.expected) {
             (_, Some(expected)) => compare(&outcome.results, expected),
             (Expectation::Error(_), _) => Verdict::Unexpected("the test case expects an error".to_owned()),

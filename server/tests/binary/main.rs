@@ -3,6 +3,8 @@
 mod client;
 mod commands;
 #[cfg(target_os = "linux")]
+mod comparisons;
+#[cfg(target_os = "linux")]
 mod drivers;
 mod encodings;
 #[cfg(target_os = "linux")]
@@ -64,6 +66,10 @@ impl Project {
     fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_futhark-lens"));
         command.current_dir(self.folder.path()).env("NO_COLOR", "1").stdin(Stdio::piped()).stdout(Stdio::piped());
+        // No test depends on whether the reference compiler is installed.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let others = std::env::split_paths(&path).filter(|folder| !folder.join("futhark").exists());
+        command.env("PATH", std::env::join_paths(others).unwrap());
         command.envs(self.environment.clone());
         command
     }

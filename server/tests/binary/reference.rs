@@ -1,5 +1,6 @@
 //! The reference compiler as a device. A script stands in for it.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -80,7 +81,7 @@ fn test_checks_its_results() {
 
 #[test]
 fn explain_has_its_times_and_memory_and_none_of_our_kernels() {
-    let explained = project(TOTAL).run("explain main.fut --run --device futhark:opencl", "").stdout;
+    let explained = project(TOTAL).run("explain main.fut --all --run --device futhark:opencl", "").stdout;
     let line = explained.lines().find(|line| line.contains("│   i32.sum")).unwrap();
     assert_mentions(line, &["19% 380 µs", "1.0 MiB at the peak"]);
     let device = "pthread-test (a software driver), with futhark 0.25.32 opencl";
@@ -181,7 +182,7 @@ fn a_saved_profile_is_put_on_the_lines_without_any_compiler() {
     let project = Project::new(TOTAL);
     project.write("bench.json", bench_file());
     project.write("raw.json", raw_report("main.fut:5:3-25").to_string());
-    let explain = |arguments: &str| project.run(&format!("explain main.fut --profile {arguments}"), "");
+    let explain = |arguments: &str| project.run(&format!("explain main.fut --all --profile {arguments}"), "");
     assert_mentions(&explain("bench.json").stdout, &["30% 300 µs", "`[1, 2, 3]` took 1.00 ms", "peak 4.0 KiB"]);
     assert_mentions(&explain("bench.json --case 2").stdout, &["50% 300 µs", "`[5]`"]);
     assert_mentions(&explain("raw.json").stdout, &["75% 300 µs", "main.segred_7", "the device of raw.json"]);
@@ -210,4 +211,32 @@ fn the_editor_opens_a_saved_profile_even_without_trust() {
     assert_mentions(&editor.hints(), &["30% 300 µs"]);
     editor.edit(&[(4, 0, 0, "\n")]);
     editor.lenses_with(&["stale (edited)"]);
+}
+
+#[test]
+fn the_editor_warns_when_it_cannot_compile_a_saved_program() {
+    let mut editor = Editor::with(project(TOTAL), json!({}), json!({ "device": "cpu" }));
+    editor.edit(&[(4, 24, 24, " -- rejected")]);
+    editor.notify("textDocument/didSave", json!({ "textDocument": { "uri": editor.uri } }));
+    let warned = editor.wait(|message| message["params"]["diagnostics"][0]["code"] == "reference");
+    let warning = &warned["params"]["diagnostics"][0];
+    assert_eq!(warning["range"], range(4, 2, 9));
+    assert_mentions(&warning["message"].to_string(), &["futhark 0.25.32 cannot compile this program", "Unknown name"]);
+    let checked = project(&format!("{TOTAL}-- rejected\n")).run("check --all main.fut", "");
+    assert_mentions(&checked.stderr, &["warning[reference]: futhark 0.25.32 cannot compile", "main.fut:5:3"]);
+}
+
+#[test]
+fn an_untrusted_workspace_never_starts_it() {
+    let project = project(TOTAL);
+    std::fs::remove_file(project.path("bin/futhark")).unwrap();
+    project.write("bin/futhark", "#!/bin/sh\ntouch \"$STAND_IN_PID\"\n");
+    std::fs::set_permissions(project.path("bin/futhark"), PermissionsExt::from_mode(0o755)).unwrap();
+    let mut editor = Editor::with(project, json!({}), json!({ "trusted": false, "device": "futhark:c" }));
+    editor.lenses_with(&["Run on"]);
+    for verb in ["run", "compareWithReference"] {
+        editor.execute(verb, json!({}));
+        assert_mentions(&editor.expect("window/showMessage", Value::Null).to_string(), &["trusted workspace"]);
+    }
+    assert!(!editor.project.path("pid").exists());
 }

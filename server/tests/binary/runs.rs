@@ -120,7 +120,10 @@ fn comparing_versions_shows_a_row_for_each() {
     editor.request("workspace/executeCommand", compare.clone());
     let shown = editor.expect("window/showDocument", json!({ "success": true }));
     let path = editor.uri.join(shown["uri"].as_str().unwrap()).unwrap().to_file_path().unwrap();
-    assert_mentions(&std::fs::read_to_string(path).unwrap(), &["as written", "1.00×", "only\\_inner", "sequential\\]"]);
+    assert_mentions(
+        &std::fs::read_to_string(path).unwrap(),
+        &["as written", "only_inner", "`#[sequential]`", "the same code"],
+    );
 }
 
 #[test]

@@ -14,7 +14,6 @@ compile() {
     exit 1
   fi
   case $1 in
-    check) ;;
     dev) cat "$source" ;;
     multicore | opencl) cp "$0" "$5" && { echo "$1" && cat "$source" && cat ./*/*.fut 2>/dev/null; true; } >"$5.c" ;;
     *) echo "program.c:1:10: fatal error: $1.h: No such file or directory" >&2 && exit 2 ;;
@@ -34,8 +33,9 @@ call() {
     echo "Received block of 1048576 bytes; now allocated: 1048576 bytes."
     printf 'Event: main.segred_1\n  at: main.fut:5:3-25\n'
   esac
-  # A program that says `takes N` takes so many microseconds, unless it has been tuned.
+  # A program that says `takes N` takes so many microseconds, unless it is sequential or tuned.
   micros=$(sed -n 's/.*takes \([0-9]*\).*/\1/p' "$0.c" | tail -n 1)
+  says '#\[sequential\]' && micros=100
   case $arguments in *--param=main.suff_outer_par_0=4*) micros=500 ;; esac
   echo "runtime: ${micros:-2000}"
 }

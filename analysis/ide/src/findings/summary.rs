@@ -30,7 +30,10 @@ pub struct CostlyKernel {
 
 impl Summary {
     pub fn of(db: &Database, workbench: &Workbench, entry: &Entry) -> Summary {
-        let Some(case) = Case::new(db, workbench, &workbench.explained(entry)) else { return Summary::default() };
+        let entry = &workbench.explained(entry);
+        // It is about our kernels, and would be taken to explain the reference compiler's times.
+        let case = Case::new(db, workbench, entry).filter(|_| workbench.reference_run(db, entry).is_none());
+        let Some(case) = case else { return Summary::default() };
         let findings = case.with_fixes(case.findings());
         let has_failed = workbench.fresh_trial(db, &case.entry).is_some_and(|trial| trial.outcome.is_err());
         let slowest = case.kernels.iter().sorted_by(|a, b| b.seconds.total_cmp(&a.seconds));

@@ -1,17 +1,22 @@
 //! What the reference compiler makes of a program, in terms of the source.
 //!
 //! Its runs are [`Measurement`](crate::Measurement)s like ours, and are shown in the same places. Their kernels are not
-//! those that our passes describe, so the two never stand side by side, except [`by_line`].
+//! those that our passes describe, so the two never stand side by side, except in [`by_line()`].
 
+mod by_line;
 mod saved;
 mod table;
+
+use std::sync::Arc;
 
 use lens_semantics::{Diagnostic, File, Span};
 use serde::{Deserialize, Serialize};
 
+pub use self::by_line::by_line;
 pub use self::saved::{dataset_name, saved_trials};
 pub use self::table::SourceTable;
-use crate::{Database, Entry, LastRun, Workbench, format, tuning_file};
+use crate::staleness::is_edited;
+use crate::{Database, Entry, FailureReport, LastRun, Texts, Workbench, format, tuning_file};
 
 /// What marks a measurement as the reference compiler's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +41,26 @@ impl Workbench {
     /// The run whose figures are on the entry point's lines, if it is the reference compiler's.
     pub fn reference_run(&self, db: &Database, entry: &Entry) -> Option<&ReferenceRun> {
         self.last_run(db, entry)?.measured()?.reference.as_ref()
+    }
+
+    pub fn set_reference_verdict(&mut self, file: File, texts: Texts, rejection: Option<FailureReport>) {
+        self.reference_verdicts.insert(file, Arc::new((texts, rejection)));
+    }
+
+    /// Why the reference compiler rejects the program, if it has been asked about this very text.
+    pub fn reference_verdict(&self, db: &Database, file: File) -> Option<Option<&FailureReport>> {
+        let (texts, rejection) = &**self.reference_verdicts.get(&file)?;
+        (!is_edited(db, file, texts)).then_some(rejection.as_ref())
+    }
+
+    /// On what would go otherwise with the reference compiler.
+    pub(crate) fn reference_warnings(&self, db: &Database, file: File) -> impl Iterator<Item = Diagnostic<Span>> {
+        let rejection = self.reference_verdict(db, file).flatten().and_then(|failure| {
+            let names = Entry::all(db, file).into_iter().filter_map(|entry| entry.span(db));
+            let at = failure.trace.iter().map(|place| place.span(db)).chain(names).find(|at| at.file == file)?;
+            Some(Diagnostic::warning("reference", at, failure.message.clone()))
+        });
+        self.foreign_tuning(db, file).into_iter().chain(rejection)
     }
 
     /// On the names in the tuning file that are the reference compiler's, unless that is the device.

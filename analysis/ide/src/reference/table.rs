@@ -11,7 +11,7 @@ use lens_kernels::host::KernelId;
 use lens_reference::{Error, Position, Report, Sources};
 use lens_runtime::Profile;
 use lens_runtime::profile::{Activity, Cause, Event, MAX_EVENTS, Work};
-use lens_semantics::{File, program_files};
+use lens_semantics::{File, has_errors, program_files};
 use lens_syntax::{NodeId, SmolStr};
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,14 @@ impl SourceTable {
         let frame = |name| Frame { line: Line::of(db, name), function: entry.name.clone(), is_library: false };
         let sources = Sources { root: entry.file.path(db).to_owned(), files: texts };
         SourceTable { sources, files, entry: entry.span(db).map(frame) }
+    }
+
+    /// Of a program that has entry points, all of which we can compile.
+    pub fn if_compilable(db: &Database, file: File) -> Option<SourceTable> {
+        let is_valid = !program_files(db, file).iter().any(|&file| has_errors(db, file));
+        let entries = Entry::all(db, file);
+        let compiles = is_valid && entries.iter().all(|entry| entry.code(db, lens_passes::Stage::Expand).is_ok());
+        entries.first().filter(|_| compiles).map(|entry| SourceTable::new(db, entry))
     }
 
     /// `version` is that of the reference compiler.

@@ -24,7 +24,7 @@ impl Fixture {
 /// The last line of the program after the first variant's edits.
 fn attributed(source: &str) -> String {
     let choice = Fixture::new(source).choice().expect("the cursor is on a parallel operation");
-    choice.texts(&choice.variants[0].edits)[0].1.lines().last().unwrap().to_owned()
+    choice.texts(&choice.attributions[0].edits)[0].1.lines().last().unwrap().to_owned()
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn every_edit_compiles_and_keeps_the_results() {
         for (offset, _) in source.char_indices().filter(|&(offset, _)| source[..offset].ends_with([' ', '(', '.'])) {
             fixture.offset = (offset as u32).into();
             let Some(choice) = fixture.choice() else { continue };
-            for variant in &choice.variants {
+            for variant in &choice.attributions {
                 let edited = &choice.texts(&variant.edits)[0].1;
                 fixture.edit(source, edited);
                 assert!(program_diagnostics(&fixture.db, fixture.root).is_empty(), "{edited}");

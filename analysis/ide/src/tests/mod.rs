@@ -2,6 +2,7 @@
 
 mod actions;
 mod claims;
+mod comparisons;
 mod explorer;
 mod findings;
 mod formulas;

@@ -10,7 +10,9 @@ use lens_runtime::profile::{Activity, Cause, Cost, Work};
 use lens_runtime::{Outcome, Profile};
 
 use super::Fixture;
-use crate::{Comparison, Conditions, DeviceInfo, Input, Locator, Measurer, Target, Trial, Verdict};
+use crate::{
+    Comparison, Conditions, Contender, DeviceInfo, Effect, Input, Locator, Measurer, Target, Trial, Variant, Verdict,
+};
 
 const SEARCH: &str = "\
 -- ==
@@ -116,24 +118,40 @@ fn the_same_code_has_not_changed_whatever_the_clock_says() {
 #[test]
 fn a_variant_wins_only_if_it_is_right_and_clearly_faster() {
     let mut fixture = Fixture::new(SEARCH);
-    let (written, same_code) = (fixture.trial(100), fixture.trial(40));
-    assert_eq!(Comparison { written: written.clone(), variants: vec![(String::new(), same_code)] }.winner(), None);
-
+    let written = fixture.trial(100);
+    let contender = |label: &str, trial: Trial| Contender {
+        variant: Variant { label: label.to_owned(), file: "main.fut".into(), edits: Vec::new(), params: Vec::new() },
+        effect: Effect::of(&written, &trial),
+        trial: Some(trial),
+        serialises: None,
+        confirmations: Vec::new(),
+    };
+    let same_code = contender("a", fixture.trial(40));
     fixture.edit("1000", "500");
     let wrong = Trial { verdict: Verdict::Unexpected("element 0 differs".into()), ..fixture.trial(1) };
-    let variants = vec![("#[a]".to_owned(), wrong), ("#[b]".to_owned(), fixture.trial(98))];
-    let mut comparison = Comparison { written, variants };
-    assert_eq!(comparison.winner(), None);
+    let mut comparison = Comparison {
+        written: written.clone(),
+        device: "a device".to_owned(),
+        contenders: vec![same_code, contender("b", wrong), contender("c", fixture.trial(98))],
+        witnesses: Vec::new(),
+        why_unconfirmed: None,
+    };
+    assert!(comparison.winner().is_none());
 
-    comparison.variants.push(("#[c]".to_owned(), fixture.trial(40)));
-    assert_eq!(comparison.winner(), Some(2));
+    // A confirmed gain comes before a greater one that does not carry over.
+    for (label, millis, effect) in [("d", 40, Effect::Faster(1.6)), ("e", 20, Effect::WithinNoise)] {
+        let confirmations = vec![("futhark opencl".to_owned(), effect)];
+        comparison.contenders.push(Contender { confirmations, ..contender(label, fixture.trial(millis)) });
+    }
     let report: Vec<_> = comparison.report().iter().flat_map(|paragraph| paragraph.lines(100)).collect();
     expect![[r#"
-        Each version on a device, after a warm-up:
-          as written   100 ms    1.00×   1 kernel   peak 2.0 KiB
-          #[a]                                                     element 0 differs
-          #[b]         98.0 ms   1.02×   1 kernel   peak 2.0 KiB
-          #[c]         40.0 ms   2.50×   1 kernel   peak 2.0 KiB
-        `#[c]` is the fastest, 2.5× as fast as what is written."#]]
+        On a device, the best is d: 2.5× as fast here · 1.6× with futhark opencl · same result.
+        Each on a device, after a warm-up:
+          as written   100 ms    1 kernel   peak 2.0 KiB
+          a            40.0 ms   1 kernel   peak 2.0 KiB   the same code here
+          b            1.00 ms   1 kernel   peak 2.0 KiB   another result here: element 0 differs
+          c            98.0 ms   1 kernel   peak 2.0 KiB   no clear change here · same result
+          d            40.0 ms   1 kernel   peak 2.0 KiB   2.5× as fast here · 1.6× with futhark opencl · same result
+          e            20.0 ms   1 kernel   peak 2.0 KiB   5.0× as fast here · no clear change with futhark opencl · same result"#]]
     .assert_eq(&report.join("\n"));
 }

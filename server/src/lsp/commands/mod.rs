@@ -94,7 +94,9 @@ async fn perform(server: &Server, verb: Verb, arguments: Arguments) -> Answer<()
         Verb::SelectTarget => target::select(server, arguments).await,
         Verb::ShowProfile => show::profile(server, arguments).await,
         Verb::ShowIr => show::ir(server, arguments).await,
-        Verb::CompareVersions => compare::versions(server, arguments).await,
+        Verb::CompareVersions => compare::changes(server, arguments, compare::versions).await,
+        Verb::CompareFix => compare::changes(server, arguments, compare::fix).await,
+        Verb::CompareWithReference => compare::with_reference(server, arguments).await,
     }
 }
 

@@ -7,7 +7,7 @@ use lens_ide::{Database, Entry, FailureReport, Fault, Trial, profile, program_di
 use lens_semantics::File;
 use tower_lsp::lsp_types::MessageType;
 
-use super::task::{Source, Task};
+use super::task::Task;
 use super::{Arguments, input};
 use crate::engine::Settings;
 use crate::lsp::snapshot::Answer;
@@ -148,7 +148,7 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
         });
     };
     job.consults_interpreter = cause == Cause::Asked;
-    let Some(trial) = task.run(job, &Source::Newest, Duration::MAX, &mut record).await else {
+    let Some(trial) = task.run(job, &mut record).await else {
         server.update(|workbench| workbench.bench_mut(entry).was_cancelled = true);
         return Ok(());
     };

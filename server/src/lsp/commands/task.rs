@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use lens_ide::{Database, DeviceInfo, Entry, EntryKey, FailureReport, Fault, Trial, contain_panic};
-use tokio::sync::{Mutex, Notify, mpsc};
+use lens_ide::{Baseline, DeviceInfo, Entry, EntryKey, FailureReport, Fault, Trial, contain_panic};
+use tokio::sync::{Notify, OwnedMutexGuard, mpsc};
 use tokio::task::spawn_blocking;
 use tower_lsp::lsp_types::notification::Progress as ProgressNotification;
 use tower_lsp::lsp_types::request::WorkDoneProgressCreate;
@@ -16,8 +16,9 @@ use tower_lsp::lsp_types::{
 };
 
 use super::run::Cause;
+use crate::compare::Comparer;
 use crate::lsp::Server;
-use crate::worker::{Deadline, Encoded, Job, Progress};
+use crate::worker::{Deadline, Encoded, Job, Progress, Worker};
 
 /// What the rest of the server knows of a [`Task`].
 #[derive(Clone)]
@@ -36,14 +37,6 @@ pub struct Task {
     entry: Entry,
     running: Running,
     shows_progress: bool,
-}
-
-/// The text that a job runs.
-pub enum Source {
-    /// That of the editor. An edit cancels compiling it, which then starts again.
-    Newest,
-    /// The job's own, which is loaded into this database.
-    Scratch(Arc<Mutex<Database>>),
 }
 
 impl Running {
@@ -119,33 +112,54 @@ impl Task {
         self.notify(WorkDoneProgress::Begin(begin)).await;
     }
 
-    /// Gives nothing if it is cancelled before it is measured. `measured` hears of each trial before the last. The
-    /// user's time limit holds as well as this one.
-    pub async fn run(
-        &self,
-        job: Job,
-        source: &Source,
-        limit: Duration,
-        mut measured: impl FnMut(Trial),
-    ) -> Option<Trial> {
+    /// Gives nothing if it is cancelled while it waits.
+    async fn turn(&self) -> Option<OwnedMutexGuard<Worker>> {
         self.show("waiting").await;
         let turn = async {
             self.server.find_device().await;
             self.server.worker.clone().lock_owned().await
         };
-        let mut worker = tokio::select! {
+        tokio::select! {
             biased;
-            () = self.running.cancellation.notified() => return None,
-            worker = turn => worker,
-        };
-        let limit = limit.min(Duration::from_secs(self.server.options().time_limit));
+            () = self.running.cancellation.notified() => None,
+            worker = turn => Some(worker),
+        }
+    }
+
+    /// Gives nothing if it is cancelled.
+    pub async fn compare<T: Send + 'static>(
+        &self,
+        baseline: Arc<Baseline>,
+        job: Job,
+        compare: impl FnOnce(Comparer) -> Result<T, FailureReport> + Send + 'static,
+    ) -> Option<Result<T, FailureReport>> {
+        let (mut worker, (sender, mut steps)) = (self.turn().await?, mpsc::unbounded_channel());
+        let (limit, is_cancelled) =
+            (Duration::from_secs(self.server.options().time_limit), self.running.is_cancelled.clone());
+        let outcome = spawn_blocking(move || {
+            let show = &|step: &str| _ = sender.send(step.to_owned());
+            contain_panic(|| {
+                compare(Comparer { baseline: &baseline, job, worker: &mut worker, limit, is_cancelled, show })
+            })
+        });
+        while let Some(step) = steps.recv().await {
+            self.show(&step).await;
+        }
+        outcome.await.ok().filter(|_| !self.running.is_cancelled.load(Ordering::Relaxed))
+    }
+
+    /// Runs the editor's newest text. Gives nothing if it is cancelled before it is measured. `measured` hears of each
+    /// trial before the last.
+    pub async fn run(&self, job: Job, mut measured: impl FnMut(Trial)) -> Option<Trial> {
+        let mut worker = self.turn().await?;
+        let limit = Duration::from_secs(self.server.options().time_limit);
         let deadline = Deadline::after(limit).or_when(self.running.is_cancelled.clone());
 
         self.show("compiling").await;
         let opening = spawn_blocking(move || (worker.open_for(&job, &deadline), worker, job, deadline));
         let (device, mut worker, job, deadline) = opening.await.ok()?;
         let (job, compiled) = match device {
-            Ok(device) => self.compile(job, source, device, deadline.clone()).await?,
+            Ok(device) => self.compile(job, device, deadline.clone()).await?,
             Err(failure) => (job, Err(failure)),
         };
 
@@ -167,33 +181,18 @@ impl Task {
         trial.await.ok().filter(|trial| trial.outcome.is_ok() || !is_cancelled())
     }
 
-    /// No snapshot outlives this, so an edit never waits for the run.
+    /// An edit cancels it, and it starts again. No snapshot outlives this, so an edit never waits for the run.
     async fn compile(
         &self,
-        mut job: Job,
-        source: &Source,
+        job: Job,
         device: DeviceInfo,
         deadline: Deadline,
     ) -> Option<(Job, Result<Encoded, FailureReport>)> {
-        match source {
-            Source::Newest => {
-                let compiling =
-                    self.server.read_newest((job, device, deadline), |snapshot, (mut job, device, deadline)| {
-                        let compiled = contain_panic(|| job.compile(&snapshot.db, &device, &deadline));
-                        Ok((job, compiled))
-                    });
-                compiling.await.ok()
-            }
-            Source::Scratch(db) => {
-                let mut db = db.clone().lock_owned().await;
-                let compiling = spawn_blocking(move || {
-                    db.load(&job.texts);
-                    let compiled = contain_panic(|| job.compile(&db, &device, &deadline));
-                    (job, compiled)
-                });
-                compiling.await.ok()
-            }
-        }
+        let compiling = self.server.read_newest((job, device, deadline), |snapshot, (mut job, device, deadline)| {
+            let compiled = contain_panic(|| job.compile(&snapshot.db, &device, &deadline));
+            Ok((job, compiled))
+        });
+        compiling.await.ok()
     }
 
     /// Gives its [successor](Running::successor).

@@ -1,8 +1,10 @@
 //! `textDocument/codeAction`.
 
 use itertools::Itertools;
-use lens_ide::{FailureReport, Fix, Subject, VersionChoice, findings_at, lenses, stage_actions};
-use lens_semantics::Span;
+use lens_ide::{
+    Command, Entry, FailureReport, Finding, Fix, Subject, Variant, Verb, VersionChoice, findings_at, lenses,
+    stage_actions,
+};
 use salsa::Database as _;
 use tower_lsp::lsp_types::{
     CodeAction, CodeActionKind, CodeActionOptions, CodeActionOrCommand, CodeActionParams, CodeActionResponse,
@@ -11,6 +13,7 @@ use tower_lsp::lsp_types::{
 
 use super::quick_fix;
 use crate::disk;
+use crate::explorer::has_reference;
 use crate::lsp::snapshot::{Answer, in_background};
 use crate::lsp::{Server, Snapshot};
 
@@ -24,7 +27,7 @@ pub fn options() -> CodeActionOptions {
 /// The attributes to offer, before their effects are known.
 struct Unweighed {
     choice: VersionChoice,
-    /// For each variant.
+    /// For each attribution.
     edits: Vec<WorkspaceEdit>,
 }
 
@@ -53,11 +56,19 @@ fn at_cursor(
     let subject = Subject::at(db, file, offset);
     let choice = subject.as_ref().filter(|_| wants(&REWRITE)).and_then(|it| VersionChoice::at(db, workbench, it));
 
+    let wants_findings = wants(&CodeActionKind::QUICKFIX) || wants(&CodeActionKind::EMPTY);
+    let findings = if wants_findings { findings_at(db, workbench, selection) } else { Vec::new() };
+
     let mut commands = Vec::new();
     if wants(&CodeActionKind::EMPTY) {
+        let timings = findings.iter().filter_map(|(entry, finding)| timing_command(entry, finding));
+        commands.extend(timings.unique_by(|command| command.title.clone()));
         // An editor without lenses reaches an entry point's through its name.
         let controls = lenses(db, workbench, file).into_iter().filter(|(range, _)| range.contains(offset));
         commands.extend(controls.map(|(_, command)| command));
+        let named =
+            Entry::all(db, file).into_iter().filter(|it| it.span(db).is_some_and(|at| at.range.contains(offset)));
+        commands.extend(named.flat_map(|entry| comparisons(snapshot, &workbench.explained(&entry))));
         commands.extend(choice.iter().zip(&subject).map(|(choice, subject)| choice.compare_command(subject)));
         commands.extend(subject.iter().flat_map(|subject| stage_actions(db, workbench, subject)));
     }
@@ -65,23 +76,36 @@ fn at_cursor(
     let evaluations =
         evaluations.filter(|lens| wants(&CodeActionKind::EMPTY) && lens.range.start.line == params.range.start.line);
     let commands = commands.iter().map(|command| snapshot.command(command)).chain(evaluations.map(|lens| lens.command));
-    let fixes = if wants(&CodeActionKind::QUICKFIX) { fixes_of_findings(snapshot, selection) } else { Vec::new() };
+    let fixes = findings.iter().filter_map(|(_, finding)| finding.fix.as_ref()).dedup();
+    let fixes = fixes.filter(|_| wants(&CodeActionKind::QUICKFIX)).map(|fix| fix_action(snapshot, fix));
     let actions = quick_fix::actions(snapshot, selection, wants).into_iter().chain(fixes);
     let actions = actions.chain(commands.flatten().map(CodeActionOrCommand::Command));
     let unweighed = choice.map(|choice| Unweighed {
-        edits: choice.variants.iter().map(|variant| snapshot.workspace_edit(file, &variant.edits)).collect(),
+        edits: choice.attributions.iter().map(|variant| snapshot.workspace_edit(file, &variant.edits)).collect(),
         choice,
     });
     Ok((unweighed, actions.collect()))
 }
 
-fn fixes_of_findings(snapshot: &Snapshot, selection: Span) -> CodeActionResponse {
-    let findings = findings_at(&snapshot.db, &snapshot.workbench, selection);
-    let action = |Fix { title, file, edits }: Fix| {
-        let (title, edit) = (title.replace('`', ""), Some(snapshot.workspace_edit(file, &edits)));
-        CodeAction { title, kind: Some(CodeActionKind::QUICKFIX), edit, ..Default::default() }.into()
-    };
-    findings.into_iter().filter_map(|(_, finding)| finding.fix).dedup().map(action).collect()
+fn fix_action(snapshot: &Snapshot, Fix { title, file, edits }: &Fix) -> CodeActionOrCommand {
+    let (title, edit) = (title.replace('`', ""), Some(snapshot.workspace_edit(*file, edits)));
+    CodeAction { title, kind: Some(CodeActionKind::QUICKFIX), edit, ..Default::default() }.into()
+}
+
+fn timing_command(entry: &Entry, finding: &Finding) -> Option<Command> {
+    let title = format!("Check and time: {}", finding.fix.as_ref()?.title.replace('`', ""));
+    Some(Command { at: Some(finding.span), ..entry.command(Verb::CompareFix, title) })
+}
+
+/// Those that are about a whole entry point.
+fn comparisons(Snapshot { db, workbench, options, .. }: &Snapshot, entry: &Entry) -> Vec<Command> {
+    let has_suggestions = !Variant::suggested(db, workbench, entry).is_empty();
+    let has_reference = options.trusted && has_reference(options.futhark.as_ref());
+    let offers = [
+        has_suggestions.then(|| entry.command(Verb::CompareVersions, "Compare fixes and parameters")),
+        has_reference.then(|| entry.command(Verb::CompareWithReference, "Compare with the reference compiler")),
+    ];
+    offers.into_iter().flatten().collect()
 }
 
 impl Unweighed {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use lens_ide::{Entry, Exploration, FailureReport, Fault, ForeignStage, Stage, Target};
+use lens_ide::{Entry, Exploration, FailureReport, Fault, ForeignStage, SourceTable, Stage, Target};
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types::Url;
 
-use crate::explorer::{REFERENCE_STAGE, has_reference, reference_command, reference_stage};
+use crate::explorer::{REFERENCE_STAGE, has_reference, reference_stage};
 use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
 
@@ -30,15 +30,13 @@ pub async fn answer(server: &Server, params: Params) -> Answer<Page> {
     let offers_reference = server.options().trusted && has_reference(server.options().futhark.as_ref());
     let mut reference = None;
     if offers_reference && params.stages.iter().any(|stage| stage == REFERENCE_STAGE) {
-        let command = |snapshot: &Snapshot, params: Params| {
+        let program = |snapshot: &Snapshot, params: Params| {
             let entry = wanted_entry(snapshot, &params)?;
-            Ok((
-                entry.target(),
-                reference_command(snapshot.options.futhark.as_ref(), &snapshot.db, entry.file, entry.target()),
-            ))
+            Ok((entry.target(), SourceTable::new(&snapshot.db, &entry).sources))
         };
-        let (target, command) = server.read_newest(params.clone(), command).await?;
-        let stage = tokio::task::spawn_blocking(|| reference_stage(command)).await.ok();
+        let ((target, sources), options) = (server.read_newest(params.clone(), program).await?, server.options());
+        let listing = move || reference_stage(options.futhark.as_ref(), &sources, target);
+        let stage = tokio::task::spawn_blocking(listing).await.ok();
         reference = stage.map(|stage| (target, Arc::new(stage)));
     }
     server.read_newest((params, reference, offers_reference), page).await
