@@ -77,7 +77,7 @@ fn run_writes_its_times_and_its_profile() {
 #[test]
 fn explain_annotates_the_source_and_adds_a_profile() {
     let project = Project::new(&std::fs::read_to_string("../examples/edit_distance.fut").unwrap());
-    let explained = project.run("explain main.fut -e main --device cpu", "");
+    let explained = project.run("explain main.fut --all -e main --device cpu", "");
     assert_mentions(&explained.stdout, &["12 │     loop row", "one per thread", "(4·m + 4)·T bytes", "main.map#1"]);
 
     let explained = project.run("explain main.fut -e along_word --case 2 --device cpu --run --json", "");

@@ -166,6 +166,11 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// Whether the shares of the run rest on no guess at a size.
+    pub fn knows_shares(&self) -> bool {
+        self.run.is_some() || self.is_complete
+    }
+
     pub fn is_on_cpu(&self) -> bool {
         self.entry.target() == Target::Cpu
     }
@@ -213,6 +218,11 @@ impl<'a> Case<'a> {
     pub fn array_bytes(&self, at: At, array: Var) -> Option<f64> {
         let elements = self.scenario.product(at.id.0, at.function.shape(array))?;
         Some(elements as f64 * at.function.ty(array).prim().bytes() as f64)
+    }
+
+    pub fn outermost_map(&self, origin: Origin) -> Option<Origin> {
+        let outwards = std::iter::once(origin).chain(self.program.tables.origins.callers(origin));
+        outwards.filter(|&it| self.code.intrinsic(it).is_some_and(|name| name == "map")).last()
     }
 
     pub fn kernel_of(&self, activity: usize) -> Option<&Kernel<'a>> {

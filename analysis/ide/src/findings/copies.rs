@@ -18,7 +18,11 @@ const NOTICEABLE: f64 = 1e-4;
 
 impl Case<'_> {
     pub(super) fn copies(&self) -> Vec<Finding> {
-        self.copies.iter().filter(|it| it.seconds >= NOTICEABLE).filter_map(|copying| self.copy(copying)).collect()
+        self.copies
+            .iter()
+            .filter(|it| self.knows_shares() && it.seconds >= NOTICEABLE)
+            .filter_map(|copying| self.copy(copying))
+            .collect()
     }
 
     fn copy(&self, copying: &Copying) -> Option<Finding> {
@@ -27,7 +31,8 @@ impl Case<'_> {
         let name = copied_elements(at).find_map(|array| self.name(at.function, array, span));
         let name = name.unwrap_or_else(|| "an array".to_owned());
         if at.is_transposition() {
-            (seconds >= COSTLY_TRANSPOSITION * self.seconds).then_some(())?;
+            // A prediction cannot weigh it against the strided reads that it saves.
+            self.run.filter(|_| seconds >= COSTLY_TRANSPOSITION * self.seconds)?;
             return self.finding(Kind::Copy, Some(span), seconds, || Words {
                 title: format!("{} transposes {name} first", self.quote(span)),
                 cause: "Each thread reads along a row, so the array is copied to put neighbouring threads' elements side by side.".to_owned(),

@@ -22,7 +22,7 @@ impl Case<'_> {
     pub(super) fn stored_arrays(&self) -> Vec<Finding> {
         let mut users = FxHashMap::default();
         let mut findings = Vec::new();
-        for producer in &self.kernels {
+        for producer in self.kernels.iter().filter(|_| self.knows_shares()) {
             let (at, Op::Soac(soac)) = (producer.at, &producer.at.stm.op) else { continue };
             // Where a fold needs the elements too, the reader would have to compute them a second time.
             for &array in at.stm.results.iter().filter(|_| soac.is_map()) {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use lens_ir::{Op, Origin, Var};
+use lens_ir::{Op, Var};
 use lens_semantics::Span;
 
 use super::case::{At, Case};
@@ -56,7 +56,7 @@ impl<'a> Case<'a> {
         let expansion = self.code.expansions().find(|it| (it.function, it.allocation) == at.id);
         let arrays = expansion.map_or_else(|| self.arrays_in(at), |it| vec![it.array]);
         let name = arrays.into_iter().find_map(|array| self.name(at.function, array, span));
-        let name = name.unwrap_or_else(|| format!("The result of {}", self.quote(span)));
+        let name = name.unwrap_or_else(|| format!("An array of {}", self.quote(span)));
         let factor = format::number(((bytes + input / 2) / input.max(1)) as i64);
         let title = match input < SCALAR_BYTES {
             true => format!("{name} dwarfs the results"),
@@ -113,10 +113,5 @@ impl<'a> Case<'a> {
     fn arrays_in(&self, at: At) -> Vec<Var> {
         let is_inside = |&var: &Var| at.function.memory.get(var).is_some_and(|it| it.block == at.stm.results[0]);
         at.function.vars.keys().filter(is_inside).collect()
-    }
-
-    fn outermost_map(&self, origin: Origin) -> Option<Origin> {
-        let outwards = std::iter::once(origin).chain(self.program.tables.origins.callers(origin));
-        outwards.filter(|&it| self.code.intrinsic(it).is_some_and(|name| name == "map")).last()
     }
 }

@@ -1,5 +1,6 @@
 //! A kernel that leaves most of the device idle: it has too few threads, or a few of them have most of the work.
 
+use lens_ir::Op;
 use lens_runtime::profile::{Tally, Threads};
 
 use super::case::{Case, Kernel, number};
@@ -40,7 +41,10 @@ impl Case<'_> {
         let working = |it: Threads| (it.count as f64 * 100.0 / it.busiest_percent as f64).ceil();
         let counted = || self.counted_threads(kernel).filter(|_| self.longest_loop(kernel).is_none()).map(working);
         let threads = kernel.points.or_else(counted).filter(|&threads| threads < self.enough_threads())?;
-        let span = self.code.span(kernel.at.stm.origin)?;
+        // Of the maps that have fused, the one to name is that around the loop.
+        let loops = kernel.at.statements().into_iter().filter(|stm| matches!(stm.op, Op::Loop(_)));
+        let map = loops.filter_map(|stm| self.outermost_map(stm.origin)).next();
+        let span = self.code.span(map.unwrap_or(kernel.at.stm.origin))?;
         let (unit, device) =
             if self.is_on_cpu() { ("cores", "the CPU") } else { ("threads", &*self.scenario.machine.name) };
         let about = if kernel.points.is_some() { "" } else { "about " };

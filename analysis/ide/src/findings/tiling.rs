@@ -1,11 +1,12 @@
 //! A matrix product that is not tiled.
 
-use lens_ir::Origin;
+use lens_ir::{LoopForm, Op, Origin};
 use lens_kernels::TilingObstacle;
+use lens_runtime::profile::Cause;
 use lens_semantics::Location;
 use lens_syntax::{Node, TextRange};
 
-use super::case::Case;
+use super::case::{At, Case, Kernel, seconds};
 use super::{Finding, Fix, Kind, NOTABLE, Words};
 use crate::entry::is_library;
 use crate::notes::tiling::UntiledProduct;
@@ -13,12 +14,14 @@ use crate::{TextEdit, place};
 
 /// A product with less work than this, in additions, is over before tiles would help.
 const LARGE: f64 = 1e6;
+/// Tiles have nothing to gain from shorter sums.
+const LONG_SUM: i64 = 16;
 
 impl Case<'_> {
     pub(super) fn untiled(&self) -> Vec<Finding> {
-        let is_small = |points: Option<f64>, work: Option<f64>| points.zip(work).is_some_and(|(a, b)| a * b < LARGE);
-        let costly =
-            || self.kernels.iter().filter(|it| it.seconds >= NOTABLE * self.seconds && !is_small(it.points, it.work));
+        let is_large =
+            |it: &Kernel| it.points.zip(it.work).map_or(self.run.is_some(), |(points, work)| points * work >= LARGE);
+        let costly = || self.kernels.iter().filter(|it| it.seconds >= NOTABLE * self.seconds && is_large(it));
         // The remarks need the kernels generated, which most programs can be spared.
         if self.is_on_cpu() || costly().next().is_none() {
             return Vec::new();
@@ -26,12 +29,10 @@ impl Case<'_> {
         let products = UntiledProduct::all(self.db, &self.entry);
         let reached =
             products.iter().filter_map(|product| Some((product, costly().find(|it| it.name == product.kernel)?)));
-        reached.filter_map(|(product, kernel)| self.product(product, kernel.seconds)).collect()
+        reached.filter_map(|(product, kernel)| self.product(product, kernel)).collect()
     }
 
-    fn product(&self, product: &UntiledProduct, seconds: f64) -> Option<Finding> {
-        let whole = self.whole_product(product.outer_map.unwrap_or(product.fold))?;
-        let span = place::operation_span(self.db, whole)?;
+    fn product(&self, product: &UntiledProduct, kernel: &Kernel) -> Option<Finding> {
         let advice = match product.obstacle {
             // Tiles would have nothing to share.
             TilingObstacle::ParallelFold | TilingObstacle::Parameter => return None,
@@ -41,8 +42,19 @@ impl Case<'_> {
             }
             _ => "compute the product by itself, as two nested maps around one sum, and keep it apart with `opaque`",
         };
-        let finding = self.finding(Kind::Tiling, Some(span), seconds, || Words {
-            title: format!("{} is not tiled", self.quote(span)),
+        let whole = self.whole_product(product.outer_map.unwrap_or(product.fold))?;
+        // An outer map that does much else is not the product.
+        let is_part = matches!(
+            product.obstacle,
+            TilingObstacle::RowInThread | TilingObstacle::BlockVersion | TilingObstacle::Nested
+        );
+        let span = if is_part { self.code.span(product.fold) } else { place::operation_span(self.db, whole) }?;
+        let finding = self.finding(Kind::Tiling, Some(span), self.seconds_of_sum(product, kernel)?, || Words {
+            title: format!(
+                "{} is {}not tiled",
+                self.quote(span),
+                if is_part { "the sum of a matrix product that is " } else { "" }
+            ),
             cause: format!(
                 "Each element reads a whole row and column from global memory, because {}.",
                 product.cause(|origin| self.cite(origin, span))
@@ -52,10 +64,31 @@ impl Case<'_> {
         let range = whole.span(self.db)?.range;
         let insert = |at, text: &str| TextEdit { range: TextRange::empty(at), text: text.to_owned() };
         let edits = vec![insert(range.start(), "opaque ("), insert(range.end(), ")")];
-        Some(Finding {
-            fix: Some(Fix { title: "Keep the product apart with `opaque`".to_owned(), file: whole.file, edits }),
-            ..finding
-        })
+        let fix = Fix { title: "Keep the product apart with `opaque`".to_owned(), file: whole.file, edits };
+        Some(Finding { fix: Some(fix).filter(|_| !is_part), ..finding })
+    }
+
+    /// Nothing, if the sum is short, or if it takes a run to tell it from the rest of its kernel.
+    fn seconds_of_sum(&self, product: &UntiledProduct, kernel: &Kernel) -> Option<f64> {
+        let (origins, mut sums) = (&self.program.tables.origins, Vec::new());
+        kernel.at.function.walk_stm(kernel.at.id.1, &mut |id, stm| {
+            sums.extend(matches!(stm.op, Op::Loop(_)).then_some(At { id: (kernel.at.id.0, id), stm, ..kernel.at }));
+        });
+        let is_only_loop = sums.len() <= 1;
+        let sum =
+            sums.into_iter().rfind(|it| origins.traces(it.stm.origin).contains(&product.fold)).unwrap_or(kernel.at);
+        if let Op::Loop(repeated) = &sum.stm.op
+            && let LoopForm::For { count, .. } = repeated.form
+            && self.scenario.int(sum.id.0, count).is_some_and(|length| length < LONG_SUM)
+        {
+            return None;
+        }
+        let Some((_, profile)) = self.run else { return is_only_loop.then_some(kernel.seconds) };
+        let inside = sum.origins();
+        let is_inside = |path: &[Origin]| path.iter().any(|origin| inside.contains(origin));
+        Some(seconds(profile, |it| {
+            matches!(it.cause, Cause::Device(work) if kernel.activities.contains(&work)) && is_inside(&it.path)
+        }))
     }
 
     /// The user's outer `map` or, if that is all of a function, the call of that function.
