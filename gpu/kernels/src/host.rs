@@ -58,8 +58,6 @@ pub struct NamedKernel {
     pub notes: Notes,
     /// Of the operation that it carries out.
     pub origin: Origin,
-    /// The statements that do its work, each with an estimate of its share of the time. The weights have no unit.
-    pub work: Vec<(Origin, u64)>,
     /// Where the host picks among kernels for a histogram, what it says by picking this one.
     pub choices: Vec<String>,
 }
@@ -147,8 +145,6 @@ pub struct Launch {
     pub constants: Vec<Operand>,
     /// One for each of the kernel's parameters.
     pub args: Vec<Operand>,
-    /// An estimate of the bytes that it reads from and writes to device memory.
-    pub bytes: Operand,
 }
 
 /// When a code version runs: see [`lens_ir::Guard`].
@@ -193,8 +189,8 @@ impl HostOp {
                 visit(&mut copy.from);
                 vec![&mut copy.to_offset, &mut copy.from_offset, &mut copy.bytes]
             }
-            HostOp::Launch(Launch { blocks, constants, args, bytes, .. }) => {
-                constants.iter_mut().chain(args).chain([blocks, bytes]).collect()
+            HostOp::Launch(Launch { blocks, constants, args, .. }) => {
+                constants.iter_mut().chain(args).chain([blocks]).collect()
             }
             HostOp::Choose { guards, .. } => guards.iter_mut().flat_map(Guard::operands_mut).collect(),
             HostOp::Fail { message, .. } => {

@@ -225,8 +225,8 @@ impl<'a> Printer<'a> {
             HostOp::Launch(launch) => {
                 let kernel = &program.kernels[launch.kernel];
                 let (blocks, constants) = (self.operand(launch.blocks), self.list(&launch.constants));
-                let (args, bytes) = (self.list(&launch.args), self.operand(launch.bytes));
-                format!("launch {}<{constants}>({args}) on {blocks} blocks, moving {bytes} bytes", kernel.name)
+                let args = self.list(&launch.args);
+                format!("launch {}<{constants}>({args}) on {blocks} blocks", kernel.name)
             }
             HostOp::Choose { guards, .. } => format!("choose({})", guards.iter().map(|it| self.guard(it)).join("; ")),
             HostOp::Call(function, args) => format!("{}({})", program.functions[*function].name, self.list(args)),

@@ -46,7 +46,7 @@ fn a_map_with_a_check_reads_as_its_source_does() {
           %14: i64 = ((%2 * 8) + (min(%0, %2) * 4)) + (%2 * 4)
           if 0 < %23 {
             status: block = device.status
-            launch main.map#1<block_size>(status, %2, is_mem, %0, xs_mem, mem, earlier_checks) on %23 blocks, moving %14 bytes
+            launch main.map#1<block_size>(status, %2, is_mem, %0, xs_mem, mem, earlier_checks) on %23 blocks
             release status
           }
           release xs_mem

@@ -169,14 +169,8 @@ mod tests {
             Vec::new()
         });
         let code = Arc::new(Kernel { function, constants: 1 });
-        let kernel = NamedKernel {
-            name: "main.map#1".into(),
-            code,
-            notes,
-            origin: Origin::new(1),
-            work: Vec::new(),
-            choices: Vec::new(),
-        };
+        let kernel =
+            NamedKernel { name: "main.map#1".into(), code, notes, origin: Origin::new(1), choices: Vec::new() };
         let mut listing = Listing::default();
         disassemble(&kernel, &mut listing, Cancel::NEVER);
         let lines =

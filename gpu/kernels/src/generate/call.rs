@@ -4,14 +4,12 @@
 //! Otherwise each function that is not tiny becomes a *callee* of the kernel, whose code is there once. A callee that
 //! can fail returns a [`FailureNote`] after its results.
 
-use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 use lens_ir::{Call, CallKind, FunctionId, Op, Origin, Prim, Stm, Var, deep};
 use rustc_hash::FxHashMap;
 
 use super::Generator;
 use super::context::{Cx, Runner};
-use super::estimate::Estimate;
 use super::failure::FailureNote;
 use super::options::Inlining;
 use crate::Val;
@@ -36,7 +34,6 @@ pub struct Callees {
     /// The most statements that an inlined function has.
     largest_inlined: Option<u64>,
     defined: FxHashMap<FunctionId, CalleeId>,
-    pub estimates: PrimaryMap<CalleeId, Estimate>,
 }
 
 impl Generator<'_> {
@@ -96,7 +93,6 @@ impl<'b> Cx<'b> {
             callee.values(&callee.f.body.results)
         } else {
             let callee = self.callee(call.function, &args);
-            self.add_call(callee);
             self.note_read();
             let values = self.b.call(callee, &args);
             self.pass_on_failure(&values[results.len()..]);
@@ -118,13 +114,10 @@ impl<'b> Cx<'b> {
             return known;
         }
         let mut cx = self.inside(function);
-        (cx.runner, cx.depth, cx.is_extra_pass, cx.failure) = (Runner::Thread, 0, false, None);
-        let callers_work = kernel.work.take();
+        (cx.runner, cx.is_extra_pass, cx.failure) = (Runner::Thread, false, None);
         let types = args.iter().map(|arg| arg.ty).collect_vec();
         let id = self.b.define(&cx.f.name, &types, |params| cx.callee_body(params));
-        let mut callees = kernel.callees.borrow_mut();
-        callees.estimates.push(kernel.work.replace(callers_work));
-        callees.defined.insert(function, id);
+        kernel.callees.borrow_mut().defined.insert(function, id);
         id
     }
 

@@ -30,8 +30,6 @@ pub struct Cx<'b> {
     kernel: Option<Rc<OpenKernel<'b>>>,
     /// Where a failed check leaves word, unless it ends the kernel or the program at once.
     pub failure: Option<Rc<FailureNote<'b>>>,
-    /// How many of the program's loops enclose this code within its kernel.
-    pub depth: u32,
     /// The element that an accumulator's operator is updating.
     pub bucket: Option<Val<'b>>,
     /// Whether the body is being run once more than the program says, and so must leave no trace.
@@ -71,7 +69,6 @@ impl<'b> Cx<'b> {
             runner: Runner::Host,
             kernel: None,
             failure: None,
-            depth: 0,
             bucket: None,
             is_extra_pass: false,
             owns_its_blocks: false,
@@ -85,7 +82,7 @@ impl<'b> Cx<'b> {
     }
 
     pub fn in_kernel(&self, kernel: Rc<OpenKernel<'b>>) -> Cx<'b> {
-        Cx { kernel: Some(kernel), runner: Runner::Thread, depth: 0, ..self.clone() }
+        Cx { kernel: Some(kernel), runner: Runner::Thread, ..self.clone() }
     }
 
     pub fn run_by(&self, runner: Runner) -> Cx<'b> {

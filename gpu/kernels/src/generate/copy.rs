@@ -26,10 +26,10 @@ impl<'b> Cx<'b> {
     /// Copies an item as a single thread or, without waiting for them, as the threads of a block.
     pub fn store(&self, to: &View<'b>, item: &Item<'b>) {
         match item {
-            Item::Scalar(value) => self.for_each(&[], 0, |_, _| to.at(&[]).set(*value)),
+            Item::Scalar(value) => self.for_each(&[], |_, _| to.at(&[]).set(*value)),
             Item::Array(from) if from.is(to) => {}
             Item::Array(from) => {
-                self.for_each(&to.shape(), 2 * to.array.prim.bytes(), |_, at| to.at(at).set(from.at(at).get()));
+                self.for_each(&to.shape(), |_, at| to.at(at).set(from.at(at).get()));
             }
         }
     }
@@ -90,7 +90,7 @@ impl<'b> Cx<'b> {
             let is_small =
                 cx.product(&to.shape()).as_const().is_some_and(|count| count.i64() <= INLINE_ELEMENTS as i64);
             let cx = if is_small && cx.runner == Runner::Host { &cx.run_by(Runner::Thread) } else { cx };
-            cx.for_each(&to.shape(), to.array.prim.bytes(), |_, at| to.at(at).set(element(at)));
+            cx.for_each(&to.shape(), |_, at| to.at(at).set(element(at)));
         });
     }
 
@@ -119,9 +119,8 @@ impl<'b> Cx<'b> {
             (Runner::Host, Some(_), Some(_)) if to.dims.len() == 1 => self.copy_bytes(&to, &from),
             (Runner::Host, Some(written), Some(read)) if written != read => {
                 let (shape, prim) = (&to.shape(), to.array.prim);
-                let bytes = self.product(shape) * (2 * prim.bytes());
                 self.transpose(
-                    Transposition { shape, axes: [written, read], prims: &[prim], bytes },
+                    Transposition { shape, axes: [written, read], prims: &[prim] },
                     |_, at| vec![from.at(at).get()],
                     |_, at, values| to.at(at).set(values[0]),
                     || self.store(&to, &Item::Array(from.clone())),

@@ -9,7 +9,6 @@ use smol_str::format_smolstr;
 
 use super::call::Callees;
 use super::context::Cx;
-use super::estimate::Estimate;
 use super::failure::FailureNote;
 use crate::code::{Id, Type};
 use crate::host::{self, Check, HostOp, Limit, MAX_BLOCKS, NamedKernel};
@@ -30,7 +29,6 @@ pub struct Dispatch<'b> {
     pub phase: &'static str,
     pub grid: Grid<'b>,
     pub has_barriers: bool,
-    pub bytes: Val<'b>,
 }
 
 pub struct OpenKernel<'b> {
@@ -47,7 +45,6 @@ pub struct OpenKernel<'b> {
     pub shared_pools: RefCell<Vec<Array<'b>>>,
     /// Whether a thread of the block may still be reading memory that the next statement overwrites.
     pub has_unsynchronised_reads: Flag<bool>,
-    pub work: RefCell<Estimate>,
     pub choices: RefCell<Vec<String>>,
     pub callees: RefCell<Callees>,
     /// Tells the threads of a block that one of them, or an earlier kernel, has failed.
@@ -84,11 +81,11 @@ impl<'b> Cx<'b> {
 
     /// Runs `body` on every thread of the grid, unless that has no blocks.
     pub fn launch(&self, launch: Dispatch<'b>, body: impl FnOnce(&Cx<'b>)) {
-        let (b, Dispatch { phase, grid, has_barriers, bytes }) = (self.b, launch);
+        let (b, Dispatch { phase, grid, has_barriers }) = (self.b, launch);
         self.generator.cancel.poll();
         b.when(grid.blocks.gt(0), || {
             let status = b.host(&[Type::Block], HostOp::Status)[0].named("status");
-            let (mut work, mut choices) = (Vec::new(), Vec::new());
+            let mut choices = Vec::new();
             let closure = b.kernel(grid.block_size, || {
                 let notes_failures = self.notes_failures();
                 let mut cx = self.in_kernel(Rc::new(self.open_kernel(grid.block_size, status, notes_failures)));
@@ -97,21 +94,16 @@ impl<'b> Cx<'b> {
                 body(&cx);
                 cx.report_failure();
                 self.generator.output.borrow_mut().checks.extend(cx.kernel().checks.take());
-                work = cx.kernel().work.take().with_callees(cx.kernel().callees.take().estimates);
                 choices = cx.kernel().choices.take();
             });
-            if work.is_empty() {
-                work.push((b.origin(), 1));
-            }
             let name = if phase.is_empty() { Default::default() } else { format_smolstr!(".{phase}") };
             let code = Arc::new(closure.kernel);
-            let kernel = NamedKernel { name, code, notes: closure.notes, origin: b.origin(), work, choices };
+            let kernel = NamedKernel { name, code, notes: closure.notes, origin: b.origin(), choices };
             let launch = host::Launch {
                 kernel: self.generator.output.borrow_mut().kernels.push(kernel),
                 blocks: grid.blocks.operand,
                 constants: closure.constants,
                 args: closure.args,
-                bytes: bytes.operand,
             };
             b.host(&[], HostOp::Launch(launch));
         });
@@ -133,7 +125,6 @@ impl<'b> Cx<'b> {
             threads: (blocks * lanes).to(Prim::I64).named("threads"),
             shared_pools: RefCell::default(),
             has_unsynchronised_reads: Flag::new(notes_failures),
-            work: RefCell::default(),
             choices: RefCell::default(),
             callees: RefCell::new(Callees::of_site(self)),
             alarm: notes_failures.then(|| b.shared(Prim::Bool, self.int(1))),

@@ -10,7 +10,6 @@ mod call;
 mod context;
 mod copy;
 mod dominant;
-mod estimate;
 mod failure;
 mod launch;
 mod names;

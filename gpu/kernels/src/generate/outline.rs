@@ -50,7 +50,7 @@ impl<'b> Cx<'b> {
             block.elements(prim).at(self.int((position * 8 / prim.bytes()) as i64))
         };
         let grid = Grid { blocks: self.int(1), block_size: self.int(1) };
-        self.launch(Dispatch { phase: "", grid, has_barriers: false, bytes: self.int(0) }, |cx| {
+        self.launch(Dispatch { phase: "", grid, has_barriers: false }, |cx| {
             cx.statement(stm);
             scalars.iter().enumerate().for_each(|(position, &result)| word(position).set(cx.value(result)));
         });

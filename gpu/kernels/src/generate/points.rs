@@ -79,8 +79,8 @@ pub fn divide<'b>(number: Val<'b>, divisor: Val<'b>, bound: Val<'b>) -> (Val<'b>
 
 impl<'b> Cx<'b> {
     /// Runs `visit`, as a single thread, at each point. A block's threads share the points and do not wait for each
-    /// other. The host launches a kernel, which moves this many bytes at each.
-    pub fn for_each(&self, widths: &[Val<'b>], bytes: usize, visit: impl FnOnce(&Cx<'b>, &[Val<'b>])) {
+    /// other. The host launches a kernel.
+    pub fn for_each(&self, widths: &[Val<'b>], visit: impl FnOnce(&Cx<'b>, &[Val<'b>])) {
         match self.runner {
             Runner::Thread => self.nest(widths, Vec::new(), Box::new(visit)),
             Runner::Block => {
@@ -89,9 +89,9 @@ impl<'b> Cx<'b> {
             }
             Runner::Host => {
                 let points = Points::new(self, widths);
-                let (grid, bytes, effort) = (self.largest_grid(), points.count * bytes, Some(self.int(1)));
+                let (grid, effort) = (self.largest_grid(), Some(self.int(1)));
                 let work = Workload { points: &points, effort, independent: true };
-                self.spread(Dispatch { phase: "", grid, has_barriers: false, bytes }, work, |_| {}, visit);
+                self.spread(Dispatch { phase: "", grid, has_barriers: false }, work, |_| {}, visit);
             }
         }
     }

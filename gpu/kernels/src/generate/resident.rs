@@ -36,8 +36,8 @@ fn needed_by_host(body: &mut Body) -> FxHashSet<Reg> {
     let (mut needed, mut arithmetic) = (FxHashSet::default(), Vec::new());
     walk_mut(body, &mut |Inst { results, op, .. }| match op {
         Op::Prim(_, args) => arithmetic.push((results[0], args.clone())),
-        Op::Host(op) if let HostOp::Launch(Launch { blocks, constants, bytes, .. }) = &**op => {
-            needed.extend(constants.iter().chain([blocks, bytes]).filter_map(|operand| operand.as_reg()));
+        Op::Host(op) if let HostOp::Launch(Launch { blocks, constants, .. }) = &**op => {
+            needed.extend(constants.iter().chain([blocks]).filter_map(|operand| operand.as_reg()));
         }
         _ => op.visit_regs(&mut |reg| _ = needed.insert(*reg)),
     });

@@ -188,7 +188,6 @@ impl Output {
                 code: kernel.code.clone(),
                 notes: kernel.notes.relinked(origin),
                 origin: origin(kernel.origin),
-                work: kernel.work.iter().map(|&(own, weight)| (origin(own), weight)).collect(),
                 choices: kernel.choices.clone(),
             });
         }

@@ -27,7 +27,6 @@ impl<'b> Cx<'b> {
             self.b.set_origin(if stm.origin == Origin::NONE { outer } else { stm.origin });
             self.generator.cancel.poll_at(id.as_u32());
             if self.runner != Runner::Host {
-                self.count_work(stm);
                 self.statement(stm);
             } else if let Some((name, sites)) = self.generator.names.get(&(self.function, id)).zip(self.generator.sites)
             {
@@ -181,9 +180,8 @@ impl<'b> Cx<'b> {
         let (b, independent) = (self.b, stm.attrs.contains(Attrs::INDEPENDENT));
         let state = Cells::new(self, &repeat.params);
         state.set(self, &repeat.inits);
-        let inside = self.with(|cx| cx.depth += 1);
         let step = || {
-            self.iteration(|| inside.body(&repeat.body));
+            self.iteration(|| self.body(&repeat.body));
             state.set(self, &repeat.body.results);
         };
         b.set_role(Role::Statement);

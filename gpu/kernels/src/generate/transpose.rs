@@ -25,7 +25,6 @@ pub struct Transposition<'a, 'b> {
     pub axes: [usize; 2],
     /// What is read at each point.
     pub prims: &'a [Prim],
-    pub bytes: Val<'b>,
 }
 
 impl<'b> Cx<'b> {
@@ -50,7 +49,7 @@ impl<'b> Cx<'b> {
 
     fn through_tiles(
         &self,
-        Transposition { shape, axes, prims, bytes }: Transposition<'_, 'b>,
+        Transposition { shape, axes, prims }: Transposition<'_, 'b>,
         read: impl Fn(&Cx<'b>, &[Val<'b>]) -> Vec<Val<'b>>,
         write: impl Fn(&Cx<'b>, &[Val<'b>], &[Val<'b>]),
     ) {
@@ -64,7 +63,7 @@ impl<'b> Cx<'b> {
         }
         let tiles = Points::new(self, &counts);
         let grid = self.largest_grid().at_most(tiles.count);
-        self.launch(Dispatch { phase: "tiled", grid, has_barriers: true, bytes }, |cx| {
+        self.launch(Dispatch { phase: "tiled", grid, has_barriers: true }, |cx| {
             let [row_bits, column_bits] = [row_bits, column_bits].map(|bits| b.specialised(bits));
             let slots = cx.int((1 << TILE_BITS) + (1 << (TILE_BITS - BANK_BITS)));
             let staged = prims.iter().map(|&prim| b.shared(prim, slots)).collect_vec();

@@ -66,19 +66,10 @@ impl<'b> Host<'b, '_> {
     fn launch(&mut self, block_size: Val<'b>, body: impl FnOnce(Val<'b>)) {
         let closure = self.b.kernel(block_size, || body(self.b.id(Id::Lane).to(Prim::I64)));
         let (name, code, origin) = ("main.map".into(), Arc::new(closure.kernel), origin(3));
-        let kernel = self.program.kernels.push(NamedKernel {
-            name,
-            code,
-            notes: closure.notes,
-            origin,
-            work: vec![],
-            choices: vec![],
-        });
-        let [blocks, bytes] = [1, 100].map(|number| self.int(number).operand);
-        self.b.host(
-            &[],
-            HostOp::Launch(Launch { kernel, blocks, constants: closure.constants, args: closure.args, bytes }),
-        );
+        let kernel =
+            self.program.kernels.push(NamedKernel { name, code, notes: closure.notes, origin, choices: vec![] });
+        let blocks = self.int(1).operand;
+        self.b.host(&[], HostOp::Launch(Launch { kernel, blocks, constants: closure.constants, args: closure.args }));
     }
 
     /// Sets each element of `to` to one more than that of `from`.

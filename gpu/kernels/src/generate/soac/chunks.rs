@@ -9,7 +9,6 @@ use super::accumulate::is_componentwise;
 use super::operator::Partial;
 use crate::Val;
 use crate::generate::context::Cx;
-use crate::generate::launch::Dispatch;
 use crate::generate::points::{Points, Workload};
 use crate::generate::tasks::{FEWEST_LANES, SMALLEST_TASK};
 use crate::generate::view::Buffer;
@@ -139,7 +138,7 @@ impl<'b> Job<'b> {
 
     /// Stores what precedes each chunk or, with nowhere to put that, the segments' totals.
     fn combine_totals(&self, cx: &Cx<'b>, chunks: &Chunks<'b>, totals: &Buffer<'b>, carries: Option<&Buffer<'b>>) {
-        let launch = Dispatch { bytes: chunks.all.count * self.operand_bytes(), ..self.launch(cx, "combine") };
+        let launch = self.launch(cx, "combine");
         let work = Workload { points: &self.segments, effort: Some(chunks.per_segment), independent: false };
         let combine = |cx: &Cx<'b>, segment: &[Val<'b>]| {
             self.bind_axes(cx, segment);

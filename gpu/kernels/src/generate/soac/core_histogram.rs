@@ -109,14 +109,12 @@ impl<'b> Job<'b> {
             cx.run_task(&work, length, |point| self.map_point(cx, point));
         });
         for (histogram, all) in histograms.iter().zip(&copies) {
-            let bytes =
-                histogram.buckets.count * (extra + 2) * all.iter().map(|it| it.array.prim.bytes()).sum::<usize>();
             let (work, launch) = (
                 Workload { points: &histogram.buckets, effort: Some(extra), independent: true },
                 self.launch(cx, "fold"),
             );
             cx.spread(
-                Dispatch { bytes, grid: launch.grid.at_most(extra * launch.grid.blocks), ..launch },
+                Dispatch { grid: launch.grid.at_most(extra * launch.grid.blocks), ..launch },
                 work,
                 |_| {},
                 |cx, bucket| {
@@ -146,7 +144,7 @@ impl<'b> Histogram<'b> {
         let rows = copies.iter().map(|all| all.row(&[task - 1])).collect_vec();
         b.when(task.gt(0), || {
             for (buckets, neutral) in rows.iter().zip(cx.values(&self.operator.neutral)) {
-                cx.for_each(&self.buckets.widths, 0, |_, bucket| buckets.at(bucket).set(neutral));
+                cx.for_each(&self.buckets.widths, |_, bucket| buckets.at(bucket).set(neutral));
             }
         });
         self.writer(self.dests(cx).iter().zip(&rows).map(|(dest, row)| dest.or_else(task.eq(0), row)).collect())

@@ -133,7 +133,7 @@ impl<'b> Job<'b> {
         grid.blocks = grid.blocks.div_ceil(windows);
         grid = grid.covering(self.points.count).at_most(worthwhile);
         grid.blocks = grid.blocks * windows;
-        cx.launch(Dispatch { phase: "shared", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
+        cx.launch(Dispatch { phase: "shared", grid, has_barriers: true }, |cx| {
             let (kernel, count) = (cx.kernel(), cx.b.specialised(windows));
             let [block, blocks] = [kernel.block, kernel.blocks].map(|it| it.to(Prim::I32));
             let window = (!windows.is(1)).then(|| (block % count).to(Prim::I64).named("window"));

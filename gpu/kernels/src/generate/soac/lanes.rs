@@ -22,11 +22,11 @@ impl<'b> Job<'b> {
         self.open_accumulators(block);
         block.apart(fence, |cx| {
             if self.operators.is_empty() {
-                return block.for_each(&self.points.widths, 0, |cx, point| self.map_point(cx, point));
+                return block.for_each(&self.points.widths, |cx, point| self.map_point(cx, point));
             }
             let Some(obstacle) = obstacle else { return self.scan_in_rounds(cx) };
             cx.remark(Algorithm::SequentialSegments, obstacle);
-            block.for_each(&self.segments.widths, 0, |cx, segment| {
+            block.for_each(&self.segments.widths, |cx, segment| {
                 self.bind_axes(cx, segment);
                 let partial = Partial::new(cx, &self.operators);
                 self.sweep(cx, &Chunk { segment, start: cx.int(0), end: self.length }, &partial);
@@ -69,7 +69,7 @@ impl<'b> Job<'b> {
             b.when((first + lanes).lt(count), || b.barrier(Fence::Shared));
         });
         b.when(self.length.eq(0), || {
-            cx.run_by(Runner::Block).for_each(&self.segments.widths, 0, |cx, segment| {
+            cx.run_by(Runner::Block).for_each(&self.segments.widths, |cx, segment| {
                 self.store_totals(cx, segment, &neutral(cx, &self.operators));
             });
         });

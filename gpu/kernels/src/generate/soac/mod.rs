@@ -124,7 +124,7 @@ impl<'b> Job<'b> {
         let prims = &staged.iter().map(|&var| cx.f.ty(var).prim()).collect_vec();
         let rest = body.stms.iter().copied().filter(|id| !reads.contains(id)).collect_vec();
         cx.transpose(
-            Transposition { shape, axes: [shape.len() - 1, *axis], prims, bytes: self.bytes(cx) },
+            Transposition { shape, axes: [shape.len() - 1, *axis], prims },
             |cx, point| {
                 self.bind_axes(cx, point);
                 cx.statements(reads);
@@ -146,7 +146,7 @@ impl<'b> Job<'b> {
     }
 
     fn launch(&self, cx: &Cx<'b>, phase: &'static str) -> Dispatch<'b> {
-        Dispatch { phase, grid: self.grid(cx), has_barriers: false, bytes: self.bytes(cx) }
+        Dispatch { phase, grid: self.grid(cx), has_barriers: false }
     }
 
     /// Of visiting `points`, each of which stands for this many of the job's own.
@@ -168,7 +168,7 @@ impl<'b> Job<'b> {
 
     fn by_blocks(&self, cx: &Cx<'b>) {
         let grid = self.grid(cx).at_most(self.points.count);
-        cx.launch(Dispatch { phase: "", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
+        cx.launch(Dispatch { phase: "", grid, has_barriers: true }, |cx| {
             cx.lay_out_shared_blocks(self.soac);
             self.open_accumulators(cx);
             let cx = cx.run_by(Runner::Block);
@@ -282,7 +282,6 @@ impl<'b> Job<'b> {
         let axes = self.soac.space.iter().map(|axis| axis.index.into()).collect_vec();
         for ((output, values), (_, results)) in taken(outputs, values).zip(given(outputs, self.results)) {
             if *output == Output::Map && !cx.f.lies_at(values[0], &cx.f.placement(results[0]).row(&axes)) {
-                cx.add_work(cx.f.def(values[0]).map_or(cx.b.origin(), |stm| stm.origin), 4);
                 cx.store(&cx.view(results[0]).row(point), &cx.item(values[0]));
             }
         }
@@ -313,10 +312,6 @@ impl<'b> Job<'b> {
     /// The same, with no more blocks than keep the device busy.
     fn resident_grid(&self, cx: &Cx<'b>) -> Grid<'b> {
         self.grid(cx).at_most(cx.b.limit(Limit::BlockCount))
-    }
-
-    fn bytes(&self, cx: &Cx<'b>) -> Val<'b> {
-        cx.bytes_moved(self.soac, self.results, self.points.count)
     }
 
     fn operand_bytes(&self) -> usize {

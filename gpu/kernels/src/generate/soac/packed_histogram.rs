@@ -11,7 +11,6 @@ use super::accumulate::{Form, Writer, is_componentwise, swap, uses_arrays};
 use super::core_histogram::Histogram;
 use crate::Val;
 use crate::generate::context::Cx;
-use crate::generate::launch::Dispatch;
 use crate::generate::options::Atomics;
 use crate::generate::points::Workload;
 use crate::generate::remark::Algorithm;
@@ -73,7 +72,7 @@ impl<'b> Job<'b> {
         histogram: &Histogram<'b>,
         visit: impl FnOnce(&[View<'b>], &[Val<'b>]),
     ) {
-        let launch = Dispatch { bytes: histogram.buckets.count * 16, ..self.launch(cx, phase) };
+        let launch = self.launch(cx, phase);
         let work = Workload { points: &histogram.buckets, effort: Some(cx.int(2)), independent: true };
         cx.spread(launch, work, |_| {}, |cx, bucket| visit(&histogram.dests(cx), bucket));
     }

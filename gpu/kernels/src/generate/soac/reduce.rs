@@ -34,7 +34,6 @@ struct Stage<'a, 'b> {
     /// The operands in each segment.
     length: Val<'b>,
     parts: Val<'b>,
-    bytes: Val<'b>,
     unrolls: bool,
 }
 
@@ -60,10 +59,10 @@ impl<'b> Job<'b> {
         let partials = Buffer::on_device(cx, &self.operand_types, is_split.select(segments * parts, 0));
 
         let (prelude, rest) = self.split_body(cx);
-        let (bytes, unrolls) = (self.bytes(cx), is_worth_unrolling(cx.f, &rest));
+        let unrolls = is_worth_unrolling(cx.f, &rest);
         self.run_stage(
             cx,
-            Stage { phase: "", prelude: &prelude, length: self.length, parts, bytes, unrolls },
+            Stage { phase: "", prelude: &prelude, length: self.length, parts, unrolls },
             |cx, part, i, partial| {
                 self.visit_with(cx, &rest, &[part.segment, &[i]].concat(), |visited| partial.append(&visited.operands));
             },
@@ -76,10 +75,9 @@ impl<'b> Job<'b> {
             },
         );
         b.when(is_split, || {
-            let bytes = segments * parts * self.operand_bytes();
             self.run_stage(
                 cx,
-                Stage { phase: "combine", prelude: &[], length: parts, parts: cx.int(1), bytes, unrolls: false },
+                Stage { phase: "combine", prelude: &[], length: parts, parts: cx.int(1), unrolls: false },
                 |_, part, i, partial| partial.append(&partials.get(part.number * parts + i)),
                 |cx, part, total| self.store_totals(cx, part.segment, total),
             );
@@ -107,7 +105,7 @@ impl<'b> Job<'b> {
         let batches = parts.count.div_ceil(teams);
 
         let grid = grid.at_most(batches);
-        cx.launch(Dispatch { phase: stage.phase, grid, has_barriers: true, bytes: stage.bytes }, |cx| {
+        cx.launch(Dispatch { phase: stage.phase, grid, has_barriers: true }, |cx| {
             if stage.phase.is_empty() {
                 self.open_accumulators(cx);
             }

@@ -75,7 +75,7 @@ impl<'b> Job<'b> {
         let board_words = (tile_count * self.pieces().count() + 1) * looks_back;
 
         let grid = grid.at_most(tile_count);
-        cx.launch(Dispatch { phase: "", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
+        cx.launch(Dispatch { phase: "", grid, has_barriers: true }, |cx| {
             self.open_accumulators(cx);
             let tiles = Tiles {
                 job: self,

@@ -125,7 +125,7 @@ impl<'b> Job<'b> {
         let b = cx.b;
         let mut grid = self.grid(cx).at_most(tiles.count);
         grid.block_size = cx.product(&sizes.threads);
-        cx.launch(Dispatch { phase: "tiled", grid, has_barriers: true, bytes: self.bytes(cx) }, |cx| {
+        cx.launch(Dispatch { phase: "tiled", grid, has_barriers: true }, |cx| {
             let (run, iterations) = (b.specialised(sizes.run), b.specialised(sizes.iterations));
             cx.for_each_block(tiles.count, |number| {
                 let corner = tiles.point(number);
@@ -264,13 +264,11 @@ impl<'b> Tile<'_, 'b> {
         let staged = staged.collect_vec();
         let rest = plan.repeat.body.stms.iter().filter(|&&id| plan.operands.iter().all(|it| it.read != id));
         let (rest, count) = (rest.copied().collect_vec(), cx.value(plan.count));
-        let in_loop = cx.with(|cx| cx.depth = 1);
         b.range(cx.int(0), count.to(Prim::I64), self.iterations.to(Prim::I64), |first| {
             let iterations = (count.to(Prim::I64) - first).min(self.iterations.to(Prim::I64)).to(Prim::I32);
             let bind_index =
                 |iteration: Val<'b>| cx.bind(plan.index, (first + iteration.to(Prim::I64)).to(count.prim()));
             for (operand, staged) in plan.operands.iter().zip(&staged) {
-                in_loop.count_work(&cx.f[operand.read]);
                 self.stage(operand, staged, iterations, bind_index);
             }
             b.barrier(Fence::Shared);
@@ -285,7 +283,7 @@ impl<'b> Tile<'_, 'b> {
                         let in_run = plan.axis_of(operand).map_or(cx.int(0), |axis| in_runs[axis]);
                         cx.pass(&cx.f[operand.read].results, fetched.get(in_run).iter());
                     }
-                    contracted(&in_loop, &rest);
+                    contracted(cx, &rest);
                     state.set(cx, slot, &cx.items(&plan.repeat.body.results));
                 });
             });
