@@ -14,7 +14,7 @@ NAME = r"[^\W\d][\w']*"
 # Source text with its place, a kernel or a parameter, and an attribute.
 NO_FORMULA = r"`[^`]*` \((?:line |[^ ]*:)\d+\)|`[^` ]*#\d+[.\w]*`|`#\[[^`]*`"
 IN_SENTENCES = r"`([^`]*)`|(?:Allocates|buckets take) (.*?) bytes"
-IN_CELLS = r"(.*) (?:elements?|thread blocks?|bytes)|(.*) is at (.*)"
+IN_CELLS = r"(.*) (?:elements?|thread blocks?|bytes)|(?:element )?(.*) is at (.*)"
 
 
 def code_of(path: Path, seen: set[Path]) -> str:

@@ -33,6 +33,7 @@ pub struct Formula {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 enum Binding {
     Loose,
+    Quotient,
     Product,
     Atom,
 }
@@ -44,6 +45,15 @@ impl Formula {
 
     fn loose(text: SmolStr) -> Formula {
         Formula { text, binding: Binding::Loose }
+    }
+
+    fn quotient(dividend: &Formula, divisor: impl fmt::Display) -> Formula {
+        Formula { text: format_smolstr!("{} / {divisor}", dividend.factor()), binding: Binding::Quotient }
+    }
+
+    /// Whether it has words for a value that has no meaning of its own.
+    fn is_vague(&self) -> bool {
+        self.text.contains("⟨a ")
     }
 
     pub fn words(words: impl fmt::Display) -> Formula {
@@ -179,6 +189,11 @@ impl<'f> Writer<'f> {
     fn arithmetic(&mut self, var: Var) -> Option<Size> {
         let is_integer = |atom: Atom| self.f.ty(atom).prim().is_integer();
         let constant = |atom: Atom| atom.as_const().map(Scalar::i64);
+        let f = self.f;
+        let is_huge = |bound: Atom| match f.def(bound).map(|stm| &stm.op) {
+            Some(Op::Prim(PrimOp::Div, args)) => constant(args[0]) >= Some(HUGE),
+            _ => constant(bound) >= Some(HUGE),
+        };
         let (op, args) = match self.definition(var)? {
             Op::Use(same) | Op::Opaque(same) if !self.f[var].name.has_meaning() => return Some(self.integer(*same)),
             Op::Physical(physical) => return Some((*physical).into()),
@@ -195,7 +210,7 @@ impl<'f> Writer<'f> {
             }
             _ if self.f[var].name.has_meaning() => return None,
             (PrimOp::Convert(_), &[x]) if is_integer(x) => self.integer(x),
-            (PrimOp::Min, &[x, bound] | &[bound, x]) if constant(bound) >= Some(HUGE) => self.integer(x),
+            (PrimOp::Min, &[x, bound] | &[bound, x]) if is_huge(bound) => self.integer(x),
             (PrimOp::Max, &[x, bound] | &[bound, x]) if self.omits_clamps && constant(bound) == Some(0) => {
                 self.integer(x)
             }
@@ -216,7 +231,7 @@ impl<'f> Writer<'f> {
     }
 
     fn factor(&mut self, formula: Formula, var: Option<Var>) -> Size {
-        let owner = var.filter(|_| formula.text.contains("⟨a size"));
+        let owner = var.filter(|_| formula.is_vague());
         Var::new(self.factors.insert_full((formula, owner)).0).into()
     }
 
@@ -239,7 +254,9 @@ impl<'f> Writer<'f> {
                 (false, true) => " - ",
             };
             let number = Some(coefficient.unsigned_abs()).filter(|&it| it != 1 || factors.is_empty());
-            text += &number.iter().map(u64::to_smolstr).chain(factors.iter().map(|it| of(it).factor())).join("·");
+            let binding = if number.is_none() && factors.len() == 1 { Binding::Quotient } else { Binding::Product };
+            let factors = factors.iter().map(|it| of(it).binding_at_least(binding));
+            text += &number.iter().map(u64::to_smolstr).chain(factors).join("·");
         }
         match polynomial.terms().collect_vec()[..] {
             [] => Formula::name("0"),
@@ -268,7 +285,7 @@ impl<'f> Writer<'f> {
             _ => None,
         };
         // Words within arithmetic say no more than words for the whole.
-        let is_clear = |formula: &Formula| formula.is_readable() && !formula.text.contains("⟨a size");
+        let is_clear = |formula: &Formula| formula.is_readable() && !formula.is_vague();
         formula.filter(is_clear).unwrap_or_else(|| self.in_words(var))
     }
 
@@ -277,7 +294,7 @@ impl<'f> Writer<'f> {
         let constant = |atom: Atom| atom.as_const().filter(|_| prim.is_integer()).map(Scalar::i64);
         match (op, args) {
             (PrimOp::Shr, &[x, bits]) if let Some(bits @ 0..32) = constant(bits) => {
-                return Formula::loose(format_smolstr!("{} / {}", self.scalar(x).factor(), 1i64 << bits));
+                return Formula::quotient(&self.scalar(x), 1i64 << bits);
             }
             (PrimOp::And, &[x, mask] | &[mask, x])
                 if let Some(unit) = constant(mask).and_then(i64::checked_neg).filter(|&it| it > 1)
@@ -298,7 +315,7 @@ impl<'f> Writer<'f> {
             Formula::loose(format_smolstr!("{function} {}", operands.iter().map(Formula::operand).format(" ")))
         };
         match (op, &operands[..]) {
-            (PrimOp::Div | PrimOp::Quot, [x, y]) => Formula::loose(format_smolstr!("{} / {}", x.factor(), y.operand())),
+            (PrimOp::Div | PrimOp::Quot, [x, y]) => Formula::quotient(x, y.operand()),
             (_, [x, y]) if let Some(symbol) = symbol(op, prim) => {
                 Formula::loose(format_smolstr!("{} {symbol} {}", x.operand(), y.operand()))
             }
@@ -348,7 +365,7 @@ impl<'f> Writer<'f> {
             }
         }
         match names.is_empty() {
-            true => Formula::words("a size found at run time"),
+            true => Formula::words("a number found at run time"),
             false => Formula::words(format_args!("a size that depends on {}", names.iter().format(", "))),
         }
     }

@@ -1,5 +1,6 @@
 //! Tests of the built binary, as a shell and an editor use it. Those that need a Vulkan device have `vulkan` in their names.
 
+mod allocations;
 mod client;
 mod commands;
 #[cfg(target_os = "linux")]

@@ -1,5 +1,6 @@
 //! Whether neighbouring threads touch neighbouring elements.
 
+use lens_ir::Size;
 use lens_passes::layout::{Access, LayoutRemark};
 use lens_semantics::Location;
 use lens_syntax::{Expr, Node};
@@ -28,11 +29,17 @@ impl NoteWriter<'_> {
             let weight = match (&remark.access, &remark.transposed) {
                 _ if kernel.is_none_or(|(_, step)| step.path.is_avoided()) => Weight::Hover,
                 (_, Some(_)) => Weight::Hint(Rank::Overhead, "transposed".into()),
-                (Access::Strided(_), None) => Weight::Hint(Rank::Hazard, "strided".into()),
+                (Access::Strided(stride), None) if !self.is_adjacent(remark, stride) => {
+                    Weight::Hint(Rank::Hazard, "strided".into())
+                }
                 _ => Weight::Hover,
             };
             (Paragraph::new(text), weight)
         });
+    }
+
+    fn is_adjacent(&self, remark: &LayoutRemark, stride: &Size) -> bool {
+        self.scenario.size(remark.function, stride).is_some_and(|stride| stride.unsigned_abs() <= 1)
     }
 
     fn is_indexing(&self, at: Location) -> bool {
@@ -49,7 +56,9 @@ impl NoteWriter<'_> {
                 let formula = formula(&self.program.functions[remark.function], stride);
                 let value = self.scenario.size(remark.function, stride).filter(|_| stride.as_int().is_none());
                 let value = value.map(|value| format!(" = {}", format::number(value))).unwrap_or_default();
-                format!("with a stride of `{formula}`{value} between threads, which is not coalesced")
+                let verdict =
+                    if self.is_adjacent(remark, stride) { "coalesced for this input" } else { "not coalesced" };
+                format!("with a stride of `{formula}`{value} between threads, which is {verdict}")
             }
         }
     }

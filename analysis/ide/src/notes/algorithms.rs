@@ -35,6 +35,10 @@ impl NoteWriter<'_> {
                         false => continue,
                     },
                     Algorithm::SharedHistogramIfItFits => remark.algorithm.to_string(),
+                    // The CPU has no other algorithm for these, so there is no reason to give.
+                    Algorithm::ChunkedReduction | Algorithm::TwoPassScan if self.is_on_cpu() => {
+                        self.words(remark.algorithm)
+                    }
                     _ => format!("{}, because {}", self.words(remark.algorithm), remark.reason),
                 };
                 users_by_text.entry(text).or_default().insert(format!("`{name}`"));
@@ -84,7 +88,12 @@ impl NoteWriter<'_> {
 
     fn words(&self, algorithm: Algorithm) -> String {
         match algorithm {
-            Algorithm::ChunkedReduction if self.is_on_cpu() => "reduction of one chunk per task".to_owned(),
+            Algorithm::ChunkedReduction if self.is_on_cpu() => {
+                "each task reduces a chunk, or whole segments".to_owned()
+            }
+            Algorithm::TwoPassScan if self.is_on_cpu() => {
+                "each task scans a chunk, after a pass for the chunks' totals if a segment is split".to_owned()
+            }
             Algorithm::GlobalHistogram if self.is_on_cpu() => "one histogram that all cores update".to_owned(),
             _ => algorithm.to_string(),
         }

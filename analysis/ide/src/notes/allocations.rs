@@ -7,7 +7,7 @@ use lens_runtime::profile::Allocation;
 use rustc_hash::FxHashSet;
 
 use super::{NoteWriter, Topic, Wanted, Weight, bytes_of};
-use crate::inventory::Step;
+use crate::inventory::{Reach, Step};
 use crate::{Paragraph, format};
 
 /// A longer formula tells less than the number of blocks does.
@@ -61,6 +61,8 @@ impl NoteWriter<'_> {
         };
         if count > 0 && predicted != Some(total) {
             text += &format!(" The last run allocated {measured} here.");
+        } else if predicted.is_none() && steps.iter().all(|step| step.path.reach == Reach::Taken) {
+            text += " The last run allocated nothing here.";
         }
         // A loop allocates the same blocks again and again.
         let at_once = if count as usize <= steps.len() { total } else { largest };

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use lens_ir::{Dim, Function, FunctionId, Lmad, Names, Op, Origin, Space, Type, Var};
 use lens_passes::RemarkKind;
 use lens_passes::fuse::{FusionKind, FusionRemark};
-use lens_passes::memory::{MemoryFact, MemoryRemark};
+use lens_passes::memory::{CopyReason, MemoryFact, MemoryRemark};
 use rustc_hash::FxHashSet;
 
-use super::{NoteWriter, Rank, Topic, Weight, array_name, declaration, formula, warning};
+use super::{NoteWriter, Rank, Topic, Weight, declaration, formula, name_or, warning};
 use crate::{Paragraph, Subject};
 
 /// Inlining and code versions make many arrays of one expression, and the first few stand for the rest.
@@ -31,7 +31,8 @@ impl NoteWriter<'_> {
         let name = function[remark.array].name.in_source();
         let is_avoided = function[remark.array].def.is_some_and(|stm| self.inventory.is_avoided(remark.function, stm));
         self.say_of_array(remark.origin, name, Topic::Memory, || {
-            let array = array_name(name);
+            let is_result = remark.fact == MemoryFact::Copied(CopyReason::Result);
+            let array = name_or(name, if is_result { "the function's result" } else { "the array" });
             let (text, weight) = match remark.fact {
                 MemoryFact::Copied(why) if is_avoided => {
                     (format!("Code that is not reached would copy {array}, because {why}."), Weight::Hover)

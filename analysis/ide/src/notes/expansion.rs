@@ -225,5 +225,6 @@ fn layout(function: &Function, expansion: &Expansion, letter: char) -> String {
         _ => format!("{}·{index}", factor(function, &dim.stride)),
     });
     let (name, offset) = (function[expansion.array].name.in_source(), formula(function, &lmad.offset));
+    let name = if name.is_empty() { "element " } else { name };
     format!("{name}[{}] is at {offset} + {}", indices.iter().join(", "), terms.format(" + "))
 }

@@ -40,13 +40,13 @@ impl NoteWriter<'_> {
         let storer = || self.storer(producer, array, element);
         let sentence = |verb, other, unnamed| {
             let how = if kind == FusionKind::Pulled { "computed where it is read" } else { "used as it is made" };
-            let array = name_or(array, unnamed);
+            let (whole, array) = (name_or(variable_of(array), unnamed), name_or(array, unnamed));
             let stored = storer().map(|(kernel, step)| {
                 let doubt = if step.path.reach == Reach::Unknown { ", if its version is taken" } else { "" };
                 format!(" But {array} is still stored, by `{kernel}`{doubt}.")
             });
             let (other, stored) = (self.quote(other), stored.unwrap_or_default());
-            Paragraph::new(format!("{verb} {other}: each element of {array} is {how}.{stored}"))
+            Paragraph::new(format!("{verb} {other}: each element of {whole} is {how}.{stored}"))
         };
         self.say(self.site(producer), Topic::Fusion, || {
             let weight = match storer() {
@@ -71,7 +71,8 @@ impl NoteWriter<'_> {
             at if at.is_none() || at == self.site(consumer) => obstacle.to_string(),
             _ => format!("{obstacle}, in {}", self.quote(obstacle.origin)),
         };
-        let causes = || obstacles.iter().map(cause).unique().join("; and it ");
+        let of_variable = |it: &Obstacle| Obstacle { value: variable_of(&it.value).into(), ..it.clone() };
+        let causes = || obstacles.iter().map(|it| cause(&of_variable(it))).unique().join("; and it ");
         self.say(self.site(consumer), Topic::Fusion, || {
             let other = match self.sites(producer).count() {
                 ..=1 => self.quote(producer),
@@ -85,4 +86,9 @@ impl NoteWriter<'_> {
             self.say(Some(member), Topic::Fusion, || (Paragraph::new(text()), Weight::Hover));
         }
     }
+}
+
+/// An array of records is one array to the user, and one for each field to the compiler.
+fn variable_of(array: &str) -> &str {
+    array.split('.').next().unwrap_or(array)
 }

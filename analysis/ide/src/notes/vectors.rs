@@ -1,15 +1,21 @@
 //! Whether a CPU kernel uses vector instructions, and what keeps it from that.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
-use lens_ir::{Op, Origin, Soac};
+use lens_ir::{Op, Origin, Output, PrimOp, Soac};
 use lens_kernels::code::Kernel;
 use lens_kernels::host::NamedKernel;
 use lens_kernels::vector::{Obstacle, Refusal, Verdict};
 
 use super::{NoteWriter, Rank, Topic, Weight};
 use crate::Paragraph;
+
+/// A kernel with more loops tells of the first few.
+const MOST_LOOPS: usize = 3;
 
 /// Keyed by content, so an edit plans only the kernels that it changes.
 #[salsa::tracked]
@@ -18,36 +24,45 @@ fn verdicts(_db: &dyn lens_semantics::Db, kernel: Arc<Kernel>, (): ()) -> Vec<Ve
 }
 
 impl NoteWriter<'_> {
-    /// Of each SOAC's main phase. Copies and the like are always vectorised where they can be.
+    /// Of each SOAC's main phase.
     pub(super) fn vectorisation(&self) {
-        if !self.is_on_cpu() || self.inventory.kernels.is_empty() {
+        if !self.is_on_cpu() {
             return;
         }
-        let Ok(generated) = self.entry.kernels(self.db, &Default::default()) else { return };
-        let kernels = generated.program.kernels.values().map(|kernel| (kernel.name.as_str(), kernel)).into_group_map();
+        // A hover that is about no kernel generates none.
+        let kernels = LazyCell::new(|| {
+            let generated = self.entry.kernels(self.db, &Default::default()).into_iter();
+            let kernels = generated.flat_map(|it| it.program.kernels.values());
+            kernels.map(|kernel| (kernel.name.as_str(), kernel)).collect::<HashMap<_, _>>()
+        });
         for (name, step) in self.inventory.kernels.iter().filter(|(_, step)| !step.path.is_avoided()) {
             let stm = self.stm(step);
-            let (Op::Soac(soac), Some(kernel)) = (&stm.op, kernels.get(name.as_str())) else { continue };
-            for (position, at) in self.sites(stm.origin).enumerate() {
-                let is_told = position == 0 || self.subject().is_some();
-                self.say(Some(at).filter(|_| is_told), Topic::Kernels, || self.vector_note(kernel[0], soac));
+            let Op::Soac(soac) = &stm.op else { continue };
+            let at = match self.subject() {
+                Some(subject) => self.sites(stm.origin).find(|&at| subject.is_operation(at)),
+                None => self.site(stm.origin),
+            };
+            if let Some(kernel) = at.and_then(|_| kernels.get(name.as_str())) {
+                self.say(at, Topic::Kernels, || self.vector_note(kernel, soac));
             }
         }
     }
 
     fn vector_note(&self, kernel: &NamedKernel, soac: &Soac) -> (Paragraph, Weight) {
         let (name, verdicts) = (&kernel.name, verdicts(self.db, kernel.code.clone(), ()));
-        let inner_loop = |verdict: &Verdict| self.within(kernel, kernel.notes.origin(verdict.inst));
-        let sentence = |verdict: &Verdict| {
-            let subject = inner_loop(verdict).map_or(format!("`{name}`"), |inner| format!("In `{name}`, {inner}"));
-            match verdict.lanes {
-                Ok(lanes) => format!("{subject} is vectorised, {lanes} iterations at a time."),
-                Err(refusal) => {
-                    format!("{subject} is not vectorised, because {}.", self.refusal(kernel, soac, refusal))
-                }
-            }
+        // A fold has a loop over the chunks around that over the elements, which is the one that matters.
+        let is_fold = soac.outputs.iter().any(|output| matches!(output, Output::Reduce(_) | Output::Scan(_)));
+        let subject = |verdict: &Verdict| match self.within(kernel, kernel.notes.origin(verdict.inst)) {
+            Some(inner) => format!("In `{name}`, {inner}"),
+            None if verdict.is_nested && !is_fold => format!("In `{name}`, an inner loop"),
+            None => format!("`{name}`"),
         };
-        let text = verdicts.iter().map(sentence).unique().take(MOST_LOOPS).join(" ");
+        let by_subject: IndexMap<String, &Verdict> = verdicts.iter().map(|it| (subject(it), it)).collect();
+        let sentence = |(subject, verdict): (&String, &&Verdict)| match verdict.lanes {
+            Ok(lanes) => format!("{subject} is vectorised, {lanes} iterations at a time."),
+            Err(refusal) => format!("{subject} is not vectorised, because {}.", self.refusal(kernel, soac, refusal)),
+        };
+        let text = by_subject.iter().map(sentence).take(MOST_LOOPS).join(" ");
         // Nothing that the user could write would vectorise a scatter or a histogram.
         let is_avoidable = verdicts.iter().all(|it| it.lanes.is_err()) && soac.accumulators().next().is_none();
         match verdicts[..] {
@@ -79,7 +94,7 @@ impl NoteWriter<'_> {
             Obstacle::VariantTrips => "the trip count of an inner loop differs between iterations",
             Obstacle::Call => "it calls a function that is not inlined",
             Obstacle::DeepBranches => "its branches nest too deeply",
-            Obstacle::Unpackable => "an `f16`, or the choice of an array, differs between iterations",
+            Obstacle::Unpackable => "a half-precision variable, or the choice of an array, differs between iterations",
             Obstacle::Unsupported => "it has an operation that cannot run in lanes",
             Obstacle::Scattered { is_store: false } => "it would not pay: it reads elements that are not adjacent",
             Obstacle::Scattered { is_store: true } => {
@@ -94,11 +109,8 @@ impl NoteWriter<'_> {
     }
 }
 
-/// A kernel with more loops tells of the first few.
-const MOST_LOOPS: usize = 3;
-
-fn operation_words(op: lens_ir::PrimOp) -> String {
-    use lens_ir::PrimOp::*;
+fn operation_words(op: PrimOp) -> String {
+    use PrimOp::*;
     match op {
         Add | Sub | Mul | Min | Max | And | Or | Xor | Neg | Select => "arithmetic".to_owned(),
         Div | Quot => "a division".to_owned(),

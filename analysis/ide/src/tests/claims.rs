@@ -1,7 +1,6 @@
 //! What a sentence claims is checked against the code or the numbers that it is about.
 
 use itertools::Itertools;
-use lens_ir::Op;
 use lens_passes::Stage;
 
 use super::{Fixture, at};
@@ -94,6 +93,7 @@ fn an_operator_is_said_to_commute_if_it_is_built_in_ones_that_do() {
     let cases = [
         ("(xs: []i64) = reduce (+) 0 xs", true),
         ("(xs: []f32) = reduce (\\a b -> f32.max b a) 0 xs", true),
+        ("[m] (xs: [][m]f32) = reduce (map2 (+)) (replicate m 0) xs", true),
         ("(xs: []bool) = reduce (&&) true xs", true),
         ("(xs: []i32) = reduce (\\(a, b) (c, d) -> (a + c, b ^ d)) (0, 0) (zip xs xs)", true),
         ("(xs: []i32) = reduce (\\a b -> if b == 0 then a else b) 0 xs", false),
@@ -101,13 +101,14 @@ fn an_operator_is_said_to_commute_if_it_is_built_in_ones_that_do() {
     ];
     for (source, commutes) in cases {
         let fixture = Fixture::new(&format!("entry main {source}"));
-        let program = &fixture.entry("main").code(&fixture.db, Stage::Expand).unwrap().compiled.program;
-        let function = &program.functions[program.entry];
-        let is_marked = function.any_stm(&function.body, &mut |stm| {
-            matches!(&stm.op, Op::Soac(soac) if soac.outputs.iter().filter_map(|it| it.operator()).any(|it| it.commutative))
-        });
+        let kernels = |fixture: &Fixture| {
+            let generated = fixture.entry("main").kernels(&fixture.db, &Default::default()).unwrap();
+            generated.program.kernels.values().map(|kernel| kernel.code.clone()).collect_vec()
+        };
+        let promised = Fixture::new(&format!("entry main {}", source.replace("reduce", "reduce_comm")));
+        let is_as_if_promised = kernels(&fixture) == kernels(&promised);
         let is_said = fixture.overview().iter().any(|(_, text)| text.contains("its operator commutes"));
-        assert_eq!((is_marked, is_said), (commutes, commutes), "{source}");
+        assert_eq!((is_as_if_promised, is_said), (commutes, commutes), "{source}");
     }
 }
 
@@ -134,5 +135,16 @@ fn a_copy_in_a_version_that_is_not_taken_is_no_hint() {
         assert_eq!(overview.iter().any(|(_, text)| text.starts_with("Copies")), is_copied, "{overview:?}");
         let copies = overview.iter().flat_map(|(_, text)| text.lines()).filter(|row| row.contains("  main.copy#"));
         assert_eq!(copies.filter(|row| !row.contains("not taken")).count() > 0, is_copied);
+    }
+}
+
+#[test]
+fn a_stride_that_is_1_for_the_input_is_not_called_uncoalesced() {
+    for (columns, is_strided) in [(1, false), (7, true)] {
+        let fixture = Fixture::new(&format!(
+            "-- ==\n-- random input {{ [100][{columns}]f32 }}\nentry main (xss: [][]f32) = map (\\xs -> xs[0] + 1) xss"
+        ));
+        let overview = fixture.overview();
+        assert_eq!(overview.iter().any(|(_, text)| text.contains("not coalesced")), is_strided, "{overview:?}");
     }
 }

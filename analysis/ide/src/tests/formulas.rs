@@ -83,6 +83,7 @@ fn a_size_reads_as_the_user_would_write_it() {
         ("(n: i64) (m: i64) = tabulate ((n - 1) * (m - 1)) (+ 1)", "(n - 1)·(m - 1) elements"),
         ("(n: i64) (m: i64) = tabulate (-1 - n + m) (+ 1)", "m - n - 1 elements"),
         ("(n: i64) = tabulate (n >> 3) (+ 1)", "Allocates 8·(n / 8) bytes"),
+        ("(n: i64) = tabulate (n / 3 + 2) (+ 1)", "n / 3 + 2 elements"),
         ("(xss: [][]i32) = map (map (+ 1)) xss", "length(xss) × length(xss[0]) elements"),
         // The user's `total` is not the one that flattening makes.
         ("(total: []i64) = map (\\n -> i64.sum (scan (+) 0 (iota n))) total", "Σ(n) elements"),

@@ -26,21 +26,13 @@ fn a_loop_is_vectorised_once_the_cause_that_is_named_is_gone() {
             ("i * i", "i + 1"),
         ),
         ("map (\\x -> f32.f16 (f16.f32 x * 3)) xs", "would go lane by lane", ("f32.f16 (f16.f32 x * 3)", "x * 3")),
-        (
-            "scatter (copy xs) (map i64.f32 xs) xs",
-            "two iterations may write to the same element",
-            (
-                "scatter (copy xs)",
-                "map2 (\\i x -> f32.i32 (i32.i64 i) + x * x * x * x * x * x * x * x * x * x * x * x)",
-            ),
-        ),
     ];
     for (body, cause, (old, new)) in cases {
         let of = |body: &str| overview(Target::Cpu, "[100000]f32", &format!("entry main [n] (xs: [n]f32) = {body}"));
         let (before, after) = (of(body), of(&body.replace(old, new)));
         assert!(before.contains("is not vectorised, because") && before.contains(cause), "{before}");
         assert!(!after.contains(cause), "{after}");
-        assert!(after.contains("is vectorised") || body.starts_with("scatter"), "{after}");
+        assert!(after.contains("is vectorised"), "{after}");
     }
 }
 

@@ -132,9 +132,7 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     pub(super) fn reduce(&self, monoid: Monoid<'_, 'db>, array: &Value<'db>, commutative: bool) -> Lowered<Value<'db>> {
-        let mut operator = self.combiner(monoid, commutative)?;
-        operator.commutative |= operator.evidently_commutes(&self.b.function());
-        Ok(monoid.1.with_leaves(self.combine(Output::Reduce(operator), array)?))
+        Ok(monoid.1.with_leaves(self.combine(Output::Reduce(self.combiner(monoid, commutative)?), array)?))
     }
 
     pub(super) fn scan(&self, monoid: Monoid<'_, 'db>, array: &Value<'db>) -> Lowered<Value<'db>> {

@@ -9,6 +9,8 @@ use crate::code::{Inst, InstId, Kernel, Op};
 pub struct Verdict {
     /// The loop.
     pub inst: InstId,
+    /// Whether it is inside an independent loop.
+    pub is_nested: bool,
     pub lanes: Result<usize, Refusal>,
 }
 
@@ -61,7 +63,7 @@ impl From<Obstacle> for Refusal {
 pub fn verdicts(kernel: &Kernel) -> Vec<Verdict> {
     let constants = vec![LANES as i32; kernel.constants as usize];
     let mut verdicts = Vec::new();
-    collect(&Vectoriser::new(&kernel.function, &constants), &kernel.function.body, &mut verdicts);
+    collect(&Vectoriser::new(&kernel.function, &constants), &kernel.function.body, false, &mut verdicts);
     let is_dependent = |verdict: &Verdict| verdict.lanes == Err(Obstacle::Dependent.into());
     if verdicts.iter().all(is_dependent) {
         verdicts.truncate(1);
@@ -71,16 +73,16 @@ pub fn verdicts(kernel: &Kernel) -> Vec<Verdict> {
     verdicts
 }
 
-fn collect(vectoriser: &Vectoriser, body: &[Inst], verdicts: &mut Vec<Verdict>) {
+fn collect(vectoriser: &Vectoriser, body: &[Inst], is_nested: bool, verdicts: &mut Vec<Verdict>) {
     for inst in body {
         let Op::For(range) = &inst.op else {
-            inst.op.bodies().for_each(|body| deep(|| collect(vectoriser, body, verdicts)));
+            inst.op.bodies().for_each(|body| deep(|| collect(vectoriser, body, is_nested, verdicts)));
             continue;
         };
         let (lanes, position) = (vectoriser.plan(inst.results[0], range).map(|plan| plan.lanes), verdicts.len());
-        verdicts.push(Verdict { inst: inst.id, lanes });
+        verdicts.push(Verdict { inst: inst.id, is_nested, lanes });
         if lanes.is_err() {
-            deep(|| collect(vectoriser, &range.body, verdicts));
+            deep(|| collect(vectoriser, &range.body, is_nested || range.independent, verdicts));
             if verdicts[position..].iter().any(|inner| inner.lanes.is_ok()) {
                 verdicts.remove(position);
             }

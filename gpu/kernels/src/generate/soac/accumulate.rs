@@ -276,7 +276,12 @@ fn choose_form<'b>(cx: &Cx, operator: &Operator, has_words: bool) -> (Form<'b>, 
         });
         match direct {
             _ if forced == Some(Atomics::Lock) => return locked(FORCED),
-            Some(op) if forced != Some(Atomics::Cas) => components.push(Component::Direct(op)),
+            Some(op) if forced != Some(Atomics::Cas) => {
+                components.push(Component::Direct(op));
+                if prim == Prim::F32 && algorithm == Algorithm::DirectAtomics {
+                    reason = "most devices add an `f32` atomically, and the others compare and swap";
+                }
+            }
             _ if !has_words && !is_word => return locked("shared memory cannot swap its type"),
             _ => {
                 components.push(Component::Swapped(op));

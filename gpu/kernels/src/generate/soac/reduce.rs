@@ -47,7 +47,7 @@ struct Part<'a, 'b> {
 impl<'b> Job<'b> {
     pub(super) fn reduce_in_teams(&self, cx: &Cx<'b>) {
         let b = cx.b;
-        if self.commutes() {
+        if self.commutes(cx) {
             cx.remark(Algorithm::TeamReduction, "its operator commutes");
         } else {
             cx.remark(Algorithm::OrderedTeamReduction, "its operator is not known to commute");
@@ -132,7 +132,7 @@ impl<'b> Job<'b> {
 
                 let total = Partial::new(cx, &self.operators);
                 let from = |first: Val<'b>, take: &dyn Fn()| b.when(first.lt(end), || cx.attempt(stage.prelude, take));
-                if self.commutes() {
+                if self.commutes(cx) {
                     let first = start + member;
                     from(first, &|| interleave(first, end, team, stage.unrolls, |i| take(cx, &part, i, &total)));
                     combine_members(&total);
@@ -176,8 +176,8 @@ impl<'b> Job<'b> {
         })
     }
 
-    fn commutes(&self) -> bool {
-        self.operators.iter().all(|operator| operator.commutative)
+    fn commutes(&self, cx: &Cx<'b>) -> bool {
+        self.operators.iter().all(|operator| operator.commutative || operator.evidently_commutes(cx.f))
     }
 }
 
