@@ -108,13 +108,14 @@ impl Comparer<'_> {
         reference::find(chosen.futhark())?;
         let mut lab = Lab::new(self)?;
         let Standard { trial: ours, mut job, .. } = lab.standard(own, Stage::Counting)?;
+        ours.outcome.as_ref().map_err(Clone::clone)?;
         job.settings.device = match witness {
             Witness::Backend(backend) => chosen.reference(backend),
             Witness::Auto | Witness::None => lab.working_backend(&chosen, &ours)?,
         };
         (lab.comparer.show)(&format!("running on {}", job.settings.device.kind));
         let theirs = lab.run(job, Duration::MAX, &[])?.expect("no code was to be skipped");
-        let report = by_line(&lab.db, &lab.comparer.baseline.entry_in(&lab.db)?, &ours, &theirs);
+        let report = by_line(&lab.db, &lab.comparer.baseline.entry_in(&lab.db)?, &ours, &theirs)?;
         // It is stale when the user's choice of device changes, which need not have been its own.
         let conditions = lab.comparer.job.conditions().clone();
         Ok((Trial { conditions, ..ours }, report))

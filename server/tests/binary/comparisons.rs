@@ -161,6 +161,7 @@ fn our_lines_stand_beside_the_references() {
     assert_eq!(row.matches("1 kernel").count(), 2, "{compared}");
     assert_mentions(row, &["i32.sum (map (* 2) xs)", "380 µs", "1.0 MiB"]);
     assert_mentions(&compared, &["The results are the same", "on CPU", "a software driver"]);
+    assert_eq!(project(TOTAL).run("compare main.fut --device cpu --against futhark:cuda", "").status, 2);
 
     let mut editor = Editor::with(project(&format!("{TOTAL}-- miscomputed\n")), json!({}), json!({ "device": "cpu" }));
     let actions = editor.request("textDocument/codeAction", editor.at(3, 7));

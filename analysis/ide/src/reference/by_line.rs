@@ -11,7 +11,9 @@ use lens_passes::Stage;
 use lens_runtime::profile::{Cause, Work};
 
 use crate::place::source_text;
-use crate::{Database, Entry, Line, Measurement, Paragraph, Trial, Verdict, format, line_index, profile};
+use crate::{
+    Database, Entry, FailureReport, Line, Measurement, Paragraph, Trial, Verdict, format, line_index, profile,
+};
 
 /// A line is left out if on both sides it has less of the time than this, and less of the memory.
 const LEAST_TIME: f64 = 0.01;
@@ -31,15 +33,9 @@ struct Side<'a> {
     lines: BTreeMap<Line, Figures>,
 }
 
-/// The database holds the text that both ran. The verdict of `theirs` is on the results of `ours`.
-pub fn by_line(db: &Database, entry: &Entry, ours: &Trial, theirs: &Trial) -> Vec<Paragraph> {
-    let (own, other) = match (&ours.outcome, &theirs.outcome) {
-        (Ok(own), Ok(other)) => (own, other),
-        (Err(failure), _) => return vec![Paragraph::new(format!("With futhark-lens it fails: {}", failure.message))],
-        (_, Err(failure)) => {
-            return vec![Paragraph::new(format!("With the reference compiler it fails: {}", failure.message))];
-        }
-    };
+/// The database holds the text that both ran. The verdict of `theirs` is on the results of `ours`. Fails as either did.
+pub fn by_line(db: &Database, entry: &Entry, ours: &Trial, theirs: &Trial) -> Result<Vec<Paragraph>, FailureReport> {
+    let (own, other) = (ours.outcome.as_ref().map_err(Clone::clone)?, theirs.outcome.as_ref().map_err(Clone::clone)?);
     let entry = entry.on(ours.conditions.target.unwrap_or_default());
     let sides = [Side::ours(db, &entry, own), Side::theirs(other)];
     let totals = sides.iter().zip(["futhark-lens", "reference"]).map(|(Side { measured, .. }, name)| {
@@ -51,7 +47,7 @@ pub fn by_line(db: &Database, entry: &Entry, ours: &Trial, theirs: &Trial) -> Ve
         _ => "The results are the same.".to_owned(),
     };
     let subject = format!("`{}` on `{}`. {results}", entry.name, ours.input.label(db, &entry).replace('`', "'"));
-    vec![Paragraph::table(subject, totals), table(db, &sides)]
+    Ok(vec![Paragraph::table(subject, totals), table(db, &sides)])
 }
 
 fn table(db: &Database, sides: &[Side; 2]) -> Paragraph {
