@@ -74,6 +74,21 @@ fn run_builds_a_copy_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn tuples_are_put_together_and_taken_apart_and_a_consumed_one_is_made_anew() {
+    for (version, projections) in [("0.25.32", 0), ("0.27.1", 2)] {
+        let mut project = project("entry main (pair: (i32, *[]i32)) = (pair.0, pair.1[0])");
+        project
+            .environment
+            .extend([("STAND_IN_VERSION", version.into()), ("STAND_IN_LOG", project.path("log").into())]);
+        let ran = project.run("run main.fut --device futhark:multicore -r 2", "1 [2]");
+        assert_eq!(ran.stdout, "12i32\n12i32\n", "{}", ran.stderr);
+        let log = project.read("log");
+        let count = |start: &str| log.lines().filter(|line| line.starts_with(start)).count();
+        assert_eq!(["call", "new", "restore argument1", "project"].map(count), [3, 3, 3, projections], "{log}");
+    }
+}
+
+#[test]
 fn test_checks_its_results() {
     let tested = project(TOTAL).run("test main.fut --device futhark:opencl", "");
     assert_mentions(&tested.stdout, &["is 12i32, expected 11i32", "1 passed, 1 failed"]);

@@ -40,11 +40,24 @@ call() {
   echo "runtime: ${micros:-2000}"
 }
 
+# For an entry point from (i32, *[]i32) to (i32, i32).
+serve_pair() {
+  case "$command $first $rest" in
+    inputs*) echo '*(i32, []i32)' ;;
+    "$outputs "*) if [ "$outputs" = output ]; then echo '(i32, i32)'; else printf 'i32\ni32\n'; fi ;;
+    'fields "(i32, []i32)"') printf '0 i32\n1 []i32\n' ;;
+    'fields "(i32, i32)"') printf '0 i32\n1 i32\n' ;;
+    new* | project*) ;;
+    *) false ;;
+  esac
+}
+
 serve() {
   arguments=$*
   case $arguments in *--print-params*) echo "main.suff_outer_par_0 (threshold)" && exit ;; esac
   says ^opencl && echo "Using device: ${STAND_IN_DEVICE:-pthread-test}" >&2
-  while echo '%%% OK' && read -r command first _; do
+  while echo '%%% OK' && read -r command first rest; do
+    says pair && echo "$command $first $rest" >>"$STAND_IN_LOG" && serve_pair && continue
     case $command in
       inputs) echo '[]i32' ;;
       "$outputs") if says '(+ 1)'; then echo '[]i32'; else echo i32; fi ;;

@@ -88,7 +88,7 @@ fn times(run: &SavedRun) -> Times {
 fn trial(db: &Database, entry: &Entry, table: &SourceTable, run: &SavedRun, input: Input, path: &Path) -> Trial {
     let name = path.file_name().unwrap_or_default().display().to_string();
     let mut measured = Measurement {
-        device: format!("the device of {name}"),
+        device: format!("the device of {name}, with futhark"),
         reference: Some(ReferenceRun { name: "futhark".to_owned(), is_on_gpu: false }),
         times: times(run),
         ..Measurement::default()
