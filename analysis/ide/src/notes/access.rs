@@ -15,7 +15,7 @@ impl NoteWriter<'_> {
         let at = self.site(remark.origin).filter(|&at| is_notable || self.is_indexing(at));
         self.say(at, Topic::Access, || {
             let kernel = self.inventory.kernel(remark.function, remark.kernel);
-            let array = array_name(&self.program.functions[remark.function][remark.array].name.in_source());
+            let array = array_name(self.program.functions[remark.function][remark.array].name.in_source());
             let mut text = format!(
                 "{} {} {array} {}.",
                 kernel.map_or("A kernel".to_owned(), |(name, _)| format!("`{name}`")),
