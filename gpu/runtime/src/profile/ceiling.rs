@@ -37,7 +37,7 @@ impl Ceilings {
     /// No work may be unfinished.
     pub fn measure(device: &mut dyn Device) -> Result<Ceilings, DeviceError> {
         let limits = device.limits();
-        let bytes = COPIED_BYTES.min(limits.max_allocation_bytes / 4 & !15);
+        let bytes = COPIED_BYTES.min((limits.max_allocation_bytes / 4) & !15);
         let block = device.allocate(2 * bytes)?;
         let ceilings = measure_in(device, block, bytes);
         _ = device.finish(&mut []);
