@@ -192,12 +192,14 @@ fn figures(measured: &Measurement) -> RunFigures {
 fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> AnnotatedFile {
     let (index, text) = (line_index(db, file), source_text(db, file));
     let mut times = profile::line_figures(db, workbench.last_run(db, entry), file);
+    let mut slight = profile::slight_shares(db, workbench.last_run(db, entry), file);
     let is_ours = workbench.reference_run(db, entry).is_none();
     let notes = if is_ours { notes(db, workbench, entry, file, Wanted::Overview) } else { Vec::new() };
     let source_map = &file.parsed(db).source_map;
 
     let name = entry.span(db).filter(|name| name.file == file);
-    let timed = times.keys().filter_map(|&line| index.line(line)).map(|line| line.start() + indentation(&text[line]));
+    let timed = times.keys().chain(slight.keys()).filter_map(|&line| index.line(line));
+    let timed = timed.map(|line| line.start() + indentation(&text[line]));
     let marked = notes.iter().map(|note| note.span).chain(name).map(|span| span.range.start()).chain(timed);
     let definitions = marked.filter_map(|at| source_map.range(source_map.item_at(at)?.site(NodeId::ITEM))).unique();
     let shown = definitions.flat_map(|definition| lines_of(index, definition)).sorted().dedup().collect_vec();
@@ -217,7 +219,7 @@ fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> 
             number: number + 1,
             text: without_mark(&text[range]).trim_end().into(),
             measured: figures.explanations().collect(),
-            time: figures.time,
+            time: figures.time.or(slight.remove(&number)),
             notes,
         })
     };

@@ -41,12 +41,11 @@ fn a_map_with_a_check_reads_as_its_source_does() {
           mem: block = alloc(%2 * 4)
           %7 := 0
           earlier_checks: i32 = %7
-          %19: i64 = max(min(%2, (block_size * block_count) * 4), %2 // 8)
-          %23: i64 = min(65535, (%19 + (block_size - 1)) // block_size)
-          %14: i64 = ((%2 * 8) + (min(%0, %2) * 4)) + (%2 * 4)
-          if 0 < %23 {
+          %13: i64 = max(min(%2, (block_size * block_count) * 4), %2 // 8)
+          %17: i64 = min(65535, (%13 + (block_size - 1)) // block_size)
+          if 0 < %17 {
             status: block = device.status
-            launch main.map#1<block_size>(status, %2, is_mem, %0, xs_mem, mem, earlier_checks) on %23 blocks
+            launch main.map#1<block_size>(status, %2, is_mem, %0, xs_mem, mem, earlier_checks) on %17 blocks
             release status
           }
           release xs_mem

@@ -1,6 +1,6 @@
 //! All that is known of where an entry point's time goes, whether it has run or not.
 
-use lens_ir::{Function, FunctionId, Op, Origin, Program, Stm, StmId, Var};
+use lens_ir::{Function, FunctionId, Op, Origin, Program, Soac, Stm, StmId, Var};
 use lens_kernels::{Site, TASKS_PER_CORE};
 use lens_passes::Stage;
 use lens_runtime::Profile;
@@ -225,12 +225,44 @@ impl<'a> Case<'a> {
         outwards.filter(|&it| self.code.intrinsic(it).is_some_and(|name| name == "map")).last()
     }
 
+    /// Without a run, the kernel's first loop.
+    pub fn costliest_loop(&self, kernel: &Kernel<'a>) -> Option<At<'a>> {
+        let loops = kernel.at.loops().into_iter().map(|it| (it, self.seconds_inside(kernel, it).unwrap_or(0.0)));
+        loops.rev().max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(it, _)| it)
+    }
+
+    /// The measured time of a part of a kernel.
+    pub fn seconds_inside(&self, kernel: &Kernel, part: At) -> Option<f64> {
+        let (profile, inside) = (self.run?.1, part.origins());
+        Some(seconds(profile, |charge| {
+            matches!(charge.cause, Cause::Device(work) if kernel.activities.contains(&work))
+                && charge.path.iter().any(|origin| inside.contains(origin))
+        }))
+    }
+
     pub fn kernel_of(&self, activity: usize) -> Option<&Kernel<'a>> {
         self.kernels.iter().find(|kernel| kernel.activities.contains(&activity))
     }
 }
 
+impl Kernel<'_> {
+    /// Whether it has one thread for any input, and not only for the selected one.
+    pub fn is_sequential(&self) -> bool {
+        let has_variable_width = |soac: &Soac| soac.space.iter().any(|axis| axis.width.as_var().is_some());
+        self.points == Some(1.0) && !matches!(&self.at.stm.op, Op::Soac(soac) if has_variable_width(soac))
+    }
+}
+
 impl<'a> At<'a> {
+    /// Outer ones first.
+    pub fn loops(self) -> Vec<At<'a>> {
+        let mut loops = Vec::new();
+        self.function.walk_stm(self.id.1, &mut |id, stm| {
+            loops.extend(matches!(stm.op, Op::Loop(_)).then_some(At { id: (self.id.0, id), stm, ..self }));
+        });
+        loops
+    }
+
     /// Of the statement, and of all inside it.
     pub fn origins(self) -> FxHashSet<Origin> {
         self.statements().into_iter().map(|stm| stm.origin).filter(|&origin| origin != Origin::NONE).collect()

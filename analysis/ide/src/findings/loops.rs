@@ -1,7 +1,5 @@
 //! A long loop that is sequential, and one whose time goes to launching tiny kernels.
 
-use lens_ir::{Op, Stm};
-
 use super::case::{Case, HostLoop, Kernel, number};
 use super::{Finding, Kind, Words};
 
@@ -43,9 +41,8 @@ impl Case<'_> {
     }
 
     fn in_one_thread(&self, kernel: &Kernel) -> Option<Finding> {
-        let is_loop = |stm: &&Stm| matches!(stm.op, Op::Loop(_));
-        let outermost = kernel.at.statements().into_iter().find(is_loop).filter(|_| kernel.points == Some(1.0))?;
-        let span = self.code.span(outermost.origin)?;
+        let costliest = Some(kernel).filter(|kernel| kernel.is_sequential()).and_then(|it| self.costliest_loop(it))?;
+        let span = self.code.span(costliest.stm.origin)?;
         self.work_of_busiest(kernel).filter(|&work| work >= 4.0 * LONG)?;
         let runner = if self.is_on_cpu() { "on one core" } else { "in one thread" };
         self.finding(Kind::Sequential, Some(span), kernel.seconds, || Words {

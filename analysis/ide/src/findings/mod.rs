@@ -29,7 +29,9 @@ use crate::{Database, Entry, Line, Paragraph, Workbench, format, line_index};
 
 /// With less of the run, nothing is worth a finding,
 const NOTABLE: f64 = 0.15;
-/// and from this much on it is a diagnostic too,
+/// nor is a measured time below this one, which says nothing of larger inputs.
+const NOTABLE_SECONDS: f64 = 0.0001;
+/// From this share on a finding is a diagnostic too,
 const GRAVE: f64 = 0.5;
 /// if it is also this many seconds.
 const GRAVE_SECONDS: f64 = 0.001;
@@ -132,6 +134,7 @@ impl Case<'_> {
     /// One about the time that the code at a span takes, if that is notable.
     fn finding(&self, kind: Kind, span: Option<Span>, seconds: f64, words: impl FnOnce() -> Words) -> Option<Finding> {
         let share = Some((seconds / self.seconds).min(1.0)).filter(|&share| share >= NOTABLE)?;
+        (self.run.is_none() || seconds >= NOTABLE_SECONDS).then_some(())?;
         let (span, Words { title, cause, advice }, cost) = (span?, words(), self.cost(share));
         let is_grave = share >= GRAVE && seconds >= GRAVE_SECONDS && !matches!(cost, Cost::Unknown(_));
         Some(Finding { kind, span, cost, title, cause, advice, fix: None, is_grave })

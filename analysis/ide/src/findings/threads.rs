@@ -1,10 +1,9 @@
 //! A kernel that leaves most of the device idle: it has too few threads, or a few of them have most of the work.
 
-use lens_ir::Op;
 use lens_runtime::profile::{Tally, Threads};
 
 use super::case::{Case, Kernel, number};
-use super::{Finding, Kind, Words};
+use super::{Finding, Kind, NOTABLE_SECONDS, Words};
 
 /// The additions from which a thread has much work.
 const MUCH_WORK: f64 = 20_000.0;
@@ -17,8 +16,7 @@ const UNEVEN_THREADS: f64 = 4.0;
 
 impl Case<'_> {
     pub(super) fn threads(&self) -> Vec<Finding> {
-        let busy =
-            self.kernels.iter().filter(|it| it.points != Some(1.0) && self.work_of_busiest(it) >= Some(MUCH_WORK));
+        let busy = self.kernels.iter().filter(|it| !it.is_sequential() && self.work_of_busiest(it) >= Some(MUCH_WORK));
         busy.filter_map(|kernel| self.too_few(kernel).or_else(|| self.uneven(kernel))).collect()
     }
 
@@ -41,15 +39,17 @@ impl Case<'_> {
         let working = |it: Threads| (it.count as f64 * 100.0 / it.busiest_percent as f64).ceil();
         let counted = || self.counted_threads(kernel).filter(|_| self.longest_loop(kernel).is_none()).map(working);
         let threads = kernel.points.or_else(counted).filter(|&threads| threads < self.enough_threads())?;
+        // More threads cannot shorten a launch that is over at once.
+        (self.run.is_none() || kernel.seconds >= NOTABLE_SECONDS * kernel.runs).then_some(())?;
         // Of the maps that have fused, the one to name is that around the loop.
-        let loops = kernel.at.statements().into_iter().filter(|stm| matches!(stm.op, Op::Loop(_)));
-        let map = loops.filter_map(|stm| self.outermost_map(stm.origin)).next();
+        let map = self.costliest_loop(kernel).and_then(|it| self.outermost_map(it.stm.origin));
         let span = self.code.span(map.unwrap_or(kernel.at.stm.origin))?;
         let (unit, device) =
-            if self.is_on_cpu() { ("cores", "the CPU") } else { ("threads", &*self.scenario.machine.name) };
+            if self.is_on_cpu() { ("core", "the CPU") } else { ("thread", &*self.scenario.machine.name) };
+        let plural = if threads == 1.0 { "" } else { "s" };
         let about = if kernel.points.is_some() { "" } else { "about " };
         self.finding(Kind::Parallelism, Some(span), kernel.seconds, || Words {
-            title: format!("{} has work for only {about}{} {unit}", self.quote(span), number(threads)),
+            title: format!("{} has work for only {about}{} {unit}{plural}", self.quote(span), number(threads)),
             cause: format!(
                 "Each does a long sequential computation, and {device} has room for {}.",
                 number(self.capacity())

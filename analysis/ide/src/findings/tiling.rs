@@ -2,11 +2,10 @@
 
 use lens_ir::{LoopForm, Op, Origin};
 use lens_kernels::TilingObstacle;
-use lens_runtime::profile::Cause;
 use lens_semantics::Location;
 use lens_syntax::{Node, TextRange};
 
-use super::case::{At, Case, Kernel, seconds};
+use super::case::{At, Case, Kernel};
 use super::{Finding, Fix, Kind, NOTABLE, Words};
 use crate::entry::is_library;
 use crate::notes::tiling::UntiledProduct;
@@ -70,25 +69,22 @@ impl Case<'_> {
 
     /// Nothing, if the sum is short, or if it takes a run to tell it from the rest of its kernel.
     fn seconds_of_sum(&self, product: &UntiledProduct, kernel: &Kernel) -> Option<f64> {
-        let (origins, mut sums) = (&self.program.tables.origins, Vec::new());
-        kernel.at.function.walk_stm(kernel.at.id.1, &mut |id, stm| {
-            sums.extend(matches!(stm.op, Op::Loop(_)).then_some(At { id: (kernel.at.id.0, id), stm, ..kernel.at }));
-        });
-        let is_only_loop = sums.len() <= 1;
-        let sum =
-            sums.into_iter().rfind(|it| origins.traces(it.stm.origin).contains(&product.fold)).unwrap_or(kernel.at);
-        if let Op::Loop(repeated) = &sum.stm.op
-            && let LoopForm::For { count, .. } = repeated.form
-            && self.scenario.int(sum.id.0, count).is_some_and(|length| length < LONG_SUM)
-        {
-            return None;
-        }
-        let Some((_, profile)) = self.run else { return is_only_loop.then_some(kernel.seconds) };
-        let inside = sum.origins();
-        let is_inside = |path: &[Origin]| path.iter().any(|origin| inside.contains(origin));
-        Some(seconds(profile, |it| {
-            matches!(it.cause, Cause::Device(work) if kernel.activities.contains(&work)) && is_inside(&it.path)
-        }))
+        let (origins, loops) = (&self.program.tables.origins, kernel.at.loops());
+        let sum = loops.iter().rfind(|it| origins.traces(it.stm.origin).contains(&product.fold));
+        // A kernel without loops is the sum itself.
+        let sum = *sum.or(loops.is_empty().then_some(&kernel.at))?;
+        self.trips(sum).is_none_or(|trips| trips >= LONG_SUM).then_some(())?;
+        self.seconds_inside(kernel, sum).or((loops.len() <= 1).then_some(kernel.seconds))
+    }
+
+    /// From its sizes, or else the mean of a run.
+    fn trips(&self, sum: At) -> Option<i64> {
+        let Op::Loop(repeated) = &sum.stm.op else { return None };
+        let LoopForm::For { count, .. } = repeated.form else { return None };
+        self.scenario.int(sum.id.0, count).or_else(|| {
+            let tally = self.run?.1.tallies.iter().find(|it| it.is_loop && it.path.first() == Some(&sum.stm.origin))?;
+            Some((tally.passes / tally.executions.max(1)) as i64)
+        })
     }
 
     /// The user's outer `map` or, if that is all of a function, the call of that function.

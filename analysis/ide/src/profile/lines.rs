@@ -23,6 +23,8 @@ const TELLING_PART: f64 = 0.25;
 const PART_OF_CHANGE: f64 = 0.25;
 /// and its own time differs by this factor.
 const LEAST_FACTOR: f64 = 1.3;
+/// A listing of all lines also gives shares down to this one, so that they add up in a long program.
+const SLIGHT_SHARE: f64 = 0.0005;
 const LISTED_CALLERS: usize = 3;
 /// A line is left unmarked if it holds less than this share of the peak memory, or these bytes.
 const NOTABLE_MEMORY: f64 = 0.05;
@@ -81,6 +83,13 @@ pub(crate) fn line_figures(db: &Database, last: Option<LastRun>, file: File) -> 
     figures
 }
 
+/// The own share, as in `0.3%`, of each line that is too quick for [`line_figures`].
+pub(crate) fn slight_shares(db: &Database, last: Option<LastRun>, file: File) -> BTreeMap<u32, String> {
+    let Some((last, Some(measured))) = last.map(|last| (last, last.measured())) else { return BTreeMap::new() };
+    let lines = lines_through(measured, &follower(db, last.trial, file));
+    lines.into_iter().filter_map(|(line, through)| Some((line, measured.slight_share(&through)?))).collect()
+}
+
 fn lines_through<'a>(measured: &'a Measurement, follow: &impl Fn(&Line) -> Option<u32>) -> BTreeMap<u32, Through<'a>> {
     let numbers = measured.frames.iter().map(|frame| follow(&frame.line)).collect_vec();
     let mut lines = BTreeMap::<u32, Through>::new();
@@ -136,13 +145,19 @@ impl Measurement {
         self.share(total(spent)) >= NOTABLE_SHARE
     }
 
+    fn slight_share(&self, through: &Through) -> Option<String> {
+        let share = self.share(total(&through.own));
+        let mark = if through.own.iter().any(|spent| spent.is_estimate) { "~" } else { "" };
+        (SLIGHT_SHARE..NOTABLE_SHARE).contains(&share).then(|| format!("{mark}{:.1}%", 100.0 * share))
+    }
+
     fn time_label(&self, through: &Through, change: impl Fn(Duration) -> Option<String>) -> Option<String> {
         let all = through.all.iter().map(|&(spent, _)| spent);
         let (own, with_calls) = (total(&through.own), all.clone().map(|spent| spent.time).sum::<Duration>());
         let below = (self.share(with_calls - own) >= WORTH_EXPLAINING).then(|| self.share_text(all));
         let below = below.map(|share| format!(" · {share} with calls"));
         if !self.is_notable(&through.own) {
-            return below.map(|below| format!("0%{below}"));
+            return below.map(|below| self.slight_share(through).unwrap_or("0%".to_owned()) + &below);
         }
         let (bar, share) = (
             "▆".repeat((self.share(own) * BAR_WIDTH).round().max(1.0) as usize),

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use lens_runtime::profile::Cause;
 
 pub(crate) use self::follow::follower;
-pub(crate) use self::lines::{LineFigures, line_figures};
+pub(crate) use self::lines::{LineFigures, line_figures, slight_shares};
 pub use self::report::{report, report_with_findings};
 pub use self::statistics::Times;
 pub use self::work::Reach;

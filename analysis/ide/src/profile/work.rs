@@ -8,6 +8,8 @@ use crate::{Measurement, TimedWork, format};
 
 /// Threads are called uneven once the busiest has this many percent of the mean work.
 const UNEVEN_PERCENT: u64 = 300;
+/// The time of a shorter launch is mostly the clock's error, so it gives no rate.
+const SHORTEST_LAUNCH: Duration = Duration::from_micros(2);
 
 /// The shares of the device's limits that a kernel reaches. Data that stay in a cache can take the first above 1.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,7 +34,7 @@ impl TimedWork {
     }
 
     pub fn reach(&self, measured: &Measurement) -> Reach {
-        let Some(ceilings) = measured.ceilings else { return Reach::default() };
+        let Some(ceilings) = measured.ceilings.filter(|_| self.has_rates()) else { return Reach::default() };
         let used =
             self.activity.float_operations.into_iter().zip(ceilings.float_operations).filter(|(used, _)| *used > 0);
         let shares: Option<Vec<f64>> = used.map(|(used, most)| Some(self.per_second(used) / most? as f64)).collect();
@@ -57,12 +59,18 @@ impl TimedWork {
         };
         let operations = Some(float_operations.iter().sum()).filter(|&operations| operations > 0);
         let mut details = Vec::new();
-        details.extend(bytes.map(|bytes| with_share(format::bandwidth(self.per_second(bytes)), reach.bandwidth)));
-        details.extend(operations.map(|it| with_share(format::arithmetic(self.per_second(it)), reach.arithmetic)));
+        if self.has_rates() {
+            details.extend(bytes.map(|bytes| with_share(format::bandwidth(self.per_second(bytes)), reach.bandwidth)));
+            details.extend(operations.map(|it| with_share(format::arithmetic(self.per_second(it)), reach.arithmetic)));
+        }
         let uneven = threads.map(|threads| threads.busiest_percent).filter(|&percent| percent >= UNEVEN_PERCENT);
         details.extend(uneven.map(|percent| format!("the busiest thread does {}× the mean", (percent + 50) / 100)));
         details.extend(registers.iter().map(|(name, count)| format!("{name}: {count}")));
         details
+    }
+
+    fn has_rates(&self) -> bool {
+        self.activity.time.div_duration_f64(SHORTEST_LAUNCH) >= self.activity.launches as f64
     }
 
     fn per_second(&self, amount: u64) -> f64 {
