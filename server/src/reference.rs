@@ -109,8 +109,12 @@ impl Reference {
             Some(_) => timed_runs(|| session.call())?,
             None => (0..runtime.runs).map(|_| session.call()).collect::<Result<_, _>>()?,
         };
+        let results = session.results()?;
+        if !signature.result.fits(&results) {
+            return Err(Error::Unsupported(format!("the reference compiler's results are not a {}", signature.result)));
+        }
         let mut watched = Watched {
-            outcome: Outcome { results: session.results()?, times, profile: None },
+            outcome: Outcome { results, times, profile: None },
             report: None,
             params: build.params.clone(),
             device: device_name(&info, build),

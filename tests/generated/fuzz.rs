@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use fastrand::Rng;
-use lens_ir::{Port, Prim, Signature};
+use lens_ir::{Prim, Signature, SourceType};
 use lens_passes::{FailureKind, Stage, Target};
 use lens_runtime::data;
 use lens_semantics::{Fixture, entry_points};
@@ -79,8 +79,10 @@ fn values_are_read_or_blamed() {
         300,
         |input, rng| mutate_bytes(input, VALUE_WORDS, rng),
         |input, _| {
-            let port = |rank| Port { name: Default::default(), prim: Prim::ALL[input.len() % Prim::ALL.len()], rank };
-            let signature = Signature { inputs: vec![port(1), port(0)], ..Signature::default() };
+            let plain = |rank| SourceType::plain(Prim::ALL[input.len() % Prim::ALL.len()], rank);
+            let sum = SourceType::Sum(vec![("a".into(), vec![plain(1)]), ("b".into(), Vec::new())]);
+            let types = [plain(1), plain(0), SourceType::Array(Box::new(SourceType::tuple([plain(0), sum])))];
+            let signature = Signature::new("main".into(), types.map(|ty| ("".into(), ty)).into(), plain(0));
             _ = data::read_arguments(input, &signature);
             _ = data::outline_arguments(&String::from_utf8_lossy(input), &signature, 0);
             let Ok(values) = data::read_values(input) else { return false };

@@ -64,8 +64,7 @@ impl Entry {
 
     /// As in `m: i64, xs: []f32`.
     pub fn parameters(&self, db: &Database) -> Result<String, FailureReport> {
-        let ports = self.signature(db)?.inputs.iter();
-        Ok(ports.map(|port| format!("{}: {}{}", port.name, "[]".repeat(port.rank), port.prim)).join(", "))
+        Ok(self.signature(db)?.declarations().join(", "))
     }
 }
 

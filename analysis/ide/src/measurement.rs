@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use lens_ir::Value;
+use lens_ir::{SourceType, SourceValue, Value};
 use lens_kernels::host;
-use lens_runtime::data::{Text, type_name};
 use lens_runtime::profile::{Activity, Cause, Ceilings, Cost, Work};
 use lens_runtime::{Options, Outcome, Profile};
 use rustc_hash::FxBuildHasher;
@@ -88,12 +87,13 @@ pub struct Measurer<'a> {
     /// What runs, unless the interpreter does.
     pub program: Option<&'a host::Program>,
     pub arguments: &'a [Value],
+    pub result: &'a SourceType,
     pub options: &'a Options,
 }
 
 impl<'a> Measurer<'a> {
     pub fn measure(&self, outcome: &Outcome) -> Measurement {
-        let preview = |value: &Value| (type_name(value.prim, &value.shape), format!("{:.PREVIEW$}", Text(value)));
+        let preview = |value: SourceValue| (value.type_name(), value.text(Some(PREVIEW)));
         let profile = outcome.profile.as_ref();
         let (counts, held) = profile.map(|it| (self.counts(it), self.held(it))).unwrap_or_default();
         let (frames, spent) = profile.map(|it| self.spent(&it.costs)).unwrap_or_default();
@@ -102,7 +102,7 @@ impl<'a> Measurer<'a> {
             reference: None,
             why_not_gpu: self.device.why_not_gpu.clone(),
             arguments: Outline::new(self.arguments),
-            results: outcome.results.iter().map(preview).collect(),
+            results: SourceValue::new(self.result, &outcome.results).components().into_iter().map(preview).collect(),
             result_bytes: outcome.results.iter().map(|value| value.bytes.len() as u64).sum(),
             times: Times::of(&outcome.times),
             fingerprint: self.program.map(|program| fingerprint(program, self.options)),

@@ -7,7 +7,7 @@ use lens_syntax::Prim;
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::{Function, Origins};
+use crate::{Function, Origins, SourceType};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FunctionId(u32);
@@ -26,20 +26,60 @@ pub struct Program {
     pub tables: Tables,
 }
 
-/// An entry point as the outside sees it, with tuples, records and sums taken apart.
+/// An entry point as the outside sees it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     pub name: SmolStr,
+    /// The name is empty if the parameter is a pattern.
+    pub parameters: Vec<(SmolStr, SourceType)>,
+    pub result: SourceType,
+    /// The flat values of the parameters, and of the result.
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// For each input, what its type says of each dimension.
+    pub lengths: Vec<Vec<Length>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// The type of a flat value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Port {
-    /// Empty for an output.
-    pub name: SmolStr,
     pub prim: Prim,
     pub rank: usize,
+    /// If it holds the tags of a sum, how many there are.
+    pub constructors: Option<usize>,
+}
+
+/// What a dimension of an input has to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Length {
+    Fixed(u64),
+    /// That of a dimension of an input, which is the same dimension if any length will do.
+    Like {
+        input: usize,
+        dimension: usize,
+    },
+    /// The value of a scalar input.
+    Given {
+        input: usize,
+    },
+    /// An expression, such as `n + 1`.
+    Computed,
+}
+
+impl Signature {
+    /// Its inputs may have any lengths.
+    pub fn new(name: SmolStr, parameters: Vec<(SmolStr, SourceType)>, result: SourceType) -> Signature {
+        let inputs: Vec<Port> = parameters.iter().flat_map(|parameter| parameter.1.ports()).collect();
+        let free =
+            |(input, port): (usize, &Port)| (0..port.rank).map(|dimension| Length::Like { input, dimension }).collect();
+        let lengths = inputs.iter().enumerate().map(free).collect();
+        Signature { name, inputs, outputs: result.ports(), lengths, parameters, result }
+    }
+
+    /// As in `xs: []f32`, for each parameter.
+    pub fn declarations(&self) -> impl Iterator<Item = String> {
+        self.parameters.iter().map(|(name, ty)| if name.is_empty() { ty.to_string() } else { format!("{name}: {ty}") })
+    }
 }
 
 /// What the functions of a program share.

@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use lens_ide::{Code, Database, Entry, FailureReport, Fault, Locator, Measurement, position_text};
-use lens_ir::Value;
+use lens_ir::{SourceValue, Value};
 use lens_passes::Stage;
-use lens_runtime::data::{Text, read_arguments, write_binary};
+use lens_runtime::data::{read_arguments, write_binary};
 use lens_runtime::{Outcome, Whereabouts};
 
 use super::options::{RunOptions, TIMEOUT};
@@ -68,9 +68,10 @@ impl Run {
         if let Some(path) = &self.profile {
             write_file(path, &trace.ok_or(Fault::Environment.because("the interpreter has no profile"))?)?;
         }
-        super::print(|out| {
-            let write = |value| if self.binary { write_binary(out, value) } else { writeln!(out, "{}", Text(value)) };
-            outcome.results.iter().try_for_each(write)
+        let results = SourceValue::new(&entry.signature(db)?.result, &outcome.results).components();
+        super::print(|out| match self.binary {
+            true => outcome.results.iter().try_for_each(|value| write_binary(out, value)),
+            false => results.iter().try_for_each(|value| writeln!(out, "{value}")),
         })
     }
 

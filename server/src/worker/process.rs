@@ -126,7 +126,8 @@ impl Warm {
             _ => None,
         };
         let (device, program) = (&engine.info.clone(), executable.host_program());
-        let measurer = Measurer { device, locator, program, arguments, options: &settings.runtime };
+        let measurer =
+            Measurer { device, locator, program, arguments, result: &signature.result, options: &settings.runtime };
         let mut reporter = Reporter { job, measurer, expected, verdict: None, places: IndexSet::new(), reply };
 
         let ran = match executable {
@@ -198,7 +199,7 @@ impl Reporter<'_> {
             return Trial::new(job.input.clone(), Err(failure));
         }
         let verdict = self.verdict.get_or_insert_with(|| match (&job.case.expectation, &self.expected) {
-            (_, Some(expected)) => compare(&outcome.results, expected),
+            (_, Some(expected)) => compare(job, &outcome.results, expected),
             (Expectation::Error(_), _) => Verdict::Unexpected("the test case expects an error".to_owned()),
             (Expectation::Interpreted, _) if job.oracle.is_some() || job.executable.target().is_some() => {
                 Verdict::Unverified
@@ -240,7 +241,7 @@ fn consult(
     results: &[Value],
 ) -> Result<Verdict, FailureReport> {
     match engine::interpret(oracle, arguments, &lens_runtime::Options { runs: 0, ..job.settings.runtime.clone() }) {
-        Ok(expected) => Ok(compare(results, &expected.results)),
+        Ok(expected) => Ok(compare(job, results, &expected.results)),
         Err(failure) => {
             let message = format!("the interpreter fails: {}", failure.message);
             match failure.kind {
@@ -251,8 +252,8 @@ fn consult(
     }
 }
 
-fn compare(results: &[Value], expected: &[Value]) -> Verdict {
-    match lens_runtime::data::compare(results, expected) {
+fn compare(job: &CompiledJob, results: &[Value], expected: &[Value]) -> Verdict {
+    match lens_runtime::data::compare_as(&job.executable.signature().result, results, expected) {
         Ok(()) => Verdict::AsExpected,
         Err(mismatch) => Verdict::Unexpected(mismatch.to_string()),
     }

@@ -5,10 +5,9 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use lens_ir::Value;
+use lens_ir::SourceValue;
 use lens_passes::Stage;
-use lens_runtime::data::Text;
-use lens_semantics::{File, Type, file_diagnostics, signature};
+use lens_semantics::{File, file_diagnostics, signature};
 use lens_syntax::{TextRange, TextSize};
 use serde::{Deserialize, Serialize};
 
@@ -82,27 +81,8 @@ impl Evaluation {
         if ty.as_arrow().is_some() {
             return Err(Fault::Program.because("this is a function: give it arguments"));
         }
-        let results = lens_ir::interpret(&entry.code(db, Stage::Soacs)?.compiled.program, &[], &Default::default());
-        let results = results.map_err(|failure| Fault::Program.because(failure))?;
-        Ok(show(ty, &mut results.iter()).unwrap_or_else(|| results.iter().map(show_leaf).join("\n")))
+        let program = &entry.code(db, Stage::Soacs)?.compiled.program;
+        let results = lens_ir::interpret(program, &[], &Default::default()).map_err(|it| Fault::Program.because(it))?;
+        Ok(SourceValue::new(&program.signature.result, &results).text(Some(MAX_ELEMENTS)))
     }
-}
-
-/// Nothing for sums, abstract types and arrays of records, whose values the compiler takes apart.
-fn show(ty: &Type, leaves: &mut std::slice::Iter<Value>) -> Option<String> {
-    let Type::Record(fields) = ty else {
-        let element =
-            std::iter::successors(Some(ty), |ty| if let Type::Array(_, rows) = ty { Some(rows) } else { None });
-        return leaves.next().filter(|_| matches!(element.last(), Some(Type::Prim(_)))).map(show_leaf);
-    };
-    let parts: Vec<_> = fields.iter().map(|(name, ty)| Some((name, show(ty, leaves)?))).collect::<Option<_>>()?;
-    Some(if *ty == Type::tuple(ty.parts().cloned()) {
-        format!("({})", parts.iter().map(|(_, value)| value).join(", "))
-    } else {
-        format!("{{{}}}", parts.iter().map(|(name, value)| format!("{name} = {value}")).join(", "))
-    })
-}
-
-fn show_leaf(value: &Value) -> String {
-    format!("{:.MAX_ELEMENTS$}", Text(value))
 }

@@ -55,8 +55,9 @@ impl Fixture {
         let outcome = Outcome { results: vec![Scalar::from(7).into()], times: vec![time; 5], profile: Some(profile) };
         let locator = &Locator::new(&entry, entry.code(&self.db, Stage::Expand).unwrap());
         let device = &DeviceInfo { name: "a device".into(), ..Default::default() };
+        let result = &lens_ir::SourceType::Prim(lens_ir::Prim::I64);
         let measurer =
-            Measurer { device, locator, program: Some(program), arguments: &[], options: &Default::default() };
+            Measurer { device, locator, program: Some(program), arguments: &[], result, options: &Default::default() };
         let outcome = Ok(measurer.measure(&outcome));
         let mut conditions = Conditions::new(&self.db, &entry, &Input::Case(0), String::new());
         conditions.target = Some(Target::Gpu);

@@ -1,9 +1,10 @@
 //! The entry point's own function: its ports, and the checks that its inputs have the sizes that its type says.
 
-use lens_ir::{Atom, Builder, FunctionId, Origin, Port, Prim, Signature, Type};
+use lens_ir::{Atom, Builder, FunctionId, Length, Origin, Prim, Signature, Type};
 use lens_semantics::{Arrow, Def};
 use lens_syntax::{Pat, PatId};
-use smol_str::{SmolStr, format_smolstr};
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
 
 use super::frame::Slot;
 use super::value::{Closure, Code, Value};
@@ -13,33 +14,34 @@ pub(super) fn lower_entry(session: &Session<'_>, entry: Def) -> Lowered<(Functio
     let b = Builder::new(&session.workspace);
     let unit = session.load(entry, Origin::NONE)?;
     let lowerer = session.lowerer(&b, unit);
-    let mut signature = Signature { name: unit.body[unit.function.name].clone(), ..Signature::default() };
 
     // An entry point may be written with fewer parameters than its type has.
     let arrows: Vec<&Arrow> = unit.generic.ty.arrows().collect();
     let pats = || unit.function.params.iter().copied().map(Some).chain(std::iter::repeat(None));
+    let mut ports = Vec::new();
     let inputs: Vec<Value> =
-        arrows.iter().zip(pats()).map(|(it, pat)| lowerer.input(it, pat, &mut signature)).collect::<Lowered<_>>()?;
+        arrows.iter().zip(pats()).map(|(it, pat)| lowerer.input(it, pat, &mut ports)).collect::<Lowered<_>>()?;
+    let name = |pat: Option<PatId>| pat.and_then(|pat| lowerer.plain_name(pat)).unwrap_or_default();
+    let parameters = pats().zip(&inputs).map(|(pat, input)| (name(pat), lowerer.source_type(input))).collect();
     // Whether the inputs have the sizes that their types compute remains to be seen.
     session.frames.forget_sizes(lowerer.frame);
     let mut checks = Vec::new();
     let params = arrows.iter().zip(pats()).zip(&inputs);
-    let args = params
+    let args: Vec<Value> = params
         .map(|((arrow, pat), input)| lowerer.checked_input(arrow, pat, input, &mut checks))
         .collect::<Lowered<_>>()?;
+
+    let lengths = lowerer.lengths(&ports, &args);
 
     lowerer.locate(unit.function.name);
     let closure = Closure { bindings: lowerer.instance_here(), ..Closure::new(Code::Global(unit.id), Vec::new()) };
     let result = lowerer.separated(lowerer.run_entry(closure, args)?);
 
     // Inputs of the wrong size are an error even if nothing reads them.
-    let leaves = b.checked_all(&checks, || result.leaves());
-    let mut results = Vec::new();
-    for leaf in leaves {
-        let shape = b.shape(leaf);
-        signature.outputs.push(Port { name: SmolStr::default(), prim: b.prim_of(leaf), rank: shape.len() });
-        results.extend(shape.into_iter().chain([leaf]));
-    }
+    let flat = b.checked_all(&checks, || lowerer.flat_values(&result));
+    let results = flat.into_iter().flat_map(|leaf| b.shape(leaf).into_iter().chain([leaf])).collect();
+    let name = unit.body[unit.function.name].clone();
+    let signature = Signature { lengths, ..Signature::new(name, parameters, lowerer.source_type(&result)) };
     let function = b.finish(signature.name.clone(), results);
     Ok((session.functions.borrow_mut().push(function), signature))
 }
@@ -55,12 +57,9 @@ impl<'db> Lowerer<'_, 'db> {
     }
 
     /// Adds the ports of a parameter, and binds what it witnesses.
-    fn input(&self, arrow: &'db Arrow, pat: Option<PatId>, signature: &mut Signature) -> Lowered<Value<'db>> {
+    fn input(&self, arrow: &'db Arrow, pat: Option<PatId>, ports: &mut Vec<Atom>) -> Lowered<Value<'db>> {
         let b = self.b;
-        let name = pat.and_then(|pat| self.plain_name(pat));
-        let value = self.ported(&self.skeleton(&arrow.param)?.0, 0, &mut |prim, rank| {
-            let name = name.clone().unwrap_or_else(|| format_smolstr!("#{}", signature.inputs.len() + 1));
-            signature.inputs.push(Port { name, prim, rank });
+        let value = self.ported(&self.skeleton(&arrow.param)?.0, 0, ports, &|prim, rank| {
             let sizes = (0..rank).map(|_| b.param("", Type::I64, false).into());
             b.param("", Type::of(prim, sizes), rank > 0 && arrow.consumed.any()).into()
         })?;
@@ -82,27 +81,54 @@ impl<'db> Lowerer<'_, 'db> {
         }
     }
 
-    /// The skeleton, inside `rank` arrays, with a port for each leaf. An array has the length of its first leaf. One
-    /// without any, such as `[n]()`, gets a port of `bool`s for that alone.
+    /// The skeleton, inside `rank` arrays, with a port for each flat value. An array has the length of its first one.
     fn ported(
         &self,
         skeleton: &Value<'db>,
         rank: usize,
-        port: &mut dyn FnMut(Prim, usize) -> Atom,
+        ports: &mut Vec<Atom>,
+        port: &dyn Fn(Prim, usize) -> Atom,
     ) -> Lowered<Value<'db>> {
+        let first = ports.len();
         lens_ir::deep(|| match skeleton {
-            Value::Leaf(leaf) => Ok(port(self.b.prim_of(*leaf), rank).into()),
+            Value::Leaf(leaf) => {
+                ports.push(port(self.b.prim_of(*leaf), rank));
+                Ok(ports[first].into())
+            }
             Value::Array(_, rows) => {
-                let rows = self.ported(rows, rank + 1, port)?;
-                let first = rows.leaves().first().copied().unwrap_or_else(|| port(Prim::Bool, rank + 1));
-                Ok(Value::array(self.b.shape(first)[rank], rows))
+                let rows = self.ported(rows, rank + 1, ports, port)?;
+                if ports.len() == first {
+                    ports.push(port(Prim::Bool, rank + 1));
+                }
+                Ok(Value::array(self.b.shape(ports[first])[rank], rows))
             }
             Value::Parts(parts) => {
-                let ported = parts.iter().map(|it| Ok((it.0.clone(), self.ported(&it.1, rank, port)?)));
+                let ported = parts.iter().map(|it| Ok((it.0.clone(), self.ported(&it.1, rank, ports, port)?)));
                 ported.collect::<Lowered<_>>().map(Value::Parts)
             }
             Value::Function(_) => Err(self.bug("an entry point that takes a function")),
         })
+    }
+
+    /// What the sizes of the checked inputs are, in terms of the ports.
+    fn lengths(&self, ports: &[Atom], checked: &[Value<'db>]) -> Vec<Vec<Length>> {
+        let mut known = FxHashMap::default();
+        for (input, &port) in ports.iter().enumerate() {
+            known.insert(port, Length::Given { input });
+            let sizes = self.b.shape(port).into_iter().enumerate();
+            known.extend(sizes.map(|(dimension, size)| (size, Length::Like { input, dimension })));
+        }
+        let length = |size: &Atom| match size.as_const() {
+            Some(constant) => u64::try_from(constant.i64()).map_or(Length::Computed, Length::Fixed),
+            None => known.get(size).copied().unwrap_or(Length::Computed),
+        };
+        let mut lengths = Vec::new();
+        for input in checked {
+            self.visit_flat_values(input, &mut Vec::new(), &mut |_, shape| {
+                lengths.push(shape.iter().map(length).collect())
+            });
+        }
+        lengths
     }
 
     /// The input with the sizes of its type. Adds the checks that it has them.

@@ -20,6 +20,7 @@ mod functions;
 mod inlining;
 mod intrinsics;
 mod limits;
+mod outside;
 mod scalars;
 mod sharing;
 mod sizes;

@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Atom, Prim, Scalar, Shape};
+use lens_ir::{Atom, Scalar, Shape, SourceType};
 use lens_semantics::{Arrow, Size, Stars, Var, compare_fields, tuple_field};
 use lens_syntax::{ExprId, Function};
 use smol_str::SmolStr;
@@ -98,7 +98,7 @@ impl<'db> From<Closure<'db>> for Value<'db> {
 
 /// The tag of constructor `number` out of `count`.
 pub(super) fn tag(number: usize, count: usize) -> Atom {
-    Scalar::from_int(if count <= 256 { Prim::U8 } else { Prim::U32 }, number as i128).into()
+    Scalar::from_int(SourceType::tag(count), number as i128).into()
 }
 
 impl<'db> Value<'db> {

@@ -2,9 +2,11 @@
 //!
 //! An input is a sequence of values, each in the text or the binary format, and may be compressed with gzip as a whole.
 //! A number without a suffix takes the type of the [`Port`](lens_ir::Port) that it is read for.
+//! A record or a sum is written as in Futhark, or else as its [flat values](lens_ir::SourceType).
 
 mod binary;
 mod compare;
+mod compound;
 mod random;
 mod read;
 mod text;
@@ -12,7 +14,7 @@ mod text;
 use std::fmt::{self, Write};
 
 pub use binary::write_binary;
-pub use compare::{Mismatch, compare};
+pub use compare::{Mismatch, compare, compare_as};
 use lens_syntax::Prim;
 pub use read::{DataError, generate_arguments, outline_arguments, read_arguments, read_results, read_values};
 pub use text::Text;

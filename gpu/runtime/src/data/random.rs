@@ -2,10 +2,18 @@
 
 use fastrand::Rng;
 use half::f16;
-use lens_ir::Value;
+use lens_ir::{Port, Scalar, Value};
 use lens_syntax::Prim;
 
 use super::{MAX_INPUT_BYTES, byte_count, type_name};
+
+/// The tags of a sum are those of its constructors.
+pub(super) fn random_port(rng: &mut Rng, port: Port, shape: Vec<u64>) -> Result<Value, String> {
+    let value = random_value(rng, port.prim, shape)?;
+    let Some(count) = port.constructors else { return Ok(value) };
+    let tags = (0..value.len()).map(|_| Scalar::from_int(port.prim, rng.usize(..count) as i128));
+    Ok(Value::from_scalars(port.prim, value.shape.clone(), tags))
+}
 
 pub(super) fn random_value(rng: &mut Rng, prim: Prim, shape: Vec<u64>) -> Result<Value, String> {
     let too_large = |limit: &str| format!("{} is larger than {limit}", type_name(prim, &shape));

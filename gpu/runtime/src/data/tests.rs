@@ -3,16 +3,16 @@ use std::io::Write;
 use expect_test::{Expect, expect};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use lens_ir::{Port, Signature, Value};
+use lens_ir::{Length, Signature, SourceType, SourceValue, Value};
 
 use super::random::random_value;
 use super::*;
 
 /// `main (xs: [][]f32) (n: i64)`
 fn signature() -> Signature {
-    let port = |name: &str, prim, rank| Port { name: name.into(), prim, rank };
-    let inputs = vec![port("xs", Prim::F32, 2), port("n", Prim::I64, 0)];
-    Signature { name: "main".into(), inputs, ..Signature::default() }
+    let parameters = [("xs", Prim::F32, 2), ("n", Prim::I64, 0)];
+    let parameters = parameters.map(|(name, prim, rank)| (name.into(), SourceType::plain(prim, rank)));
+    Signature::new("main".into(), parameters.into(), SourceType::default())
 }
 
 fn show(values: Result<Vec<Value>, DataError>) -> String {
@@ -171,7 +171,7 @@ fn types_are_filled_at_random() {
 
 #[test]
 fn a_precision_shortens_an_array() {
-    assert_eq!(format!("{:.3}", Text(&values("[[1, 2], [3, 4], [5, 6]]")[0])), "[[1i32, 2i32], [3i32, …]]");
+    assert_eq!(format!("{:.3}", Text(&values("[[1, 2], [3, 4], [5, 6]]")[0])), "[[1i32, 2i32], [3i32, …], …]");
 }
 
 #[test]
@@ -182,4 +182,67 @@ fn floats_are_compared_with_a_tolerance() {
     assert_eq!(verdict("0 100001", "0 100000").unwrap(), "result 2 is 100001i32, expected 100000i32");
     assert_eq!(verdict("[1]", "[1, 1]").unwrap(), "result 1 has type [1]i32, expected [2]i32");
     assert_eq!(verdict("1", "1 1").unwrap(), "the number of results is 1, expected 2");
+}
+
+/// `[]{at: (f32, f32), tag: #none | #some [2]i32}`
+fn particles() -> Signature {
+    let float = || SourceType::Prim(Prim::F32);
+    let tag = SourceType::Sum(vec![("none".into(), vec![]), ("some".into(), vec![SourceType::plain(Prim::I32, 1)])]);
+    let particle = SourceType::Record(vec![("at".into(), SourceType::tuple([float(), float()])), ("tag".into(), tag)]);
+    let ty = SourceType::Array(Box::new(particle));
+    let mut signature = Signature::new("main".into(), vec![("ps".into(), ty.clone())], ty);
+    signature.lengths[3][1] = Length::Fixed(2);
+    signature
+}
+
+#[test]
+fn records_and_sums_are_read_as_futhark_or_as_flat_values() {
+    let signature = particles();
+    let read = |text: &str| match generate_arguments(text, &signature, 1) {
+        Ok(flat) => {
+            let value = SourceValue::new(&signature.result, &flat);
+            let again = read_results(value.to_string().as_bytes(), &signature).unwrap();
+            assert_eq!(compare_as(&signature.result, &again, &flat), Ok(()));
+            format!("{} : {}\n", value.text(Some(3)), value.type_name())
+        }
+        Err(error) => format!("{}\n", error.to_string().split_once("i32}), ").unwrap().1),
+    };
+    let inputs = [
+        "[{tag = #none, at = (1, 2)}, {at = (3, 4,), tag = #some [5, -6]}]",
+        "[{at = (1, 2), tag = (#none)}]",
+        "[1] [2] [1] [[3, 4]]",
+        "empty([0]{at: (f32, f32), tag: #some [2]i32 | #none})",
+        "[1]{at: (f32, f32), tag: #none | #some [2]i32}",
+        "[1] [2] [2] [[3, 4]]",
+        "[{at = (1, 2)}]",
+        "[{at = (1, 2, 3), tag = #none}]",
+        "[{at = (1, 2), tag = #any}]",
+        "[{at = (1, 2), tag = #some [1]}, {at = (1, 2), tag = #some [1, 2]}]",
+    ];
+    expect![[r#"
+        [{at = (1.0f32, 2.0f32), tag = #none}, {at = (3.0f32, 4.0f32), tag = #some [5i32, -6i32]}] : [2]{at: (f32, f32), tag: #none | #some [2]i32}
+        [{at = (1.0f32, 2.0f32), tag = #none}] : [1]{at: (f32, f32), tag: #none | #some [2]i32}
+        [{at = (1.0f32, 2.0f32), tag = #some [3i32, 4i32]}] : [1]{at: (f32, f32), tag: #none | #some [2]i32}
+        empty([0]{at: (f32, f32), tag: #none | #some [2]i32}) : [0]{at: (f32, f32), tag: #none | #some [2]i32}
+        [{at = (0.4062748f32, 0.07492588f32), tag = #some [-109012840i32, -1775559826i32]}] : [1]{at: (f32, f32), tag: #none | #some [2]i32}
+        at line 1, column 9: the tag of a sum with 2 constructors is below 2
+        at line 1, column 2: the field `tag` of {at: (f32, f32), tag: #none | #some []i32} is missing
+        at line 1, column 15: (f32, f32) has no field `2`
+        at line 1, column 22: the type has no constructor `#any`
+        at line 1, column 1: one row holds an array of length 1, and another one of length 2
+    "#]].assert_eq(&inputs.map(read).concat());
+}
+
+#[test]
+fn a_difference_in_a_record_is_named_by_its_path() {
+    let signature = particles();
+    let read = |text: &str| read_results(text.as_bytes(), &signature).unwrap();
+    let compared = |got, wanted| compare_as(&signature.result, &read(got), &read(wanted)).map_err(|it| it.to_string());
+    assert_eq!(compared("[1] [2] [0] [[3, 4]]", "[{at = (1, 2), tag = #none}]"), Ok(()));
+    let wanted = "[{at = (1, 2), tag = #some [3]}]";
+    assert_eq!(compared("[1] [5] [1] [[3]]", wanted).unwrap_err(), "result 1 at [0].at.1 is 5.0f32, expected 2.0f32");
+    assert_eq!(
+        compared("[1] [2] [0] [[3]]", wanted).unwrap_err(),
+        "result 1 at [0].tag is #none, expected #some [3i32]"
+    );
 }

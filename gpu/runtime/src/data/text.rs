@@ -2,49 +2,23 @@
 
 use std::fmt;
 
-use lens_ir::{Scalar, Value};
+use lens_ir::{Scalar, SourceType, SourceValue, Value};
 use lens_syntax::{Number, Prim};
 
-use super::{MAX_RANK, ParseError, byte_count, type_name};
+use super::{MAX_RANK, ParseError, byte_count};
 
-/// Shows a value so that it reads back unchanged. With a precision, as in `{:.10}`, it stops after that many elements.
+/// Shows a flat value so that it reads back unchanged. With a precision, as in `{:.10}`, it stops after that many elements.
 pub struct Text<'a>(pub &'a Value);
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Value { prim, shape, .. } = self.0;
-        if self.0.is_empty() {
-            return write!(f, "empty({})", type_name(*prim, shape));
-        }
-        let repeat = |f: &mut fmt::Formatter<'_>, text, times| (0..times).try_for_each(|_| f.write_str(text));
-        let (mut index, limit) = (vec![0; shape.len()], f.precision());
-        repeat(f, "[", shape.len())?;
-        for (position, element) in self.0.elements().enumerate() {
-            if position > 0 {
-                let finished_rows = advance(&mut index, shape);
-                repeat(f, "]", finished_rows)?;
-                f.write_str(", ")?;
-                repeat(f, "[", finished_rows)?;
-            }
-            if limit == Some(position) {
-                f.write_str("…")?;
-                break;
-            }
-            write!(f, "{element}")?;
-        }
-        repeat(f, "]", shape.len())
+        let ty = SourceType::plain(self.0.prim, self.0.shape.len());
+        let value = SourceValue::new(&ty, std::slice::from_ref(self.0));
+        if f.precision().is_some() { f.write_str(&value.text(f.precision())) } else { value.fmt(f) }
     }
 }
 
-/// Steps to the next row-major index, and tells how many dimensions wrapped around.
-fn advance(index: &mut [u64], shape: &[u64]) -> usize {
-    let wraps = |(index, size): (&mut u64, &u64)| {
-        *index = (*index + 1) % size;
-        (*index == 0).then_some(())
-    };
-    index.iter_mut().zip(shape).rev().map_while(wraps).count()
-}
-
+#[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
     pub input: &'a [u8],
     pub at: usize,
@@ -83,15 +57,22 @@ impl<'a> Cursor<'a> {
 
     /// A type with all of its sizes, such as `[2][3]f32`. The cursor stays put if there is none.
     pub fn sized_type(&mut self) -> Option<(Prim, Vec<u64>)> {
-        let mut ahead = Cursor { ..*self };
+        let mut ahead = *self;
         let mut shape = Vec::new();
-        while ahead.eat(b'[') {
-            shape.push(Number::parse(ahead.word())?.to_integer()?.try_into().ok()?);
-            (ahead.eat(b']') && shape.len() <= MAX_RANK).then_some(())?;
+        while let Some(size) = ahead.size() {
+            shape.push(size);
         }
-        let prim = ahead.word().parse().ok()?;
+        let prim = ahead.word().parse().ok().filter(|_| shape.len() <= MAX_RANK)?;
         self.at = ahead.at;
         Some((prim, shape))
+    }
+
+    /// A size in brackets. The cursor stays put if there is none.
+    pub fn size(&mut self) -> Option<u64> {
+        let mut ahead = *self;
+        let size = ahead.eat(b'[').then(|| Number::parse(ahead.word()))??.to_integer()?.try_into().ok()?;
+        ahead.eat(b']').then(|| *self = ahead)?;
+        Some(size)
     }
 
     fn row(&mut self, array: &mut Partial, depth: usize) -> Result<(), ParseError> {
@@ -177,13 +158,13 @@ impl<'a> Cursor<'a> {
         Ok(text)
     }
 
-    fn eat(&mut self, punctuation: u8) -> bool {
+    pub fn eat(&mut self, punctuation: u8) -> bool {
         let found = self.rest().first() == Some(&punctuation);
         self.at += usize::from(found);
         found
     }
 
-    fn word(&mut self) -> &'a str {
+    pub fn word(&mut self) -> &'a str {
         let rest = self.rest();
         let continues = |end: &usize| match rest[*end..] {
             // A binary value or a comment may follow without a space.
@@ -196,7 +177,7 @@ impl<'a> Cursor<'a> {
         str::from_utf8(&rest[..length]).expect("a word is ASCII")
     }
 
-    fn unexpected(&mut self, wanted: &str) -> ParseError {
+    pub fn unexpected(&mut self, wanted: &str) -> ParseError {
         let rest = self.rest();
         let found = match String::from_utf8_lossy(&rest[..rest.len().min(4)]).chars().next() {
             Some('\0' | char::REPLACEMENT_CHARACTER) => {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use cranelift_entity::EntityRef;
 use expect_test::expect;
 use fastrand::Rng;
-use lens_ir::{FunctionId, Message, Origin, Param, ParamId, ParamKind, Part, Port, Scalar, Signature, Value, Version};
+use lens_ir::{
+    FunctionId, Message, Origin, Param, ParamId, ParamKind, Part, Scalar, Signature, SourceType, Value, Version,
+};
 use lens_kernels::code::{Function, Id, Type};
 use lens_kernels::host::{Check, Copy, Guard, HostFunction, HostOp, Launch, NamedKernel, Program};
 use lens_kernels::{Builder, Val};
@@ -28,9 +30,9 @@ fn origin(number: usize) -> Origin {
 
 /// `main` gives the block of its result, which is as long as its argument.
 fn program(main: impl for<'b> FnOnce(&mut Host<'b, '_>) -> Val<'b>) -> Program {
-    let ports = vec![Port { name: "xs".into(), prim: Prim::I64, rank: 1 }];
+    let array = SourceType::plain(Prim::I64, 1);
     let mut program = Program {
-        signature: Signature { name: "main".into(), inputs: ports.clone(), outputs: ports },
+        signature: Signature::new("main".into(), vec![("xs".into(), array.clone())], array),
         consumes: vec![true],
         params: Default::default(),
         functions: Default::default(),

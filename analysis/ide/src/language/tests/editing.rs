@@ -276,3 +276,21 @@ fn formatting_touches_only_the_lines_that_differ() {
     assert_eq!(edited(old, &edits), "def a = 1\r\ndef b = 2\r\ndef c = 3\r\n");
     assert_eq!(usize::from(edits[0].range.start()), "def a = 1\r\n".len());
 }
+
+#[test]
+fn records_sums_and_arrays_of_them_are_answered_as_futhark() {
+    let fixture = Fixture::new(
+        "type opt 't = #none | #some t\n-- >>> #some 3 : opt i32\n-- >>> zip [1, 2] [#none, #some {x = -1f32}] : [2](i32, opt {x: f32})\n\
+         -- >>> replicate 2 (replicate 1 ())\n-- >>> zip (iota 0) (iota 0)\n",
+    );
+    let (db, file) = (&fixture.db, fixture.file);
+    let answer =
+        |prompt: crate::language::Prompt| prompt.evaluation(db, file).run(&mut Fixture::new("").db).unwrap() + "\n";
+    expect![[r#"
+        #some 3i32
+        [(1i32, #none), (2i32, #some {x = -1.0f32})]
+        [[()], [()]]
+        empty([0](i64, i64))
+    "#]]
+    .assert_eq(&prompts(db, file).into_iter().map(answer).collect::<String>());
+}
