@@ -24,6 +24,8 @@ pub struct Settings {
     pub device: DeviceChoice,
     /// What the interpreter runs, if not the first stage.
     pub stage: Option<lens_ide::Stage>,
+    /// Whether the interpreter runs it, whatever the device, and stops at a promise that it breaks.
+    pub is_checked: bool,
     /// How many processes divide a GPU's memory between them, if more than this one.
     pub gpu_sharers: Option<NonZeroUsize>,
     pub algorithms: lens_kernels::Options,
@@ -138,6 +140,9 @@ impl Engine {
     ) -> Result<Outcome, RunError> {
         let program = match executable {
             Executable::Interpreted(program) => return interpret(program, arguments, &settings.runtime),
+            Executable::Checked(program, promises) => {
+                return interpret_with(program, Some(promises.clone()), arguments, &settings.runtime);
+            }
             Executable::Gpu(program) | Executable::Cpu { program, .. } => program,
             Executable::Reference(_) => unreachable!("it is for `Engine::reference` to run"),
         };
@@ -160,7 +165,17 @@ impl Engine {
 
 /// The interpreter needs no warm-up, so its first run is timed too.
 pub fn interpret(program: &Program, arguments: &[Value], options: &lens_runtime::Options) -> Result<Outcome, RunError> {
+    interpret_with(program, None, arguments, options)
+}
+
+fn interpret_with(
+    program: &Program,
+    promises: Option<lens_ir::Promises>,
+    arguments: &[Value],
+    options: &lens_runtime::Options,
+) -> Result<Outcome, RunError> {
     let settings = lens_ir::Settings {
+        promises,
         prefer: options.prefer,
         params: options.params.clone(),
         memory_limit: Some(options.memory_limit.unwrap_or_else(share_of_memory)),

@@ -21,6 +21,8 @@ pub enum Executable<'db> {
         why_not_gpu: Option<String>,
     },
     Interpreted(Cow<'db, lens_ir::Program>),
+    /// For a checked run.
+    Checked(Cow<'db, lens_ir::Program>, lens_ir::Promises),
     /// Only the reference compiler is sent the source.
     Reference(reference::Program),
 }
@@ -33,6 +35,11 @@ impl<'db> Executable<'db> {
         device: &DeviceInfo,
         settings: &Settings,
     ) -> Result<(Executable<'db>, Code<'db>), FailureReport> {
+        if settings.is_checked {
+            let code = entry.lowered(db)?;
+            let promises = code.compiled.promises().cloned().unwrap_or_default();
+            return Ok((Executable::Checked(Cow::Borrowed(&code.compiled.program), promises), code));
+        }
         if settings.device.kind == DeviceKind::Interpreter {
             let code = entry.code(db, settings.stage.map_or(Stage::Soacs, lens_ide::Stage::of_passes))?;
             return Ok((Executable::Interpreted(Cow::Borrowed(&code.compiled.program)), code));
@@ -58,21 +65,21 @@ impl<'db> Executable<'db> {
             Executable::Gpu(_) => Some(Target::Gpu),
             Executable::Cpu { .. } => Some(Target::Cpu),
             Executable::Reference(program) => Some(program.target),
-            Executable::Interpreted(_) => None,
+            Executable::Interpreted(_) | Executable::Checked(..) => None,
         }
     }
 
     pub fn host_program(&self) -> Option<&host::Program> {
         match self {
             Executable::Gpu(program) | Executable::Cpu { program, .. } => Some(program),
-            Executable::Interpreted(_) | Executable::Reference(_) => None,
+            Executable::Interpreted(_) | Executable::Checked(..) | Executable::Reference(_) => None,
         }
     }
 
     pub fn signature(&self) -> &Signature {
         match self {
             Executable::Gpu(program) | Executable::Cpu { program, .. } => &program.signature,
-            Executable::Interpreted(program) => &program.signature,
+            Executable::Interpreted(program) | Executable::Checked(program, _) => &program.signature,
             Executable::Reference(program) => &program.signature,
         }
     }

@@ -18,6 +18,7 @@ pub struct Command {
 #[strum(serialize_all = "camelCase")]
 pub enum Verb {
     Run,
+    RunChecked,
     Cancel,
     SelectInput,
     ToggleLive,

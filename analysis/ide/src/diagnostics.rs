@@ -9,6 +9,7 @@ use lens_syntax::{SyntaxError, TextRange, TextSize};
 use crate::entry::is_library;
 use crate::findings::quick_findings;
 use crate::place::source_text;
+use crate::promises::promise_diagnostics;
 use crate::scenario::Scenario;
 use crate::{
     Database, Entry, FailureReport, Fault, Finding, Kind, Note, Topic, Wanted, Weight, Workbench, notes, test_spec,
@@ -38,8 +39,10 @@ pub fn compiler_diagnostics(db: &Database, workbench: &Workbench, file: File) ->
         diagnostics.extend(run_error(db, workbench, entry, file));
         diagnostics
     };
-    let of_entries = db.map_in_parallel(&workbench.entries_over(db, file), of_entry).into_iter().flatten();
-    of_entries.chain(workbench.reference_warnings(db, file)).unique().collect()
+    let entries = workbench.entries_over(db, file);
+    let of_entries = db.map_in_parallel(&entries, of_entry).into_iter().flatten();
+    let of_promises = promise_diagnostics(db, &entries, file).into_iter();
+    of_promises.chain(of_entries).chain(workbench.reference_warnings(db, file)).unique().collect()
 }
 
 /// An expansion has a warning of its own already.
@@ -118,7 +121,7 @@ fn blame(db: &Database, entry: &Entry, failure: &FailureReport, file: File) -> O
 }
 
 /// An underline of many lines would hide the code.
-fn first_line(db: &Database, span: Span) -> Span {
+pub(crate) fn first_line(db: &Database, span: Span) -> Span {
     let line = source_text(db, span.file)[span.range].lines().next().unwrap_or_default();
     Span { range: TextRange::at(span.range.start(), TextSize::of(line)), ..span }
 }

@@ -83,8 +83,21 @@ impl Entry {
     }
 
     pub fn code<'db>(&self, db: &'db Database, stage: Stage) -> Result<Code<'db>, FailureReport> {
+        self.code_from(db, || lens_passes::compile(db, self.def, self.target, stage))
+    }
+
+    /// As it is before any pass, with its promises.
+    pub fn lowered<'db>(&self, db: &'db Database) -> Result<Code<'db>, FailureReport> {
+        self.code_from(db, || lens_passes::lowered(db, self.def, ()).as_deref())
+    }
+
+    fn code_from<'db>(
+        &self,
+        db: &'db Database,
+        compile: impl FnOnce() -> Result<&'db Compiled, &'db lens_passes::Failure>,
+    ) -> Result<Code<'db>, FailureReport> {
         let compiled = contain_panic(|| {
-            lens_passes::compile(db, self.def, self.target, stage).map_err(|failure| {
+            compile().map_err(|failure| {
                 let fault = if failure.kind == FailureKind::Invalid { Fault::Program } else { Fault::Compiler };
                 fault.because(&failure.message).at(db, &failure.trace)
             })

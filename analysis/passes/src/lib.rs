@@ -9,6 +9,7 @@ pub mod expand;
 mod fixture;
 pub mod flatten;
 pub mod fuse;
+mod laws;
 pub mod layout;
 mod lower;
 pub mod memory;
@@ -18,6 +19,7 @@ mod simplify;
 mod sources;
 
 pub use flatten::Target;
-pub use pipeline::{Bulky, Compiled, Stage, cancellable, compile};
+pub use laws::{BrokenLaw, Laws};
+pub use pipeline::{Bulky, Compiled, Stage, cancellable, compile, lowered};
 pub use remark::{Remark, RemarkKind};
 pub use sources::{Failure, FailureKind, Sources, UndefinedShift};

@@ -25,6 +25,7 @@ mod program;
 mod suggest;
 mod typed;
 mod types;
+mod unreachable;
 
 pub use checks::{UNDEFINED_SHIFT, describe_undefined_shift};
 pub use db::{Db, File, Files, ItemRef, Location};

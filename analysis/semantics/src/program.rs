@@ -5,6 +5,7 @@ use lens_syntax::{Item, ItemId, ItemKind, Node, TextRange};
 
 use crate::infer::check_entry_point;
 use crate::modules::{ModuleFindings, duplicates, module_findings, outline};
+use crate::unreachable::unused_definitions;
 use crate::{Counterparts, Db, Diagnostic, File, ItemRef, Location, Referent, Severity, Span, typed_body};
 
 /// One mistake can cause any number of errors, and nobody reads more than this of them in a file.
@@ -18,7 +19,8 @@ pub fn file_diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic<Span>> {
         ..Diagnostic::error("syntax", Span { file, range: error.range }, &error.message)
     });
     let semantic = semantic_diagnostics(db, file).iter().filter(|found| !is_due_to_repair(db, found.at));
-    let mut all: Vec<_> = syntax.chain(semantic.map(|found| found.positioned(db))).collect();
+    let unused = unused_definitions(db, file);
+    let mut all: Vec<_> = syntax.chain(semantic.chain(&unused).map(|found| found.positioned(db))).collect();
     all.sort_by_key(|diagnostic| diagnostic.at.range.start());
     let excess = all.iter().positions(Diagnostic::is_error).nth(MAX_ERRORS);
     if let Some(excess) = excess {

@@ -28,6 +28,9 @@ pub struct RunOptions {
     /// The stage that `--device interpreter` runs [default: soacs]
     #[arg(long, value_parser = stages_through(Stage::default()))]
     stage: Option<Stage>,
+    /// Run on the interpreter, and stop at an operator that breaks a law or at two scatter writes that clash
+    #[arg(long, conflicts_with_all = ["stage", "kind"])]
+    checked: bool,
 }
 
 impl RunOptions {
@@ -36,6 +39,9 @@ impl RunOptions {
             return Err(Fault::Environment.because("`--stage` needs `--device interpreter`"));
         }
         let mut settings = Settings { device: validated(&self.device)?, stage: self.stage, ..Settings::default() };
+        if self.checked {
+            (settings.is_checked, settings.device) = (true, DeviceKind::Interpreter.into());
+        }
         settings.runtime.prefer = self.prefer;
         settings.runtime.memory_limit = self.memory_limit.map(|mebibytes| u64::from(mebibytes.get()) << 20);
         for param in &self.params {

@@ -151,3 +151,14 @@ fn a_deleted_import_is_gone_for_the_worker_too() {
     editor.execute("run", json!({}));
     editor.lenses_with(&["✗", "Run on"]);
 }
+
+#[test]
+fn a_checked_run_puts_a_broken_promise_on_its_line() {
+    let mut editor = Editor::open("entry main (xs: []i32) =\n  reduce i32.max 0 xs");
+    editor.execute("runChecked", json!({ "input": { "arguments": "[3, 9]" } }));
+    editor.lenses_with(&["→ 9i32"]);
+    editor.execute("runChecked", json!({ "input": { "arguments": "[3, -9]" } }));
+    let report = editor.wait(|message| message["params"]["diagnostics"][0]["code"] == "run-time");
+    assert_eq!(report["params"]["diagnostics"][0]["range"], range(1, 2, 21));
+    assert_mentions(&report.to_string(), &["not neutral", "x = -9i32"]);
+}

@@ -11,6 +11,7 @@ mod kernels;
 mod large;
 mod overviews;
 mod profiles;
+mod promises;
 mod targets;
 mod tiling;
 mod why_not;

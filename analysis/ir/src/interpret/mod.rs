@@ -6,6 +6,7 @@ mod array;
 mod buffer;
 mod parallel;
 mod placed;
+mod promises;
 mod race;
 
 use std::rc::Rc;
@@ -16,10 +17,12 @@ use smallvec::SmallVec;
 use self::array::{Array, Dim, MemoryError};
 use self::buffer::Buffer;
 use self::placed::Hardware;
+use self::promises::Audit;
+pub use self::promises::find_breaches;
 use self::race::Running;
 use crate::{
     Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, GridLimits, Implied, Loop, LoopForm, Op, Origin,
-    PrimOp, Program, Resolver, Scalar, Selector, Stm, StmId, Subscript, Type, Value, Var, Version, deep,
+    PrimOp, Program, Promises, Resolver, Scalar, Selector, Stm, StmId, Subscript, Type, Value, Var, Version, deep,
 };
 
 /// How deeply calls may nest.
@@ -36,6 +39,8 @@ pub struct Settings {
     pub memory_limit: Option<u64>,
     /// Those of the device whose choices of versions and grids to follow, if any.
     pub limits: Option<GridLimits>,
+    /// With these, the run is *checked*: it stops at the first that the program breaks.
+    pub promises: Option<Promises>,
 }
 
 /// A run-time error of the Futhark program.
@@ -52,12 +57,10 @@ pub struct InterpretError {
 
 /// The arguments must fit the program's signature.
 pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) -> Result<Vec<Value>, InterpretError> {
-    Buffer::set_limit(settings.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT));
-    let resolver = Resolver::new(&program.tables.params, &settings.params, settings.prefer, settings.limits);
-    let resolver = resolver.map_err(|invalid| *stop(invalid.to_string()))?;
+    let mut machine = Machine::new(program, settings).map_err(|stop| *stop)?;
     let entry = &program.functions[program.entry];
     let is_block = |atom: Atom| matches!(entry.ty(atom), Type::Block(_));
-    let (running, is_placed) = (Running::default(), !entry.memory.is_empty());
+    let (running, is_placed) = (machine.running.clone(), !entry.memory.is_empty());
     let (mut values, mut others) = (Vec::new(), Vec::new());
     for argument in arguments {
         others.extend(argument.shape.iter().map(|&size| Datum::Scalar((size as i64).into())));
@@ -72,8 +75,6 @@ pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) ->
     }
     // Blocks come first.
     values.append(&mut others);
-    let (globals, hardware) = (SecondaryMap::new(), Hardware::default());
-    let mut machine = Machine { program, resolver, globals, depth: 0, hardware, running, soacs_run: 0 };
     let blocks = entry.body.results.iter().filter(|&&result| is_block(result)).count();
     let mut results = machine.call(program.entry, values).map_err(|stop| *stop)?.into_iter().skip(blocks);
     let result = |port: &crate::Port| match results.nth(port.rank).expect("a result for every port") {
@@ -160,17 +161,40 @@ struct Machine<'p> {
     hardware: Hardware,
     running: Running,
     soacs_run: u64,
+    promises: Option<&'p Promises>,
+    /// How many more statements it may run.
+    fuel: u64,
 }
 
-impl Machine<'_> {
+impl<'p> Machine<'p> {
+    fn new(program: &'p Program, settings: &'p Settings) -> Result<Machine<'p>, Stop> {
+        Buffer::set_limit(settings.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT));
+        let resolver = Resolver::new(&program.tables.params, &settings.params, settings.prefer, settings.limits);
+        Ok(Machine {
+            program,
+            resolver: resolver.map_err(|invalid| stop(invalid.to_string()))?,
+            globals: SecondaryMap::new(),
+            depth: 0,
+            hardware: Hardware::default(),
+            running: Running::default(),
+            soacs_run: 0,
+            promises: settings.promises.as_ref(),
+            fuel: u64::MAX,
+        })
+    }
+
+    fn frame(&mut self, function: &'p Function) -> Frame<'_, 'p> {
+        let values = vec![Datum::Nothing; function.vars.len()];
+        Frame { machine: self, function, values, accumulators: Vec::new(), audit: None }
+    }
+
     fn call(&mut self, id: FunctionId, args: impl IntoIterator<Item = Datum>) -> Result<Data, Stop> {
         if self.depth == MAX_CALL_DEPTH {
             return Err(stop(format!("Calls are nested more than {MAX_CALL_DEPTH} deep.")));
         }
         self.depth += 1;
         let function = &self.program.functions[id];
-        let values = vec![Datum::Nothing; function.vars.len()];
-        let mut frame = Frame { machine: self, function, values, accumulators: Vec::new() };
+        let mut frame = self.frame(function);
         let args: Vec<Datum> = args.into_iter().collect();
         for Implied { var, param, part } in function.implied_params() {
             let array = args[param].array();
@@ -198,6 +222,8 @@ struct Frame<'m, 'p> {
     values: Vec<Datum>,
     /// Those of the SOACs that are running.
     accumulators: Vec<&'p Accumulator>,
+    /// That of the innermost one.
+    audit: Option<Box<Audit>>,
 }
 
 impl<'p> Frame<'_, 'p> {
@@ -251,6 +277,9 @@ impl<'p> Frame<'_, 'p> {
     }
 
     fn stms(&mut self, stms: &[StmId]) -> Result<(), Stop> {
+        // An empty body counts too, or a loop over it would be free.
+        let fuel = self.machine.fuel.checked_sub(stms.len() as u64 + 1);
+        self.machine.fuel = fuel.ok_or_else(|| stop("The interpreter has run too many statements."))?;
         for &id in stms {
             let stm = &self.function.stms[id];
             if let Err(mut failure) = self.stm(stm) {

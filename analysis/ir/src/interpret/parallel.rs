@@ -39,7 +39,10 @@ impl<'p> Frame<'_, 'p> {
         self.machine.soacs_run += 1;
         let mut cursor = Cursor { index: SmallVec::new(), run: self.machine.soacs_run, points: 0 };
         let (hardware, agent) = (self.machine.hardware, self.machine.running.get());
+        let audit = self.new_audit(soac, results);
+        let outer_audit = std::mem::replace(&mut self.audit, audit);
         self.segments(soac, &mut cursor, &mut states)?;
+        self.audit = outer_audit;
         self.machine.hardware = hardware;
         self.machine.running.set(agent);
         self.accumulators.truncate(running);
@@ -74,6 +77,7 @@ impl<'p> Frame<'_, 'p> {
             cursor.index.push(i);
             if is_last {
                 self.assign_point(soac.level, cursor.run, cursor.points);
+                self.audit.iter_mut().for_each(|audit| audit.point = cursor.points);
                 cursor.points += 1;
                 self.point(soac, &cursor.index, &mut passed, states)?;
             } else {
@@ -109,6 +113,7 @@ impl<'p> Frame<'_, 'p> {
         match output {
             Output::Map => return Ok(values.into()),
             Output::Reduce(operator) | Output::Scan(operator) => {
+                self.audit_operands(operator, 0, &state.running, values)?;
                 state.running = self.apply(operator, std::mem::take(&mut state.running), values)?;
             }
             Output::Concat(_) => state.pieces.push(values.into()),
@@ -117,7 +122,7 @@ impl<'p> Frame<'_, 'p> {
         Ok(if let Output::Scan(_) = output { state.running.clone() } else { Data::new() })
     }
 
-    fn apply(&mut self, operator: &'p Operator, left: Data, right: &[Datum]) -> Result<Data, Stop> {
+    pub(super) fn apply(&mut self, operator: &'p Operator, left: Data, right: &[Datum]) -> Result<Data, Stop> {
         let results =
             self.body_on(&operator.params, left.into_iter().chain(right.iter().cloned()).collect(), &operator.body)?;
         if self.function.memory.is_empty() {
@@ -140,7 +145,11 @@ impl<'p> Frame<'_, 'p> {
             if let Some(operator) = &accumulator.operator {
                 let contents =
                     dests.iter().map(|dest| Datum::read(dest, position(dest, &index)?, index.len())?.fresh());
-                values = frame.apply(operator, contents.collect::<Result<_, _>>()?, &values)?;
+                let contents: Data = contents.collect::<Result<_, _>>()?;
+                frame.audit_operands(operator, frame.machine.hardware.bucket, &contents, &values)?;
+                values = frame.apply(operator, contents, &values)?;
+            } else {
+                frame.audit_write(&dests, &index, &values)?;
             }
             store(&values, &dests, &index)?;
             Ok(Datum::Nothing)

@@ -36,7 +36,8 @@ use std::cell::RefCell;
 use cranelift_entity::{EntitySet, PrimaryMap};
 use indexmap::IndexMap;
 use lens_ir::{
-    Atom, Builder, Cancel, Function, FunctionId, Message, Origin, Program, Scalar, SourceNode, Tables, Workspace,
+    Atom, Builder, Cancel, Function, FunctionId, Message, Origin, Program, Promises, Scalar, SourceNode, Tables,
+    Workspace,
 };
 use lens_semantics::{Db, Def, Generic, TYPE_TOO_LARGE, Target, TypedBody, concrete_body, faulty_declaration};
 use lens_syntax::{Body, NodeId, Root};
@@ -48,7 +49,7 @@ use self::inlining::Inlined;
 use self::intrinsics::Intrinsic;
 use self::limits::{Nest, Tally, Work};
 use self::value::Value;
-use crate::{Compiled, Failure, FailureKind, Sources, UndefinedShift};
+use crate::{Compiled, Failure, FailureKind, Laws, Sources, UndefinedShift};
 
 /// The failure is boxed because every frame of a deep recursion has room for one.
 type Lowered<T> = Result<T, Box<Failure>>;
@@ -71,6 +72,7 @@ pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled,
         inlined: Inlined::default(),
         sequential: RefCell::default(),
         undefined_shifts: RefCell::default(),
+        promises: RefCell::default(),
         tally: Tally::default(),
     };
     let (entry, signature) = entry::lower_entry(&session, entry).map_err(|failure| *failure)?;
@@ -79,7 +81,8 @@ pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled,
     let shift = |(origin, count)| UndefinedShift { trace: sources.trace(&tables.origins, origin), count };
     let undefined_shifts = session.undefined_shifts.into_inner().into_iter().map(shift).collect();
     let program = Program { functions, entry, signature, tables };
-    Ok(Compiled { program, remarks: Vec::new(), placements: Vec::new(), undefined_shifts, sources })
+    let laws = Laws::Promised(session.promises.into_inner());
+    Ok(Compiled { program, remarks: Vec::new(), placements: Vec::new(), undefined_shifts, laws, sources })
 }
 
 /// What the functions of one program share while they are lowered.
@@ -100,6 +103,7 @@ struct Session<'db> {
     sequential: RefCell<EntitySet<FunctionId>>,
     /// With their counts.
     undefined_shifts: RefCell<IndexMap<Origin, Scalar, FxBuildHasher>>,
+    promises: RefCell<Promises>,
     tally: Tally,
 }
 

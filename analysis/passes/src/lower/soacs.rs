@@ -128,7 +128,14 @@ impl<'db> Lowerer<'_, 'db> {
                 self.apply(function, [left, right].map(|leaves| neutral.with_leaves(leaves.iter().copied())));
             failure.atoms_or(combined.map(|value| self.separated(value).leaves()), left)
         });
+        self.promise(&neutral.with_leaves(operator.left().iter().map(|&param| param.into())));
         failure.or_ok(operator)
+    }
+
+    /// Notes the elements of the SOAC that is emitted next, for those who check its [promises](lens_ir::Promises).
+    fn promise(&self, element: &Value<'db>) {
+        let vars = element.leaves().into_iter().map(Atom::var).collect();
+        self.session.promises.borrow_mut().add(self.b.origin(), self.source_type(element), vars);
     }
 
     pub(super) fn reduce(&self, monoid: Monoid<'_, 'db>, array: &Value<'db>, commutative: bool) -> Lowered<Value<'db>> {
@@ -173,6 +180,9 @@ impl<'db> Lowerer<'_, 'db> {
     ) -> Lowered<Value<'db>> {
         let operator = monoid.map(|monoid| self.combiner(monoid, true)).transpose()?;
         let accumulator = self.b.accumulator(&self.fitted(dest).leaves(), rank, operator);
+        if monoid.is_none() {
+            self.promise(dest.with_leaves(accumulator.dests.iter().map(|&dest| dest.into())).peel(rank).1);
+        }
         let (token, mut failure) = (Atom::from(accumulator.handle), Postponed::default());
         let results = self.over(arrays, Output::Accumulate(accumulator), |elements| {
             failure.atoms_or(point(token.into(), elements).map(|last| last.leaves()), &[token])

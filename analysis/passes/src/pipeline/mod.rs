@@ -24,7 +24,7 @@ use lens_ir::{Cancel, FunctionId, Memory, Origin, Program, Workspace};
 use lens_semantics::{Db, Def};
 
 pub use self::bulky::Bulky;
-use crate::{Failure, FailureKind, Remark, Sources, Target, UndefinedShift};
+use crate::{Failure, FailureKind, Laws, Remark, Sources, Target, UndefinedShift};
 use crate::{expand, flatten, fuse, lower};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -53,6 +53,7 @@ pub struct Compiled {
     /// through those.
     pub placements: Vec<(Stage, PrimaryMap<FunctionId, Memory>)>,
     pub undefined_shifts: Arc<[UndefinedShift]>,
+    pub laws: Laws,
     pub sources: Sources,
 }
 
@@ -65,6 +66,12 @@ pub fn compile(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<
         Stage::Expand => expanded(db, entry, target),
     };
     compiled.as_deref()
+}
+
+/// The entry point before any pass, which is what a checked run interprets.
+#[salsa::tracked(returns(ref), lru = 2)]
+pub fn lowered(db: &dyn Db, entry: Def, (): ()) -> Result<Bulky<Compiled>, Failure> {
+    cancellable(db, |cancel| lower::lower(db, entry, cancel).map(Bulky::new))
 }
 
 /// Gives work a token that stops it when the database is edited, or when its answer is no longer wanted.
@@ -102,6 +109,7 @@ fn from_source(db: &dyn Db, entry: Def, stage: Stage) -> Result<Bulky<Compiled>,
     cancellable(db, |cancel| {
         let mut compiled = Bulky::new(lower::lower(db, entry, cancel)?);
         compiled.verify("lower")?;
+        compiled.probe_laws(cancel);
         functions::optimise(db, &mut compiled, stage, cancel);
         compiled.verify(&stage.to_string())?;
         Ok(compiled)
@@ -119,6 +127,7 @@ fn from_fused(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<B
             remarks: before.remarks.iter().cloned().chain(remarks.into_iter().map(Remark::from)).collect(),
             placements: Vec::new(),
             undefined_shifts: before.undefined_shifts.clone(),
+            laws: before.laws.clone(),
             sources: before.sources.clone(),
         });
         let Compiled { program, remarks, .. } = &mut *compiled;

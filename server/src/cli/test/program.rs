@@ -52,7 +52,10 @@ impl Tester<'_> {
         if let Some(unreadable) = lens_ide::test_block_diagnostics(db, self.file).first() {
             return Err(Outcome::Failed(Fault::Program, excerpt::diagnostic(db, unreadable)));
         }
-        let diagnostics = lens_ide::program_diagnostics(db, self.file);
+        let mut diagnostics = lens_ide::program_diagnostics(db, self.file);
+        if !spec.warnings.is_empty() {
+            diagnostics.extend(lens_ide::promise_diagnostics(db, &Entry::all(db, self.file), self.file));
+        }
         let [errors, warnings] = [true, false].map(|is_error| {
             diagnostics.iter().filter(|it| it.is_error() == is_error).map(|it| excerpt::diagnostic(db, it)).join("\n")
         });

@@ -21,6 +21,7 @@ use tower_lsp::lsp_types::{
     ApplyWorkspaceEditParams, Command, ExecuteCommandParams, Location, MessageType, Url, WorkspaceEdit,
 };
 
+use self::run::Cause;
 pub use self::task::Running;
 use super::options::TargetChoice;
 use super::snapshot::{Answer, Unanswered};
@@ -84,7 +85,8 @@ where
 
 async fn perform(server: &Server, verb: Verb, arguments: Arguments) -> Answer<()> {
     match verb {
-        Verb::Run => run::run(server, arguments).await,
+        Verb::Run => run::run(server, arguments, Cause::Asked).await,
+        Verb::RunChecked => run::run(server, arguments, Cause::Checked).await,
         Verb::Cancel => {
             run::cancel(server, &arguments);
             Ok(())

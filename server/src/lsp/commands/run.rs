@@ -23,12 +23,14 @@ pub(super) enum Cause {
     /// Such a run stays quiet, and skips the slow check against the interpreter.
     Live,
     Asked,
+    /// The user has asked for a checked run.
+    Checked,
 }
 
-pub(super) async fn run(server: &Server, arguments: Arguments) -> Answer<()> {
+pub(super) async fn run(server: &Server, arguments: Arguments, cause: Cause) -> Answer<()> {
     server.require_trust()?;
     let entry = input::apply(server, &arguments).await?;
-    start(server, entry, Cause::Asked).await
+    start(server, entry, cause).await
 }
 
 /// The entry point need not exist any more.
@@ -122,7 +124,7 @@ pub(super) async fn start(server: &Server, entry: Entry, mut cause: Cause) -> An
         }
         server.require_open(&entry)?;
         let Some(mut task) = Task::claim(server, &entry) else { break };
-        if cause == Cause::Asked {
+        if cause != Cause::Live {
             task.announce(format!("Running {}", entry.name)).await;
         }
         let outcome = run_once(server, &task, &entry, cause).await;
@@ -148,6 +150,9 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
         });
     };
     job.consults_interpreter = cause == Cause::Asked;
+    if cause == Cause::Checked {
+        (job.settings.is_checked, job.settings.profile_until) = (true, None);
+    }
     let Some(trial) = task.run(job, &mut record).await else {
         server.update(|workbench| workbench.bench_mut(entry).was_cancelled = true);
         return Ok(());
@@ -160,7 +165,7 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
         return Ok(());
     }
     record(trial);
-    if cause == Cause::Asked && !server.options().client.has_lenses {
+    if cause != Cause::Live && !server.options().client.has_lenses {
         let headline = |Snapshot { db, workbench, .. }: &Snapshot, entry| {
             Ok(workbench.last_run(db, &workbench.explained(&entry)).map(|last| profile::headline(&last)))
         };

@@ -68,7 +68,7 @@ fn at_cursor(
         commands.extend(controls.map(|(_, command)| command));
         let named =
             Entry::all(db, file).into_iter().filter(|it| it.span(db).is_some_and(|at| at.range.contains(offset)));
-        commands.extend(named.flat_map(|entry| comparisons(snapshot, &workbench.explained(&entry))));
+        commands.extend(named.flat_map(|entry| entry_commands(snapshot, &workbench.explained(&entry))));
         commands.extend(choice.iter().zip(&subject).map(|(choice, subject)| choice.compare_command(subject)));
         commands.extend(subject.iter().flat_map(|subject| stage_actions(db, workbench, subject)));
     }
@@ -98,10 +98,11 @@ fn timing_command(entry: &Entry, finding: &Finding) -> Option<Command> {
 }
 
 /// Those that are about a whole entry point.
-fn comparisons(Snapshot { db, workbench, options, .. }: &Snapshot, entry: &Entry) -> Vec<Command> {
+fn entry_commands(Snapshot { db, workbench, options, .. }: &Snapshot, entry: &Entry) -> Vec<Command> {
     let has_suggestions = !Variant::suggested(db, workbench, entry).is_empty();
     let has_reference = options.trusted && has_reference(options.futhark.as_ref());
     let offers = [
+        Some(entry.command(Verb::RunChecked, "Run, checking operators and scatters")),
         has_suggestions.then(|| entry.command(Verb::CompareVersions, "Compare fixes and parameters")),
         has_reference.then(|| entry.command(Verb::CompareWithReference, "Compare with the reference compiler")),
     ];

@@ -21,6 +21,7 @@ const ATTRIBUTES: &[(&str, &str)] = &[
     ("sequential_outer", "Run the outermost level sequentially"),
     ("unroll", "Unroll the loop"),
     ("unsafe", "Leave out all checks in the expression"),
+    ("warn", "Warn of what is left to do at run time"),
 ];
 
 const VERSIONS: &[(&str, &str)] = &[
@@ -40,6 +41,7 @@ pub(super) fn attributes(so_far: &str) -> Vec<(SmolStr, Candidate)> {
     let table = match so_far.split_once('(') {
         None => ATTRIBUTES,
         Some((name, _)) if name.ends_with("flattening") => VERSIONS,
+        Some(("warn", _)) => &[("safety_checks", "Warn of each check in the expression")],
         Some(_) => &[],
     };
     let described = |doc: &str| Description { doc: Some(doc.to_owned()), ..Description::new(Kind::Keyword, "") };
