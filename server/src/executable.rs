@@ -41,7 +41,7 @@ impl<'db> Executable<'db> {
             return Ok((Executable::Checked(Cow::Borrowed(&code.compiled.program), promises), code));
         }
         if settings.device.kind == DeviceKind::Interpreter {
-            let code = entry.code(db, settings.stage.map_or(Stage::Soacs, lens_ide::Stage::of_passes))?;
+            let code = entry.code(db, settings.stage.map_or(Stage::Ad, lens_ide::Stage::of_passes).max(Stage::Ad))?;
             return Ok((Executable::Interpreted(Cow::Borrowed(&code.compiled.program)), code));
         }
         if let Some(backend) = settings.device.kind.backend() {

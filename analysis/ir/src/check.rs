@@ -270,6 +270,8 @@ impl<'a> Checker<'a> {
                     CallKind::Host => !callee.is_for_threads && matches!(self.level, None | Some(Level::Unplaced)),
                     CallKind::Plain => callee.is_plain(),
                     CallKind::Thread { .. } => callee.is_for_threads && is_in_thread,
+                    // What they pass and give is not what the function takes and returns.
+                    CallKind::Derivative(_) | CallKind::CustomAdjoint { .. } => return Ok(()),
                 };
                 require!(is_possible, "`{}` cannot be called so from here", callee.name);
                 self.call(callee, &call.args, &stm.results)?;
@@ -337,6 +339,10 @@ impl<'a> Checker<'a> {
                 Output::Accumulate(accumulator) => {
                     require!(*f.ty(values[0]) == Type::Token(accumulator.handle), "the wrong token is returned");
                     self.alike(results, &accumulator.dests)?;
+                }
+                Output::Relay(relay) => {
+                    require!(soac.level == Level::Unplaced, "a relay is left");
+                    self.alike(&[relay.handle.into(), values[0], results[0].into()], &[relay.token; 3])?;
                 }
                 Output::Concat(_) => require!(soac.level == Level::Unplaced, "a flatmap is left"),
             }

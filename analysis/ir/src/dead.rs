@@ -102,6 +102,7 @@ fn output_strands(outputs: &[Output], body: &Body, results: &[Var], visit: &mut 
     for ((output, values), (_, results)) in taken(outputs, &body.results).zip(given(outputs, results)) {
         match output {
             Output::Map | Output::Concat(_) => visit(results, values),
+            Output::Relay(relay) => visit(results, &[relay.token.into(), values[0]]),
             Output::Reduce(operator) | Output::Scan(operator) => {
                 for (k, &result) in results.iter().enumerate() {
                     let needed = [values[k], operator.neutral[k], operator.body.results[k]];

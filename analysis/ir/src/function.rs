@@ -71,6 +71,29 @@ bitflags::bitflags! {
         const UNROLL = 1 << 7;
         /// Not from the source: this loop was a SOAC on scalars, so its iterations may run side by side.
         const INDEPENDENT = 1 << 8;
+        /// Reverse mode makes a nest of so many loops of this one.
+        const STRIPMINE_2 = 1 << 9;
+        const STRIPMINE_3 = 1 << 10;
+        const STRIPMINE_4 = 1 << 11;
+    }
+}
+
+impl Attrs {
+    const BY_LEVELS: [Attrs; 5] =
+        [Attrs::empty(), Attrs::empty(), Attrs::STRIPMINE_2, Attrs::STRIPMINE_3, Attrs::STRIPMINE_4];
+
+    /// `#[stripmine(levels)]`. More than four count as four.
+    pub fn stripmine(levels: usize) -> Attrs {
+        Attrs::BY_LEVELS[levels.min(4)]
+    }
+
+    /// How many nested loops reverse mode makes of a loop with these attributes.
+    pub fn levels(self) -> usize {
+        Attrs::BY_LEVELS.iter().rposition(|&level| self.intersects(level)).unwrap_or(1)
+    }
+
+    pub fn without_stripmine(self) -> Attrs {
+        self - Attrs::STRIPMINE_2 - Attrs::STRIPMINE_3 - Attrs::STRIPMINE_4
     }
 }
 

@@ -52,10 +52,10 @@ pub use lmad::{Dim, Lmad};
 pub use memory::{Implied, Memory, Move, Placement};
 pub use name::Name;
 pub use op::{
-    Args, Branch, Call, CallKind, FlatDim, FlatSlice, Guard, Loop, LoopForm, Message, Op, Part, Permutation, Physical,
-    Selector, Slice, Subscript, Version, inverse,
+    Args, Branch, Call, CallKind, Derivative, FlatDim, FlatSlice, Guard, Loop, LoopForm, Message, Mode, Op, Part,
+    Permutation, Physical, Selector, Slice, Subscript, Version, inverse,
 };
-pub use origin::{Origin, Origins, SourceNode};
+pub use origin::{Origin, Origins, SourceNode, Sweep};
 pub use piece::{Cutter, Piece, Seam};
 pub use primitive::{MathFn, PrimOp};
 pub use print::{Listing, Names, print};
@@ -65,7 +65,7 @@ pub use resolver::{Candidate, Excess, GridLimits, InvalidParam, NoChoice, Resolv
 pub use rewrite::{Copier, Rewrite};
 pub use scalar::Scalar;
 pub use size::{Size, Symbol};
-pub use soac::{Accumulator, Axis, Epilogue, Grid, Level, Operator, Output, Soac, given, taken};
+pub use soac::{Accumulator, Axis, Epilogue, Grid, Level, Operator, Output, Relay, Soac, given, taken};
 pub use source::{SourceType, SourceValue};
 pub use types::{Atom, Shape, Space, Type, Var};
 pub use value::Value;

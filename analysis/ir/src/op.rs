@@ -246,6 +246,54 @@ pub enum CallKind {
         /// The positions of the arguments that the callee needs memory by, until arrays are placed.
         sizes: Vec<usize>,
     },
+    /// Only before the `ad` stage. The arguments are the function's, then the seeds. The results are the function's, then
+    /// the derivatives.
+    Derivative(Derivative),
+    /// Only before the `ad` stage. The arguments are what the function captures, a value `y`, and an `x` that it was
+    /// computed from. The results are `y` itself. In reverse mode the function takes what it captures and the adjoint of
+    /// `y`, and gives that of `x`.
+    CustomAdjoint {
+        /// How many arguments `x` is.
+        inputs: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Derivative {
+    pub mode: Mode,
+    /// How many of the function's last parameters it is taken with respect to.
+    pub inputs: usize,
+    /// How many of the function's last results it is taken of.
+    pub outputs: usize,
+    /// Whether each seed and each derivative is an array of those. Their length is then the very last argument.
+    pub is_batch: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Mode {
+    /// From a tangent of each input to one of each output.
+    Forward,
+    /// From an adjoint of each output to one of each input.
+    Reverse,
+}
+
+impl Derivative {
+    /// In the prelude.
+    pub fn name(self) -> &'static str {
+        match (self.mode, self.is_batch) {
+            (Mode::Forward, false) => "jvp",
+            (Mode::Forward, true) => "jmp",
+            (Mode::Reverse, false) => "vjp",
+            (Mode::Reverse, true) => "mjp",
+        }
+    }
+}
+
+impl CallKind {
+    /// Whether the `ad` stage replaces the call.
+    pub fn is_of_derivative(&self) -> bool {
+        matches!(self, CallKind::Derivative(_) | CallKind::CustomAdjoint { .. })
+    }
 }
 
 impl Call {
@@ -253,7 +301,7 @@ impl Call {
     pub fn homes(&self, caller: &Function, results: &[Var]) -> Vec<(Var, Var)> {
         match self.kind {
             CallKind::Thread { .. } => caller.homes(results, &self.args, &self.consumes),
-            CallKind::Host | CallKind::Plain => Vec::new(),
+            _ => Vec::new(),
         }
     }
 }

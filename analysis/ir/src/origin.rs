@@ -19,10 +19,23 @@ pub struct SourceNode {
     pub node: u32,
 }
 
+/// The part that code plays in a derivative. Its trace is that of the code that it was derived from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Sweep {
+    /// The program as it is written.
+    Primal,
+    Tangent,
+    /// Keeps values for the backward sweep.
+    Tape,
+    /// Computes them again during the backward sweep.
+    Recomputed,
+    Adjoint,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Entry {
     Nowhere,
-    Node { node: SourceNode, caller: Origin },
+    Node { node: SourceNode, caller: Origin, sweep: Sweep },
     Both(Origin, Origin),
 }
 
@@ -37,11 +50,12 @@ impl Origin {
 impl Origins {
     /// So many distinct origins after [`Origin::NONE`], which can be merged but whose nodes mean nothing.
     pub(crate) fn stand_ins(count: usize) -> Origins {
-        let stand_in = |node| Entry::Node { node: SourceNode { definition: 0, node }, caller: Origin::NONE };
+        let stand_in =
+            |node| Entry::Node { node: SourceNode { definition: 0, node }, caller: Origin::NONE, sweep: Sweep::Primal };
         Origins([Entry::Nowhere].into_iter().chain((0..count as u32).map(stand_in)).collect())
     }
 
-    /// What each origin from this number on was merged from. After lowering there is no other way to make one.
+    /// What each origin from this number on was merged from. After the `ad` stage there is no other way to make one.
     pub(crate) fn merges_from(&self, first: usize) -> impl Iterator<Item = (Origin, Origin)> {
         self.0.iter().skip(first).map(|entry| match *entry {
             Entry::Both(first, second) => (first, second),
@@ -51,7 +65,27 @@ impl Origins {
 
     /// The one trace of `node`, reached through the one trace of `caller`.
     pub fn node(&mut self, node: SourceNode, caller: Origin) -> Origin {
-        self.intern(Entry::Node { node, caller })
+        self.intern(Entry::Node { node, caller, sweep: Sweep::Primal })
+    }
+
+    /// The same traces, in another sweep.
+    pub fn in_sweep(&mut self, origin: Origin, sweep: Sweep) -> Origin {
+        self.traces(origin).into_iter().fold(Origin::NONE, |all, trace| {
+            let Entry::Node { node, caller, .. } = self.0[trace.index()] else { unreachable!("a trace is one node") };
+            let swept = self.intern(Entry::Node { node, caller, sweep });
+            self.merge(all, swept)
+        })
+    }
+
+    /// That of the primary trace.
+    pub fn sweep(&self, mut origin: Origin) -> Sweep {
+        loop {
+            match self.0[origin.index()] {
+                Entry::Nowhere => return Sweep::Primal,
+                Entry::Both(first, _) => origin = first,
+                Entry::Node { sweep, .. } => return sweep,
+            }
+        }
     }
 
     /// The traces of both. `first` keeps its primary trace.
@@ -88,7 +122,7 @@ impl Origins {
                 match self.0[origin.index()] {
                     Entry::Nowhere => return None,
                     Entry::Both(first, _) => origin = first,
-                    Entry::Node { node, caller } => {
+                    Entry::Node { node, caller, .. } => {
                         origin = caller;
                         return Some(node);
                     }
@@ -131,7 +165,9 @@ impl Origins {
         for origin in needed.iter() {
             new[origin.index()] = match old.0[origin.index()] {
                 Entry::Nowhere => Origin::NONE,
-                Entry::Node { node, caller } => self.node(node, new[caller.index()]),
+                Entry::Node { node, caller, sweep } => {
+                    self.intern(Entry::Node { node, caller: new[caller.index()], sweep })
+                }
                 Entry::Both(first, second) => self.intern(Entry::Both(new[first.index()], new[second.index()])),
             };
         }

@@ -9,8 +9,8 @@ use cranelift_entity::SecondaryMap;
 
 use crate::sequential::{self, Opened};
 use crate::{
-    Accumulator, Atom, Axis, Body, Builder, Call, Epilogue, Function, Level, Loop, LoopForm, Op, Operator, Output,
-    Selector, Shape, Soac, Stm, Subscript, Type, Var,
+    Accumulator, Atom, Attrs, Axis, Body, Builder, Call, Epilogue, Function, Level, Loop, LoopForm, Op, Operator,
+    Output, Selector, Shape, Soac, Stm, Subscript, Type, Var,
 };
 
 /// The old function, the builder of the new one, and what each old variable has become.
@@ -102,9 +102,14 @@ impl<'a> Copier<'a> {
 
     /// Builds the results of an old statement under its origin, checks and attributes, and binds them.
     pub fn in_place_of(&self, stm: &Stm, build: impl FnOnce() -> Vec<Atom>) {
+        self.in_place_with(stm, stm.attrs, build);
+    }
+
+    /// The same with other attributes.
+    pub fn in_place_with(&self, stm: &Stm, attrs: Attrs, build: impl FnOnce() -> Vec<Atom>) {
         let b = self.builder;
         let checks: Shape = crate::mapped(&stm.checks, |check| self.atom(check));
-        let values = b.at(stm.origin, || b.with_attrs(stm.attrs, || b.checked_all(&checks, build)));
+        let values = b.at(stm.origin, || b.with_attrs(attrs, || b.checked_all(&checks, build)));
         self.bind_all(&stm.results, &values);
     }
 
@@ -210,7 +215,7 @@ pub trait Rewrite<'c> {
         let (copier, b) = (self.copier(), self.copier().builder);
         let space = copier.space(&old.space);
         let outputs = self.copy_outputs(&old.outputs, &space);
-        let body = b.point_body(&space, &[], || self.body(&old.body));
+        let body = copier.with_relays_closed(&old.outputs, || b.point_body(&space, &[], || self.body(&old.body)));
         let epilogue = old.epilogue.as_ref().map(|old| {
             let (params, outputs) = (copier.declare_all(&old.params), self.copy_outputs(&old.outputs, &space));
             Epilogue { body: b.point_body(&space, &params, || self.body(&old.body)), params, outputs }
@@ -226,6 +231,7 @@ pub trait Rewrite<'c> {
             Output::Reduce(operator) => Output::Reduce(self.copy_operator(operator, segment)),
             Output::Scan(operator) => Output::Scan(self.copy_operator(operator, segment)),
             Output::Accumulate(accumulator) => Output::Accumulate(self.copy_accumulator(accumulator)),
+            Output::Relay(relay) => sequential::copy_relay(self, relay),
         };
         old.iter().map(output).collect()
     }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Accumulator, Atom, Attrs, Body, Copier, Function, Output, Rewrite, Soac, Stm, Type, Var, taken};
+use crate::{Accumulator, Atom, Attrs, Body, Copier, Function, Output, Relay, Rewrite, Soac, Stm, Type, Var, taken};
 
 #[derive(Default)]
 pub(crate) struct Opened<'a> {
@@ -43,6 +43,40 @@ impl<'a> Copier<'a> {
         self.bind_token(old, dests.iter().map(|&dest| dest.into()).collect());
         dests
     }
+
+    /// Builds the body of a SOAC that stays one. In there, an opened accumulator that it relays is a real one again.
+    pub fn with_relays_closed<R>(&self, outputs: &[Output], build: impl FnOnce() -> R) -> R {
+        let relayed =
+            |output: &Output| if let Output::Relay(relay) = output { self.opened_by(relay.token) } else { None };
+        let closed: Vec<&Accumulator> = outputs.iter().filter_map(relayed).collect();
+        closed.iter().for_each(|it| _ = self.opened.borrow_mut().accumulators.remove(&it.handle));
+        let result = build();
+        self.opened.borrow_mut().accumulators.extend(closed.into_iter().map(|it| (it.handle, it)));
+        result
+    }
+
+    /// How many values a loop carries for the output.
+    fn carries(&self, output: &Output) -> usize {
+        match output {
+            Output::Map => 0,
+            Output::Relay(relay) => self.opened_by(relay.token).map_or(1, |accumulator| accumulator.dests.len()),
+            _ => output.gives(),
+        }
+    }
+}
+
+/// If the SOAC that owns the accumulator has become a loop, the one that relayed to it takes it over.
+pub(crate) fn copy_relay<'c>(pass: &mut (impl Rewrite<'c> + ?Sized), old: &Relay) -> Output {
+    let (copier, b) = (pass.copier(), pass.copier().builder);
+    let Some(opened) = copier.opened_by(old.token) else {
+        let relay = b.relay(copier.atom(old.token));
+        copier.bind(old.handle, relay.handle);
+        return Output::Relay(relay);
+    };
+    let operator = opened.operator.as_ref().map(|operator| pass.copy_operator(operator, &[]));
+    let accumulator = b.accumulator(&copier.atoms(&[old.token]), opened.rank, operator);
+    [opened.handle, old.handle].into_iter().for_each(|handle| copier.bind(handle, accumulator.handle));
+    Output::Accumulate(accumulator)
 }
 
 pub(crate) fn write<'c>(
@@ -87,6 +121,7 @@ pub(crate) fn as_loop<'c>(pass: &mut (impl Rewrite<'c> + ?Sized), soac: &'c Soac
         match output {
             Output::Reduce(operator) | Output::Scan(operator) => carried.extend(copier.atoms(&operator.neutral)),
             Output::Accumulate(accumulator) => carried.extend(copier.atoms(&accumulator.dests)),
+            Output::Relay(relay) => carried.extend(copier.atoms(&[relay.token])),
             Output::Map => {}
             Output::Concat(_) => panic!("a flatmap cannot become a loop"),
         }
@@ -119,14 +154,15 @@ pub(crate) fn as_loop<'c>(pass: &mut (impl Rewrite<'c> + ?Sized), soac: &'c Soac
     soac.accumulators().for_each(|it| _ = copier.opened.borrow_mut().accumulators.remove(&it.handle));
 
     let (carried, mut filled) = finals.split_at(carried.len());
-    let mut carried = &carried[carried.len() - last.outputs.iter().map(carries).sum::<usize>()..];
+    let mut carried =
+        &carried[carried.len() - last.outputs.iter().map(|output| copier.carries(output)).sum::<usize>()..];
     let mut results = Vec::new();
     for output in last.outputs {
-        let state = take(&mut carried, carries(output));
+        let state = take(&mut carried, copier.carries(output));
         match output {
             // A reduction's result is fresh, and this may be its neutral element.
             Output::Reduce(_) => results.extend(state.iter().map(|&value| b.copy(value))),
-            Output::Accumulate(_) => results.extend(state),
+            Output::Accumulate(_) | Output::Relay(_) => results.extend(state),
             _ => results.extend(take(&mut filled, output.gives())),
         }
     }
@@ -140,16 +176,16 @@ fn step<'c>(
     state: &mut &[Atom],
     next: &mut Vec<Atom>,
 ) -> Vec<Atom> {
-    let states: Vec<&[Atom]> = stage.outputs.iter().map(|output| take(state, carries(output))).collect();
+    let states: Vec<&[Atom]> = stage.outputs.iter().map(|output| take(state, pass.copier().carries(output))).collect();
     for (output, state) in stage.outputs.iter().zip(&states) {
-        if let Output::Accumulate(accumulator) = output {
-            pass.copier().bind_token(accumulator.handle, state.to_vec());
+        if let Some(handle) = output.handle() {
+            pass.copier().bind_all(&[handle], state);
         }
     }
     let (values, mut elements) = (pass.body(stage.body), Vec::new());
     let mut values = &values[..];
     for (output, state) in stage.outputs.iter().zip(states) {
-        let values = take(&mut values, output.gives());
+        let values = take(&mut values, state.len().max(output.gives()));
         match output {
             Output::Reduce(operator) => next.extend(pass.apply(operator, state, values)),
             Output::Scan(operator) => {
@@ -157,7 +193,7 @@ fn step<'c>(
                 next.extend(&prefix);
                 elements.extend(prefix);
             }
-            Output::Accumulate(_) => next.extend(values),
+            Output::Accumulate(_) | Output::Relay(_) => next.extend(values),
             Output::Map | Output::Concat(_) => elements.extend(values),
         }
     }
@@ -167,13 +203,9 @@ fn step<'c>(
 /// Arrays made in the body would share their memory between iterations.
 fn is_independent(function: &Function, soac: &Soac) -> bool {
     let makes_array = |stm: &Stm| stm.op.viewed().is_none() && stm.results.iter().any(|&it| function.ty(it).is_array());
-    soac.all_outputs().all(|output| output.accumulator().is_none())
+    soac.all_outputs().all(|output| output.handle().is_none())
         && soac.regions().iter().flat_map(|region| &region.body.results).all(|&result| function.ty(result).is_scalar())
         && soac.regions().iter().all(|region| !function.any_stm(region.body, &mut |stm| makes_array(stm)))
-}
-
-fn carries(output: &Output) -> usize {
-    if *output == Output::Map { 0 } else { output.gives() }
 }
 
 fn take<'a>(values: &mut &'a [Atom], count: usize) -> &'a [Atom] {

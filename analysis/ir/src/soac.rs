@@ -55,6 +55,8 @@ pub enum Output {
     Scan(Operator),
     /// Takes the last token, and gives the destinations after all writes.
     Accumulate(Accumulator),
+    /// Takes the last token, and gives one for the code that follows. Only before flattening, and never beside a scan.
+    Relay(Relay),
     /// `flatmap`, of one axis and only before flattening. Takes this many arrays of one outer size, which may vary. Gives
     /// the total of those sizes, the sizes, the flags and the offsets, then each array's concatenation; all fresh.
     Concat(usize),
@@ -73,7 +75,7 @@ pub struct Operator {
 }
 
 /// Arrays that the body's [`Op::Write`](crate::Op::Write)s go to, in any order between points. Without an operator this is
-/// a scatter, and with one a histogram. Its tokens pass through loops and branches, but never into another SOAC.
+/// a scatter, and with one a histogram. Its tokens pass through loops and branches, and into another SOAC by a [`Relay`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Accumulator {
     /// The first token, in scope in the body whose output this is.
@@ -84,6 +86,15 @@ pub struct Accumulator {
     pub rank: usize,
     /// Combines the old contents, on the left, with the written values. Commutative; it sees no axis.
     pub operator: Option<Operator>,
+}
+
+/// Lets the points of a SOAC write to the accumulator of one around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Relay {
+    /// Consumed.
+    pub token: Var,
+    /// Each point's first token, of the same type.
+    pub handle: Var,
 }
 
 /// Work fused after a scan. The SOAC's own outputs are then all `Map` or `Scan`, and are not stored: their values at each
@@ -128,7 +139,7 @@ impl Output {
     /// How many of the body's results it takes.
     pub fn takes(&self) -> usize {
         match self {
-            Output::Map | Output::Accumulate(_) => 1,
+            Output::Map | Output::Accumulate(_) | Output::Relay(_) => 1,
             Output::Reduce(operator) | Output::Scan(operator) => operator.neutral.len(),
             Output::Concat(arrays) => *arrays,
         }
@@ -147,7 +158,7 @@ impl Output {
         match self {
             Output::Reduce(operator) | Output::Scan(operator) => Some(operator),
             Output::Accumulate(accumulator) => accumulator.operator.as_ref(),
-            Output::Map | Output::Concat(_) => None,
+            Output::Map | Output::Relay(_) | Output::Concat(_) => None,
         }
     }
 
@@ -155,13 +166,21 @@ impl Output {
         match self {
             Output::Reduce(operator) | Output::Scan(operator) => Some(operator),
             Output::Accumulate(accumulator) => accumulator.operator.as_mut(),
-            Output::Map | Output::Concat(_) => None,
+            Output::Map | Output::Relay(_) | Output::Concat(_) => None,
         }
     }
 
     pub fn accumulator(&self) -> Option<&Accumulator> {
         match self {
             Output::Accumulate(accumulator) => Some(accumulator),
+            _ => None,
+        }
+    }
+
+    /// The first token of a body that writes through this output.
+    pub fn handle(&self) -> Option<Var> {
+        match self {
+            Output::Accumulate(Accumulator { handle, .. }) | Output::Relay(Relay { handle, .. }) => Some(*handle),
             _ => None,
         }
     }
@@ -173,6 +192,7 @@ impl Output {
             Output::Scan(_) => "scan",
             Output::Accumulate(Accumulator { operator: None, .. }) => "scatter",
             Output::Accumulate(_) => "hist",
+            Output::Relay(_) => "relay",
             Output::Concat(_) => "flatmap",
         }
     }

@@ -74,6 +74,7 @@ macro_rules! operand_visitor {
                     for output in outputs.into_iter().chain(later) {
                         match output {
                             Output::Map | Output::Concat(_) => {}
+                            Output::Relay(relay) => var!(&$($mut)? relay.token),
                             Output::Reduce(operator) | Output::Scan(operator) => atoms!(&$($mut)? operator.neutral),
                             Output::Accumulate(accumulator) => {
                                 for dest in &$($mut)? accumulator.dests { var!(dest) }
@@ -186,8 +187,10 @@ impl Op {
                 params.into_iter().flatten().for_each(&mut visit);
                 for output in soac.outputs.iter_mut().chain(later.into_iter().flatten()) {
                     output.operator_mut().into_iter().flat_map(|operator| &mut operator.params).for_each(&mut visit);
-                    if let Output::Accumulate(accumulator) = output {
-                        visit(&mut accumulator.handle);
+                    match output {
+                        Output::Accumulate(accumulator) => visit(&mut accumulator.handle),
+                        Output::Relay(relay) => visit(&mut relay.handle),
+                        _ => {}
                     }
                 }
             }
@@ -220,7 +223,7 @@ impl Soac {
         let later = self.epilogue.as_ref().map(|it| (&it.params[..], &it.body, &it.outputs));
         let mut regions = Vec::new();
         for (params, body, outputs) in [(&[][..], &self.body, &self.outputs)].into_iter().chain(later) {
-            let handles = outputs.iter().filter_map(Output::accumulator).map(|accumulator| accumulator.handle);
+            let handles = outputs.iter().filter_map(Output::handle);
             let mut binders = indices(self.space.len());
             params.iter().copied().chain(handles).for_each(|var| binders.push(var));
             regions.push(Region { binders, body });

@@ -3,6 +3,7 @@
 //! [`compile`] is the way in: it gives an entry point at any [`Stage`]. Only it and lowering know the database. Every
 //! other pass is a pure function of the code that it is given, which may also leave [`Remark`]s.
 
+mod ad;
 mod edit;
 pub mod expand;
 #[cfg(test)]

@@ -1,4 +1,5 @@
--- | Automatic differentiation. futhark-lens checks these functions' uses, but cannot compile a derivative.
+-- | Automatic differentiation. Forward mode gives a column of the Jacobian for about the cost of the function, and reverse
+-- mode a row, but it also has to keep the states of loops.
 --
 -- Below, *J* is the Jacobian of `f` at `x`.
 
@@ -14,20 +15,23 @@ def jvp 'a 'b (f: a -> b) (x: a) (x': a) : b = (jvp2 f x x').1
 -- | The cotangent `y'` times *J* (reverse mode).
 def vjp 'a 'b (f: a -> b) (x: a) (y': b) : a = (vjp2 f x y').1
 
+-- | `f x`, and `jvp f x` of each of several tangents.
+def jmp2 'a 'b [n] (f: a -> b) (x: a) (x': [n]a) : (b, [n]b) = intrinsics.jmp2 f x x'
+
+-- | `f x`, and `vjp f x` of each of several cotangents. They share one forward sweep.
+def mjp2 'a 'b [n] (f: a -> b) (x: a) (y': [n]b) : (b, [n]a) = intrinsics.mjp2 f x y'
+
 -- | `jvp` for each of several tangents.
-def jmp 'a 'b [n] (f: a -> b) (x: a) (x': [n]a) : [n]b = intrinsics.map (jvp f x) x'
+def jmp 'a 'b [n] (f: a -> b) (x: a) (x': [n]a) : [n]b = (jmp2 f x x').1
 
 -- | `vjp` for each of several cotangents.
-def mjp 'a 'b [n] (f: a -> b) (x: a) (y': [n]b) : [n]a = intrinsics.map (vjp f x) y'
+def mjp 'a 'b [n] (f: a -> b) (x: a) (y': [n]b) : [n]a = (mjp2 f x y').1
 
--- | `f x`, and `jmp f x x'`.
-def jmp2 'a 'b [n] (f: a -> b) (x: a) (x': [n]a) : (b, [n]b) = (f x, jmp f x x')
+-- | `f x`. Reverse mode differentiates it with `f'`, which takes the result and its cotangent, and takes the free
+-- variables of `f` for constants. Forward mode differentiates `f` itself.
+def with_vjp 'a 'b (f: a -> b) (f': (res: b) -> (b_adj: b) -> a) (x: a) : b =
+  let y = f x in intrinsics.with_adjoint (\y' -> f' y y') x y
 
--- | `f x`, and `mjp f x y'`.
-def mjp2 'a 'b [n] (f: a -> b) (x: a) (y': [n]b) : (b, [n]a) = (f x, mjp f x y')
-
--- | `f x`. Reverse mode differentiates it with the second argument, which takes the result and its cotangent.
-def with_vjp 'a 'b (f: a -> b) (_f': (res: b) -> (b_adj: b) -> a) (x: a) : b = f x
-
--- | Like `with_vjp`, but `f` also returns a value that only the derivative sees.
-def with_vjp_tape 'a 'b 'c (f: a -> (c, b)) (_f': (c, b) -> a) (x: a) : b = (f x).1
+-- | Like `with_vjp`, but `f` also returns a value that `f'` takes in place of the result.
+def with_vjp_tape 'a 'b 'c (f: a -> (c, b)) (f': (c, b) -> a) (x: a) : b =
+  let (tape, y) = f x in intrinsics.with_adjoint (\y' -> f' (tape, y')) x y

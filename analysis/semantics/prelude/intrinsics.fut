@@ -50,6 +50,10 @@ module type intrinsics = {
 
   val jvp2 'a 'b : (a -> b) -> a -> a -> (b, b)
   val vjp2 'a 'b : (a -> b) -> a -> b -> (b, a)
+  val jmp2 'a 'b [n] : (a -> b) -> a -> [n]a -> (b, [n]b)
+  val mjp2 'a 'b [n] : (a -> b) -> a -> [n]b -> (b, [n]a)
+  -- | The last argument. Reverse mode gives its adjoint to the function, which answers with that of the second argument.
+  val with_adjoint 'a 'b : (b -> a) -> a -> b -> b
 
   -- The rest are for primitive types only. The module types of `math` say which, and what each does.
   val convert 'a 'b : a -> b

@@ -1,4 +1,4 @@
-local stages = { "soacs", "fuse", "flatten", "memory", "simplify", "expand", "kernels", "spirv" }
+local stages = { "soacs", "ad", "fuse", "flatten", "memory", "simplify", "expand", "kernels", "spirv" }
 
 --- Opens the buffer's program at one stage of compilation in a split.
 local function show_ir(client, buffer, stage)

@@ -114,7 +114,7 @@ impl Job {
         self.expected_error =
             if let Expectation::Error(pattern) = &case.expectation { Some(pattern.clone()) } else { None };
         let needs_oracle = self.consults_interpreter && case.expectation == Expectation::Interpreted;
-        let oracle = needs_oracle.then(|| entry.code(db, Stage::Soacs)).transpose()?;
+        let oracle = needs_oracle.then(|| entry.code(db, Stage::Ad)).transpose()?;
         let oracle = oracle.filter(|oracle| !std::ptr::eq(oracle.compiled, code.compiled));
         let job = CompiledJob {
             executable,

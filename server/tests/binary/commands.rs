@@ -19,7 +19,7 @@ fn check_shows_every_error_with_its_source() {
 fn the_exit_status_says_whose_fault_it_is() {
     let project = Project::new(PICK);
     project.write("warned.fut", "def f (unused: i32) = 1i32");
-    project.write("derivative.fut", "entry main (x: f32) = jvp f32.sin x 1");
+    project.write("unsupported.fut", "entry main (x: f32) = intrinsics.not x");
     for (arguments, input, status, message) in [
         ("check warned.fut", "", 0, "warning"),
         ("run main.fut --device cpu", "[1] [0.5]", 1, "argument 2 of `main` (is: []i64)"),
@@ -32,7 +32,7 @@ fn the_exit_status_says_whose_fault_it_is() {
         ("run main.fut --param scan=sideways", "", 2, "two-pass"),
         ("run main.fut --stage fuse", "", 2, "--device interpreter"),
         ("ir main.fut --stage assembly", "", 2, "soacs"),
-        ("ir derivative.fut", "", 3, "derivative.fut:1:23"),
+        ("ir unsupported.fut", "", 3, "unsupported.fut:1:23"),
     ] {
         let finished = project.run(arguments, input);
         assert_eq!(finished.status, status, "{arguments}: {}", finished.stderr);

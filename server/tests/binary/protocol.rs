@@ -24,10 +24,10 @@ fn every_version_gets_its_diagnostics() {
 
 #[test]
 fn findings_of_the_passes_follow_in_a_second_report() {
-    let mut editor = Editor::open("entry main (x: f32) = jvp f32.sin x 1");
+    let mut editor = Editor::open("entry main (x: f32) = intrinsics.not x");
     assert_eq!(editor.diagnostics(), json!([]));
     assert_eq!(editor.diagnostics()[0]["code"], "not-supported");
-    assert_eq!(editor.ir("expand")["failures"][0]["location"]["range"], range(0, 22, 37));
+    assert_eq!(editor.ir("expand")["failures"][0]["location"]["range"], range(0, 22, 38));
 }
 
 #[test]

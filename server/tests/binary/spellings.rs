@@ -93,7 +93,7 @@ fn an_imported_file_keeps_its_errors_when_it_is_opened_under_another_spelling_of
     editor.open_file("c%2B%2B/broken.fut", broken);
     assert_eq!(next_report(&mut editor), ("c%2B%2B".to_owned(), 1));
     // The findings of the passes end a round, so whatever would erase the errors has been sent once they arrive.
-    editor.edit(&[(0, 0, 19, "entry main (x: f32) = jvp f32.sin x 1")]);
+    editor.edit(&[(0, 0, 19, "entry main (x: f32) = intrinsics.not x")]);
     while editor.diagnostics() == json!([]) {}
     editor.notify("textDocument/didClose", json!({ "textDocument": { "uri": editor.uri_of("c%2B%2B/broken.fut") } }));
     assert_eq!(next_report(&mut editor), ("c%2B%2B".to_owned(), 0));

@@ -81,7 +81,7 @@ impl Evaluation {
         if ty.as_arrow().is_some() {
             return Err(Fault::Program.because("this is a function: give it arguments"));
         }
-        let program = &entry.code(db, Stage::Soacs)?.compiled.program;
+        let program = &entry.code(db, Stage::Ad)?.compiled.program;
         let results = lens_ir::interpret(program, &[], &Default::default()).map_err(|it| Fault::Program.because(it))?;
         Ok(SourceValue::new(&program.signature.result, &results).text(Some(MAX_ELEMENTS)))
     }

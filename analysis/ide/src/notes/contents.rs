@@ -91,7 +91,7 @@ fn stored_by<'f>(function: &'f Function, stm: &'f Stm) -> Vec<&'f Stm> {
             let stored = |((output, values), (_, results)): ((&Output, &[Atom]), (_, &[lens_ir::Var]))| match output {
                 Output::Map => computation(values[0]),
                 Output::Reduce(_) | Output::Scan(_) => function.ty(results[0]).is_array().then_some(stm),
-                Output::Accumulate(_) | Output::Concat(_) => None,
+                Output::Accumulate(_) | Output::Relay(_) | Output::Concat(_) => None,
             };
             shares.filter_map(stored).collect()
         }

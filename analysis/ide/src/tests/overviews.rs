@@ -62,13 +62,13 @@ fn lost_parallelism_is_a_warning() {
 
 #[test]
 fn an_entry_point_that_does_not_compile_costs_only_its_own_answers() {
-    let fixture = Fixture::new("entry slope (x: f32) = jvp f32.sin x 1\nentry twice (xs: []f32) = map (* 2) xs");
+    let fixture = Fixture::new("entry slope (x: f32) = intrinsics.not x\nentry twice (xs: []f32) = map (* 2) xs");
     let ir = ir_text(&fixture.db, &Entry::all(&fixture.db, fixture.root), Stage::default());
     assert!(ir.text.starts_with("entry twice"), "{}", ir.text);
     let failures = ir.failures.iter().map(|(entry, failure)| (entry.name.as_str(), failure.fault)).collect_vec();
     assert_eq!(failures, [("slope", Fault::Compiler)]);
     expect![[r#"
-        Warning on `jvp f32.sin x 1`: futhark-lens cannot compile `slope`: automatic differentiation is not supported
+        Warning on `intrinsics.not x`: futhark-lens cannot compile `slope`: `not` is not supported on `f32`
     "#]]
     .assert_eq(&fixture.findings());
 }

@@ -141,7 +141,7 @@ impl Prover<'_> {
 
 impl Builder<'_> {
     /// The condition without the conjuncts that provably hold here.
-    pub(super) fn unproven(&self, condition: Atom) -> Atom {
+    pub fn unproven(&self, condition: Atom) -> Atom {
         self.unproven_once(condition, &mut FxHashMap::default())
     }
 

@@ -21,7 +21,9 @@ use lens_syntax::Prim;
 use smol_str::SmolStr;
 
 use self::scope::Scopes;
-use crate::{Atom, Attrs, Body, Function, Name, Op, Origin, Shape, Stm, Tables, Type, Var, VarData, Vars, Workspace};
+use crate::{
+    Atom, Attrs, Body, Function, Name, Op, Origin, Shape, Stm, Sweep, Tables, Type, Var, VarData, Vars, Workspace,
+};
 
 pub struct Builder<'t> {
     workspace: &'t Workspace<'t>,
@@ -30,6 +32,8 @@ pub struct Builder<'t> {
     context: RefCell<Context>,
     /// How many more elements may be copied to join constant arrays into larger ones.
     folding_budget: Cell<usize>,
+    /// What the origins of new statements are marked with.
+    sweep: Cell<Option<Sweep>>,
 }
 
 /// What new statements are given. Nested bodies inherit only the origin.
@@ -42,8 +46,8 @@ struct Context {
 
 impl<'t> Builder<'t> {
     pub fn new(workspace: &'t Workspace<'t>) -> Builder<'t> {
-        let (function, scopes, context) = Default::default();
-        Builder { workspace, function, scopes, context, folding_budget: Cell::new(arrays::FOLDING_BUDGET) }
+        let (function, scopes, context, sweep) = Default::default();
+        Builder { workspace, function, scopes, context, sweep, folding_budget: Cell::new(arrays::FOLDING_BUDGET) }
     }
 
     /// Makes room for a function as large as this one, which spares moving the arenas as they grow.
@@ -110,15 +114,19 @@ impl<'t> Builder<'t> {
 
     fn push(&self, results: Vars, op: Op, checks: Vars, depth: usize) {
         let (context, mut function) = (self.context.borrow(), self.function.borrow_mut());
-        let steered = matches!(op, Op::Soac(_) | Op::Loop(_) | Op::Branch(_) | Op::Call(_)) || op.is_array_builder();
-        let attrs = if steered { context.attrs } else { Attrs::empty() };
+        let steered = matches!(op, Op::Soac(_) | Op::Branch(_) | Op::Call(_)) || op.is_array_builder();
+        let attrs = match op {
+            Op::Loop(_) => context.attrs,
+            _ if steered => context.attrs.without_stripmine(),
+            _ => Attrs::empty(),
+        };
         let id = function.stms.next_key();
         self.workspace.cancel.poll_at(id.as_u32());
         for &var in &results {
             function.vars[var].def = Some(id);
         }
         self.scopes.borrow_mut().add(id, &results, depth);
-        function.stms.push(Stm { results, op, checks, attrs, origin: context.origin });
+        function.stms.push(Stm { results, op, checks, attrs, origin: self.swept(context.origin) });
     }
 
     /// The function so far. Let go of it before emitting anything.
@@ -175,6 +183,18 @@ impl<'t> Builder<'t> {
         let result = build();
         self.set_origin(outer);
         result
+    }
+
+    /// Marks all that is built, at any depth, as this part of a derivative.
+    pub fn in_sweep<R>(&self, sweep: Sweep, build: impl FnOnce() -> R) -> R {
+        let outer = self.sweep.replace(Some(sweep));
+        let result = build();
+        self.sweep.set(outer);
+        result
+    }
+
+    fn swept(&self, origin: Origin) -> Origin {
+        self.sweep.get().map_or(origin, |sweep| self.tables().origins.in_sweep(origin, sweep))
     }
 
     /// Adds attributes to the statements built, but not to those in their bodies.

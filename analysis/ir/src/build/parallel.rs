@@ -6,7 +6,7 @@ use lens_syntax::Prim;
 use super::Builder;
 use super::bounds::Fact;
 use super::scope::ScopeKind;
-use crate::{Accumulator, Atom, Axis, Body, Level, Op, Operator, Output, Shape, Soac, Type, Var, taken};
+use crate::{Accumulator, Atom, Axis, Body, Level, Op, Operator, Output, Relay, Shape, Soac, Type, Var, taken};
 
 impl Builder<'_> {
     pub fn space(&self, widths: &[Atom]) -> Vec<Axis> {
@@ -47,6 +47,10 @@ impl Builder<'_> {
         Accumulator { handle, dests: dests.iter().map(|dest| dest.var()).collect(), rank, operator }
     }
 
+    pub fn relay(&self, token: Atom) -> Relay {
+        Relay { token: token.var(), handle: self.declare("acc", self.ty(token)) }
+    }
+
     pub fn soac(&self, soac: Soac) -> Vec<Atom> {
         let widths = soac.widths();
         let body = soac.epilogue.as_ref().map_or(&soac.body, |epilogue| &epilogue.body);
@@ -61,6 +65,10 @@ impl Builder<'_> {
                 Output::Scan(operator) => (&widths[..], operator.neutral.clone()),
                 Output::Reduce(operator) => (&widths[..widths.len() - 1], operator.neutral.clone()),
                 Output::Accumulate(it) => (&[][..], it.dests.iter().map(|&dest| dest.into()).collect()),
+                Output::Relay(relay) => {
+                    declare(self.ty(relay.token));
+                    continue;
+                }
                 Output::Concat(_) => {
                     let total = declare(Type::I64);
                     for (prim, size) in [(Prim::I64, widths[0]), (Prim::Bool, total), (Prim::I64, widths[0])] {

@@ -226,7 +226,8 @@ impl Builder<'_> {
         let var = scopes.shared.get(&hash).copied().filter(|&var| scopes.is_open(var))?;
         let id = function[var].def?;
         let stm = Some(&mut function.stms[id]).filter(|stm| is_twin(stm))?;
-        stm.origin = self.tables().origins.merge(stm.origin, self.origin());
+        let origin = self.swept(self.origin());
+        stm.origin = self.tables().origins.merge(stm.origin, origin);
         Some(var)
     }
 

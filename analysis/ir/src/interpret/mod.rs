@@ -297,6 +297,9 @@ impl<'p> Frame<'_, 'p> {
             Op::Branch(branch) => deep(|| self.branch(branch))?,
             Op::Loop(repeat) => deep(|| self.repeat(repeat))?,
             Op::Soac(soac) => deep(|| self.soac(soac, &stm.results))?,
+            Op::Call(call) if call.kind.is_of_derivative() => {
+                return Err(stop("Derivatives run from the `ad` stage on."));
+            }
             Op::Call(call) => self.machine.call(call.function, self.all(&call.args))?,
             Op::Global(function) => self.machine.global(*function)?,
             op => {

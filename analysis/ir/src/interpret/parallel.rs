@@ -30,7 +30,8 @@ impl<'p> Frame<'_, 'p> {
     pub(super) fn soac(&mut self, soac: &'p Soac, results: &[Var]) -> Result<Data, Stop> {
         let mut states = Vec::new();
         for (output, results) in given(soac.final_outputs(), results) {
-            let stored = if matches!(output, Output::Accumulate(_) | Output::Concat(_)) { &[] } else { results };
+            let stored =
+                if matches!(output, Output::Map | Output::Reduce(_) | Output::Scan(_)) { results } else { &[] };
             let arrays = stored.iter().map(|&result| self.allocate(result)).collect::<Result<_, _>>()?;
             states.push(State { arrays, ..State::default() });
         }
@@ -51,6 +52,7 @@ impl<'p> Frame<'_, 'p> {
         for ((output, results), state) in given(soac.final_outputs(), results).zip(states) {
             match output {
                 Output::Accumulate(it) => data.extend(it.dests.iter().map(|&dest| self.get(dest.into()))),
+                Output::Relay(_) => data.push(Datum::Nothing),
                 Output::Concat(_) => data.extend(self.concatenate(&state.pieces, results)?),
                 _ => {
                     for array in &state.arrays {
@@ -117,7 +119,7 @@ impl<'p> Frame<'_, 'p> {
                 state.running = self.apply(operator, std::mem::take(&mut state.running), values)?;
             }
             Output::Concat(_) => state.pieces.push(values.into()),
-            Output::Accumulate(_) => {}
+            Output::Accumulate(_) | Output::Relay(_) => {}
         }
         Ok(if let Output::Scan(_) = output { state.running.clone() } else { Data::new() })
     }

@@ -10,8 +10,8 @@ use itertools::Itertools;
 pub use self::listing::Listing;
 pub use self::names::Names;
 use crate::{
-    Atom, Body, Branch, Cancel, FlatSlice, Function, Guard, Level, Loop, LoopForm, Op, Operator, Origin, Output, Part,
-    Placement, PrimOp, Program, Selector, Soac, Stm, Subscript, Type, Var, deep,
+    Atom, Body, Branch, CallKind, Cancel, FlatSlice, Function, Guard, Level, Loop, LoopForm, Op, Operator, Origin,
+    Output, Part, Placement, PrimOp, Program, Selector, Soac, Stm, Subscript, Type, Var, deep,
 };
 
 /// The most elements of an array constant that are shown.
@@ -142,9 +142,12 @@ impl<'a> Printer<'a> {
             return "}".to_owned();
         }
         let titles = |outputs: &[Output]| {
-            let title = |output: &Output| match output.accumulator() {
-                Some(it) => format!("{} {} into ({})", output.name(), self.names.of(it.handle), self.atoms(&it.dests)),
-                None => output.name().to_owned(),
+            let title = |output: &Output| match output {
+                Output::Accumulate(it) => {
+                    format!("{} {} into ({})", output.name(), self.names.of(it.handle), self.atoms(&it.dests))
+                }
+                Output::Relay(it) => format!("relay {} to {}", self.names.of(it.handle), self.names.of(it.token)),
+                _ => output.name().to_owned(),
             };
             outputs.iter().map(title).join(", ")
         };
@@ -221,7 +224,14 @@ impl<'a> Printer<'a> {
             Op::Write { token, index, values } => {
                 write!(f, "write {}[{}] = {}", var(token), self.atoms(index), self.atoms(values))
             }
-            Op::Call(call) => write!(f, "{}({})", self.program.functions[call.function].name, self.atoms(&call.args)),
+            Op::Call(call) => {
+                match call.kind {
+                    CallKind::Derivative(derivative) => write!(f, "{} ", derivative.name())?,
+                    CallKind::CustomAdjoint { .. } => f.write_str("with_vjp ")?,
+                    _ => {}
+                }
+                write!(f, "{}({})", self.program.functions[call.function].name, self.atoms(&call.args))
+            }
             Op::Global(function) => write!(f, "global {}", self.program.functions[*function].name),
             Op::Alloc { prim, extents, .. } => write!(f, "alloc {}{prim}", self.shape(extents)),
             Op::Branch(_) | Op::Loop(_) | Op::Soac(_) => unreachable!("printed over several lines"),

@@ -5,11 +5,11 @@
 
 use std::rc::Rc;
 
-use lens_ir::{Accumulator, Atom, Operator, Output, Shape, Stm, Var};
+use lens_ir::{Accumulator, Atom, Operator, Output, Relay, Soac, Stm, Var};
 
 use super::Lifter;
 use super::distribute::handle_of;
-use super::elementwise::{Elementwise, filler};
+use super::elementwise::{Elementwise, any_element, filler};
 use super::lifted::{Layout, Stored};
 use super::nest::Nest;
 use super::prepare::operator_inputs;
@@ -96,6 +96,22 @@ impl<'c> Lifter<'c> {
         accumulation.dests.iter_mut().zip(data).for_each(|(dest, &data)| dest.data = data);
     }
 
+    /// The handle of the accumulator that a relay leads to.
+    pub(super) fn relayed(&self, relay: &Relay) -> Var {
+        handle_of(self.old.ty(relay.token)).expect("a token")
+    }
+
+    /// Builds one of several alternatives for the SOAC, all of which start from the same state of what it relays to.
+    pub(super) fn keeping_dests<R>(&mut self, soac: &Soac, build: impl FnOnce(&mut Self) -> R) -> R {
+        let relayed =
+            |output: &Output| if let Output::Relay(relay) = output { Some(self.relayed(relay)) } else { None };
+        let before: Vec<_> =
+            soac.outputs.iter().filter_map(relayed).map(|handle| (handle, self.dests(handle))).collect();
+        let result = build(self);
+        before.iter().for_each(|(handle, dests)| self.set_dests(*handle, dests));
+        result
+    }
+
     /// For a kernel whose threads run the old writes.
     pub(super) fn kernel_accumulator(&self, handle: Var) -> Accumulator {
         let Accumulation { source, dests, elementwise } = &self.accumulations[&handle];
@@ -110,7 +126,7 @@ impl<'c> Lifter<'c> {
         let (b, Accumulation { source, elementwise, .. }) = (self.b, &self.accumulations[&handle]);
         let (operator, elementwise) = (source.operator.as_ref()?, elementwise.as_ref());
         let neutral = |&neutral: &Atom| match elementwise {
-            Some(_) => filler(self.old, neutral).unwrap_or_else(|| self.any_element(self.host.atom(neutral))),
+            Some(_) => filler(self.old, neutral).unwrap_or_else(|| any_element(b, self.host.atom(neutral))),
             None => self.host.atom(neutral),
         };
         Some(b.operator(&[], operator.neutral.iter().map(neutral).collect(), true, |left, right| {
@@ -118,14 +134,6 @@ impl<'c> Lifter<'c> {
             thread.fetch_all(&operator_inputs(self.old, operator, elementwise));
             thread.combine(operator, elementwise, left, right)
         }))
-    }
-
-    /// A scalar operator has one neutral element, so that of its elementwise form holds it everywhere.
-    fn any_element(&self, array: Atom) -> Atom {
-        let (b, shape) = (self.b, self.b.shape(array));
-        let first: Shape = shape.iter().map(|_| 0.into()).collect();
-        b.branch(b.lt(0, b.product(&shape)), || vec![b.read(array, &first)], || vec![b.scratch(b.prim_of(array), &[])])
-            [0]
     }
 
     /// A write of rows, with a thread for each element.

@@ -3,10 +3,10 @@
 //! Such an operator is one on scalars, applied in every *lane*. The lanes are independent, so they become more axes of
 //! a reduction or scan, and more subscripts of a histogram.
 
-use lens_ir::{Atom, Body, Function, Op, Operator, StmId, Subscript, Var};
+use lens_ir::{Atom, Body, Builder, Function, Op, Operator, Rewrite, StmId, Subscript, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(super) struct Elementwise {
+pub(crate) struct Elementwise {
     /// The variables that hold one element of an operand, each with the position of that parameter.
     pub reads: Vec<(Var, usize)>,
     /// What computes the results from those.
@@ -40,6 +40,16 @@ impl Elementwise {
         let is_outside = |var: &Var| outside.contains(var) && !positions.contains_key(var) && !indices.contains(var);
         inputs.iter().all(is_outside).then_some(Elementwise { reads, stms, results, inputs })
     }
+
+    /// Emits the operator for one lane.
+    pub fn apply<'c>(&self, pass: &mut impl Rewrite<'c>, left: &[Atom], right: &[Atom]) -> Vec<Atom> {
+        let (copier, operands) = (pass.copier(), [left, right].concat());
+        self.reads.iter().for_each(|&(element, position)| copier.bind(element, operands[position]));
+        for &id in &self.stms {
+            copier.in_place_of(&copier.old[id], || pass.stm(&copier.old[id]));
+        }
+        copier.atoms(&self.results)
+    }
 }
 
 /// The constant that an array is filled with.
@@ -48,6 +58,13 @@ pub(super) fn filler(function: &Function, array: Atom) -> Option<Atom> {
         Op::Replicate { value: value @ Atom::Const(_), .. } => Some(value),
         _ => None,
     }
+}
+
+/// A scalar operator has one neutral element, so that of its elementwise form holds it everywhere.
+pub(crate) fn any_element(b: &Builder, array: Atom) -> Atom {
+    let shape = b.shape(array);
+    let first = || vec![b.read(array, &vec![0.into(); shape.len()])];
+    b.branch(b.lt(0, b.product(&shape)), first, || vec![b.scratch(b.prim_of(array), &[])])[0]
 }
 
 struct Finder<'f> {

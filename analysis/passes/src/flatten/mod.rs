@@ -53,6 +53,7 @@ use cranelift_entity::PrimaryMap;
 use lens_ir::{Cancel, Program, Workspace};
 
 use self::calls::{CallGraph, Instance, Instances};
+pub(crate) use self::elementwise::{Elementwise, any_element};
 use self::host::{Flatten, Host};
 use self::inline::Inliner;
 pub(crate) use self::inline::TooMuchInlining;

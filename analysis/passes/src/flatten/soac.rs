@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use lens_ir::{Atom, Attrs, Body, LoopForm, Op, Output, Prim, Soac, Stm, Var, deep, taken};
 
-use super::distribute::{Sink, Work};
+use super::distribute::{Sink, Work, handle_of};
 use super::elementwise::Elementwise;
 use super::fold::Fold;
 use super::lifted::Binding;
@@ -63,10 +63,21 @@ impl<'c> Lifter<'c> {
                     data.extend(self.flatmap_structure(&inner, *rows));
                     data.extend(&flat[..values.len()]);
                 }
+                Output::Relay(relay) => {
+                    let count = self.dests(self.relayed(relay)).len();
+                    data.extend(raw.split_off(..count).expect("raw data for every destination"));
+                }
                 _ => data.extend(raw.split_off(..output.gives()).expect("raw data for every result")),
             }
         }
-        self.bind_all_data(nest, &stm.results, &data);
+        let mut data = &data[..];
+        for &result in &stm.results {
+            let mut take = |count: usize| data.split_off(..count).expect("data for every result");
+            match handle_of(self.old.ty(result)) {
+                Some(handle) => self.set_dests(handle, take(self.dests(handle).len())),
+                None => self.bind_data(nest, result, take(1)[0]),
+            }
+        }
     }
 
     fn note_soac(&mut self, inner: &Nest, stm: &Stm, soac: &Soac) {
@@ -92,9 +103,11 @@ impl<'c> Lifter<'c> {
         if !stages.iter().any(needs_points) {
             return self.run_stages(nest, soac, &stages);
         }
-        self.unless_empty(nest, |this, has_points| match has_points {
-            true => this.run_stages(nest, soac, &stages),
-            false => this.empty_results(nest, soac),
+        self.unless_empty(nest, |this, has_points| {
+            this.keeping_dests(soac, |this| match has_points {
+                true => this.run_stages(nest, soac, &stages),
+                false => this.empty_results(nest, soac),
+            })
         })
     }
 
@@ -110,7 +123,7 @@ impl<'c> Lifter<'c> {
         for (output, values) in taken(outputs, &body.results) {
             let fold = self.fold(nest, output, body, values);
             match (output, &fold) {
-                (_, Some(fold)) if fold.lanes.is_empty() => wanted.fused.extend(values),
+                (_, Some(fold)) if joins_tail(fold, outputs) => wanted.fused.extend(values),
                 (_, Some(_)) => wanted.kept.extend(values),
                 (Output::Concat(_), _) => wanted.stored.extend([&self.old.shape(values[0])[..1], values].concat()),
                 (Output::Map, _) => wanted.stored.extend(values),
@@ -175,7 +188,7 @@ impl<'c> Lifter<'c> {
     }
 
     fn run_stage(&mut self, nest: &Rc<Nest>, stage: &Stage<'c>) -> Vec<Atom> {
-        let fused: Vec<&Fold> = stage.folds.iter().flatten().filter(|fold| fold.lanes.is_empty()).collect();
+        let fused: Vec<&Fold> = stage.folds.iter().flatten().filter(|fold| joins_tail(fold, stage.outputs)).collect();
         let (mut stored, folded) = self.carry_out(nest, &stage.plan, &stage.wanted.stored, &fused);
         if self.setting.is_consumed {
             self.unshare(&mut stored);
@@ -183,12 +196,15 @@ impl<'c> Lifter<'c> {
         let (mut stored, mut folded, mut raw) = (stored.into_iter(), folded.into_iter(), Vec::new());
         for ((output, values), fold) in taken(stage.outputs, &stage.body.results).zip(&stage.folds) {
             match (output, fold) {
-                (_, Some(fold)) if fold.lanes.is_empty() => raw.extend(folded.next().expect("data for each fold")),
+                (_, Some(fold)) if joins_tail(fold, stage.outputs) => {
+                    raw.extend(folded.next().expect("data for each fold"))
+                }
                 (_, Some(fold)) => {
                     let work = Work { stms: &[], sinks: vec![Sink::Fold(fold)] };
                     raw.extend(self.launch_folds(nest, &fold.lanes, &work).concat());
                 }
                 (Output::Accumulate(accumulator), _) => raw.extend(self.dests(accumulator.handle)),
+                (Output::Relay(relay), _) => raw.extend(self.dests(self.relayed(relay))),
                 (Output::Concat(_), _) => raw.extend(stored.by_ref().take(1 + values.len()).map(|it| self.flat(it))),
                 _ => raw.extend(stored.next()),
             }
@@ -210,6 +226,7 @@ impl<'c> Lifter<'c> {
                     self.open_accumulation(nest.parent(), accumulator);
                     raw.extend(self.dests(accumulator.handle));
                 }
+                Output::Relay(relay) => raw.extend(self.dests(self.relayed(relay))),
                 Output::Concat(_) => {
                     let prims = [Prim::I64].into_iter().chain(values.iter().map(|&it| old.ty(it).prim()));
                     raw.extend(prims.map(|prim| b.scratch(prim, &[0.into()])));
@@ -237,6 +254,11 @@ impl<'c> Lifter<'c> {
         let total = if parent.is_root() { segments.total } else { self.tabulate(parent, total_of)[0] };
         [total, rows, flags[0], offsets[0]]
     }
+}
+
+/// Whether the kernel that computes the fold's operands also combines them. One that writes cannot.
+fn joins_tail(fold: &Fold, outputs: &[Output]) -> bool {
+    fold.lanes.is_empty() && outputs.iter().all(|output| output.handle().is_none())
 }
 
 /// The body whose results the statement's come from.

@@ -252,13 +252,10 @@ impl<'c> Thread<'_, 'c> {
         left: &[Atom],
         right: &[Atom],
     ) -> Vec<Atom> {
-        let Some(elementwise) = lane else { return self.apply(operator, left, right) };
-        let (copier, operands) = (self.copier(), [left, right].concat());
-        elementwise.reads.iter().for_each(|&(element, position)| copier.bind(element, operands[position]));
-        for &id in &elementwise.stms {
-            copier.in_place_of(&copier.old[id], || self.stm(&copier.old[id]));
+        match lane {
+            Some(elementwise) => elementwise.apply(self, left, right),
+            None => self.apply(operator, left, right),
         }
-        copier.atoms(&elementwise.results)
     }
 }
 

@@ -39,11 +39,12 @@ impl<'c> Lifter<'c> {
         }
         let b = self.b;
         let mut build = |guard: &Guard| {
-            self.scoped(|this| match guard.version {
+            let version = |this: &mut Self| match guard.version {
                 Version::Outer => this.distribute_soac(nest, soac, Inner::Sequential),
                 Version::Block => this.block_version(nest, soac, guard.block_sizes[0]),
                 Version::Flat => this.distribute_soac(nest, soac, Inner::Parallel),
-            })
+            };
+            self.keeping_dests(soac, |this| this.scoped(version))
         };
         match &guards[..] {
             [only] if only.block_sizes.is_empty() => build(only),

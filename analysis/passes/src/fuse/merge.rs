@@ -184,7 +184,11 @@ impl<'a> Merger<'a> {
         let has = |test: fn(&Output) -> bool| soacs.iter().any(|soac| soac.all_outputs().any(test));
         let is_scan = |output: &Output| matches!(output, Output::Scan(_));
         let (scans, writes) = (has(is_scan), has(|output| output.accumulator().is_some()));
-        if has(|it| matches!(it, Output::Concat(_))) || has(|it| matches!(it, Output::Reduce(_))) && (scans || writes) {
+        let has_relay_and_scan = scans && has(|it| matches!(it, Output::Relay(_)));
+        if has_relay_and_scan
+            || has(|it| matches!(it, Output::Concat(_)))
+            || has(|it| matches!(it, Output::Reduce(_))) && (scans || writes)
+        {
             return None;
         }
         let mut late = Vec::with_capacity(members.len());

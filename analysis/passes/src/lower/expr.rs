@@ -332,6 +332,7 @@ fn steering(attr: &Attr) -> Attrs {
         "sequential_outer" => Attrs::SEQUENTIAL_OUTER,
         "sequential_inner" => Attrs::SEQUENTIAL_INNER,
         "unroll" => Attrs::UNROLL,
+        "stripmine" => attr.args.iter().filter_map(|levels| levels.name.parse().ok()).map(Attrs::stripmine).collect(),
         "flattening" | "incremental_flattening" => attr.args.iter().map(version).collect(),
         _ => Attrs::empty(),
     }

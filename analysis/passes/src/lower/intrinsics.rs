@@ -1,6 +1,6 @@
 //! The values of the module `intrinsics`, whose types are in the prelude.
 
-use lens_ir::{Atom, FlatDim, FlatSlice, MathFn, Permutation, PrimOp};
+use lens_ir::{Atom, FlatDim, FlatSlice, MathFn, Mode, Permutation, PrimOp};
 use lens_semantics::{Builtin, Var};
 
 use super::frame::Slot;
@@ -40,7 +40,11 @@ pub(super) enum Intrinsic {
     /// With the rank of the slice.
     FlatIndex(usize),
     FlatUpdate(usize),
-    Differentiate,
+    Differentiate {
+        mode: Mode,
+        is_batch: bool,
+    },
+    WithAdjoint,
 }
 
 impl Intrinsic {
@@ -75,7 +79,9 @@ impl Intrinsic {
             "opaque" => Opaque,
             "flat_index" => FlatIndex(number?),
             "flat_update" => FlatUpdate(number?),
-            "jvp" | "vjp" => Differentiate,
+            "jvp" | "jmp" => Differentiate { mode: Mode::Forward, is_batch: stem == "jmp" },
+            "vjp" | "mjp" => Differentiate { mode: Mode::Reverse, is_batch: stem == "mjp" },
+            "with_adjoint" => WithAdjoint,
             "neg" => Primitive(PrimOp::Neg),
             "not" => Primitive(PrimOp::Not),
             "abs" => Primitive(PrimOp::Abs),
@@ -100,7 +106,8 @@ impl Intrinsic {
         match self {
             Convert | Bitcast | Unzip | Flatten | Transpose | Copy | Manifest | Opaque => 1,
             Operator(_) | ShiftInZeros | Map | FlatMap | Replicate | Concat => 2,
-            Reduce { .. } | Scan | Scatter(_) | ScatterStream | Write | Unflatten | Differentiate => 3,
+            Reduce { .. } | Scan | Scatter(_) | ScatterStream | Write | Unflatten => 3,
+            Differentiate { .. } | WithAdjoint => 3,
             Hist(_) | HistStream => 5,
             Primitive(op) => op.arity(),
             Zip(arrays) => arrays,
@@ -186,7 +193,7 @@ impl<'db> Lowerer<'_, 'db> {
                 let dims = args[2..].chunks(2).map(|pair| FlatDim { count: pair[0].atom(), stride: pair[1].atom() });
                 let slice = FlatSlice { offset: args[1].atom(), dims: dims.collect() };
                 let shape: Vec<Atom> = slice.dims.iter().map(|dim| dim.count).collect();
-                Value::arrays(&shape, self.flat_slice(&args[0], &slice, |leaf| b.flat_index(leaf, slice.clone()))?)
+                Value::arrays(&shape, self.flat_slice(&args[0], &slice, |flat, slice, _| b.flat_index(flat, slice))?)
             }
             Intrinsic::FlatUpdate(rank) => {
                 let value = &args[2 + rank];
@@ -194,10 +201,13 @@ impl<'db> Lowerer<'_, 'db> {
                 let dims = strides.map(|(stride, count)| FlatDim { count, stride: stride.atom() });
                 let slice = FlatSlice { offset: args[1].atom(), dims: dims.collect() };
                 let mut written = value.leaves().into_iter();
-                let update = |leaf| b.flat_update(leaf, slice.clone(), written.next().expect("a like value"));
+                let update = |flat, slice, shape: &[Atom]| {
+                    b.reshape(b.flat_update(flat, slice, written.next().expect("a like value")), shape)
+                };
                 Value::array(args[0].as_array().0, self.flat_slice(&args[0], &slice, update)?)
             }
-            Intrinsic::Differentiate => return Err(self.refusal("automatic differentiation is not supported")),
+            Intrinsic::Differentiate { mode, is_batch } => self.derivative(mode, is_batch, args)?,
+            Intrinsic::WithAdjoint => self.with_adjoint(&args[0], &args[1], &args[2])?,
         })
     }
 
@@ -232,17 +242,15 @@ impl<'db> Lowerer<'_, 'db> {
         b.eq(b.prim(PrimOp::MulHigh, &[x, y]), b.prim(PrimOp::Shr, &[b.mul(x, y), 63.into()]))
     }
 
-    /// The array's rows with `access` applied to each leaf, once the slice is known to lie inside it.
+    /// The array's rows with `access` applied to each leaf, once the slice is known to lie inside it. That gets the
+    /// leaf in one dimension, the slice of whole rows in there, and the leaf's shape.
     fn flat_slice(
         &self,
         array: &Value<'db>,
         slice: &FlatSlice,
-        mut access: impl FnMut(Atom) -> Atom,
+        mut access: impl FnMut(Atom, FlatSlice, &[Atom]) -> Atom,
     ) -> Lowered<Value<'db>> {
         let (b, (length, rows)) = (self.b, array.as_array());
-        if !rows.sizes().is_empty() {
-            return Err(self.refusal("a flat slice of an array of arrays is not supported"));
-        }
         let inside = || {
             let (mut counts_valid, mut is_empty) = (Atom::TRUE, Atom::FALSE);
             let (mut low, mut high, mut fits) = (slice.offset, slice.offset, b.in_bounds(slice.offset, length));
@@ -257,6 +265,13 @@ impl<'db> Lowerer<'_, 'db> {
             b.and(counts_valid, b.or(is_empty, fits))
         };
         let message = || message!["Flat slice at ", slice.offset, " out of bounds for array of shape [", length, "]."];
-        self.under(self.check(inside, message), || Ok(rows.map_leaves(|leaf, _| access(leaf))))
+        let of_leaf = |leaf: Atom, row: &[Atom]| {
+            let (shape, row_size) = ([&[length], row].concat(), b.product(row));
+            let outer = slice.dims.iter().map(|dim| FlatDim { count: dim.count, stride: b.mul(dim.stride, row_size) });
+            let inner = (0..row.len()).map(|at| FlatDim { count: row[at], stride: b.product(&row[at + 1..]) });
+            let slice = FlatSlice { offset: b.mul(slice.offset, row_size), dims: outer.chain(inner).collect() };
+            access(b.reshape(leaf, &[b.product(&shape)]), slice, &shape)
+        };
+        self.under(self.check(inside, message), || Ok(rows.map_leaves(of_leaf)))
     }
 }

@@ -13,6 +13,7 @@ mod apply;
 mod arrays;
 mod capture;
 mod control;
+mod derivatives;
 mod entry;
 mod expr;
 mod frame;
@@ -82,7 +83,15 @@ pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled,
     let undefined_shifts = session.undefined_shifts.into_inner().into_iter().map(shift).collect();
     let program = Program { functions, entry, signature, tables };
     let laws = Laws::Promised(session.promises.into_inner());
-    Ok(Compiled { program, remarks: Vec::new(), placements: Vec::new(), undefined_shifts, laws, sources })
+    Ok(Compiled {
+        program,
+        remarks: Vec::new(),
+        placements: Vec::new(),
+        undefined_shifts,
+        truncated_derivatives: [].into(),
+        laws,
+        sources,
+    })
 }
 
 /// What the functions of one program share while they are lowered.

@@ -257,9 +257,9 @@ fn a_refusal_comes_out_of_every_kind_of_body() {
         "loop x = xs[0] while bad x > 0 do x",
     ];
     for body in bodies {
-        let db = Fixture::new(&format!("def bad (x: f32) = jvp f32.sin x 1\nentry main (xs: [1]f32) = {body}"));
+        let db = Fixture::new(&format!("def bad (x: f32) = intrinsics.not x\nentry main (xs: [1]f32) = {body}"));
         let failure = lower(&db, db.entry("main"), Cancel::NEVER).unwrap_err();
-        assert_eq!(failure.message, "automatic differentiation is not supported", "{body}");
+        assert_eq!(failure.message, "`not` is not supported on `f32`", "{body}");
     }
 }
 
@@ -329,15 +329,6 @@ fn run_time_errors_say_what_the_values_were() {
 fn inputs_must_have_the_sizes_of_the_type_even_if_unused() {
     let result = run("entry main (n: i64) (_: [n + 1]i32) = n", Stage::Soacs, "1i64, [1, 2, 3]");
     expect![[r#"error: An input has an invalid size: it is "[3]i32" and not "[2]i32"."#]].assert_eq(&result);
-}
-
-#[test]
-fn differentiation_is_refused_at_the_call() {
-    check_failure(
-        "entry main (x: f32) = 1 + jvp f32.sin x 1",
-        FailureKind::Unsupported,
-        expect!["jvp f32.sin x 1: automatic differentiation is not supported"],
-    );
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub(crate) fn conventions(functions: &PrimaryMap<FunctionId, Function>, cancel: 
                     // In a kernel, expansion gives any array a stride.
                     CallKind::Plain | CallKind::Thread { .. } => Passing::Strided,
                     CallKind::Host if is_consumed => Passing::Direct,
-                    CallKind::Host => known[array],
+                    _ => known[array],
                 },
                 _ => Passing::Direct,
             });

@@ -21,11 +21,11 @@ use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 use lens_ir::{Cancel, FunctionId, Memory, Origin, Program, Workspace};
-use lens_semantics::{Db, Def};
+use lens_semantics::{Db, Def, Location};
 
 pub use self::bulky::Bulky;
 use crate::{Failure, FailureKind, Laws, Remark, Sources, Target, UndefinedShift};
-use crate::{expand, flatten, fuse, lower};
+use crate::{ad, expand, flatten, fuse, lower};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
@@ -33,6 +33,8 @@ use crate::{expand, flatten, fuse, lower};
 pub enum Stage {
     /// First order and monomorphic; inlined and simplified.
     Soacs,
+    /// Derivatives have become ordinary code. A program that takes none is as it was.
+    Ad,
     Fuse,
     /// Kernels and code versions, with layouts chosen.
     Flatten,
@@ -54,13 +56,15 @@ pub struct Compiled {
     pub placements: Vec<(Stage, PrimaryMap<FunctionId, Memory>)>,
     pub undefined_shifts: Arc<[UndefinedShift]>,
     pub laws: Laws,
+    /// The conversions to an integer that a derivative passes through: each expression, then the calls that led to it.
+    pub truncated_derivatives: Arc<[Vec<Location>]>,
     pub sources: Sources,
 }
 
 /// One of [`lens_semantics::entry_points`] after `stage`. An edit to the database cancels this by unwinding.
 pub fn compile(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<&Compiled, &Failure> {
     let compiled = match stage {
-        Stage::Soacs => viewed(db, entry, Target::default(), stage),
+        Stage::Soacs | Stage::Ad => viewed(db, entry, Target::default(), stage),
         Stage::Fuse => fused(db, entry, ()),
         Stage::Flatten | Stage::Memory | Stage::Simplify => viewed(db, entry, target, stage),
         Stage::Expand => expanded(db, entry, target),
@@ -92,7 +96,7 @@ fn expanded(db: &dyn Db, entry: Def, target: Target) -> Result<Bulky<Compiled>, 
 /// The capacity is enough for the explorer to show every stage of two entry points.
 #[salsa::tracked(returns(ref), lru = 8)]
 fn viewed(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<Bulky<Compiled>, Failure> {
-    if stage == Stage::Soacs { from_source(db, entry, stage) } else { from_fused(db, entry, target, stage) }
+    if stage < Stage::Fuse { from_source(db, entry, stage) } else { from_fused(db, entry, target, stage) }
 }
 
 #[salsa::tracked(returns(ref), no_eq)]
@@ -110,6 +114,9 @@ fn from_source(db: &dyn Db, entry: Def, stage: Stage) -> Result<Bulky<Compiled>,
         let mut compiled = Bulky::new(lower::lower(db, entry, cancel)?);
         compiled.verify("lower")?;
         compiled.probe_laws(cancel);
+        if stage >= Stage::Ad && ad::has_derivatives(&compiled.program) {
+            compiled.differentiate(cancel)?;
+        }
         functions::optimise(db, &mut compiled, stage, cancel);
         compiled.verify(&stage.to_string())?;
         Ok(compiled)
@@ -128,6 +135,7 @@ fn from_fused(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<B
             placements: Vec::new(),
             undefined_shifts: before.undefined_shifts.clone(),
             laws: before.laws.clone(),
+            truncated_derivatives: before.truncated_derivatives.clone(),
             sources: before.sources.clone(),
         });
         let Compiled { program, remarks, .. } = &mut *compiled;
@@ -158,6 +166,14 @@ fn expand_functions(db: &dyn Db, compiled: &mut Compiled, target: Target, cancel
 }
 
 impl Compiled {
+    fn differentiate(&mut self, cancel: Cancel) -> Result<(), Failure> {
+        let notes = ad::differentiate(&mut self.program, cancel).map_err(|why| self.refusal(why.origin, &why))?;
+        self.remarks.extend(notes.fusions.into_iter().map(Remark::from));
+        let trace = |&origin: &Origin| self.sources.trace(&self.program.tables.origins, origin);
+        self.truncated_derivatives = notes.truncations.iter().map(trace).collect();
+        self.verify("ad")
+    }
+
     fn keep_placements(&mut self, stage: Stage) {
         self.placements
             .push((stage, self.program.functions.values().map(|function| function.memory.clone()).collect()));

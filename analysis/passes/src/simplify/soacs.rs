@@ -10,7 +10,7 @@ impl<'c> Simplifier<'c> {
         let (copier, b) = (self.copier, self.copier.builder);
         let entered = old.space.iter().fold(Atom::TRUE, |all, axis| b.and(all, b.lt(0, copier.atom(axis.width))));
         let binders: Vec<_> =
-            old.space.iter().map(|axis| axis.index).chain(old.accumulators().map(|it| it.handle)).collect();
+            old.space.iter().map(|axis| axis.index).chain(old.all_outputs().filter_map(Output::handle)).collect();
         let soac = self.hoisting(&binders, &old.body, entered, |pass| pass.copy_soac(old));
 
         let body = soac.epilogue.as_ref().map_or(&soac.body, |epilogue| &epilogue.body);

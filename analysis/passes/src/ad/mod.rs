@@ -1,0 +1,209 @@
+//! Automatic differentiation: replaces each derivative that lowering left as a call by code that computes it.
+//!
+//! The function in question is the *subject*. Its own derivatives are replaced first, so modes nest in any order. It is
+//! then simplified, fused and [normalised](normalise), and [`forward`] or [`reverse`] mode emits it in place of the call.
+//!
+//! A value is *active* if it depends on an input and an output depends on it. Forward mode gives each active value a
+//! *tangent*, and reverse mode an *adjoint*. The tangents or adjoints that the caller supplies are the *seeds*.
+
+mod activity;
+mod algebra;
+mod calls;
+mod forward;
+mod normalise;
+mod partials;
+mod reverse;
+mod subject;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use cranelift_entity::{EntitySet, PrimaryMap};
+use indexmap::IndexSet;
+use lens_ir::{
+    Atom, Builder, Call, CallKind, Cancel, Copier, Derivative, Function, FunctionId, Mode, Op, Origin, Program,
+    Rewrite, Stm, Workspace, deep,
+};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use self::subject::Request;
+use crate::fuse::FusionRemark;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a recursive function that takes its own derivative is not supported")]
+pub(crate) struct EndlessOrder {
+    pub origin: Origin,
+}
+
+/// What the pass has to say, besides the code.
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub fusions: Vec<FusionRemark>,
+    /// The conversions of an active float to an integer.
+    pub truncations: IndexSet<Origin, FxBuildHasher>,
+}
+
+pub(crate) fn has_derivatives(program: &Program) -> bool {
+    program.functions.len() > 1
+        && program.functions.values().any(|function| function.stms.values().any(is_for_this_pass))
+}
+
+fn is_for_this_pass(stm: &Stm) -> bool {
+    matches!(&stm.op, Op::Call(call) if call.kind.is_of_derivative())
+}
+
+/// Leaves the functions that the entry point no longer reaches empty.
+pub(crate) fn differentiate(program: &mut Program, cancel: Cancel) -> Result<Notes, EndlessOrder> {
+    let workspace = Workspace::new(std::mem::take(&mut program.tables), cancel);
+    let functions = std::mem::take(&mut program.functions).into_iter().map(|(_, function)| Rc::new(function));
+    let (resolved, derived, recursive, notes, culprit) = Default::default();
+    let session = Session {
+        workspace: &workspace,
+        functions: RefCell::new(functions.collect()),
+        resolved,
+        derived,
+        recursive,
+        notes,
+        culprit,
+    };
+
+    let (mut finished, mut pending, mut seen) = (Vec::new(), vec![program.entry], EntitySet::new());
+    while let Some(id) = pending.pop() {
+        if seen.insert(id) {
+            let function = session.replace_calls(session.resolved(id), Replaced::CustomAdjoints);
+            function.walk(&function.body, &mut |_, stm| pending.extend(stm.op.callee()));
+            finished.push((id, function));
+        }
+    }
+    let Session { functions, resolved, notes, culprit, .. } = session;
+    program.functions = functions.into_inner().keys().map(|_| Function::default()).collect();
+    drop(resolved);
+    finished.into_iter().for_each(|(id, function)| program.functions[id] = Rc::unwrap_or_clone(function));
+    program.tables = workspace.into_tables();
+    culprit.get().map_or(Ok(notes.into_inner()), |origin| Err(EndlessOrder { origin }))
+}
+
+/// What the derivatives of one program share.
+struct Session<'w> {
+    workspace: &'w Workspace<'w>,
+    /// Those of lowering, then the derivatives of those that stay calls.
+    functions: RefCell<PrimaryMap<FunctionId, Rc<Function>>>,
+    /// The same functions without derivatives in them; none while that is being worked on.
+    resolved: RefCell<FxHashMap<FunctionId, Option<Rc<Function>>>>,
+    /// With whether the function is plain.
+    derived: RefCell<FxHashMap<Request, (FunctionId, bool)>>,
+    recursive: RefCell<FxHashMap<FunctionId, bool>>,
+    notes: RefCell<Notes>,
+    /// A derivative that needs itself.
+    culprit: Cell<Option<Origin>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Replaced {
+    Derivatives,
+    /// They go last, since a derivative further out may want them.
+    CustomAdjoints,
+}
+
+impl Replaced {
+    fn covers(self, stm: &Stm) -> bool {
+        match (&stm.op, self) {
+            (Op::Call(call), Replaced::Derivatives) => matches!(call.kind, CallKind::Derivative(_)),
+            (Op::Call(call), Replaced::CustomAdjoints) => matches!(call.kind, CallKind::CustomAdjoint { .. }),
+            _ => false,
+        }
+    }
+}
+
+impl Session<'_> {
+    fn function(&self, id: FunctionId) -> Rc<Function> {
+        self.functions.borrow()[id].clone()
+    }
+
+    /// The function with its derivatives replaced.
+    fn resolved(&self, id: FunctionId) -> Rc<Function> {
+        let (known, original) = (self.resolved.borrow().get(&id).cloned(), self.function(id));
+        match known {
+            Some(Some(function)) => function,
+            Some(None) => {
+                let derivative = original.stms.values().find(|stm| Replaced::Derivatives.covers(stm));
+                self.culprit.set(self.culprit.get().or(derivative.map(|stm| stm.origin)));
+                self.replace_calls(original, Replaced::Derivatives)
+            }
+            None => {
+                self.resolved.borrow_mut().insert(id, None);
+                let function = deep(|| self.replace_calls(original, Replaced::Derivatives));
+                self.resolved.borrow_mut().insert(id, Some(function.clone()));
+                function
+            }
+        }
+    }
+
+    fn replace_calls(&self, old: Rc<Function>, replaced: Replaced) -> Rc<Function> {
+        if !old.any_stm(&old.body, &mut |stm| replaced.covers(stm)) {
+            return old;
+        }
+        let builder = Builder::new(self.workspace);
+        let results = Replacer { copier: &Copier::new(&old, &builder), session: self, replaced }.function();
+        Rc::new(builder.finish(old.name.clone(), results))
+    }
+}
+
+struct Replacer<'c> {
+    copier: &'c Copier<'c>,
+    session: &'c Session<'c>,
+    replaced: Replaced,
+}
+
+impl<'c> Rewrite<'c> for Replacer<'c> {
+    fn copier(&self) -> &'c Copier<'c> {
+        self.copier
+    }
+
+    fn stm(&mut self, stm: &'c Stm) -> Vec<Atom> {
+        let (Op::Call(call), true) = (&stm.op, self.replaced.covers(stm)) else { return self.copy(stm) };
+        match call.kind {
+            CallKind::Derivative(_) if self.session.culprit.get().is_some() => self.blanks(stm),
+            CallKind::Derivative(derivative) => self.derivative(stm, call, derivative),
+            _ => self.copier.atoms(calls::Custom::of(stm).expect("a custom adjoint").outputs),
+        }
+    }
+}
+
+impl Replacer<'_> {
+    fn derivative(&self, stm: &Stm, call: &Call, derivative: Derivative) -> Vec<Atom> {
+        let (b, function) = (self.copier.builder, self.session.function(call.function));
+        let last = |count: usize, of: usize| (0..of).map(|position| position + count >= of).collect();
+        let subject = self.session.subject(Request {
+            function: call.function,
+            mode: derivative.mode,
+            inputs: last(derivative.inputs, function.params.len()),
+            outputs: last(derivative.outputs, function.body.results.len()),
+            is_callee: false,
+        });
+        let mut args = self.copier.atoms(&call.args);
+        let batch = if derivative.is_batch { args.pop() } else { None };
+        let (args, seeds) = args.split_at(function.params.len());
+
+        let copier = Copier::new(&subject.function, b);
+        copier.bind_all(&subject.function.params, args);
+        let (values, derivatives) = match derivative.mode {
+            Mode::Forward => forward::emit(self.session, &subject, &copier, seeds, batch),
+            Mode::Reverse => reverse::emit(self.session, &subject, &copier, seeds, batch),
+        };
+        // The subject was simplified as if nothing consumed its results. A needless copy goes away later.
+        let results: Vec<Atom> = values.into_iter().chain(derivatives).map(|value| b.copy(value)).collect();
+        self.copier.bind_all(&stm.results, &results);
+        stm.results.iter().zip(results).map(|(&old, new)| b.coerce(new, &self.copier.shape(old))).collect()
+    }
+
+    /// For a program that is going to be refused.
+    fn blanks(&self, stm: &Stm) -> Vec<Atom> {
+        let blank = |&result: &lens_ir::Var| {
+            let blank = self.copier.builder.scratch(self.copier.ty(result).prim(), &self.copier.shape(result));
+            self.copier.bind(result, blank);
+            blank
+        };
+        stm.results.iter().map(blank).collect()
+    }
+}
