@@ -5,11 +5,12 @@ mod choice;
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use lens_ide::{DeviceInfo, FailureReport, Fault};
+use lens_ide::{Database, DeviceInfo, FailureReport, Fault};
 use lens_ir::{Program, Value};
 use lens_multicore::Cpu;
 use lens_runtime::profile::{Ceilings, Observer, Stage};
 use lens_runtime::{Device, Limits, Outcome, Run, RunError, Whereabouts};
+use lens_semantics::{Db, File};
 use lens_vulkan::{NoDevice, Vulkan, Wanted};
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +33,17 @@ pub struct Settings {
     pub runtime: lens_runtime::Options,
     /// If it is to be profiled, the last stage of that.
     pub profile_until: Option<Stage>,
+    pub tuning: Tuning,
+}
+
+/// Which file beside a program sets its parameters.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tuning {
+    #[default]
+    Usual,
+    /// The one whose name has this after the program's.
+    Extension(String),
+    Ignored,
 }
 
 #[derive(Default)]
@@ -50,6 +62,21 @@ pub struct Engine {
 impl Settings {
     pub fn profiling(device: DeviceChoice) -> Settings {
         Settings { device, profile_until: Some(Stage::Counting), ..Settings::default() }
+    }
+
+    /// The program's tuning file sets the parameters that these leave alone.
+    pub fn tuned(&self, db: &Database, program: File) -> Settings {
+        let tuned = match &self.tuning {
+            Tuning::Usual => lens_ide::tuning_file(db, program),
+            Tuning::Extension(extension) => {
+                let text = db.read_file(&program.path(db).with_added_extension(extension));
+                lens_ide::read_tuning(&text.unwrap_or_default())
+            }
+            Tuning::Ignored => Vec::new(),
+        };
+        let mut settings = self.clone();
+        settings.runtime.params.splice(..0, tuned);
+        settings
     }
 }
 

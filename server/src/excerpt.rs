@@ -44,7 +44,9 @@ fn snippet<'a>(db: &'a Database, file: File, labels: &[(TextRange, Option<&'a st
         kind.span(within(range.start())..within(range.end())).label(label)
     });
     let snippet = Snippet::source(without_mark(&text[shown])).line_start(first.max(1) as usize);
-    snippet.path(file.path(db).to_string_lossy()).annotations(annotations)
+    // A harness is on no disk.
+    let path = if file.host(db).is_some() { "<expression>".into() } else { file.path(db).to_string_lossy() };
+    snippet.path(path).annotations(annotations)
 }
 
 /// An excerpt has the calls in the order of the text, so they are also listed in the order of the trace.

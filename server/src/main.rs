@@ -4,6 +4,7 @@
 //! only translate, and [`explorer`] wraps the same answers in a page. An [`engine`] runs an [`executable`] on a device. It
 //! lives in a [`worker`] wherever something has to outlast the run, and [`system`] guards the process that holds it.
 
+mod callable;
 mod ceilings;
 mod cli;
 mod compare;
@@ -13,6 +14,7 @@ mod excerpt;
 mod executable;
 mod explorer;
 mod lsp;
+mod property;
 mod reference;
 mod system;
 mod worker;

@@ -51,6 +51,12 @@ impl Entry {
         })
     }
 
+    /// A monomorphic definition outside any parametric module, as if it were one.
+    pub(crate) fn of_definition(db: &Database, item: ItemRef) -> Entry {
+        let def = Def { item, env: lens_semantics::Env::empty(db) };
+        Entry { file: item.file, name: item.name(db).clone(), def, target: Target::Gpu }
+    }
+
     /// The one of that name, or else all.
     pub fn select(db: &Database, file: File, name: Option<&str>) -> Result<Vec<Entry>, FailureReport> {
         name.map_or_else(|| Ok(Entry::all(db, file)), |name| Ok(vec![Entry::named(db, file, name)?]))

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lens_semantics::{File, Span};
-use lens_syntax::{TextRange, TextSize};
+use lens_syntax::{NodeId, TextRange, TextSize};
 
 use crate::place::source_text;
 use crate::{Command, Database, Entry, Stage, Verb, Workbench, line_index, profile};
@@ -13,7 +13,9 @@ const KERNELS_PER_LINE: usize = 2;
 pub fn lenses(db: &Database, workbench: &Workbench, file: File) -> Vec<(TextRange, Command)> {
     let mut lenses = Vec::new();
     for entry in workbench.entries_over(db, file) {
-        if let Some(name) = entry.span(db).filter(|name| entry.file == file && name.file == file) {
+        let calls = workbench.open_calls().filter(|call| call.root == entry.file && call.entry == entry.name);
+        let callees = calls.filter_map(|call| call.callee.at(NodeId::ITEM_NAME).span(db));
+        for name in entry.span(db).into_iter().chain(callees).filter(|name| name.file == file) {
             lenses.extend(controls(db, workbench, &entry).into_iter().map(|command| (name.range, command)));
         }
         lenses.extend(kernel_times(db, workbench, &entry, file));

@@ -12,6 +12,7 @@
 //! [`FailureReport`], which knows whose [`Fault`] it is.
 
 mod actions;
+mod calls;
 mod command;
 mod comparison;
 mod database;
@@ -23,6 +24,7 @@ mod failure;
 mod fallback;
 mod findings;
 pub mod format;
+mod harness;
 mod hints;
 mod hover;
 mod input;
@@ -39,15 +41,18 @@ pub mod profile;
 mod promises;
 mod reference;
 mod scenario;
+mod script;
 mod shortage;
 mod stage;
 mod staleness;
 mod subject;
 mod target;
+mod test_list;
 mod trial;
 mod workbench;
 
 pub use actions::{Attribution, TextEdit, VersionChoice, stage_actions};
+pub use calls::{Call, Callee};
 pub use command::{Command, Verb};
 pub use comparison::{AS_WRITTEN, Baseline, Comparison, ComparisonFigures, Contender, Effect, Variant};
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, index_lines, line_index, test_spec};
@@ -62,7 +67,7 @@ pub use failure::{FailureReport, Fault, contain_panic};
 pub use findings::{Cost, CostlyKernel, Finding, Fix, Kind, Summary, findings, findings_at};
 pub use hints::{Hint, compiler_hints};
 pub use hover::{Hover, Section, hover};
-pub use input::{Case, Data, Expectation, Input, case_text, tuning_file, unreadable};
+pub use input::{Case, Data, Expectation, Input, case_text, read_tuning, tuning_file, unreadable};
 pub use lenses::lenses;
 pub use listing::{IrText, ir_text, plain_ir_texts};
 pub use locator::{Frame, Holdup, Locator};
@@ -74,10 +79,12 @@ pub use place::{Line, Place, position_text, without_mark};
 pub use promises::promise_diagnostics;
 pub use reference::{ReferenceRun, SourceTable, by_line, dataset_name, saved_trials};
 pub use scenario::Outline;
+pub use script::{Callees, Script};
 pub use stage::Stage;
 pub use staleness::{Conditions, Dependency, RunSettings, Staleness};
 pub use subject::Subject;
 pub use target::Target;
+pub use test_list::{ListedTest, TestId, list_tests};
 pub use trial::{Trial, Verdict};
 pub use workbench::{Bench, DeviceInfo, LastRun, Setup, Workbench};
 

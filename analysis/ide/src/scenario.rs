@@ -18,9 +18,6 @@ use crate::input::SEED;
 use crate::target::Machine;
 use crate::{Data, Database, Entry, Workbench, tuning_file};
 
-/// A larger data file is not read for a hover. Its shapes are known once it has been run.
-const LARGEST_OUTLINED_FILE: u64 = 4 << 20;
-
 /// Arguments without their arrays' elements.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outline(Vec<Value>);
@@ -47,15 +44,16 @@ impl Outline {
     }
 
     pub(crate) fn selected(db: &Database, workbench: &Workbench, entry: &Entry) -> Option<Outline> {
-        let (input, signature) = (workbench.input(db, entry)?, entry.signature(db).ok()?);
-        match input.case(db, entry).ok()?.arguments {
-            ref data @ Data::File(_, stamp) if stamp.bytes > LARGEST_OUTLINED_FILE => {
-                let trial =
-                    workbench.bench(entry).last().filter(|it| it.conditions.arguments.as_ref() == Some(data))?;
-                Some(trial.outcome.as_ref().ok()?.arguments.clone()).filter(|outline| outline.fits(signature))
-            }
-            data => read_outline(db, data, signature.clone()).clone(),
+        if let Some(outline) = &workbench.bench(entry).outline {
+            return Some(outline.clone());
         }
+        let (input, signature) = (workbench.input(db, entry)?, entry.signature(db).ok()?);
+        let data = input.case(db, entry).ok()?.arguments;
+        if data.is_quick() {
+            return read_outline(db, data, signature.clone()).clone();
+        }
+        let trial = workbench.bench(entry).last().filter(|it| it.conditions.arguments.as_ref() == Some(&data))?;
+        Some(trial.outcome.as_ref().ok()?.arguments.clone()).filter(|outline| outline.fits(signature))
     }
 
     fn fits(&self, signature: &Signature) -> bool {
@@ -82,6 +80,7 @@ fn read_outline(db: &dyn DiskDb, data: Data, signature: Signature) -> Option<Out
     let arguments = match &data {
         Data::Text(text) => data::outline_arguments(text, &signature, SEED),
         Data::File(..) => data::read_arguments(&data.bytes(db.disk()).ok()?, &signature),
+        Data::Script(..) => return None,
     };
     Some(Outline::new(&arguments.ok()?))
 }
@@ -93,7 +92,7 @@ impl<'a> Scenario<'a> {
             program,
             Outline::selected(db, workbench, entry).as_ref(),
             workbench.machine(entry.target()),
-            &tuning_file(db, entry.file),
+            &[tuning_file(db, entry.file), workbench.params.clone()].concat(),
         )
     }
 

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use lens_runtime::data::Sides;
 use serde::{Deserialize, Serialize};
 
 use crate::{Conditions, FailureReport, Input, Measurement, Texts};
@@ -19,6 +20,8 @@ pub struct Trial {
     pub input: Input,
     pub outcome: Result<Measurement, FailureReport>,
     pub verdict: Verdict,
+    /// If the verdict is that the results differ.
+    pub sides: Option<Sides>,
     /// Of each timed run.
     pub times: Vec<Duration>,
     /// What stopped the work that was to follow the measurement, such as the check of an `auto output`.
@@ -40,7 +43,7 @@ impl Trial {
     /// One without a verdict, whose texts and conditions are yet to be filled in.
     pub fn new(input: Input, outcome: Result<Measurement, FailureReport>) -> Trial {
         let (texts, conditions, times, cut_short) = Default::default();
-        Trial { texts, conditions, input, outcome, verdict: Verdict::Unchecked, times, cut_short }
+        Trial { texts, conditions, input, outcome, verdict: Verdict::Unchecked, sides: None, times, cut_short }
     }
 
     pub fn has_passed(&self) -> bool {

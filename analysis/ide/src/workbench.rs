@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
+use itertools::Itertools;
 use lens_runtime::Limits;
 use lens_semantics::{File, program_files};
 use lens_spirv::Features;
@@ -10,7 +11,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Database, Entry, EntryKey, FailureReport, Input, Measurement, RunSettings, Staleness, Target, Texts, Trial,
+    Call, Database, Entry, EntryKey, FailureReport, Input, Measurement, Outline, RunSettings, Staleness, Target, Texts,
+    Trial,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +25,9 @@ pub struct Workbench {
     pub settings: RunSettings,
     /// The target to explain, if the user has chosen one for all entry points.
     pub target: Option<Target>,
+    /// The parameters that the user sets, after those of the tuning file.
+    pub params: Vec<(String, i64)>,
+    pub(crate) calls: Vec<Call>,
     /// They outlast the closing of their files.
     benches: FxHashMap<EntryKey, Bench>,
     /// The text of each program that the reference compiler was last asked about, and why it rejected it, if it did.
@@ -48,6 +53,8 @@ pub struct DeviceInfo {
 #[derive(Clone, Debug, Default)]
 pub struct Bench {
     pub setup: Setup,
+    /// That of its input, if someone has taken the time to read or compute it.
+    pub outline: Option<Outline>,
     /// What a run in progress is doing.
     pub activity: Option<String>,
     /// Whether a run has been cancelled since the last that gave a trial.
@@ -137,12 +144,13 @@ impl Workbench {
         self.last_run(db, entry).filter(|last| last.staleness.is_none()).map(|last| last.trial)
     }
 
-    /// The entry points whose programs include the file: its own, then those of open files that import it. Each is
-    /// [explained](Self::explained).
+    /// The entry points whose programs include the file: its own, then those of open files that import it, then those
+    /// of [`Call`]s. Each is [explained](Self::explained).
     pub fn entries_over(&self, db: &Database, file: File) -> Vec<Entry> {
         let importers = self.open_files.iter().filter(|&&root| root != file && program_files(db, root).contains(&file));
         let entries = std::iter::once(&file).chain(importers).flat_map(|&root| Entry::all(db, root));
-        entries.map(|entry| self.explained(&entry)).collect()
+        let calls = self.open_calls().filter(|call| program_files(db, call.root).contains(&file));
+        entries.chain(calls.filter_map(|call| call.entry(db))).unique().map(|entry| self.explained(&entry)).collect()
     }
 }
 

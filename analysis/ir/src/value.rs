@@ -1,5 +1,7 @@
 //! The values that cross a program's boundary: its arguments, its results and its array constants.
 
+use std::ops::Range;
+
 use lens_syntax::Prim;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +42,47 @@ impl Value {
 
     pub fn elements(&self) -> impl ExactSizeIterator<Item = Scalar> + '_ {
         (0..self.len()).map(|position| self.get(position))
+    }
+
+    /// The array of these rows. Nothing if there are none, or if their types or shapes differ.
+    pub fn stack(rows: &[&Value]) -> Option<Value> {
+        let &&Value { prim, ref shape, .. } = rows.first()?;
+        rows.iter().all(|row| (row.prim, &row.shape) == (prim, shape)).then(|| Value {
+            prim,
+            shape: [&[rows.len() as u64], &shape[..]].concat(),
+            bytes: rows.iter().flat_map(|row| &row.bytes).copied().collect(),
+        })
+    }
+
+    /// The array without a range of the indices of one dimension.
+    pub fn without(&self, dimension: usize, indices: Range<u64>) -> Value {
+        let (mut shape, mut bytes) = (self.shape.clone(), Vec::new());
+        if !self.is_empty() {
+            let step = shape[dimension + 1..].iter().product::<u64>() as usize * self.prim.bytes();
+            for run in self.bytes.chunks(step * shape[dimension] as usize) {
+                bytes.extend_from_slice(&run[..step * indices.start as usize]);
+                bytes.extend_from_slice(&run[step * indices.end as usize..]);
+            }
+        }
+        shape[dimension] -= indices.end - indices.start;
+        Value { prim: self.prim, shape, bytes }
+    }
+
+    /// Nothing unless it is an array that has this row.
+    pub fn row(&self, index: u64) -> Option<Value> {
+        let (&length, shape) = self.shape.split_first().filter(|&(&length, _)| index < length)?;
+        let step = self.bytes.len() / length as usize;
+        Some(Value {
+            prim: self.prim,
+            shape: shape.to_vec(),
+            bytes: self.bytes[step * index as usize..][..step].to_vec(),
+        })
+    }
+
+    /// Replaces the element at a row-major position.
+    pub fn set(&mut self, position: usize, element: Scalar) {
+        let width = self.prim.bytes();
+        self.bytes[position * width..][..width].copy_from_slice(&element.bits().to_le_bytes()[..width]);
     }
 }
 

@@ -1,10 +1,11 @@
 //! The database: files as inputs, and the queries that cut a parsed file into parts that change independently.
 
+use std::hash::BuildHasher;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use lens_syntax::{Body, ItemId, ItemTree, NodeId, Parse, ParsedFile, Site, SmolStr, TextRange, parse_range};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use salsa::{Durability, Setter};
 
 use crate::Span;
@@ -27,7 +28,12 @@ pub struct Files(Arc<Mutex<Table>>);
 struct Table {
     by_path: FxHashMap<PathBuf, File>,
     declarations: FxHashMap<(&'static str, TextRange), File>,
+    /// They are on no disk, and never change.
+    harnesses: FxHashMap<PathBuf, File>,
 }
+
+/// A harness has the path of its host, then this, a hash of its text, and `.fut`.
+const HARNESS_MARK: &str = ".harness-";
 
 /// A path that the program has named. It need not exist, so that an import notices when it comes to.
 #[salsa::input(debug)]
@@ -69,7 +75,7 @@ impl Files {
         self.table().by_path.get(&normalize(path)).copied()
     }
 
-    /// Every file that has been named, in no order.
+    /// Every file that has been named, in no order, but no [harness](File::harness) that was made here.
     pub fn all(&self) -> Vec<File> {
         self.table().by_path.values().copied().collect()
     }
@@ -82,7 +88,11 @@ impl Files {
 impl File {
     /// The file at `path`, which is read and parsed when it is first asked for.
     pub fn at(db: &dyn Db, path: &Path) -> File {
-        *db.files().table().by_path.entry(normalize(path)).or_insert_with_key(|path| match prelude::text(path) {
+        let (path, mut table) = (normalize(path), db.files().table());
+        if let Some(&harness) = table.harnesses.get(&path) {
+            return harness;
+        }
+        *table.by_path.entry(path).or_insert_with_key(|path| match prelude::text(path) {
             Some(text) => File::of_prelude(db, path.clone(), Source::new(text)),
             None => {
                 let source = db.read_file(path).map(|text| Source::new(&text));
@@ -91,6 +101,27 @@ impl File {
                 file.path_durability(Durability::HIGH).is_prelude_durability(Durability::HIGH).new(db)
             }
         })
+    }
+
+    /// A *harness*: a file of generated text, which sees all that is in scope at the end of this one, its *host*.
+    pub fn harness(self, db: &dyn Db, text: &str) -> File {
+        let with_salt = |salt: u32| {
+            let mut path = self.path(db).as_os_str().to_owned();
+            path.push(format!("{HARNESS_MARK}{:08x}.fut", FxBuildHasher.hash_one((text, salt)) as u32));
+            *db.files().table().harnesses.entry(path.into()).or_insert_with_key(|path| {
+                let source = Source::new(text);
+                let summary = source.summary();
+                File::builder(path.clone(), false, Some(source), Some(summary)).durability(Durability::HIGH).new(db)
+            })
+        };
+        (0..).map(with_salt).find(|file| file.text(db) == Some(text)).expect("some hash is free")
+    }
+
+    /// Of a [harness](File::harness). The path tells it, so that it is the same in any database that has the same texts.
+    pub fn host(self, db: &dyn Db) -> Option<File> {
+        let path = self.path(db);
+        let (host, hash) = path.file_name()?.to_str()?.strip_suffix(".fut")?.rsplit_once(HARNESS_MARK)?;
+        (hash.len() == 8 && u32::from_str_radix(hash, 16).is_ok()).then(|| File::at(db, &path.with_file_name(host)))
     }
 
     fn of_prelude(db: &dyn Db, path: PathBuf, source: Source) -> File {

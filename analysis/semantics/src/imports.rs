@@ -43,7 +43,7 @@ fn direct_imports(db: &dyn Db, file: File) -> Vec<File> {
         ModExprKind::Import(path) => imported_file(db, file, path).filter(|file| file.exists(db)),
         _ => None,
     });
-    imported.collect::<IndexSet<_>>().into_iter().collect()
+    file.host(db).into_iter().chain(imported).collect::<IndexSet<_>>().into_iter().collect()
 }
 
 /// `root` and all that it imports, directly or not. A file comes after its imports, except in a cycle.

@@ -9,10 +9,10 @@ use lens_ide::{
     Database, Entry, FailureReport, Fault, Input, Measurement, Target, Trial, dataset_name, format, test_spec,
 };
 use lens_runtime::profile::Stage;
-use lens_syntax::{Expected, TestCase, TestInput};
+use lens_syntax::{Expected, TestCase};
 use serde_json::{Map, Value, json};
 
-use super::options::{RunOptions, TIMEOUT};
+use super::options::{RunOptions, TIMEOUT, TuningOptions};
 use crate::engine::Settings;
 use crate::worker::{Deadline, Job, Worker};
 
@@ -22,15 +22,17 @@ pub struct Bench {
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// Take only this entry point
-    #[arg(short, long, value_name = "NAME")]
+    #[arg(short, long, visible_alias = "entry-point", value_name = "NAME")]
     entry: Option<String>,
     #[command(flatten)]
     options: RunOptions,
+    #[command(flatten)]
+    tuning: TuningOptions,
     /// After a warm-up, run each case this many times [default: as often as for a profile]
     #[arg(short, long, value_name = "N")]
     runs: Option<NonZeroUsize>,
     /// Skip the programs and cases that have this tag, as well as `disable` and `nobench`
-    #[arg(long, value_name = "TAG")]
+    #[arg(long, visible_alias = "exclude-case", value_name = "TAG")]
     exclude: Vec<String>,
     /// Stop a case after this many seconds
     #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT)]
@@ -53,6 +55,7 @@ struct Session<'a> {
 impl Bench {
     pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let (programs, mut settings) = (super::find_programs(&self.paths)?, self.options.settings()?);
+        settings.tuning = self.tuning.choice();
         match self.runs {
             Some(runs) => (settings.runtime.runs, settings.runtime.profile) = (runs.get(), true),
             None => settings.profile_until = Some(Stage::Recording),
@@ -77,7 +80,7 @@ impl Bench {
     }
 
     fn times(&self, case: &TestCase) -> bool {
-        let can_be_timed = !matches!(case.input, TestInput::Script(_)) && !matches!(case.expected, Expected::Error(_));
+        let can_be_timed = !matches!(case.expected, Expected::Error(_));
         can_be_timed && !self.excludes(&case.tags) && self.entry.as_ref().is_none_or(|entry| *entry == case.entry)
     }
 }

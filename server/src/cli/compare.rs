@@ -48,7 +48,8 @@ impl Compare {
             return Err(Fault::Environment.because("`--against` takes the reference's device, and `--device` ours"));
         }
         let mut worker = Worker::default();
-        let (entries, workbench, mut failures) = self.selection.prepare(db, &mut worker, None, self.depth())?;
+        let (entries, workbench, mut failures) =
+            self.selection.prepare(db, &mut worker, Workbench::default(), self.depth())?;
         let mut figures = Vec::new();
         for entry in entries.iter().map(|entry| workbench.explained(entry)) {
             match self.compare(db, &workbench, &entry, &mut worker) {

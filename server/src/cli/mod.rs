@@ -4,8 +4,10 @@ mod bench;
 mod check;
 mod compare;
 mod devices;
+mod eval;
 mod explain;
 mod explore;
+mod input;
 mod ir;
 mod options;
 mod run;
@@ -35,6 +37,8 @@ pub enum Command {
     Ir(ir::Ir),
     /// Run an entry point on the arguments on standard input
     Run(run::Run),
+    /// Print the value of an expression, which may use all that a file declares
+    Eval(eval::Eval),
     /// Run the cases in `-- ==` test blocks
     Test(test::Test),
     /// Time the cases in `-- ==` test blocks
@@ -77,6 +81,7 @@ impl Command {
             Command::Check(check) => check.execute(db),
             Command::Ir(ir) => ir.execute(db),
             Command::Run(run) => run.execute(db),
+            Command::Eval(eval) => eval.execute(db),
             Command::Test(test) => test.execute(),
             Command::Bench(bench) => bench.execute(db),
             Command::Compare(compare) => compare.execute(db),
@@ -120,15 +125,20 @@ fn open(db: &Database, path: &Path) -> Result<File, FailureReport> {
     }
 }
 
-/// The named entry point, or all of them, of a program that has no errors.
-fn entries(db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>, FailureReport> {
+/// A program that has no errors.
+fn open_valid(db: &Database, path: &Path) -> Result<File, FailureReport> {
     let file = open(db, path)?;
     let mut errors = lens_ide::program_diagnostics(db, file);
     errors.retain(|diagnostic| diagnostic.is_error());
-    check::report(db, &errors)?;
-    let entries = Entry::select(db, file, name)?;
+    check::report(db, &errors).map(|()| file)
+}
+
+/// The named entry point, or all of them, of a program that has no errors.
+fn entries(db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>, FailureReport> {
+    let entries = Entry::select(db, open_valid(db, path)?, name)?;
     if entries.is_empty() {
-        let advice = "write `entry` in place of `def`, or name a file that imports this one";
+        let advice =
+            "write `entry` in place of `def`, name a file that imports this one, or give `explain` a `--function`";
         excerpt::print_warning(&format!("{} has no entry point: {advice}", path.display()));
     }
     Ok(entries)

@@ -3,10 +3,10 @@
 use std::num::NonZeroU32;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lens_ide::{FailureReport, Fault, Stage, Target};
+use lens_ide::{Entry, FailureReport, Fault, Stage, Target};
 use lens_ir::Version;
 
-use crate::engine::{DeviceChoice, DeviceKind, Settings};
+use crate::engine::{DeviceChoice, DeviceKind, Settings, Tuning};
 
 /// The seconds that a single run gets.
 pub const TIMEOUT: u64 = 3600;
@@ -33,6 +33,30 @@ pub struct RunOptions {
     checked: bool,
 }
 
+#[derive(clap::Args)]
+pub struct TuningOptions {
+    /// Take parameters from PROGRAM.fut.EXTENSION, if there is such a file [default: tuning]
+    #[arg(long, value_name = "EXTENSION", value_parser = extension)]
+    tuning: Option<String>,
+    /// Take parameters from no file
+    #[arg(long, overrides_with = "tuning")]
+    no_tuning: bool,
+}
+
+fn extension(text: &str) -> Result<String, &'static str> {
+    if text.contains(std::path::is_separator) { Err("it is an extension, and no path") } else { Ok(text.to_owned()) }
+}
+
+impl TuningOptions {
+    pub fn choice(&self) -> Tuning {
+        match &self.tuning {
+            _ if self.no_tuning => Tuning::Ignored,
+            Some(extension) if extension != "tuning" => Tuning::Extension(extension.clone()),
+            _ => Tuning::Usual,
+        }
+    }
+}
+
 impl RunOptions {
     pub fn settings(&self) -> Result<Settings, FailureReport> {
         if self.stage.is_some() && self.device.kind != DeviceKind::Interpreter {
@@ -44,20 +68,33 @@ impl RunOptions {
         }
         settings.runtime.prefer = self.prefer;
         settings.runtime.memory_limit = self.memory_limit.map(|mebibytes| u64::from(mebibytes.get()) << 20);
-        for param in &self.params {
-            let invalid = |why: &str| Fault::Environment.because(format_args!("`--param {param}`: {why}"));
-            let (name, value) = param.split_once('=').ok_or_else(|| invalid("write it as NAME=VALUE"))?;
-            if !settings.algorithms.set(name, value).map_err(|error| invalid(&error.to_string()))? {
-                let number = value.parse().map_err(|_| invalid("the value must be an integer"))?;
-                settings.runtime.params.push((name.to_owned(), number));
-            }
-        }
+        set_params(&mut settings, &self.params)?;
         let steers_our_code = self.prefer.is_some() || self.memory_limit.is_some();
         if self.device.kind.backend().is_some() && (steers_our_code || settings.algorithms != Default::default()) {
             let why = "`--prefer`, `--memory-limit` and choices of algorithm are not for the reference compiler";
             return Err(Fault::Environment.because(why));
         }
         Ok(settings)
+    }
+}
+
+/// Each is the `NAME=VALUE` of a `--param`.
+pub fn set_params(settings: &mut Settings, params: &[String]) -> Result<(), FailureReport> {
+    for param in params {
+        let invalid = |why: &str| Fault::Environment.because(format_args!("`--param {param}`: {why}"));
+        let (name, value) = param.split_once('=').ok_or_else(|| invalid("write it as NAME=VALUE"))?;
+        if !settings.algorithms.set(name, value).map_err(|error| invalid(&error.to_string()))? {
+            let number = value.parse().map_err(|_| invalid("the value must be an integer"))?;
+            settings.runtime.params.push((name.to_owned(), number));
+        }
+    }
+    Ok(())
+}
+
+pub fn warn_of_unknown_params(entry: &Entry, known: &[String], params: &[(String, i64)]) {
+    for (name, _) in params.iter().filter(|(name, _)| !known.contains(name)) {
+        let others = if known.is_empty() { String::new() } else { format!("; it has {}", known.join(", ")) };
+        crate::excerpt::print_warning(&format!("`{}` has no parameter `{name}`{others}", entry.name));
     }
 }
 

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lens_ide::{Database, Entry, FailureReport, Fault, Input, Target, Trial, Verdict, Workbench, saved_trials};
+use lens_ide::{Data, Database, Entry, FailureReport, Fault, Outline, Target, Trial, Verdict, Workbench, saved_trials};
 use lens_passes::Stage;
 
-use super::options::{TIMEOUT, targets, validated};
-use crate::engine::{DeviceChoice, Settings};
+use super::input::InputOptions;
+use super::options::{TIMEOUT, set_params, targets, validated, warn_of_unknown_params};
+use super::run::Runner;
+use crate::engine::{DeviceChoice, Engine, Settings};
 use crate::worker::{Deadline, Job, Worker, run_settings};
 
 #[derive(clap::Args)]
@@ -23,20 +25,19 @@ pub struct Study {
     /// The kind of device whose kernels are described [default: that of the run, or else gpu]
     #[arg(long, value_parser = targets())]
     target: Option<Target>,
+    /// Set a #[param], threshold or block size
+    #[arg(long = "param", value_name = "NAME=VALUE", conflicts_with = "profile")]
+    params: Vec<String>,
 }
 
 #[derive(clap::Args)]
 pub struct Selection {
     pub file: PathBuf,
     /// Take only this entry point
-    #[arg(short, long, value_name = "NAME")]
+    #[arg(short, long, visible_alias = "entry-point", value_name = "NAME")]
     entry: Option<String>,
-    /// The test case to give numbers for, counted from 1 [default: the first]
-    #[arg(long, value_name = "N", conflicts_with = "arguments")]
-    case: Option<std::num::NonZeroUsize>,
-    /// Arguments in place of a test case: values, and types such as [100]f32 to fill at random
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    arguments: Option<String>,
+    #[command(flatten)]
+    input: InputOptions,
     #[command(flatten)]
     pub device: DeviceChoice,
     /// Stop a run after this many seconds
@@ -59,8 +60,15 @@ type Prepared = (Vec<Entry>, Workbench, Vec<FailureReport>);
 impl Study {
     pub fn prepare(&self, db: &Database) -> Result<Prepared, FailureReport> {
         let depth = if self.run { Depth::Verify } else { Depth::Compile };
+        let mut settings = Settings::default();
+        set_params(&mut settings, &self.params)?;
+        if settings.algorithms != Default::default() {
+            return Err(Fault::Environment.because("only the default algorithms are explained: `bench` takes others"));
+        }
+        let mut workbench = Workbench::default();
+        (workbench.target, workbench.params) = (self.target, settings.runtime.params);
         let (mut entries, mut workbench, failures) =
-            self.selection.prepare(db, &mut Worker::default(), self.target, depth)?;
+            self.selection.prepare(db, &mut Worker::default(), workbench, depth)?;
         if let Some(path) = &self.profile {
             let trials = saved_trials(db, &workbench, &entries, path)?;
             entries = trials.iter().map(|(entry, _)| entry.clone()).collect();
@@ -79,14 +87,13 @@ impl Selection {
         &self,
         db: &Database,
         worker: &mut Worker,
-        target: Option<Target>,
+        mut workbench: Workbench,
         depth: Depth,
     ) -> Result<Prepared, FailureReport> {
-        let entries = super::entries(db, &self.file, self.entry.as_deref())?;
-        let (mut workbench, mut failures) = (Workbench::default(), Vec::new());
+        let (entries, mut failures) = (self.input.entries(db, &self.file, self.entry.as_deref())?, Vec::new());
         workbench.device = Some(worker.open(validated(&self.device)?)?);
         workbench.settings = run_settings(&self.device, Duration::from_secs(self.timeout));
-        (workbench.target, workbench.cores) = (target, std::thread::available_parallelism().ok());
+        workbench.cores = std::thread::available_parallelism().ok();
         for entry in &entries {
             failures.extend(self.prepare_entry(db, entry, &mut workbench, worker, depth).err());
         }
@@ -98,7 +105,13 @@ impl Selection {
         let no_input =
             || Fault::Environment.because(format_args!("`{}` has no test case: give `--arguments`", entry.name));
         let input = workbench.input(db, entry).ok_or_else(no_input)?;
-        Ok(Job::new(db, entry, input, Settings::profiling(self.device.clone())))
+        Ok(Job::new(db, entry, input, self.settings(workbench)))
+    }
+
+    fn settings(&self, workbench: &Workbench) -> Settings {
+        let mut settings = Settings::profiling(self.device.clone());
+        settings.runtime.params.clone_from(&workbench.params);
+        settings
     }
 
     /// Selects the entry point's input, and runs it if that is asked for.
@@ -110,11 +123,23 @@ impl Selection {
         worker: &mut Worker,
         depth: Depth,
     ) -> Result<(), FailureReport> {
-        let chosen = self.arguments.clone().map(Input::Arguments).or(self.case.map(|case| Input::Case(case.get() - 1)));
+        let chosen = self.input.input()?;
         workbench.bench_mut(entry).setup.input.clone_from(&chosen);
-        workbench.explained(entry).code(db, Stage::Expand)?;
-        chosen.map(|input| input.validate(db, entry)).transpose()?;
+        let tables = &workbench.explained(entry).code(db, Stage::Expand)?.compiled.program.tables;
+        if !workbench.settings.is_reference {
+            let known = tables.params.values().map(|param| param.name.to_string());
+            warn_of_unknown_params(entry, &Vec::from_iter(known), &workbench.params);
+            lens_ir::Resolver::new(&tables.params, &workbench.params, None, None)
+                .map_err(|it| Fault::Environment.because(it))?;
+        }
+        chosen.iter().try_for_each(|input| input.validate(db, entry))?;
         if depth == Depth::Compile {
+            // An input that is asked for by name is worth reading or computing, for its numbers alone.
+            if matches!(&chosen, Some(input) if !matches!(input.case(db, entry)?.arguments, Data::Text(_))) {
+                let settings = &self.settings(workbench).tuned(db, entry.file);
+                let runner = Runner { db, entry, input: chosen, settings, timeout: self.timeout, names_device: false };
+                workbench.bench_mut(entry).outline = Some(Outline::new(&runner.arguments(&mut Engine::default())?));
+            }
             return Ok(());
         }
         let mut job = self.job(db, workbench, entry)?;

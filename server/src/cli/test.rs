@@ -3,7 +3,6 @@
 //! Each of a few threads takes programs off one list, compiles them itself, and runs their tests in a worker of its own.
 //! Whatever a block asks for ends up in the [`report`], where only what was tried can count as passed.
 
-mod candidates;
 mod case;
 mod device;
 mod program;
@@ -16,12 +15,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use lens_ide::{Database, DeviceInfo, Entry, FailureReport, Fault, Input, Trial, contain_panic};
+use lens_ide::{Database, DeviceInfo, Entry, FailureReport, Fault, Input, TestId, Trial, contain_panic};
 use lens_semantics::File;
 use lens_syntax::Snippet;
 
 use self::report::{Outcome, Report, Subject};
-use super::options::RunOptions;
+use super::options::{RunOptions, TuningOptions};
 use crate::engine::Settings;
 use crate::worker::{Deadline, Job, Worker};
 use crate::{disk, excerpt};
@@ -33,6 +32,14 @@ pub struct Test {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     options: RunOptions,
+    #[command(flatten)]
+    tuning: TuningOptions,
+    /// Run only the cases and the property of this entry point
+    #[arg(short, long, visible_alias = "entry-point", value_name = "NAME")]
+    entry: Option<String>,
+    /// Run only this test: a case such as main#2, counted from 1, or a property such as p#property
+    #[arg(long, value_name = "TEST")]
+    only: Vec<String>,
     /// Run nothing: test that each program is accepted or rejected, and warned of, as it expects
     #[arg(long)]
     check_only: bool,
@@ -61,7 +68,7 @@ pub struct Test {
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     timeout: u64,
     /// Test this many programs at once [default: one for each core, and at most 2 on a GPU]
-    #[arg(short, long, value_name = "N")]
+    #[arg(short, long, visible_alias = "concurrency", value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Print the outcome of every test as a line of JSON, and no summary
     #[arg(long)]
@@ -89,6 +96,7 @@ struct Tester<'a> {
 impl Test {
     pub fn execute(self) -> Result<(), FailureReport> {
         let (programs, mut settings) = (super::find_programs(&self.paths)?, self.options.settings()?);
+        settings.tuning = self.tuning.choice();
         let (mut first, runs_anything) = (Worker::default(), !(self.check_only || self.compile_only));
         let device = if runs_anything { first.open(settings.device.clone())? } else { DeviceInfo::default() };
         let jobs = self.jobs.map_or_else(|| device::default_jobs(&device), NonZeroUsize::get).min(programs.len());
@@ -108,7 +116,20 @@ impl Test {
                 scope.spawn(|| stacker::grow(lens_ide::STACK_BYTES, work));
             }
         });
+        if self.is_selective() && session.report.is_empty() {
+            return Err(Fault::Environment.because("found none of the tests that are asked for"));
+        }
         session.report.finish()
+    }
+
+    /// Whether only some cases and properties are asked for. The others are not even counted as skipped.
+    fn is_selective(&self) -> bool {
+        self.entry.is_some() || !self.only.is_empty()
+    }
+
+    fn selects(&self, id: TestId) -> bool {
+        let is_named = self.only.is_empty() || self.only.contains(&id.to_string());
+        is_named && self.entry.as_ref().is_none_or(|entry| entry == id.entry)
     }
 
     /// The tag for which a program or a case is skipped.
@@ -154,14 +175,19 @@ impl Tester<'_> {
         Entry::named(self.db, self.file, name).map_err(|failure| Outcome::Failed(Fault::Program, failure.message))
     }
 
-    fn run(&mut self, entry: &Entry, input: Input) -> Trial {
+    /// Says once that the entry point runs on the CPU, if it has to.
+    fn note_device(&mut self, entry: &Entry) {
         let Session { settings, device, report, .. } = self.session;
         if self.started.insert(entry.clone())
             && let Some(reason) = device.why_not_for(self.db, entry, &settings.algorithms)
         {
             report.note(&format!("{}: {}", self.file.path(self.db).display(), entry.runs_on_cpu_because(&reason)));
         }
+    }
+
+    fn run(&mut self, entry: &Entry, input: Input) -> Trial {
+        self.note_device(entry);
         let deadline = Deadline::after(Duration::from_secs(self.session.test.timeout));
-        self.worker.compile_and_run(self.db, Job::new(self.db, entry, input, settings.clone()), &deadline)
+        self.worker.compile_and_run(self.db, Job::new(self.db, entry, input, self.session.settings.clone()), &deadline)
     }
 }

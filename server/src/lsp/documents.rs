@@ -46,8 +46,7 @@ impl Server {
             current.db.reload(file);
             vec![file]
         });
-        let file = self.state().current.file(uri);
-        self.cancel_where(|(owner, _), _| *owner == file);
+        self.cancel_unseen();
     }
 
     pub(super) fn reload(&self) {

@@ -24,11 +24,13 @@ mod transport;
 mod watch;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lens_ide::{EntryKey, Workbench};
 use lens_semantics::File;
 use tower_lsp::Client;
+use tower_lsp::lsp_types::ProgressToken;
 use tower_lsp::lsp_types::request::{CodeLensRefresh, InlayHintRefreshRequest, Request, SemanticTokensRefresh};
 
 use self::commands::Running;
@@ -51,6 +53,8 @@ struct State {
     current: Snapshot,
     published: diagnostics::Published,
     running: HashMap<EntryKey, Running>,
+    /// Whether each evaluation in progress has been cancelled.
+    evaluations: HashMap<ProgressToken, Arc<AtomicBool>>,
     /// The files that have changed since live entry points were last looked for.
     changed: HashSet<File>,
 }
@@ -74,6 +78,7 @@ impl Server {
             current: Snapshot::new(),
             published: Default::default(),
             running: HashMap::new(),
+            evaluations: HashMap::new(),
             changed: HashSet::new(),
         };
         let (worker, reports, asking_reference) = Default::default();

@@ -6,7 +6,7 @@ use tower_lsp::lsp_types::*;
 use tower_lsp::{ClientSocket, LanguageServer, LspService};
 
 use super::options::Options;
-use super::requests::{code_action, code_lens, explorer, hover, inlay_hint, inputs, ir};
+use super::requests::{code_action, code_lens, explorer, hover, inlay_hint, inputs, ir, test_list};
 use super::requests::{completion, formatting, navigation, ranges, rename, semantic_tokens, signature_help, symbols};
 use super::{Server, commands};
 
@@ -14,6 +14,8 @@ pub(super) fn service() -> (LspService<Server>, ClientSocket) {
     LspService::build(Server::new)
         .custom_method("futharkLens/ir", Server::ir)
         .custom_method("futharkLens/inputs", Server::inputs)
+        .custom_method("futharkLens/calls", Server::calls)
+        .custom_method("futharkLens/tests", Server::tests)
         .custom_method("futharkLens/explore", Server::explore)
         .custom_method("futharkLens/explorerPage", Server::explorer_page)
         .custom_method("window/workDoneProgress/cancel", Server::cancel_progress)
@@ -75,6 +77,14 @@ impl Server {
 
     async fn explorer_page(&self, _: Value) -> Result<String> {
         Ok(crate::explorer::page(&[]))
+    }
+
+    async fn calls(&self, params: commands::call::Arguments) -> Result<commands::call::Offer> {
+        Ok(self.read_newest(params, commands::call::offer).await?)
+    }
+
+    async fn tests(&self, params: test_list::Params) -> Result<Vec<test_list::Program>> {
+        Ok(self.read_newest(params, test_list::answer).await?)
     }
 
     async fn inputs(&self, params: commands::Arguments) -> Result<inputs::Answer> {

@@ -97,6 +97,8 @@ impl Server {
     fn saved_setups(&self) -> Vec<SavedSetup> {
         let current = &self.state().current;
         let chosen = current.workbench.benches().filter(|(_, bench)| bench.setup != Setup::default());
+        // A harness ends with this server.
+        let chosen = chosen.filter(|((file, _), _)| file.host(&current.db).is_none());
         let saved = chosen.filter_map(|((file, name), bench)| {
             Some(SavedSetup { uri: current.uri(*file)?, entry: name.to_string(), setup: bench.setup.clone() })
         });

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Deadline;
 use super::messages::{self, CompiledJob, Encoded, Request};
+use crate::callable::Arguments;
 use crate::engine::{DeviceChoice, DeviceKind, Settings};
 use crate::executable::Executable;
 use crate::{disk, excerpt};
@@ -101,9 +102,7 @@ impl Job {
     }
 
     fn encode(&mut self, db: &Database, entry: &Entry, device: &DeviceInfo) -> Result<Encoded, FailureReport> {
-        let mut settings = self.settings.clone();
-        // The program's tuning file sets the parameters that the settings leave alone.
-        settings.runtime.params.splice(..0, lens_ide::tuning_file(db, entry.file));
+        let settings = self.settings.tuned(db, entry.file);
         let (executable, code) = Executable::compile(db, entry, device, &settings)?;
         let mut case = self.input.case(db, entry)?;
         if let Results::Like(_) = self.results {
@@ -121,7 +120,8 @@ impl Job {
             locator: Locator::new(entry, code),
             oracle: oracle.map(|oracle| Cow::Borrowed(&oracle.compiled.program)),
             input: self.input.clone(),
-            case,
+            arguments: Arguments::compile(db, entry, case.arguments, &settings)?,
+            expectation: case.expectation,
             results: self.results.clone(),
             settings,
         };

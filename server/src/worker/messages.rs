@@ -6,14 +6,16 @@ use std::borrow::Cow;
 use std::io::{self, Read, Write};
 
 use lens_ide::language::Evaluation;
-use lens_ide::{Case, DeviceInfo, FailureReport, Holdup, Input, Locator, Trial};
+use lens_ide::{DeviceInfo, Expectation, FailureReport, Holdup, Input, Locator, Trial};
 use lens_ir::sharing;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Results;
+use crate::callable::Arguments;
 use crate::engine::{DeviceChoice, Settings};
 use crate::executable::Executable;
+use crate::property::{Counterexample, Property};
 
 const LENGTH_BYTES: usize = size_of::<u64>();
 /// Encoding polls once in so many bytes.
@@ -27,7 +29,8 @@ pub(super) struct CompiledJob<'db> {
     /// What the interpreter runs to check an `auto output`.
     pub oracle: Option<Cow<'db, lens_ir::Program>>,
     pub input: Input,
-    pub case: Case,
+    pub arguments: Arguments<'db>,
+    pub expectation: Expectation,
     pub results: Results,
     pub settings: Settings,
 }
@@ -51,6 +54,7 @@ pub(super) enum Request<'db> {
     Open(DeviceChoice),
     Run(Box<CompiledJob<'db>>),
     Evaluate(Evaluation),
+    Refute(Box<Property<'db>>),
     /// Asks where the run in progress is, and does not wait for it to end.
     Locate,
 }
@@ -61,6 +65,10 @@ pub(super) enum Reply {
     Progress(Progress),
     Done(Box<Trial>),
     Evaluated(Result<String, FailureReport>),
+    /// The smallest so far, which stands if the worker gets no further.
+    Found(Counterexample),
+    /// The search for a counterexample has ended.
+    Searched(Result<(), FailureReport>),
     Located(Option<Holdup>),
 }
 

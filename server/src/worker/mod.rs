@@ -32,6 +32,7 @@ use self::messages::{Reply, Request};
 pub use self::probe::PROBE_LIMIT;
 pub use self::process::serve;
 use crate::engine::DeviceChoice;
+use crate::property::{Counterexample, Property};
 use crate::system;
 
 /// Makes the binary a worker.
@@ -67,6 +68,23 @@ impl Worker {
         })?
     }
 
+    /// Whatever stops the shrinking leaves the latest counterexample standing.
+    pub fn refute(&mut self, property: Property, deadline: &Deadline) -> Result<Option<Counterexample>, FailureReport> {
+        let mut found = None;
+        let searched = self.ask(&encode(&Request::Refute(Box::new(property)))?, deadline, |reply| {
+            match reply {
+                Reply::Searched(outcome) => return Some(outcome),
+                Reply::Found(counterexample) => found = Some(counterexample),
+                _ => {}
+            }
+            None
+        });
+        match (searched.flatten(), found) {
+            (Err(failure), Some(found)) => Ok(Some(Counterexample { shrinking_failure: Some(failure), ..found })),
+            (searched, found) => searched.map(|()| found),
+        }
+    }
+
     /// All the steps of a run, for a caller that may hold its database meanwhile.
     pub fn compile_and_run(&mut self, db: &Database, mut job: Job, deadline: &Deadline) -> Trial {
         match self.open_for(&job, deadline).and_then(|device| job.compile(db, &device, deadline)) {
@@ -92,7 +110,7 @@ impl Worker {
                     report(Progress::Measured { trial: Box::new(trial.clone()), next });
                 }
                 Reply::Progress(progress) => report(progress),
-                Reply::Opened(_) | Reply::Evaluated(_) | Reply::Located(_) => {}
+                _ => {}
             }
             None
         });

@@ -8,6 +8,7 @@ use lens_ide::{
     Data, Expectation, FailureReport, Fault, Frame, Holdup, Measurer, STACK_BYTES, Trial, Verdict, contain_panic,
 };
 use lens_ir::{Origin, Program, Signature, Value};
+use lens_runtime::data::Sides;
 use lens_runtime::profile::{Observer, Stage};
 use lens_runtime::{ErrorKind, Outcome, Whereabouts};
 
@@ -23,7 +24,7 @@ use crate::system;
 #[derive(Default)]
 pub(super) struct Warm {
     engine: Latest<DeviceChoice, Engine>,
-    arguments: Latest<(Data, Signature), Vec<Value>>,
+    arguments: Latest<((Data, u64), Signature), Vec<Value>>,
 }
 
 /// A cache of one entry.
@@ -35,6 +36,9 @@ struct Running {
     whereabouts: Whereabouts,
 }
 
+/// With the sides of the results, if those differ.
+type Judgement = (Verdict, Option<Sides>);
+
 /// Reports each stage of a profile.
 struct Reporter<'a> {
     job: &'a CompiledJob<'a>,
@@ -42,7 +46,7 @@ struct Reporter<'a> {
     /// The results that it should give.
     expected: Option<Vec<Value>>,
     /// The results are the same at each stage.
-    verdict: Option<Verdict>,
+    verdict: Option<Judgement>,
     places: IndexSet<Vec<&'a Frame>>,
     reply: &'a dyn Fn(Reply),
 }
@@ -83,6 +87,14 @@ fn answer(reply: Arc<dyn Fn(Reply) + Send + Sync>) {
                 warm.engine.get(device.clone(), || Engine::open(&device)).map(|engine| engine.info.clone()),
             ),
             Request::Evaluate(evaluation) => Reply::Evaluated(contain_panic(|| evaluation.run(&mut disk::database()))),
+            Request::Refute(property) => {
+                let engine = warm.engine.get(property.device.clone(), || Engine::open(&property.device));
+                let searched = contain_panic(|| property.refute(engine?, &|found| reply(Reply::Found(found))));
+                if searched.as_ref().is_err_and(|failure| failure.fault != Fault::Program) {
+                    warm.engine = Latest::default();
+                }
+                Reply::Searched(searched)
+            }
             Request::Locate => unreachable!("the other thread answers it"),
             Request::Run(job) => {
                 let running = Arc::new(Running { job: *job, whereabouts: Whereabouts::default() });
@@ -115,12 +127,13 @@ impl Warm {
         whereabouts: &Whereabouts,
         reply: &dyn Fn(Reply),
     ) -> Result<Trial, FailureReport> {
-        let CompiledJob { executable, locator, case, settings, .. } = job;
+        let CompiledJob { executable, locator, expectation, settings, .. } = job;
         let engine = self.engine.get(settings.device.clone(), || Engine::open(&settings.device))?;
-        let (engine, signature) = (engine.for_executable(executable)?, executable.signature());
-        let key = (case.arguments.clone(), signature.clone());
-        let arguments = &*self.arguments.get(key, || case.arguments.arguments(&FileSystem, signature))?;
-        let expected = match (&job.results, &case.expectation) {
+        let signature = executable.signature();
+        let key = (job.arguments.key(), signature.clone());
+        let arguments = &*self.arguments.get(key, || job.arguments.values(engine, signature))?;
+        let engine = engine.for_executable(executable)?;
+        let expected = match (&job.results, expectation) {
             (Results::Like(path), _) => Some(kept::read(path, signature)?),
             (_, Expectation::Results(expected)) => Some(expected.results(&FileSystem, signature)?),
             _ => None,
@@ -145,7 +158,7 @@ impl Warm {
         if let Some(oracle) = &job.oracle {
             reporter.report(trial.clone(), "checking against the interpreter");
             match consult(oracle, arguments, job, &outcome.results) {
-                Ok(verdict) => trial.verdict = verdict,
+                Ok(judgement) => (trial.verdict, trial.sides) = judgement,
                 Err(failure) => trial.cut_short = Some(failure),
             }
         }
@@ -154,7 +167,7 @@ impl Warm {
 }
 
 fn failed(job: &CompiledJob, failure: FailureReport) -> Trial {
-    let is_expected = matches!(job.case.expectation, Expectation::Error(_)) && failure.fault == Fault::Program;
+    let is_expected = matches!(job.expectation, Expectation::Error(_)) && failure.fault == Fault::Program;
     let verdict = if is_expected { Verdict::AsExpected } else { Verdict::Unchecked };
     Trial { verdict, ..Trial::new(job.input.clone(), Err(failure)) }
 }
@@ -198,16 +211,17 @@ impl Reporter<'_> {
         {
             return Trial::new(job.input.clone(), Err(failure));
         }
-        let verdict = self.verdict.get_or_insert_with(|| match (&job.case.expectation, &self.expected) {
+        let (verdict, sides) = self.verdict.get_or_insert_with(|| match (&job.expectation, &self.expected) {
             (_, Some(expected)) => compare(job, &outcome.results, expected),
-            (Expectation::Error(_), _) => Verdict::Unexpected("the test case expects an error".to_owned()),
+            (Expectation::Error(_), _) => (Verdict::Unexpected("the test case expects an error".to_owned()), None),
             (Expectation::Interpreted, _) if job.oracle.is_some() || job.executable.target().is_some() => {
-                Verdict::Unverified
+                (Verdict::Unverified, None)
             }
-            _ => Verdict::Unchecked,
+            _ => (Verdict::Unchecked, None),
         });
         Trial {
             verdict: verdict.clone(),
+            sides: sides.clone(),
             times: outcome.times.clone(),
             ..Trial::new(job.input.clone(), Ok(self.measurer.measure(outcome)))
         }
@@ -239,23 +253,23 @@ fn consult(
     arguments: &[Value],
     job: &CompiledJob,
     results: &[Value],
-) -> Result<Verdict, FailureReport> {
+) -> Result<Judgement, FailureReport> {
     match engine::interpret(oracle, arguments, &lens_runtime::Options { runs: 0, ..job.settings.runtime.clone() }) {
         Ok(expected) => Ok(compare(job, results, &expected.results)),
         Err(failure) => {
             let message = format!("the interpreter fails: {}", failure.message);
             match failure.kind {
                 ErrorKind::Environment => Err(Fault::Environment.because(message)),
-                ErrorKind::Program | ErrorKind::Internal => Ok(Verdict::Unexpected(message)),
+                ErrorKind::Program | ErrorKind::Internal => Ok((Verdict::Unexpected(message), None)),
             }
         }
     }
 }
 
-fn compare(job: &CompiledJob, results: &[Value], expected: &[Value]) -> Verdict {
+fn compare(job: &CompiledJob, results: &[Value], expected: &[Value]) -> Judgement {
     match lens_runtime::data::compare_as(&job.executable.signature().result, results, expected) {
-        Ok(()) => Verdict::AsExpected,
-        Err(mismatch) => Verdict::Unexpected(mismatch.to_string()),
+        Ok(()) => (Verdict::AsExpected, None),
+        Err(mismatch) => (Verdict::Unexpected(mismatch.to_string()), mismatch.sides),
     }
 }
 

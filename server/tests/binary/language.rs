@@ -163,6 +163,18 @@ fn a_comment_is_evaluated_on_request() {
 }
 
 #[test]
+fn an_evaluation_shows_progress_and_can_be_cancelled() {
+    let project = Project::new("def spin = loop x = 1i32 while x > 0 do x % 7 + 1\n-- >>> spin\n");
+    let mut editor = Editor::with(project, json!({ "window": { "workDoneProgress": true } }), json!({}));
+    let command = editor.request_at("codeLens", (0, 0), json!({}))[0]["command"].clone();
+    editor.request("workspace/executeCommand", command);
+    let token = editor.expect("window/workDoneProgress/create", Value::Null);
+    assert_eq!(editor.expect("$/progress", Value::Null)["value"]["title"], "Evaluating spin");
+    editor.notify("window/workDoneProgress/cancel", token);
+    assert_eq!(editor.expect("$/progress", Value::Null)["value"]["kind"], "end");
+}
+
+#[test]
 fn an_endless_evaluation_is_stopped() {
     let project = Project::new("def spin = loop x = 1i32 while x > 0 do x % 7 + 1\n-- >>> spin\n");
     let mut editor = Editor::with(project, json!({}), json!({ "timeLimit": 1 }));

@@ -11,10 +11,13 @@ mod encodings;
 #[cfg(target_os = "linux")]
 mod faults;
 mod findings;
+mod inputs;
 mod language;
 mod large;
+mod libraries;
 mod on_vulkan;
 mod profiles;
+mod properties;
 mod protocol;
 mod random_edits;
 #[cfg(target_os = "linux")]
@@ -78,6 +81,11 @@ impl Project {
     /// The arguments are split at spaces.
     fn run(&self, arguments: &str, input: &str) -> Finished {
         Finished::new(self.command().args(arguments.split(' ')), input)
+    }
+
+    /// As [`Project::run`], with further arguments that are not split.
+    fn run_with(&self, arguments: &str, whole: &[&str]) -> Finished {
+        Finished::new(self.command().args(arguments.split(' ')).args(whole), "")
     }
 }
 

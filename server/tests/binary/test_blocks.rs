@@ -15,7 +15,7 @@ fn test_runs_every_kind_of_case() {
 -- random input { [9]i32 4i64 } auto output
 -- input { [1] 5i64 } error: out of bounds
 -- notest input { [1] 5i64 } output { 0 }
--- script input { ([1], 0i64) }
+-- script input { ([1], 0) } output { 3 }
 def factor : i64 = #[param(factor)] 1
 entry main (xs: []i32) (i: i64) = xs[i] * i32.i64 factor
 entry twin (xs: []i32) (i: i64) = main xs i
@@ -31,9 +31,7 @@ entry twin (xs: []i32) (i: i64) = main xs i
         SKIP disabled.fut: it has the tag `disable`
         SKIP main.fut, main on [1] 5i64: it has the tag `notest`
         SKIP main.fut, twin on [1] 5i64: it has the tag `notest`
-        SKIP main.fut, main on ([1], 0i64): `script input` is not supported
-        SKIP main.fut, twin on ([1], 0i64): `script input` is not supported
-        9 passed, 0 failed, 5 skipped
+        11 passed, 0 failed, 3 skipped
     "#]]
     .assert_eq(&tested.stdout);
     assert_eq!(tested.status, 0);
@@ -138,69 +136,31 @@ fn programs_can_be_only_checked_or_only_compiled() {
     assert_eq!(outcomes("--compile-only"), json!(["failed", "skipped", "passed", "skipped"]));
 }
 
-/// The output of `test` for a property `p`.
-fn try_property(definition: &str, options: &str) -> String {
-    let project = Project::new(&format!("-- ==\n-- property: p\n{definition}"));
-    project.run(&format!("test main.fut --device {options}"), "").stdout
-}
-
 #[test]
-fn a_false_property_has_a_counterexample_that_run_confirms() {
-    for definition in [
-        "#[prop] entry p (x: i32) = x != x",
-        "#[prop] entry p (x: i64) = x != 0",
-        "#[prop] entry p (x: u64) = x < 1 << 60",
-        "#[prop] entry p (xs: [][]f32) = length xs < 30",
-        "#[prop] entry p (xs: [](i8, bool)) = all (\\(x, flag) -> x >= 0 || flag) xs",
-        "#[prop] entry p (x: #a | #b i32 | #c) = x != #c",
-    ] {
-        let project = Project::new(&format!("-- ==\n-- property: p\n{definition}"));
-        let tested = project.run("test main.fut --device cpu", "");
-        assert_mentions(&tested.stdout, &["FAIL main.fut, property p", "counterexample", "0 passed, 1 failed"]);
-        assert_eq!(tested.status, 1);
-        let (_, counterexample) = tested.stdout.lines().nth(1).unwrap().split_once(": ").unwrap();
-        assert_eq!(project.run("run main.fut -e p --device cpu", counterexample).stdout, "false\n", "{definition}");
-    }
-}
-
-#[test]
-fn candidates_have_the_sizes_and_constructors_of_their_type() {
-    for definition in [
-        "#[prop] entry p [n] ((xs, ys): ([n]i32, [n][n]u8)) = length xs == length ys",
-        "#[prop] entry p (r: {a: [3]f16, b: [](), c: ()}) = length r.a == 3",
-        "#[prop] entry p (xs: [](#a | #b i32 | #c)) = all (\\x -> match x case #b _ -> true case _ -> x == #a || x == #c) xs",
-        "#[prop(size(4))] entry p (xs: []i32) = 1 <= length xs && length xs <= 4",
-        "#[prop(size(0))] entry p (xs: []i32) = null xs",
-        "#[prop] entry p (xs: [][][][]bool) = length (flatten_4d xs) <= 2500",
-    ] {
-        assert_eq!(try_property(definition, "interpreter"), "1 passed, 0 failed, 0 skipped\n", "{definition}");
-    }
-}
-
-#[test]
-fn the_seed_decides_the_candidates() {
-    let counterexample = |seed: u32| {
-        let output = try_property("#[prop] entry p (x: f64) = x < 0", &format!("interpreter --seed {seed}"));
-        output.split_once(": ").unwrap().1.to_owned()
+fn single_tests_are_chosen_by_entry_point_or_by_id_and_a_failure_has_both_sides() {
+    let project = Project::new(
+        "-- ==\n-- entry: f g\n-- input { [1] } output { [1] }\n-- input { [1, 2] } output { [1, 3] }\n\n\
+         -- ==\n-- property: p\nentry f (xs: []i32) = xs\nentry g = f\n#[prop] entry p (x: i8) = x == x",
+    );
+    let lines = |options: &str| {
+        let tested = project.run(&format!("test main.fut --device interpreter --json {options}"), "");
+        Vec::from_iter(tested.stdout.lines().map(|line| line.parse::<Value>().unwrap()))
     };
-    assert_eq!(counterexample(7), counterexample(7));
-    assert_ne!(counterexample(7), counterexample(8));
+    let ids = |options| Value::from_iter(lines(options).into_iter().map(|mut line| line["id"].take()));
+    assert_eq!(ids("--entry-point=g"), json!(["g#1", "g#2"]));
+    assert_eq!(ids("--only p#property --only f#1"), json!(["f#1", "p#property"]));
+    let sides = json!({ "actual": "[2]i32\n[0] 1i32\n[1] 2i32", "expected": "[2]i32\n[0] 1i32\n[1] 3i32" });
+    assert_eq!(lines("--only g#2")[0]["difference"], sides);
+    assert_eq!(project.run("test main.fut --device interpreter --only g#3", "").status, 2);
 }
 
 #[test]
-fn a_property_that_cannot_be_tried_does_not_pass() {
-    let (failed, skipped) = ("0 passed, 1 failed, 0 skipped", "0 passed, 0 failed, 1 skipped");
-    for (definition, message, tally) in [
-        ("#[prop(gen(g))] entry p (x: i32) = x == x", "custom generator", skipped),
-        ("#[prop(shrink(s))] entry p (x: i32) = x == x", "custom shrinker", skipped),
-        ("module m: {type t} = {type t = i32}\n#[prop] entry p (_: m.t) = true", "abstract type", skipped),
-        ("#[prop] entry p [n] (_: ([n]i32, [n + 1]i32)) = true", "size is computed", skipped),
-        ("entry p (x: i32) = x == x", "needs the attribute", failed),
-        ("#[prop(sise(3))] entry p (x: i32) = x == x", "no option `sise`", skipped),
-        ("#[prop] entry p (x: i32) = x", "returns a `bool`", failed),
-        ("#[prop] entry p (x: i32) (y: i32) = x == y", "one argument", failed),
-        ("#[prop] entry p (xs: []f32) = xs[1] < 2", "out of bounds", failed),
-    ] {
-        assert_mentions(&try_property(definition, "interpreter"), &[message, tally]);
-    }
+fn the_tuning_file_can_be_another_or_none() {
+    let project = Project::new("-- ==\n-- input { } output { 1i64 }\nentry main : i64 = #[param(factor)] 1");
+    project.write("main.fut.tuning", "factor=2");
+    project.write("main.fut.other", "factor=3");
+    let tested = |options: &str| project.run(&format!("test main.fut --device cpu{options}"), "").stdout;
+    assert_mentions(&tested(""), &["is 2i64"]);
+    assert_mentions(&tested(" --tuning=other"), &["is 3i64"]);
+    assert_mentions(&tested(" --no-tuning"), &["1 passed"]);
 }

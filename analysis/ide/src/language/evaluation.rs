@@ -1,14 +1,15 @@
 //! Evaluation comments. A *prompt* is a line `-- >>> expression`, and its answer is the lines `-- => …` below it.
 //!
-//! The expression becomes an entry point at the end of the file, so it can use all that the file declares.
+//! The expression becomes a definition at the end of the module that the comment is in, or else of the file, so it can
+//! use all that is declared there.
 
 use std::path::PathBuf;
 
 use itertools::Itertools;
 use lens_ir::SourceValue;
 use lens_passes::Stage;
-use lens_semantics::{File, file_diagnostics, signature};
-use lens_syntax::{TextRange, TextSize};
+use lens_semantics::{Diagnostic, File, Span, file_diagnostics, signature};
+use lens_syntax::{ItemId, ItemKind, ModExprKind, TextRange, TextSize};
 use serde::{Deserialize, Serialize};
 
 use super::text::{break_to, lines};
@@ -37,6 +38,8 @@ pub struct Evaluation {
     texts: Texts,
     root: PathBuf,
     expression: String,
+    /// Where in the root's text its definition goes.
+    offset: usize,
 }
 
 pub fn prompts(db: &Database, file: File) -> Vec<Prompt> {
@@ -55,7 +58,13 @@ pub fn prompts(db: &Database, file: File) -> Vec<Prompt> {
 
 impl Prompt {
     pub fn evaluation(&self, db: &Database, file: File) -> Evaluation {
-        Evaluation { texts: db.texts(file), root: file.path(db).to_owned(), expression: self.expression.clone() }
+        let offset = end_of_module(db, file, self.range.start()).map_or(source_text(db, file).len(), usize::from);
+        Evaluation {
+            texts: db.texts(file),
+            root: file.path(db).to_owned(),
+            expression: self.expression.clone(),
+            offset,
+        }
     }
 
     /// Writes the outcome in the place of any earlier answer.
@@ -66,20 +75,43 @@ impl Prompt {
     }
 }
 
+/// The closing brace of the innermost module around the offset, apart from those that wait for a module parameter.
+fn end_of_module(db: &Database, file: File, offset: TextSize) -> Option<TextSize> {
+    let (tree, map) = (file.items(db), &file.parsed(db).source_map);
+    let (mut items, mut end) = (&tree.top, None);
+    let around = |&item: &ItemId| {
+        let (ItemKind::Module(expr) | ItemKind::Open(expr)) = &tree[item].kind else { return None };
+        let expr = if let ModExprKind::Ascribe(inner, _) = &expr.kind { inner } else { expr };
+        let ModExprKind::Decs(items) = &expr.kind else { return None };
+        let range = map.range(expr.site).filter(|range| range.contains(offset))?;
+        source_text(db, file)[range].ends_with('}').then(|| (items, Some(range.end() - TextSize::of('}'))))
+    };
+    while let Some(inner) = items.iter().find_map(around) {
+        (items, end) = inner;
+    }
+    end
+}
+
 impl Evaluation {
     /// Interprets the expression, which may never end. It changes the texts in the database.
     pub fn run(&self, db: &mut Database) -> Result<String, FailureReport> {
         self.texts.iter().for_each(|(path, text)| db.set_text(path, text));
         let root = db.file(&self.root);
-        let end = TextSize::of(source_text(db, root));
-        db.set_text(&self.root, &format!("{}\nentry {ENTRY} = {}", source_text(db, root), self.expression));
-        if let Some(error) = file_diagnostics(db, root).iter().find(|it| it.is_error() && it.at.range.start() > end) {
+        let (before, after) = source_text(db, root).split_at(self.offset);
+        let definition = format!("\ndef {ENTRY} = {}\n", self.expression);
+        db.set_text(&self.root, &[before, &definition, after].concat());
+        let added = TextRange::at(TextSize::new(self.offset as u32), TextSize::of(&definition));
+        let is_own = |error: &&Diagnostic<Span>| error.is_error() && added.contains_inclusive(error.at.range.start());
+        if let Some(error) = file_diagnostics(db, root).iter().find(is_own) {
             return Err(Fault::Program.because(&error.message));
         }
-        let entry = Entry::named(db, root, ENTRY)?;
-        let ty = &signature(db, entry.def.item).generic.ty;
-        if ty.as_arrow().is_some() {
+        let item = root.items(db).items.iter().find(|(_, item)| item.name == ENTRY).map(|(&item, _)| root.item(item));
+        let entry = Entry::of_definition(db, item.ok_or_else(|| Fault::Program.because("this is no expression"))?);
+        let generic = &signature(db, entry.def.item).generic;
+        if generic.ty.as_arrow().is_some() {
             return Err(Fault::Program.because("this is a function: give it arguments"));
+        } else if !generic.params.is_empty() {
+            return Err(Fault::Program.because("a part of its type is left open: give it a type"));
         }
         let program = &entry.code(db, Stage::Ad)?.compiled.program;
         let results = lens_ir::interpret(program, &[], &Default::default()).map_err(|it| Fault::Program.because(it))?;

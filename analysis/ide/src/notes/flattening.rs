@@ -70,7 +70,7 @@ impl NoteWriter<'_> {
         let (mut offered, mut tuned) = (offered.to_vec(), String::new());
         for (name, threshold, _) in offered.iter_mut().filter_map(|offer| offer.threshold.as_mut()) {
             if let Some(value) = self.scenario.tuned(name).filter(|value| value != threshold) {
-                tuned += &format!(". The tuning file sets `{name}`, whose default is {threshold}");
+                tuned += &format!(". Tuning sets `{name}`, whose default is {threshold}");
                 *threshold = value;
             }
         }

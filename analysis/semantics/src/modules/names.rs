@@ -77,7 +77,10 @@ fn lookup_at(db: &dyn Db, at: Location, namespace: Namespace, name: &SmolStr) ->
         Rib::Param(param) => (namespace == Namespace::Term && at.file.items(db)[param].name == *name)
             .then(|| declared(db, at.file, param)),
     });
-    first_sound(in_ribs.chain(std::iter::once_with(|| predefined(db, at.file, namespace, name)).flatten()))
+    let in_host =
+        std::iter::once_with(|| find_in_block(db, at.file.host(db)?, None, Some(usize::MAX), namespace, name));
+    let predefined = std::iter::once_with(|| predefined(db, at.file, namespace, name));
+    first_sound(in_ribs.chain(in_host.flatten()).chain(predefined.flatten()))
 }
 
 fn this(db: &dyn Db, file: File, block: Site, before: ItemId) -> Module {
@@ -227,6 +230,9 @@ pub(crate) fn scope_names(db: &dyn Db, at: Location, namespace: Namespace) -> In
             Rib::Param(param) if namespace == Namespace::Term => names.extend([at.file.items(db)[param].name.clone()]),
             Rib::Param(_) => {}
         }
+    }
+    if let Some(host) = at.file.host(db) {
+        names.extend(block_names(db, host, None, Some(usize::MAX), namespace));
     }
     names.extend(member_names(db, Module::new(db, ModuleKind::Prelude), namespace).iter().cloned());
     match namespace {

@@ -13,18 +13,34 @@ const TOLERANCE: f64 = 0.002;
 /// Of an array in a message.
 const SHOWN_ELEMENTS: usize = 8;
 
+/// How many rows the [`Sides`] have, how many of them come before the first that differs, and the elements of each.
+const LISTED_ROWS: u64 = 100;
+const ROWS_BEFORE: u64 = 10;
+const LISTED_ELEMENTS: usize = 100;
+
 /// The first difference.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{0}")]
-pub struct Mismatch(String);
+#[error("{message}")]
+pub struct Mismatch {
+    message: String,
+    pub sides: Option<Sides>,
+}
+
+/// The result that differs and what was expected, for a diff. An array has a line for each row near the difference.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sides {
+    pub actual: String,
+    pub expected: String,
+}
 
 pub fn compare(results: &[Value], expected: &[Value]) -> Result<(), Mismatch> {
+    let mismatch = |message| Err(Mismatch { message, sides: None });
     if results.len() != expected.len() {
-        return Err(Mismatch(format!("the number of results is {}, expected {}", results.len(), expected.len())));
+        return mismatch(format!("the number of results is {}, expected {}", results.len(), expected.len()));
     }
     let mut pairs = results.iter().zip(expected).zip(1..);
     pairs.try_for_each(|((got, wanted), number)| match difference(got, wanted) {
-        Some(difference) => Err(Mismatch(format!("result {number} {difference}"))),
+        Some(difference) => mismatch(format!("result {number} {difference}")),
         None => Ok(()),
     })
 }
@@ -44,9 +60,31 @@ pub fn compare_as(ty: &SourceType, results: &[Value], expected: &[Value]) -> Res
                 false => format!("at {path} {what}"),
             }),
         };
-        difference.map_or(Ok(()), |difference| Err(Mismatch(format!("result {number} {difference}"))))?;
+        if let Some(difference) = difference {
+            let first = first_row_that_differs(got, wanted).unwrap_or(0).saturating_sub(ROWS_BEFORE);
+            let sides = Sides { actual: listing(got, first), expected: listing(wanted, first) };
+            return Err(Mismatch { message: format!("result {number} {difference}"), sides: Some(sides) });
+        }
     }
     Ok(())
+}
+
+fn first_row_that_differs(got: SourceValue, wanted: SourceValue) -> Option<u64> {
+    let (shared, flat) = (got.length()?.min(wanted.length()?), [&got.flat()[0], &wanted.flat()[0]]);
+    if got.ty.is_plain() && flat[0].shape == flat[1].shape {
+        return Some(first_position(flat[0], flat[1])? as u64 / (flat[0].len() as u64 / shared));
+    }
+    let mut walk = Walk::default();
+    (0..shared).find_map(|row| walk.difference(got.row(row)?, wanted.row(row)?).map(|_| row)).or(Some(shared))
+}
+
+fn listing(value: SourceValue, first_row: u64) -> String {
+    let text = |value: SourceValue| value.text(Some(LISTED_ELEMENTS));
+    let Some(length) = value.length() else { return text(value) };
+    let rows = (first_row..first_row + LISTED_ROWS).map_while(|row| Some(format!("[{row}] {}", text(value.row(row)?))));
+    let gap = |is_there: bool| is_there.then(|| "…".to_owned());
+    let lines = [value.type_name()].into_iter().chain(gap(first_row > 0)).chain(rows);
+    lines.chain(gap(first_row + LISTED_ROWS < length)).collect::<Vec<_>>().join("\n")
 }
 
 /// Compares two values part by part.
@@ -102,17 +140,18 @@ fn difference(got: &Value, wanted: &Value) -> Option<String> {
         let [got, wanted] = [got, wanted].map(|value| type_name(value.prim, &value.shape));
         return Some(format!("has type {got}, expected {wanted}"));
     }
-    if got.bytes == wanted.bytes {
-        return None;
-    }
-    let slack = slack(wanted);
-    let position = got.elements().zip(wanted.elements()).position(|(got, wanted)| !agree(got, wanted, slack))?;
+    let position = first_position(got, wanted)?;
     let (mut index, mut rest) = (vec![0; got.shape.len()], position as u64);
     for (index, size) in index.iter_mut().zip(&got.shape).rev() {
         (*index, rest) = (rest % size, rest / size);
     }
     let place = if index.is_empty() { String::new() } else { format!("at {index:?} ") };
     Some(format!("{place}is {}, expected {}", got.get(position), wanted.get(position)))
+}
+
+fn first_position(got: &Value, wanted: &Value) -> Option<usize> {
+    let slack = (got.bytes != wanted.bytes).then(|| slack(wanted))?;
+    got.elements().zip(wanted.elements()).position(|(got, wanted)| !agree(got, wanted, slack))
 }
 
 fn agree(got: Scalar, wanted: Scalar, slack: f64) -> bool {

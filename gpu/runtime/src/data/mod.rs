@@ -7,6 +7,7 @@
 mod binary;
 mod compare;
 mod compound;
+mod guess;
 mod random;
 mod read;
 mod text;
@@ -14,9 +15,11 @@ mod text;
 use std::fmt::{self, Write};
 
 pub use binary::write_binary;
-pub use compare::{Mismatch, compare, compare_as};
+pub use compare::{Mismatch, Sides, compare, compare_as};
+pub use guess::{Guess, guess_types};
 use lens_syntax::Prim;
-pub use read::{DataError, generate_arguments, outline_arguments, read_arguments, read_results, read_values};
+pub use random::random_port;
+pub use read::{DataError, generate_arguments, outline_arguments, read_arguments, read_as, read_results, read_values};
 pub use text::Text;
 
 /// The most that one input may hold, once it is decompressed or generated.

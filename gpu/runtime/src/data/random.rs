@@ -8,7 +8,7 @@ use lens_syntax::Prim;
 use super::{MAX_INPUT_BYTES, byte_count, type_name};
 
 /// The tags of a sum are those of its constructors.
-pub(super) fn random_port(rng: &mut Rng, port: Port, shape: Vec<u64>) -> Result<Value, String> {
+pub fn random_port(rng: &mut Rng, port: Port, shape: Vec<u64>) -> Result<Value, String> {
     let value = random_value(rng, port.prim, shape)?;
     let Some(count) = port.constructors else { return Ok(value) };
     let tags = (0..value.len()).map(|_| Scalar::from_int(port.prim, rng.usize(..count) as i128));

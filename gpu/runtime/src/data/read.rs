@@ -44,6 +44,11 @@ pub fn read_results(input: &[u8], signature: &Signature) -> Result<Vec<Value>, D
     finish(reader.all(types.into_iter().map(|ty| (ty.to_string(), ty)), "result", &signature.name)?)
 }
 
+/// The flat values of one value. Nothing if the text is anything else.
+pub fn read_as(text: &str, ty: &SourceType) -> Option<Vec<Value>> {
+    finish(Reader::new(text.as_bytes(), None).all([(String::new(), ty)].into_iter(), "", "").ok()?).ok()
+}
+
 /// Like [`read_arguments`], but a type such as `[100]f32` stands for random values. The same seed gives the same ones.
 pub fn generate_arguments(text: &str, signature: &Signature, seed: u64) -> Result<Vec<Value>, DataError> {
     Reader::new(text.as_bytes(), Some(Filling { rng: Rng::with_seed(seed), fills_arrays: true })).arguments(signature)

@@ -246,3 +246,34 @@ fn a_difference_in_a_record_is_named_by_its_path() {
         "result 1 at [0].tag is #none, expected #some [3i32]"
     );
 }
+
+#[test]
+fn the_types_of_arguments_are_guessed_from_their_text() {
+    let guesses =
+        guess_types(r#"[3][4]f32 [3] [4u8] -1.5 [9](i8, {x: f16}) {a = [(1i64, true)]} "é" empty([0]u8) i32"#);
+    let show = |guess: Guess| format!("{}{}\n", guess.ty, if guess.is_certain { "" } else { "?" });
+    expect![[r#"
+        [][]f32
+        []i32?
+        []u8
+        f64?
+        [](i8, {x: f16})
+        {a: [](i64, bool)}
+        []u8
+        ([]u8)
+        i32
+    "#]]
+    .assert_eq(&guesses.unwrap().into_iter().map(show).collect::<String>());
+    assert!(["#some 1", "[1", &"(".repeat(100_000)].iter().all(|text| guess_types(text).is_none()));
+}
+
+#[test]
+fn the_sides_of_a_mismatch_list_the_rows_around_it() {
+    let (ty, expected) = (SourceType::plain(Prim::I64, 1), (0..1000).map(lens_ir::Scalar::from));
+    let expected = Value::from_scalars(Prim::I64, vec![1000], expected);
+    let mut got = expected.clone();
+    got.set(500, 7.into());
+    let Sides { actual, expected } = compare_as(&ty, &[got], &[expected]).unwrap_err().sides.unwrap();
+    assert!(actual.starts_with("[1000]i64\n…\n[490] 490i64\n") && actual.ends_with("[589] 589i64\n…"), "{actual}");
+    assert_eq!(actual.replace("[500] 7i64", "[500] 500i64"), expected);
+}

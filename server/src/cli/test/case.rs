@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use lens_ide::{Entry, Fault, Input, Verdict, case_text};
+use lens_ide::{Entry, Fault, Input, Verdict, case_text, list_tests};
 use lens_runtime::data::outline_arguments;
-use lens_syntax::{Expected, TestCase, TestInput, TestSpec, Values};
+use lens_syntax::{Expected, TestCase, TestInput, TestSpec};
 
 use super::Tester;
 use super::report::{Outcome, Subject};
@@ -14,48 +14,47 @@ use crate::excerpt;
 impl Tester<'_> {
     pub(super) fn cases(&mut self, spec: &TestSpec) {
         let mut tried = HashSet::new();
-        for (position, case) in spec.cases.iter().enumerate() {
-            let number = spec.cases[..position].iter().filter(|earlier| earlier.entry == case.entry).count();
+        for (number, case) in self.numbered_cases(spec) {
             let is_wanted =
                 !self.session.test.first_case || case.expected != Expected::Success && !tried.contains(&case.entry);
             let outcome = match self.entry(&case.entry) {
                 Ok(_) if !is_wanted => Outcome::skipped("`--first-case` leaves it out"),
-                Ok(entry) => self.obstacle(&entry, case).unwrap_or_else(|| self.case(&entry, case, number)),
+                Ok(entry) => self.obstacle(&entry, case, number).unwrap_or_else(|| self.case(&entry, case, number)),
                 Err(missing) => missing,
             };
             if !matches!(outcome, Outcome::Skipped(_)) {
                 tried.insert(&case.entry);
             }
-            self.record(Subject::of_case(case), outcome);
+            self.record(Subject::of_case(case, number), outcome);
         }
     }
 
+    /// Those that are asked for, each with its number among its entry point's.
+    pub(super) fn numbered_cases<'s>(
+        &self,
+        spec: &'s TestSpec,
+    ) -> impl Iterator<Item = (usize, &'s TestCase)> + use<'s> {
+        let selected = list_tests(self.db, self.file)
+            .into_iter()
+            .map(|it| it.id.case.filter(|_| self.session.test.selects(it.id)));
+        Vec::from_iter(selected).into_iter().zip(&spec.cases).filter_map(|(number, case)| Some((number?, case)))
+    }
+
     /// Why the case is skipped, if it is.
-    fn obstacle(&self, entry: &Entry, case: &TestCase) -> Option<Outcome> {
+    fn obstacle(&self, entry: &Entry, case: &TestCase, number: usize) -> Option<Outcome> {
         let test = self.session.test;
         let is_interpreted = self.session.settings.device.kind == DeviceKind::Interpreter;
         if let Some(skipped) = test.exclusion(&case.tags) {
             Some(skipped)
         } else if is_interpreted && case.tags.iter().any(|tag| tag == "compiled") {
             Some(Outcome::skipped("a `compiled` case is not for the interpreter"))
-        } else if let TestInput::Script(_) = case.input {
-            Some(Outcome::skipped("`script input` is not supported"))
-        } else if test.skip_missing_data && self.lacks_data(case) {
+        } else if test.skip_missing_data && Input::Case(number).data_paths(self.db, entry).iter().any(|it| !it.exists())
+        {
             Some(Outcome::skipped("its data file is missing"))
         } else {
             let limit = test.max_elements.filter(|&limit| self.random_elements(entry, case) > Some(limit))?;
             Some(Outcome::skipped(format_args!("its random input has more than {limit} elements")))
         }
-    }
-
-    fn lacks_data(&self, case: &TestCase) -> bool {
-        let program = self.file.path(self.db);
-        let is_missing = |values: &Values| match values {
-            Values::File(name) => program.parent().is_some_and(|folder| !folder.join(&name.text).exists()),
-            Values::Inline(_) => false,
-        };
-        matches!(&case.input, TestInput::Values(values) if is_missing(values))
-            || matches!(&case.expected, Expected::Values(values) if is_missing(values))
     }
 
     /// Nothing if the input is not random, or is at fault, which running it reports.
@@ -75,7 +74,10 @@ impl Tester<'_> {
             (Verdict::AsExpected | Verdict::Unexpected(_), Err(failure), Expected::Error(pattern)) => {
                 self.session.test.matches(pattern, "Error", &excerpt::failure(self.db, &failure))
             }
-            (Verdict::Unexpected(why), ..) => Outcome::Failed(Fault::Program, why),
+            (Verdict::Unexpected(why), ..) => match trial.sides {
+                Some(sides) => Outcome::Differed(why, sides),
+                None => Outcome::Failed(Fault::Program, why),
+            },
             (_, Err(failure), _) => Outcome::of_failure(self.db, &failure),
             (Verdict::AsExpected, Ok(_), _) | (Verdict::Unchecked, Ok(_), Expected::Success) => Outcome::Passed,
             (Verdict::Unchecked | Verdict::Unverified, Ok(_), _) => {
@@ -86,7 +88,7 @@ impl Tester<'_> {
 }
 
 impl<'a> Subject<'a> {
-    pub(super) fn of_case(case: &'a TestCase) -> Subject<'a> {
-        Subject::Case { entry: &case.entry, input: case_text(case) }
+    pub(super) fn of_case(case: &'a TestCase, number: usize) -> Subject<'a> {
+        Subject::Case { entry: &case.entry, number, input: case_text(case) }
     }
 }

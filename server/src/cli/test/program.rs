@@ -6,6 +6,7 @@ use lens_syntax::TestSpec;
 
 use super::Tester;
 use super::report::{Outcome, Subject};
+use crate::engine::Tuning;
 use crate::excerpt;
 
 impl Tester<'_> {
@@ -17,6 +18,10 @@ impl Tester<'_> {
         };
         if test.compile_only {
             return self.record(Subject::Program, self.compile());
+        }
+        if test.is_selective() && !test.check_only {
+            self.cases(spec);
+            return self.properties(spec);
         }
         let has_nothing_else = spec.cases.is_empty() && spec.properties.is_empty() && spec.warnings.is_empty();
         if test.check_only {
@@ -76,7 +81,8 @@ impl Tester<'_> {
         let warnings = spec.warnings.iter().map(|pattern| Subject::Warning { pattern: &pattern.text });
         let properties = spec.properties.iter().map(|name| Subject::Property { name });
         let structures = spec.structures.iter().map(|counts| Subject::Structure { counts: &counts.text });
-        for subject in warnings.chain(spec.cases.iter().map(Subject::of_case)).chain(properties).chain(structures) {
+        let cases = self.numbered_cases(spec).map(|(number, case)| Subject::of_case(case, number));
+        for subject in warnings.chain(cases).chain(properties).chain(structures) {
             self.record(subject, Outcome::skipped("the program is meant to be rejected"));
         }
     }
@@ -92,6 +98,9 @@ impl Tester<'_> {
     }
 
     fn warn_of_foreign_tuning(&self) {
+        if self.session.settings.tuning != Tuning::Usual {
+            return;
+        }
         let mut workbench = Workbench::default();
         workbench.settings.is_reference = self.session.settings.device.kind.backend().is_some();
         if let Some(warning) = workbench.foreign_tuning(self.db, self.file) {

@@ -7,7 +7,8 @@ use std::sync::Mutex;
 
 use anstream::adapter::strip_str;
 use indicatif::{ProgressBar, ProgressStyle};
-use lens_ide::{Database, FailureReport, Fault, format};
+use lens_ide::{Database, FailureReport, Fault, TestId, format};
+use lens_runtime::data::Sides;
 
 use crate::{cli, excerpt};
 
@@ -31,6 +32,7 @@ pub enum Subject<'a> {
     },
     Case {
         entry: &'a str,
+        number: usize,
         input: &'a str,
     },
     Property {
@@ -42,6 +44,8 @@ pub enum Outcome {
     Passed,
     Skipped(String),
     Failed(Fault, String),
+    /// The results are not those that the case expects.
+    Differed(String, Sides),
 }
 
 #[derive(Default)]
@@ -79,15 +83,21 @@ impl Report {
             Outcome::Passed => tally.passed += 1,
             Outcome::Skipped(_) => tally.skipped += 1,
             Outcome::Failed(fault, _) => tally.faults.push(fault),
+            Outcome::Differed(..) => tally.faults.push(Fault::Program),
         }
         let title = format!("{}{subject}", program.display());
         let line = match &outcome {
             _ if self.is_json => json_line(program, &subject, &title, &outcome),
             Outcome::Passed => return,
             Outcome::Skipped(reason) => format!("SKIP {title}: {reason}"),
-            Outcome::Failed(_, why) => format!("FAIL {title}\n{why}\n"),
+            Outcome::Failed(_, why) | Outcome::Differed(why, _) => format!("FAIL {title}\n{why}\n"),
         };
         _ = self.bar.suspend(|| writeln!(anstream::stdout(), "{line}"));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let tally = self.tally.lock().expect("counting does not panic");
+        tally.passed + tally.skipped + tally.faults.len() == 0
     }
 
     /// Fails as the worst test did.
@@ -103,17 +113,25 @@ impl Report {
 }
 
 fn json_line(program: &Path, subject: &Subject, title: &str, outcome: &Outcome) -> String {
+    let sides = if let Outcome::Differed(_, sides) = outcome { Some(sides) } else { None };
+    let id = match *subject {
+        Subject::Case { entry, number, .. } => Some(TestId { entry, case: Some(number) }),
+        Subject::Property { name } => Some(TestId { entry: name, case: None }),
+        _ => None,
+    };
     let (outcome, message) = match outcome {
         Outcome::Passed => ("passed", ""),
         Outcome::Skipped(reason) => ("skipped", reason.as_str()),
-        Outcome::Failed(_, why) => ("failed", why.as_str()),
+        Outcome::Failed(_, why) | Outcome::Differed(why, _) => ("failed", why.as_str()),
     };
     let line = serde_json::json!({
         "program": program.to_string_lossy(),
         "kind": <&str>::from(subject),
+        "id": id.map(|id| id.to_string()),
         "title": title,
         "outcome": outcome,
         "message": strip_str(message).to_string(),
+        "difference": sides,
     });
     line.to_string()
 }
@@ -136,7 +154,7 @@ impl Display for Subject<'_> {
             Subject::Program => Ok(()),
             Subject::Warning { pattern } => write!(f, ", warning `{}`", brief(pattern)),
             Subject::Structure { counts } => write!(f, ", structure {}", brief(counts)),
-            Subject::Case { entry, input } => write!(f, ", {entry} on {}", brief(input)),
+            Subject::Case { entry, input, .. } => write!(f, ", {entry} on {}", brief(input)),
             Subject::Property { name } => write!(f, ", property {name}"),
         }
     }

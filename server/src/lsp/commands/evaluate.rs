@@ -1,20 +1,23 @@
 //! Evaluates a `-- >>>` comment, and writes the answer below it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use lens_ide::Fault;
 use lens_ide::language::{Prompt, prompts};
+use lens_ide::{Fault, format};
 use lens_semantics::Span;
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types::{CodeLens, Command, MessageType, Url};
 
+use super::indicator::Indicator;
 use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
 use crate::worker::{Deadline, Worker};
 
 pub(super) const NAME: &str = "futharkLens.evaluate";
 
-/// In seconds. It is short because an evaluation cannot be cancelled.
+/// In seconds. It is short because not every editor can cancel an evaluation.
 const TIME_LIMIT: u64 = 15;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,8 +57,17 @@ pub(super) async fn evaluate(server: Server, arguments: Arguments) -> Answer<()>
         Ok(snapshot.prompt(&arguments)?.evaluation(&snapshot.db, snapshot.file(&arguments.uri)))
     });
     let (evaluation, limit) = (evaluation.await?, Duration::from_secs(server.options().time_limit.min(TIME_LIMIT)));
-    let outcome = tokio::task::spawn_blocking(move || Worker::default().evaluate(evaluation, &Deadline::after(limit)));
-    let outcome = outcome.await.map_err(|error| Fault::Compiler.because(error))?;
+    let (mut indicator, is_cancelled) = (Indicator::new(&server), Arc::<AtomicBool>::default());
+    server.state().evaluations.insert(indicator.token.clone(), is_cancelled.clone());
+    indicator.begin(format!("Evaluating {}", format::abridge(&arguments.expression, 48))).await;
+    let deadline = Deadline::after(limit).or_when(is_cancelled.clone());
+    let outcome = tokio::task::spawn_blocking(move || Worker::default().evaluate(evaluation, &deadline)).await;
+    indicator.end().await;
+    server.state().evaluations.remove(&indicator.token);
+    if is_cancelled.load(Ordering::Relaxed) {
+        return Ok(());
+    }
+    let outcome = outcome.map_err(|error| Fault::Compiler.because(error))?;
     let edit = server.read_newest((arguments, outcome.clone()), |snapshot, (arguments, outcome)| {
         let file = snapshot.file(&arguments.uri);
         Ok(snapshot.workspace_edit(file, &[snapshot.prompt(&arguments)?.answer(&snapshot.db, file, &outcome)]))

@@ -1,8 +1,10 @@
 //! `workspace/executeCommand`. A command is answered at once, and goes on in a task of its own; if it fails, the user
 //! gets a message.
 
+pub mod call;
 mod compare;
 mod evaluate;
+mod indicator;
 mod input;
 mod run;
 mod saved;
@@ -51,7 +53,7 @@ pub fn names() -> Vec<String> {
     Verb::VARIANTS
         .iter()
         .map(|verb| format!("{PREFIX}{verb}"))
-        .chain([evaluate::NAME, saved::NAME].map(String::from))
+        .chain([call::NAME, evaluate::NAME, saved::NAME].map(String::from))
         .collect()
 }
 
@@ -59,6 +61,7 @@ pub(super) fn execute(server: &Server, params: ExecuteCommandParams) -> Result<(
     let ExecuteCommandParams { command, arguments, .. } = params;
     match command.strip_prefix(PREFIX).and_then(|verb| verb.parse().ok()) {
         Some(verb) => start(server, arguments, move |server, it| async move { perform(&server, verb, it).await }),
+        None if command == call::NAME => start(server, arguments, call::choose),
         None if command == evaluate::NAME => start(server, arguments, evaluate::evaluate),
         None if command == saved::NAME => start(server, arguments, saved::open),
         None => Err(Error::invalid_params(format!("there is no command {command}"))),

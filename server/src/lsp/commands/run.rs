@@ -82,6 +82,12 @@ impl Server {
         });
     }
 
+    /// Cancels the tasks whose lenses are in no open file.
+    pub(in crate::lsp) fn cancel_unseen(&self) {
+        let workbench = self.state().current.workbench.clone();
+        self.cancel_where(|(root, name), _| !workbench.shows(*root, name));
+    }
+
     /// Stops each task that is on a device which is no longer wanted. A live entry point starts again.
     pub(in crate::lsp) fn restart_tasks(&self) {
         for running in self.state().running.values_mut() {
@@ -93,7 +99,7 @@ impl Server {
     /// A task could not be cancelled without its lens.
     pub(super) fn require_open(&self, entry: &Entry) -> Result<(), FailureReport> {
         let refusal = || Fault::Environment.because(format_args!("`{}` runs only while its file is open", entry.name));
-        self.state().current.documents.contains_key(&entry.file).then_some(()).ok_or_else(refusal)
+        self.state().current.workbench.shows(entry.file, &entry.name).then_some(()).ok_or_else(refusal)
     }
 
     fn runs_live(&self, entry: &Entry) -> bool {

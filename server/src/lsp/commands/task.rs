@@ -2,19 +2,15 @@
 
 use std::collections::hash_map;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use lens_ide::{Baseline, DeviceInfo, Entry, EntryKey, FailureReport, Fault, Trial, contain_panic};
 use tokio::sync::{Notify, OwnedMutexGuard, mpsc};
 use tokio::task::spawn_blocking;
-use tower_lsp::lsp_types::notification::Progress as ProgressNotification;
-use tower_lsp::lsp_types::request::WorkDoneProgressCreate;
-use tower_lsp::lsp_types::{
-    ProgressParams, ProgressParamsValue, ProgressToken, WorkDoneProgress, WorkDoneProgressBegin,
-    WorkDoneProgressCancelParams, WorkDoneProgressCreateParams, WorkDoneProgressEnd, WorkDoneProgressReport,
-};
+use tower_lsp::lsp_types::{ProgressToken, WorkDoneProgressCancelParams};
 
+use super::indicator::Indicator;
 use super::run::Cause;
 use crate::compare::Comparer;
 use crate::lsp::Server;
@@ -36,7 +32,7 @@ pub struct Task {
     server: Server,
     entry: Entry,
     running: Running,
-    shows_progress: bool,
+    indicator: Indicator,
 }
 
 impl Running {
@@ -73,6 +69,7 @@ impl Server {
 
     pub(in crate::lsp) async fn cancel_progress(&self, params: WorkDoneProgressCancelParams) {
         self.cancel_where(|_, running| running.token == params.token);
+        self.state().evaluations.get(&params.token).inspect(|is_cancelled| is_cancelled.store(true, Ordering::Relaxed));
     }
 
     /// Stops the tasks for good: no run follows them.
@@ -94,22 +91,18 @@ impl Server {
 impl Task {
     /// Gives nothing if the entry point has a task already.
     pub(super) fn claim(server: &Server, entry: &Entry) -> Option<Task> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let token = ProgressToken::String(format!("futharkLens/run/{}", COUNT.fetch_add(1, Ordering::Relaxed)));
+        let indicator = Indicator::new(server);
+        let token = indicator.token.clone();
         let running = Running { token, is_cancelled: Arc::default(), cancellation: Arc::default(), successor: None };
         let mut state = server.state();
         let hash_map::Entry::Vacant(slot) = state.running.entry(entry.key()) else { return None };
         slot.insert(running.clone());
-        Some(Task { server: server.clone(), entry: entry.clone(), running, shows_progress: false })
+        Some(Task { server: server.clone(), entry: entry.clone(), running, indicator })
     }
 
     /// Shows the task in the editor's own progress indicator, as well as on the lens.
     pub async fn announce(&mut self, title: String) {
-        let create = WorkDoneProgressCreateParams { token: self.running.token.clone() };
-        self.shows_progress = self.server.options().client.shows_progress
-            && self.server.ask::<WorkDoneProgressCreate>(create).await.is_some();
-        let begin = WorkDoneProgressBegin { title, cancellable: Some(true), ..Default::default() };
-        self.notify(WorkDoneProgress::Begin(begin)).await;
+        self.indicator.begin(title).await;
     }
 
     /// Gives nothing if it is cancelled while it waits.
@@ -197,28 +190,19 @@ impl Task {
 
     /// Gives its [successor](Running::successor).
     pub(super) async fn finish(self) -> Option<Cause> {
-        self.notify(WorkDoneProgress::End(WorkDoneProgressEnd::default())).await;
+        self.indicator.end().await;
         self.set_activity(None);
         self.server.state().running.remove(&self.entry.key())?.successor
     }
 
     async fn show(&self, activity: &str) {
         self.set_activity(Some(activity));
-        let report = WorkDoneProgressReport { message: Some(activity.to_owned()), ..Default::default() };
-        self.notify(WorkDoneProgress::Report(report)).await;
+        self.indicator.report(activity).await;
     }
 
     fn set_activity(&self, activity: Option<&str>) {
         Arc::make_mut(&mut self.server.state().current.workbench).bench_mut(&self.entry).activity =
             activity.map(str::to_owned);
         self.server.refresh_lenses();
-    }
-
-    async fn notify(&self, progress: WorkDoneProgress) {
-        if self.shows_progress {
-            let params =
-                ProgressParams { token: self.running.token.clone(), value: ProgressParamsValue::WorkDone(progress) };
-            self.server.client.send_notification::<ProgressNotification>(params).await;
-        }
     }
 }

@@ -76,6 +76,9 @@ fn at_cursor(
     let evaluations =
         evaluations.filter(|lens| wants(&CodeActionKind::EMPTY) && lens.range.start.line == params.range.start.line);
     let commands = commands.iter().map(|command| snapshot.command(command)).chain(evaluations.map(|lens| lens.command));
+    let call =
+        wants(&CodeActionKind::EMPTY).then(|| snapshot.call_action(&params.text_document.uri, params.range.start));
+    let commands = commands.chain(call);
     let fixes = findings.iter().filter_map(|(_, finding)| finding.fix.as_ref()).dedup();
     let fixes = fixes.filter(|_| wants(&CodeActionKind::QUICKFIX)).map(|fix| fix_action(snapshot, fix));
     let actions = quick_fix::actions(snapshot, selection, wants).into_iter().chain(fixes);

@@ -14,7 +14,8 @@ pub(in crate::lsp) async fn answer(server: &Server, params: CodeLensParams) -> A
     if !lenses.is_empty() && server.find_device().await {
         lenses = server.read_newest(uri.clone(), of_document).await?;
     }
-    lenses.extend(server.read_newest(uri, |snapshot, uri| Ok(snapshot.evaluation_lenses(&uri))).await?);
+    let others = |snapshot: &Snapshot, uri| Ok([snapshot.evaluation_lenses(&uri), snapshot.call_lenses(&uri)].concat());
+    lenses.extend(server.read_newest(uri, others).await?);
     Ok(Some(lenses))
 }
 

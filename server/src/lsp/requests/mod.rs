@@ -16,3 +16,4 @@ pub mod rename;
 pub mod semantic_tokens;
 pub mod signature_help;
 pub mod symbols;
+pub mod test_list;

@@ -294,3 +294,20 @@ fn records_sums_and_arrays_of_them_are_answered_as_futhark() {
     "#]]
     .assert_eq(&prompts(db, file).into_iter().map(answer).collect::<String>());
 }
+
+#[test]
+fn an_expression_sees_the_names_of_its_own_module() {
+    let fixture = Fixture::new(
+        "module outer : {} = {\n  def a = 1i32\n  module inner = {\n    -- >>> (a + b, c)\n    local def b = 2i32\n    \
+         def c = (b, \\(x: i32) -> x) }\n  -- >>> b\n}\nmodule mk (m: {}) = {\n  -- >>> last\n}\ndef last = true\n-- >>> []",
+    );
+    let (db, file) = (&fixture.db, fixture.file);
+    let answers = prompts(db, file).into_iter().map(|prompt| prompt.evaluation(db, file).run(&mut Fixture::new("").db));
+    expect![[r#"
+        (3i32, (2i32, <function>))
+        unknown name `b`
+        true
+        a part of its type is left open: give it a type
+    "#]]
+    .assert_eq(&answers.map(|answer| answer.unwrap_or_else(|failure| failure.message) + "\n").collect::<String>());
+}
