@@ -4,13 +4,15 @@ import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 
 import { forgetReports, provideReports, refreshReport, showBeside } from "./documents";
-import { withInput } from "./inputs";
+import { withCall, withInput } from "./inputs";
 import { ExplorerPanel } from "./panel";
-import { commands, type EntryPoint, pageNotification } from "./protocol";
+import { type Callee, commands, type EntryPoint, pageNotification } from "./protocol";
 import { warnOfRival } from "./rival";
-import { createClient, sendSettings } from "./server";
+import { createClient, sendSettings, serverCommand } from "./server";
+import { TestView } from "./test-view";
 
 let running: LanguageClient | undefined;
+let testView: TestView | undefined;
 
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
   const restart = async () => {
@@ -40,6 +42,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
 export async function deactivate(): Promise<void> {
   ExplorerPanel.close();
   forgetReports();
+  testView?.dispose();
   if (running?.isRunning()) await running.dispose();
 }
 
@@ -71,7 +74,9 @@ async function start(context: vscode.ExtensionContext): Promise<void> {
     },
     async executeCommand(command, args, next): Promise<unknown> {
       if (command === commands.showIr) return ExplorerPanel.show(client, args[0] as EntryPoint);
-      const completed = await withInput(client, command, args[0] as EntryPoint);
+      const completed = await (command === commands.call
+        ? withCall(client, args[0] as Callee)
+        : withInput(client, command, args[0] as EntryPoint));
       return completed && next(command, [completed]);
     },
   });
@@ -81,6 +86,7 @@ async function start(context: vscode.ExtensionContext): Promise<void> {
   running = client;
   try {
     await client.start();
+    testView = new TestView(client, serverCommand(context));
   } catch {
     void vscode.window.showErrorMessage(
       "The futhark-lens server did not start. Put it on PATH, or name it in the setting futharkLens.serverPath.",

@@ -1,6 +1,6 @@
 // What the server adds to LSP. `docs/editors.md` describes each message.
 
-import { NotificationType, RequestType } from "vscode-languageclient/node";
+import { NotificationType, type Position, type Range, RequestType } from "vscode-languageclient/node";
 
 import type { Page, Wish } from "../explorer/model";
 
@@ -12,6 +12,7 @@ export const commands = {
   selectTarget: "futharkLens.selectTarget",
   showIr: "futharkLens.showIr",
   openProfile: "futharkLens.openProfile",
+  call: "futharkLens.call",
 } as const;
 
 export interface EntryPoint {
@@ -19,7 +20,7 @@ export interface EntryPoint {
   entry: string;
 }
 
-export type Input = { case: number } | { file: string } | { arguments: string };
+export type Input = { case: number } | { file: string } | { arguments: string } | { script: string };
 
 export interface Inputs {
   /** As in `m: i64, xs: []f32`. */
@@ -30,9 +31,33 @@ export interface Inputs {
   refusal: string | null;
 }
 
+/** A function that is no entry point, by the position of its name. */
+export interface Callee {
+  uri: string;
+  position: Position;
+}
+
+/** What stands for such a function. */
+export type Call = { test: EntryPoint } | { function: { expression: string; input?: Input } } | "nothing";
+
+export interface Calls {
+  /** The one in use, or else the function's own name. */
+  expression: string;
+  choices: { label: string; choice: Call }[];
+  /** Why the choice in the request cannot be made. */
+  refusal: string | null;
+}
+
+export interface TestedProgram {
+  uri: string;
+  tests: { id: string; entry: string; label: string; range: Range }[];
+}
+
 /** The extension only hands the setups on, from one server to the next. */
 export const setupsNotification = new NotificationType<{ setups: unknown[] }>("futharkLens/didChangeSetups");
 export const pageNotification = new NotificationType<{ uri: string }>("futharkLens/didChangePage");
 export const inputsRequest = new RequestType<EntryPoint & { input?: Input }, Inputs, void>("futharkLens/inputs");
+export const callsRequest = new RequestType<Callee & { choice?: Call }, Calls, void>("futharkLens/calls");
+export const testsRequest = new RequestType<{ uri?: string }, TestedProgram[], void>("futharkLens/tests");
 export const exploreRequest = new RequestType<Wish & { uri: string }, Page, void>("futharkLens/explore");
 export const explorerPageRequest = new RequestType<object, string, void>("futharkLens/explorerPage");

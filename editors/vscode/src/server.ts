@@ -11,11 +11,10 @@ import { commands, setupsNotification } from "./protocol";
 let setups: unknown[] = [];
 
 export function createClient(context: vscode.ExtensionContext, middleware: Middleware): LanguageClient {
-  const path = vscode.workspace.getConfiguration("futharkLens").get("serverPath", "").trim();
   const client = new LanguageClient(
     "futharkLens",
     "Futhark Lens",
-    { command: path || defaultServer(context), args: ["lsp"] },
+    { command: serverCommand(context), args: ["lsp"] },
     {
       documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "futhark" })),
       // A function, since the client starts a server that has crashed again by itself.
@@ -52,6 +51,10 @@ function settings(): Record<string, unknown> {
     referenceCheck: all.get("referenceCheck"),
     typeHints: all.get("typeHints"),
   };
+}
+
+export function serverCommand(context: vscode.ExtensionContext): string {
+  return vscode.workspace.getConfiguration("futharkLens").get("serverPath", "").trim() || defaultServer(context);
 }
 
 /** The server inside the extension, or else a name to look up on PATH. */
