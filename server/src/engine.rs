@@ -156,6 +156,20 @@ impl Engine {
         *self.ceilings.get_or_insert_with(|| ceilings::of(device, before_measuring))
     }
 
+    pub fn device(&mut self) -> &mut dyn Device {
+        self.device.as_deref_mut().expect("kernels are compiled only for a device")
+    }
+
+    /// Those of the settings, with a limit on memory.
+    pub fn options(&mut self, settings: &Settings) -> lens_runtime::Options {
+        let mut options = settings.runtime.clone();
+        options.memory_limit.get_or_insert_with(|| match self.info.is_gpu {
+            true => self.device().limits().memory_bytes / settings.gpu_sharers.map_or(1, NonZeroUsize::get) as u64,
+            false => share_of_memory(),
+        });
+        options
+    }
+
     /// This is the engine [for the executable](Engine::for_executable). With an observer, it takes a profile.
     pub fn run(
         &mut self,
@@ -173,13 +187,8 @@ impl Engine {
             Executable::Gpu(program) | Executable::Cpu { program, .. } => program,
             Executable::Reference(_) => unreachable!("it is for `Engine::reference` to run"),
         };
-        let device = self.device.as_deref_mut().expect("kernels are compiled only for a device");
-        let mut options = settings.runtime.clone();
-        options.memory_limit.get_or_insert_with(|| match self.info.is_gpu {
-            true => device.limits().memory_bytes / settings.gpu_sharers.map_or(1, NonZeroUsize::get) as u64,
-            false => share_of_memory(),
-        });
-        let run = Run { device, program, arguments, options: &options, whereabouts };
+        let options = self.options(settings);
+        let run = Run { device: self.device(), program, arguments, options: &options, whereabouts };
         // SAFETY: the compiler made the program for this device. For `#[unsafe]` code, this process does nothing else.
         unsafe {
             match observer {
@@ -201,13 +210,7 @@ fn interpret_with(
     arguments: &[Value],
     options: &lens_runtime::Options,
 ) -> Result<Outcome, RunError> {
-    let settings = lens_ir::Settings {
-        promises,
-        prefer: options.prefer,
-        params: options.params.clone(),
-        memory_limit: Some(options.memory_limit.unwrap_or_else(share_of_memory)),
-        limits: Some(Limits::TYPICAL_GPU.of_grids()),
-    };
+    let settings = lens_ir::Settings { promises, ..interpreter_settings(options) };
     let mut outcome = Outcome { results: Vec::new(), times: Vec::new(), profile: None };
     for _ in 0..options.runs.max(1) {
         let start = Instant::now();
@@ -215,6 +218,16 @@ fn interpret_with(
         outcome.times.push(start.elapsed());
     }
     Ok(outcome)
+}
+
+pub fn interpreter_settings(options: &lens_runtime::Options) -> lens_ir::Settings {
+    lens_ir::Settings {
+        promises: None,
+        prefer: options.prefer,
+        params: options.params.clone(),
+        memory_limit: Some(options.memory_limit.unwrap_or_else(share_of_memory)),
+        limits: Some(Limits::TYPICAL_GPU.of_grids()),
+    }
 }
 
 /// What a program may take of the machine's own memory. The rest is for the editor, and for copies of the results.

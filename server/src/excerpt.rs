@@ -55,7 +55,9 @@ pub fn failure(db: &Database, failure: &FailureReport) -> String {
         Some(located) if located.related.is_empty() => diagnostic(db, &located),
         Some(located) => {
             let trace = failure.trace.iter().map(|place| position_text(db, place.span(db))).join("\nfrom ");
-            diagnostic(db, &Diagnostic { message: format!("{}\nat {trace}", located.message), ..located })
+            let (headline, details) =
+                located.message.split_at(located.message.find('\n').unwrap_or(located.message.len()));
+            diagnostic(db, &Diagnostic { message: format!("{headline}\nat {trace}{details}"), ..located })
         }
         None => Renderer::styled().render(&[Group::with_title(Level::ERROR.primary_title(&failure.message))]),
     }

@@ -6,6 +6,7 @@
 mod fuzz;
 mod generator;
 mod ranges;
+mod watching;
 mod wrapping;
 
 use std::ops::Range;

@@ -28,6 +28,11 @@ pub enum Verb {
     CompareVersions,
     CompareFix,
     CompareWithReference,
+    ShowValue,
+    PickIteration,
+    DrawValue,
+    ShowTraces,
+    FindNan,
 }
 
 impl Entry {

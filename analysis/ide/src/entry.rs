@@ -8,7 +8,7 @@ use lens_ir::{Origin, Signature};
 use lens_kernels::code::Kernel;
 use lens_kernels::{Generated, Options, Processor, Remark, Site, SiteCode, generate_by_sites};
 use lens_passes::expand::{ExpandRemark, Expansion};
-use lens_passes::{Bulky, Compiled, FailureKind, RemarkKind, Stage, Target, cancellable};
+use lens_passes::{Bulky, Compiled, RemarkKind, Stage, Target, cancellable};
 use lens_semantics::{Def, File, ItemRef, Location, Span, Value, entry_points, has_errors, program_files, typed_body};
 use lens_spirv::Features;
 use lens_syntax::{Expr, Node, NodeId, SmolStr};
@@ -102,12 +102,7 @@ impl Entry {
         db: &'db Database,
         compile: impl FnOnce() -> Result<&'db Compiled, &'db lens_passes::Failure>,
     ) -> Result<Code<'db>, FailureReport> {
-        let compiled = contain_panic(|| {
-            compile().map_err(|failure| {
-                let fault = if failure.kind == FailureKind::Invalid { Fault::Program } else { Fault::Compiler };
-                fault.because(&failure.message).at(db, &failure.trace)
-            })
-        });
+        let compiled = contain_panic(|| compile().map_err(|it| FailureReport::of_passes(db, it)));
         let compiled = compiled.map_err(|failure| {
             // The passes take a valid program for granted, so what they say of an invalid one means nothing.
             let has_errors = program_files(db, self.file).iter().any(|&file| has_errors(db, file));
@@ -121,7 +116,7 @@ impl Entry {
     }
 
     /// Whether any of its code comes from the definition.
-    pub(crate) fn uses(&self, db: &Database, item: ItemRef) -> bool {
+    pub fn uses(&self, db: &Database, item: ItemRef) -> bool {
         self.code(db, Stage::Fuse).is_ok_and(|code| code.compiled.sources.contains(item))
     }
 
@@ -187,7 +182,7 @@ fn algorithms(db: &dyn lens_semantics::Db, entry: Def, target: Target, sites: Op
     cancellable(db, |cancel| lens_kernels::remarks(&expanded.program, &options, sites.as_deref(), cancel, &remembered))
 }
 
-fn for_target(mut options: Options, target: Target) -> Options {
+pub(crate) fn for_target(mut options: Options, target: Target) -> Options {
     options.processor = match target {
         Target::Gpu => Processor::GPU,
         Target::Multicore => Processor::CPU,

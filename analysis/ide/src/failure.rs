@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use lens_passes::{Failure, FailureKind};
+use lens_runtime::ErrorKind;
 use lens_semantics::{Diagnostic, Location, Span};
 use salsa::Cancelled;
 use serde::{Deserialize, Serialize};
@@ -30,6 +32,16 @@ pub enum Fault {
     Compiler = 3,
 }
 
+impl From<ErrorKind> for Fault {
+    fn from(kind: ErrorKind) -> Fault {
+        match kind {
+            ErrorKind::Program => Fault::Program,
+            ErrorKind::Environment => Fault::Environment,
+            ErrorKind::Internal => Fault::Compiler,
+        }
+    }
+}
+
 impl Fault {
     pub fn because(self, message: impl Display) -> FailureReport {
         FailureReport { fault: self, message: message.to_string(), trace: Vec::new() }
@@ -37,6 +49,16 @@ impl Fault {
 }
 
 impl FailureReport {
+    pub(crate) fn of_passes(db: &Database, failure: &Failure) -> FailureReport {
+        let fault = if failure.kind == FailureKind::Invalid { Fault::Program } else { Fault::Compiler };
+        fault.because(&failure.message).at(db, &failure.trace)
+    }
+
+    /// Adds lines to the message, if there are any.
+    pub fn add_details(&mut self, details: &str) {
+        self.message.extend(details.lines().flat_map(|line| ["\n", line]));
+    }
+
     /// Leaves the prelude out of the trace, so that it starts in code that the user can change.
     pub(crate) fn at(self, db: &Database, trace: &[Location]) -> FailureReport {
         let spans = trace.iter().filter(|at| !at.file.is_prelude(db)).filter_map(|&at| operation_span(db, at));

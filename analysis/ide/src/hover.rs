@@ -9,7 +9,11 @@ use crate::findings::quick_findings;
 use crate::language::describe_at;
 use crate::paragraph::markdown_text;
 use crate::place::line_number;
-use crate::{Command, Database, Entry, Finding, Paragraph, Stage, Subject, Wanted, Weight, Workbench, notes, profile};
+use crate::values::Observation;
+use crate::{
+    Command, Database, Entry, FailureReport, Finding, Paragraph, Stage, Subject, Verb, Wanted, Weight, Workbench,
+    notes, profile,
+};
 
 /// A helper that many entry points call is described for the first few.
 const MAX_ENTRIES: usize = 4;
@@ -40,6 +44,30 @@ pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize)
     sections.extend(line_times(db, workbench, Span { file, range }).chain(compiled));
     sections.sort_by_key(|section| !section.is_urgent);
     (!sections.is_empty()).then_some(Hover { range, sections })
+}
+
+impl Hover {
+    /// Puts a variable's value first. Without an outcome, it has not been looked for.
+    pub fn add_value(&mut self, entry: &Entry, at: Span, outcome: Option<Result<Observation, FailureReport>>) {
+        let link = |verb, title: String| Command { at: Some(at), ..entry.command(verb, title) };
+        let (markdown, links) = match outcome {
+            Some(Ok(seen)) => {
+                let pick = seen.has_choices().then(|| link(Verb::PickIteration, "Pick the iteration".into()));
+                let draw = seen.drawing.as_ref().map(|kind| link(Verb::DrawValue, format!("Open as a {kind}")));
+                (seen.markdown(), pick.into_iter().chain(draw).collect())
+            }
+            unseen => {
+                let why = unseen.and_then(Result::err).map(|failure| format!("is not known: {}", failure.message));
+                let sentence = format!(
+                    "Its value in the run of `{}` {}.",
+                    entry.name,
+                    why.as_deref().unwrap_or("takes another run to find")
+                );
+                (markdown_text(&sentence), vec![link(Verb::ShowValue, "Show the value".into())])
+            }
+        };
+        self.sections.insert(0, Section { markdown, links, is_urgent: true });
+    }
 }
 
 fn last_run(db: &Database, workbench: &Workbench, name: Span) -> Option<Section> {

@@ -42,6 +42,10 @@ fn controls(db: &Database, workbench: &Workbench, entry: &Entry) -> Vec<Command>
     ];
     let last = workbench.last_run(db, entry);
     controls.extend(last.map(|last| entry.command(Verb::ShowProfile, profile::headline(&last))));
+    let trial = workbench.fresh_trial(db, entry);
+    controls.extend(trial.filter(|_| entry.has_traces(db)).map(|_| entry.command(Verb::ShowTraces, "Show traces")));
+    let has_nan = trial.is_some_and(|trial| trial.outcome.as_ref().is_ok_and(|measured| measured.has_nan));
+    controls.extend(has_nan.then(|| entry.command(Verb::FindNan, "Find the first NaN")));
     controls
 }
 

@@ -16,6 +16,7 @@ mod calls;
 mod command;
 mod comparison;
 mod database;
+pub mod debug;
 mod diagnostics;
 mod entry;
 mod explain;
@@ -49,6 +50,7 @@ mod subject;
 mod target;
 mod test_list;
 mod trial;
+pub mod values;
 mod workbench;
 
 pub use actions::{Attribution, TextEdit, VersionChoice, stage_actions};

@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use lens_ir::{Origin, Origins, SourceNode};
 use lens_kernels::host::Program;
-use lens_runtime::{ErrorKind, RunError, Stuck};
+use lens_runtime::{RunError, Stuck};
 use lens_semantics::{Location, Span};
 use lens_syntax::{Expr, Node, SmolStr};
 use rustc_hash::FxHashMap;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::entry::is_library;
 use crate::place::operation_span;
 use crate::shortage::Shortages;
-use crate::{Code, Database, Entry, FailureReport, Fault, Line, Place, format, line_index};
+use crate::{Code, Database, Entry, FailureReport, Line, Place, format, line_index};
 
 #[derive(Serialize, Deserialize)]
 pub struct Locator {
@@ -88,14 +88,9 @@ impl Locator {
 
     /// Says where a run failed, and gives the formula behind the factors of an allocation that did not fit.
     pub fn blame(&self, RunError { kind, origin, message, shortage }: RunError) -> FailureReport {
-        let fault = match kind {
-            ErrorKind::Program => Fault::Program,
-            ErrorKind::Environment => Fault::Environment,
-            ErrorKind::Internal => Fault::Compiler,
-        };
         let formula = shortage.and_then(|factors| self.shortages.formula(origin, &factors));
         FailureReport {
-            fault,
+            fault: kind.into(),
             message: std::iter::once(message.as_str()).chain(formula).join("\n"),
             trace: self.trace(&[origin]),
         }

@@ -31,6 +31,7 @@ pub struct Measurement {
     /// The type of each, and its first elements.
     pub results: Vec<(String, String)>,
     pub result_bytes: u64,
+    pub has_nan: bool,
     pub times: Times,
     /// Runs with the same one had the same code and parameters. The interpreter has none.
     pub fingerprint: Option<u64>,
@@ -104,6 +105,7 @@ impl<'a> Measurer<'a> {
             arguments: Outline::new(self.arguments),
             results: SourceValue::new(self.result, &outcome.results).components().into_iter().map(preview).collect(),
             result_bytes: outcome.results.iter().map(|value| value.bytes.len() as u64).sum(),
+            has_nan: outcome.results.iter().any(has_nan),
             times: Times::of(&outcome.times),
             fingerprint: self.program.map(|program| fingerprint(program, self.options)),
             work: profile.map(|it| self.work(it)).unwrap_or_default(),
@@ -219,4 +221,8 @@ impl Measurement {
     pub fn owner<'a>(&'a self, spent: &'a Spent) -> Option<&'a Line> {
         self.stack(spent).find(|frame| !frame.is_library).map(|frame| &frame.line)
     }
+}
+
+fn has_nan(value: &Value) -> bool {
+    value.prim.is_float() && value.elements().any(|element| element.float().is_nan())
 }

@@ -19,7 +19,7 @@ impl Function {
             && map.is_map()
             && map.epilogue.is_none()
             && !self.any_stm(&map.body, &mut |stm| {
-                matches!(stm.op, Op::Assert(..) | Op::Call(_) | Op::Loop(_))
+                matches!(stm.op, Op::Assert(..) | Op::Log(_) | Op::Call(_) | Op::Loop(_))
                     || !stm.results.iter().all(|&result| self.ty(result).is_scalar())
             })
             && map.body.results.iter().all(|&result| self.ty(result).is_scalar());

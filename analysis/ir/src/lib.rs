@@ -38,6 +38,7 @@ mod types;
 mod typing;
 mod value;
 mod visit;
+mod watch;
 mod workspace;
 
 pub use aliases::Aliases;
@@ -46,6 +47,7 @@ pub use check::{Invalid, check};
 pub use crosswise::Crosswise;
 pub use formula::Formula;
 pub use function::{Attrs, Body, Function, Stm, StmId, VarData, Vars};
+pub use interpret::{Activation, Iteration, Pause, Watcher, interpret_watched};
 pub use interpret::{InterpretError, Settings, find_breaches, interpret};
 pub use lens_syntax::Prim;
 pub use lmad::{Dim, Lmad};
@@ -70,6 +72,7 @@ pub use source::{SourceType, SourceValue};
 pub use types::{Atom, Shape, Space, Type, Var};
 pub use value::Value;
 pub use visit::Region;
+pub use watch::{Log, Mark};
 pub use workspace::{Cancel, Workspace};
 
 /// Like `map` and `collect`, which for the few items that an operation has spend most of their time in setting up.

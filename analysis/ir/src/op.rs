@@ -33,6 +33,8 @@ pub enum Op {
     Param(ParamId, Atom),
     /// The `i64` number of the hardware that is running this kernel body or operator.
     Physical(Physical),
+    Mark(Box<crate::Mark>),
+    Log(Box<crate::Log>),
 
     /// Reads an element if every subscript is fixed, and is a view otherwise.
     Index {

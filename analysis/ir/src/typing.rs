@@ -9,7 +9,7 @@ impl Function {
         Some(match op {
             Op::Use(value) | Op::Opaque(value) => self.ty(*value).clone(),
             Op::Prim(op, args) => Type::Scalar(op.result(prim(args[op.typed_operand()]))),
-            Op::Assert(..) => Type::BOOL,
+            Op::Assert(..) | Op::Mark(_) | Op::Log(_) => Type::BOOL,
             Op::Param(..) | Op::Physical(_) => Type::I64,
             Op::Index { array, slice } => Type::of(self.ty(*array).prim(), slice.iter().filter_map(|it| it.count())),
             Op::FlatIndex { array, slice } => Type::of(self.ty(*array).prim(), slice.dims.iter().map(|dim| dim.count)),

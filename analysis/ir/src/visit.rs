@@ -39,6 +39,8 @@ macro_rules! operand_visitor {
                         if let Part::Value(value) = part { atom!(value) }
                     }
                 }
+                Op::Mark(mark) => { atom!(&$($mut)? mark.when); atoms!(&$($mut)? mark.values) }
+                Op::Log(log) => { var!(&$($mut)? log.array); atoms!(&$($mut)? log.words) }
                 Op::Index { array, slice } => { var!(array); slice!(slice) }
                 Op::FlatIndex { array, slice } => { var!(array); flat_slice!(slice) }
                 Op::Reshape { array, shape } | Op::Coerce { array, shape } => { var!(array); atoms!(shape) }

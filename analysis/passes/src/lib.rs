@@ -18,9 +18,10 @@ mod pipeline;
 mod remark;
 mod simplify;
 mod sources;
+pub mod watch;
 
 pub use flatten::Target;
 pub use laws::{BrokenLaw, Laws};
-pub use pipeline::{Bulky, Compiled, Stage, cancellable, compile, lowered};
+pub use pipeline::{Bulky, Compiled, Stage, cancellable, compile, compile_lowered, lowered};
 pub use remark::{Remark, RemarkKind};
 pub use sources::{Failure, FailureKind, Sources, UndefinedShift};

@@ -15,6 +15,10 @@ impl Sources {
         self.0[node.definition as usize].at(NodeId(node.node))
     }
 
+    pub fn definitions(&self) -> &[ItemRef] {
+        &self.0
+    }
+
     pub fn contains(&self, definition: ItemRef) -> bool {
         self.0.contains(&definition)
     }

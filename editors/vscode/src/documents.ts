@@ -45,6 +45,15 @@ export async function showBeside(client: LanguageClient, params: ShowDocumentPar
   if (uri.path.endsWith(".md")) {
     reports.set(uri.with({ scheme }).toString(), uri);
     await vscode.commands.executeCommand("markdown.showPreviewToSide", uri.with({ scheme }));
+  } else if (uri.path.endsWith(".svg")) {
+    const options = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
+    await vscode.commands.executeCommand("vscode.openWith", uri, "imagePreview.previewEditor", options);
+  } else if (uri.path.endsWith(".txt")) {
+    reports.set(uri.with({ scheme }).toString(), uri);
+    const options = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
+    await vscode.window.showTextDocument(uri.with({ scheme }), options);
+  } else if (uri.path.endsWith(".fut")) {
+    await vscode.window.showTextDocument(uri, { selection: client.protocol2CodeConverter.asRange(params.selection) });
   } else {
     const selection = client.protocol2CodeConverter.asRange(params.selection);
     await vscode.window.showTextDocument(uri, { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true, selection });

@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 
+import { provideDebugger, withDebugLenses } from "./debugger";
 import { forgetReports, provideReports, refreshReport, showBeside } from "./documents";
 import { withCall, withInput } from "./inputs";
 import { ExplorerPanel } from "./panel";
@@ -10,6 +11,7 @@ import { type Callee, commands, type EntryPoint, pageNotification } from "./prot
 import { warnOfRival } from "./rival";
 import { createClient, sendSettings, serverCommand } from "./server";
 import { TestView } from "./test-view";
+import { pickIteration, showValue, type Variable } from "./values";
 
 let running: LanguageClient | undefined;
 let testView: TestView | undefined;
@@ -22,6 +24,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   context.subscriptions.push(
     warnOfRival(),
     provideReports(),
+    provideDebugger(context, () => running),
     vscode.commands.registerCommand("futharkLens.restart", restart),
     vscode.commands.registerTextEditorCommand("futharkLens.explore", ({ document, selection }) => {
       const uri = document.uri.toString();
@@ -68,12 +71,14 @@ async function start(context: vscode.ExtensionContext): Promise<void> {
   const client: LanguageClient = createClient(context, {
     window: { showDocument: (params) => showBeside(client, params) },
     // The server renews the lenses whenever a run ends or an input is chosen, which the explorer shows too.
-    provideCodeLenses(document, token, next) {
+    async provideCodeLenses(document, token, next) {
       ExplorerPanel.refresh();
-      return next(document, token);
+      return withDebugLenses((await next(document, token)) ?? []);
     },
     async executeCommand(command, args, next): Promise<unknown> {
       if (command === commands.showIr) return ExplorerPanel.show(client, args[0] as EntryPoint);
+      if (command === commands.showValue) return showValue(client, args[0] as Variable);
+      if (command === commands.pickIteration) return pickIteration(client, args[0] as Variable);
       const completed = await (command === commands.call
         ? withCall(client, args[0] as Callee)
         : withInput(client, command, args[0] as EntryPoint));

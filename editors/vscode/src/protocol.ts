@@ -13,6 +13,9 @@ export const commands = {
   showIr: "futharkLens.showIr",
   openProfile: "futharkLens.openProfile",
   call: "futharkLens.call",
+  showValue: "futharkLens.showValue",
+  pickIteration: "futharkLens.pickIteration",
+  drawValue: "futharkLens.drawValue",
 } as const;
 
 export interface EntryPoint {

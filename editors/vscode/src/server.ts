@@ -25,7 +25,11 @@ export function createClient(context: vscode.ExtensionContext, middleware: Middl
         notifications: true,
         setups,
       }),
-      markdown: { isTrusted: { enabledCommands: [commands.showIr] } },
+      markdown: {
+        isTrusted: {
+          enabledCommands: [commands.showIr, commands.showValue, commands.pickIteration, commands.drawValue],
+        },
+      },
       middleware,
     },
   );

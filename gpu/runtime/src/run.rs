@@ -57,16 +57,36 @@ impl<'a> Run<'a> {
         Ok(Outcome { results: entry.results()?, times, profile })
     }
 
+    /// Runs a program once, for what it [logs](lens_ir::Log) in its last argument. That is kept even if a check fails.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Run::execute`].
+    pub unsafe fn log(self) -> Result<(Vec<u8>, Option<RunError>), RunError> {
+        let (routines, bytes) = (Routines::new(self.program), self.arguments.last().map_or(0, |log| log.bytes.len()));
+        let mut entry = self.load(&routines)?;
+        let failure = entry.call().err();
+        let log = BlockId(*entry.args.last().expect("the log is an argument"));
+        Ok((entry.machine.memory.download(log, bytes as u64)?, failure))
+    }
+
     pub(crate) fn warm_up<'r>(self, routines: &'r Routines<'r>) -> Result<Entry<'r>, RunError>
+    where
+        'a: 'r,
+    {
+        let mut entry = self.load(routines)?;
+        entry.call()?;
+        Ok(entry)
+    }
+
+    fn load<'r>(self, routines: &'r Routines<'r>) -> Result<Entry<'r>, RunError>
     where
         'a: 'r,
     {
         self.whereabouts.begin(self.device.monitor());
         let mut machine = Machine::new(self.device, self.program, routines, self.options, self.whereabouts)?;
         machine.memory.limit_to(self.options.memory_limit.unwrap_or(u64::MAX));
-        let mut entry = Entry::new(machine, self.program, self.arguments)?;
-        entry.call()?;
-        Ok(entry)
+        Entry::new(machine, self.program, self.arguments)
     }
 }
 

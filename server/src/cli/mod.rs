@@ -8,6 +8,7 @@ mod eval;
 mod explain;
 mod explore;
 mod input;
+mod inspect;
 mod ir;
 mod options;
 mod run;
@@ -21,7 +22,7 @@ use clap::CommandFactory;
 use lens_ide::{Database, Entry, FailureReport, Fault, contain_panic};
 use lens_semantics::File;
 
-use crate::{disk, excerpt, lsp, system};
+use crate::{dap, disk, excerpt, lsp, system};
 
 /// See the kernels, allocations and run times of Futhark code on its lines.
 #[derive(clap::Parser)]
@@ -39,6 +40,8 @@ pub enum Command {
     Run(run::Run),
     /// Print the value of an expression, which may use all that a file declares
     Eval(eval::Eval),
+    /// Show a variable from inside a run, its traces, or its first NaN
+    Inspect(inspect::Inspect),
     /// Run the cases in `-- ==` test blocks
     Test(test::Test),
     /// Time the cases in `-- ==` test blocks
@@ -53,6 +56,8 @@ pub enum Command {
         #[arg(long)]
         stdio: bool,
     },
+    /// Serve the Debug Adapter Protocol on standard input and output
+    Dap,
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -82,6 +87,8 @@ impl Command {
             Command::Ir(ir) => ir.execute(db),
             Command::Run(run) => run.execute(db),
             Command::Eval(eval) => eval.execute(db),
+            Command::Inspect(inspect) => inspect.execute(db),
+            Command::Dap => dap::serve(db),
             Command::Test(test) => test.execute(),
             Command::Bench(bench) => bench.execute(db),
             Command::Compare(compare) => compare.execute(db),
@@ -114,7 +121,7 @@ fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FailureReport> {
     if programs.is_empty() { Err(Fault::Environment.because("found no .fut files")) } else { Ok(programs) }
 }
 
-fn open(db: &Database, path: &Path) -> Result<File, FailureReport> {
+pub(crate) fn open(db: &Database, path: &Path) -> Result<File, FailureReport> {
     let file = db.file(path);
     match file.text(db) {
         Some(_) => Ok(file),

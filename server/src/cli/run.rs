@@ -9,11 +9,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use itertools::Itertools;
-use lens_ide::{Code, Database, Entry, FailureReport, Fault, Input, Locator, Measurement, position_text};
+use lens_ide::values::{Observation, Question};
+use lens_ide::{
+    Code, Database, Entry, FailureReport, Fault, Input, Locator, Measurement, contain_panic, position_text,
+};
 use lens_ir::{Param, ParamKind, SourceValue, Value};
 use lens_passes::Stage;
 use lens_runtime::data::{read_arguments, write_binary};
-use lens_runtime::{Outcome, Whereabouts};
+use lens_runtime::{ErrorKind, Outcome, Whereabouts};
 
 use super::input::InputOptions;
 use super::options::{RunOptions, TIMEOUT, warn_of_unknown_params};
@@ -22,7 +25,7 @@ use crate::callable::Arguments;
 use crate::engine::{Engine, Settings};
 use crate::excerpt;
 use crate::executable::Executable;
-use crate::{reference, system, worker};
+use crate::{inspect, reference, system, worker};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -133,7 +136,7 @@ impl Runner<'_> {
             let arguments = self.arguments(engine)?;
             match &executable {
                 Executable::Reference(program) => self.run_reference(engine, program, &arguments),
-                _ => self.run_own(engine.for_executable(&executable)?, (&executable, code), &arguments),
+                _ => self.run_own(engine.for_executable(&executable)?, (&executable, code), arguments),
             }
         })
     }
@@ -151,7 +154,7 @@ impl Runner<'_> {
         &self,
         engine: &mut Engine,
         (executable, code): (&Executable, Code),
-        arguments: &[Value],
+        mut arguments: Vec<Value>,
     ) -> Result<(Outcome, Option<String>), FailureReport> {
         let (Runner { db, entry, settings, .. }, limit) = (self, Duration::from_secs(self.timeout));
         if let Some(reason) = engine.info.why_not_gpu.as_ref().filter(|_| self.names_device) {
@@ -169,8 +172,23 @@ impl Runner<'_> {
             });
             holdup.into_iter().fold(failure, FailureReport::held_up)
         };
-        let outcome = within(limit, db, overdue, || engine.run(executable, arguments, settings, &whereabouts, None));
-        let outcome = outcome.map_err(|error| Locator::new(entry, code).blame(error))?;
+        let observe = |engine: &mut Engine, arguments: &mut Vec<Value>, question| {
+            let settings = &settings.for_inspection();
+            contain_panic(|| inspect::answer(db, entry, (engine, settings), arguments, &question))
+        };
+        let outcome = within(limit, db, overdue, || {
+            if entry.has_traces(db) {
+                print_traces(observe(engine, &mut arguments, Question::Traces));
+            }
+            engine.run(executable, &arguments, settings, &whereabouts, None).map_err(|error| {
+                let is_check = error.kind == ErrorKind::Program && error.shortage.is_none();
+                let mut failure = Locator::new(entry, code).blame(error);
+                let question = failure.trace.first().filter(|_| is_check).cloned().map(Question::Failure);
+                let seen = question.and_then(|question| observe(engine, &mut arguments, question).ok());
+                failure.add_details(&seen.unwrap_or_default().text());
+                failure
+            })
+        })?;
         let locate = |origin| code.span(origin).map(|span| position_text(db, span)).unwrap_or_default();
         let trace = outcome.profile.as_ref().map(|profile| profile.chrome_trace(locate));
         Ok((outcome, trace))
@@ -189,6 +207,14 @@ impl Runner<'_> {
         warn_of_unknown_params(entry, &watched.params, &settings.runtime.params);
         let profile = watched.complete(&program.table, Measurement::default()).profile;
         Ok((watched.outcome, profile.map(|profile| profile.chrome_trace(|_| String::new()))))
+    }
+}
+
+/// A run is worth more than its traces, so it goes ahead without them.
+fn print_traces(traces: Result<Observation, FailureReport>) {
+    match traces {
+        Ok(traces) => traces.lines.iter().for_each(|line| eprintln!("{line}")),
+        Err(failure) => excerpt::print_warning(&format!("the traces cannot be shown: {}", failure.message)),
     }
 }
 

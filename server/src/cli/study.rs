@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lens_ide::{Data, Database, Entry, FailureReport, Fault, Outline, Target, Trial, Verdict, Workbench, saved_trials};
+use lens_ide::{
+    Data, Database, Entry, FailureReport, Fault, Input, Outline, Target, Trial, Verdict, Workbench, saved_trials,
+};
 use lens_passes::Stage;
 
 use super::input::InputOptions;
@@ -102,16 +104,19 @@ impl Selection {
 
     /// A profiled run on the selected input.
     pub fn job(&self, db: &Database, workbench: &Workbench, entry: &Entry) -> Result<Job, FailureReport> {
-        let no_input =
-            || Fault::Environment.because(format_args!("`{}` has no test case: give `--arguments`", entry.name));
-        let input = workbench.input(db, entry).ok_or_else(no_input)?;
-        Ok(Job::new(db, entry, input, self.settings(workbench)))
+        Ok(Job::new(db, entry, self.input(db, workbench, entry)?, self.settings(workbench)))
     }
 
-    fn settings(&self, workbench: &Workbench) -> Settings {
+    pub fn settings(&self, workbench: &Workbench) -> Settings {
         let mut settings = Settings::profiling(self.device.clone());
         settings.runtime.params.clone_from(&workbench.params);
         settings
+    }
+
+    pub fn input(&self, db: &Database, workbench: &Workbench, entry: &Entry) -> Result<Input, FailureReport> {
+        let no_input =
+            || Fault::Environment.because(format_args!("`{}` has no test case: give `--arguments`", entry.name));
+        workbench.input(db, entry).ok_or_else(no_input)
     }
 
     /// Selects the entry point's input, and runs it if that is asked for.

@@ -21,6 +21,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod values;
 mod watch;
 
 use std::collections::{HashMap, HashSet};
@@ -57,6 +58,7 @@ struct State {
     evaluations: HashMap<ProgressToken, Arc<AtomicBool>>,
     /// The files that have changed since live entry points were last looked for.
     changed: HashSet<File>,
+    seen: values::Seen,
 }
 
 /// Gives the exit status that LSP asks for.
@@ -80,6 +82,7 @@ impl Server {
             running: HashMap::new(),
             evaluations: HashMap::new(),
             changed: HashSet::new(),
+            seen: Default::default(),
         };
         let (worker, reports, asking_reference) = Default::default();
         Server { client, state: Arc::new(Mutex::new(state)), worker, reports, asking_reference }

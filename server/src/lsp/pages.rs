@@ -79,7 +79,7 @@ impl Server {
         });
     }
 
-    async fn write_report(&self, name: &str, text: &str) -> Result<Url, FailureReport> {
+    pub(super) async fn write_report(&self, name: &str, text: &str) -> Result<Url, FailureReport> {
         let uri = self.state().current.scratch.write_page(name, text)?;
         if self.options().notifications {
             self.client.send_notification::<DidChangePage>(DidChangePage { uri: uri.clone() }).await;

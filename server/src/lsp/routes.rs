@@ -13,6 +13,7 @@ use super::{Server, commands};
 pub(super) fn service() -> (LspService<Server>, ClientSocket) {
     LspService::build(Server::new)
         .custom_method("futharkLens/ir", Server::ir)
+        .custom_method("futharkLens/value", Server::value)
         .custom_method("futharkLens/inputs", Server::inputs)
         .custom_method("futharkLens/calls", Server::calls)
         .custom_method("futharkLens/tests", Server::tests)
@@ -87,6 +88,10 @@ impl Server {
         Ok(self.read_newest(params, test_list::answer).await?)
     }
 
+    async fn value(&self, params: commands::Arguments) -> Result<lens_ide::values::Observation> {
+        Ok(commands::values::observe(self, &params, false).await?.1)
+    }
+
     async fn inputs(&self, params: commands::Arguments) -> Result<inputs::Answer> {
         Ok(self.read_newest(params, inputs::answer).await?)
     }
@@ -143,7 +148,7 @@ impl LanguageServer for Server {
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
-        Ok(self.read(params, hover::answer).await?)
+        Ok(hover::answer(self, params).await?)
     }
 
     async fn inlay_hint(&self, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>> {

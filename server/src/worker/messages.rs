@@ -6,12 +6,13 @@ use std::borrow::Cow;
 use std::io::{self, Read, Write};
 
 use lens_ide::language::Evaluation;
+use lens_ide::values::Observation;
 use lens_ide::{DeviceInfo, Expectation, FailureReport, Holdup, Input, Locator, Trial};
 use lens_ir::sharing;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Results;
+use super::{Inquiry, Results};
 use crate::callable::Arguments;
 use crate::engine::{DeviceChoice, Settings};
 use crate::executable::Executable;
@@ -55,6 +56,7 @@ pub(super) enum Request<'db> {
     Run(Box<CompiledJob<'db>>),
     Evaluate(Evaluation),
     Refute(Box<Property<'db>>),
+    Inquire(Box<Inquiry>),
     /// Asks where the run in progress is, and does not wait for it to end.
     Locate,
 }
@@ -70,6 +72,7 @@ pub(super) enum Reply {
     /// The search for a counterexample has ended.
     Searched(Result<(), FailureReport>),
     Located(Option<Holdup>),
+    Observed(Box<Result<Observation, FailureReport>>),
 }
 
 struct PolledBuffer<'a> {

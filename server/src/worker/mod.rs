@@ -8,6 +8,7 @@
 //! unless the device is the reference compiler, which the worker then runs on it.
 
 mod deadline;
+mod inquiry;
 mod job;
 mod kept;
 mod messages;
@@ -26,6 +27,7 @@ use lens_ide::{Database, DeviceInfo, FailureReport, Fault, Trial};
 
 use self::deadline::POLL;
 pub use self::deadline::{Deadline, overdue};
+pub use self::inquiry::Inquiry;
 pub use self::job::{Job, Results, run_settings};
 pub use self::messages::{Encoded, Progress};
 use self::messages::{Reply, Request};

@@ -23,12 +23,14 @@ use crate::system;
 /// All that stays warm from one job to the next.
 #[derive(Default)]
 pub(super) struct Warm {
-    engine: Latest<DeviceChoice, Engine>,
-    arguments: Latest<((Data, u64), Signature), Vec<Value>>,
+    pub engine: Latest<DeviceChoice, Engine>,
+    pub arguments: Latest<((Data, u64), Signature), Vec<Value>>,
+    /// For inquiries.
+    pub db: Option<lens_ide::Database>,
 }
 
 /// A cache of one entry.
-struct Latest<K, V>(Option<(K, V)>);
+pub(super) struct Latest<K, V>(Option<(K, V)>);
 
 /// A run, as the thread that reads the requests can see it.
 struct Running {
@@ -94,6 +96,14 @@ fn answer(reply: Arc<dyn Fn(Reply) + Send + Sync>) {
                     warm.engine = Latest::default();
                 }
                 Reply::Searched(searched)
+            }
+            Request::Inquire(inquiry) => {
+                let outcome = contain_panic(|| warm.inquire(&inquiry));
+                // A panic may have left more arguments than the entry point takes.
+                if outcome.as_ref().is_err_and(|failure| failure.fault == Fault::Compiler) {
+                    warm = Warm::default();
+                }
+                Reply::Observed(Box::new(outcome))
             }
             Request::Locate => unreachable!("the other thread answers it"),
             Request::Run(job) => {
@@ -274,7 +284,7 @@ fn compare(job: &CompiledJob, results: &[Value], expected: &[Value]) -> Judgemen
 }
 
 impl<K: PartialEq, V> Latest<K, V> {
-    fn get(&mut self, key: K, make: impl FnOnce() -> Result<V, FailureReport>) -> Result<&mut V, FailureReport> {
+    pub fn get(&mut self, key: K, make: impl FnOnce() -> Result<V, FailureReport>) -> Result<&mut V, FailureReport> {
         let kept = self.0.take().filter(|(known, _)| *known == key).map(|(_, value)| value);
         Ok(&mut self.0.insert((key, kept.map_or_else(make, Ok)?)).1)
     }

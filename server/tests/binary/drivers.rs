@@ -111,7 +111,8 @@ fn auto_says_why_it_takes_no_vulkan_device() {
         let project = with_quirks(PROGRAM, quirks);
         assert_mentions(&project.run("run main.fut", "[4]").stderr, &["there is no usable GPU", reason]);
         assert_mentions(&project.run("test main.fut", "").stderr, &["the tests run on the CPU", reason]);
-        assert_mentions(project.run("devices", "").stdout.lines().last().unwrap(), &["auto", reason]);
+        let devices = project.run("devices", "").stdout;
+        assert_mentions(devices.lines().find(|line| line.starts_with("auto")).unwrap(), &[reason]);
     }
 }
 

@@ -203,12 +203,12 @@ fn formatting_goes_through_the_reference_compiler_if_there_is_one() {
     assert_eq!(format_with("echo no good >&2; exit 2")["message"], "`futhark fmt` failed: no good");
 }
 
-/// The program asks for 2⁴⁰ inlined calls.
+/// The program asks for 2⁴⁰ calls, which take a function and so are all inlined.
 #[test]
 fn an_edit_does_not_wait_for_a_pass() {
-    let doublings = (1..=40).map(|level| format!("def f{level} (x: i32) = f{0} (f{0} x)\n", level - 1));
-    let mut editor =
-        Editor::open(&format!("def f0 (x: i32) = x * x + 1\n{}entry main x = f40 x", doublings.collect::<String>()));
+    let doublings: String =
+        (1..=40).map(|level| format!("def f{level} g (x: i32) = f{0} g (f{0} g x)\n", level - 1)).collect();
+    let mut editor = Editor::open(&format!("def f0 g (x: i32) : i32 = g x\n{doublings}entry main x = f40 (+ 1) x"));
     let ir = editor.ask("futharkLens/ir", json!({ "textDocument": { "uri": editor.uri }, "stage": "soacs" }));
     assert_eq!(editor.diagnostics(), json!([]));
     assert_eq!(editor.request_at("completion", (41, 18), json!({}))["items"][0]["label"], "f40");

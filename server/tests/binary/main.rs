@@ -5,6 +5,7 @@ mod client;
 mod commands;
 #[cfg(target_os = "linux")]
 mod comparisons;
+mod debugger;
 #[cfg(target_os = "linux")]
 mod drivers;
 mod encodings;
@@ -27,6 +28,7 @@ mod spellings;
 mod staleness;
 mod targets;
 mod test_blocks;
+mod values;
 
 use std::ffi::OsString;
 use std::io::Write;

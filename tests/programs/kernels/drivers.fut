@@ -54,3 +54,11 @@ entry many_widths (height: i64) (widest: i64) =
     let rows = opaque (tabulate_2d height width (\i j -> (i32.i64 (i * j) + seed) % 7))
     let folded (row: [width]i32) = let sums = scan (+) 0 row in scan (+) 0 (map2 (-) sums (rotate 1 sums))
     in (opaque (#[flattening(only_intra)] map folded rows))[height - 1, width / 2] % 100
+
+-- A constant zero on either side of a division.
+-- ==
+-- entry: divide_with_zero
+-- input { [2f32, 0, -2, f32.inf, f32.nan] }
+-- output { [f32.inf, f32.nan, -f32.inf, f32.inf, f32.nan] [-f64.inf, f64.nan, f64.inf, -f64.inf, f64.nan]
+--          [0f32, f32.nan, 0, 0, f32.nan] }
+entry divide_with_zero (xs: []f32) = (map (/ 0) xs, map (\x -> f64.f32 x / -0.0) xs, map (0 /) xs)

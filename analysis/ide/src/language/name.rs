@@ -42,12 +42,17 @@ impl Name {
         names.min_by_key(|name| (name.span.range.end() == offset, name.symbol == Symbol::Field, name.is_definition))
     }
 
+    /// The name that introduces its symbol.
+    pub(crate) fn definition(&self) -> Option<Location> {
+        self.symbol.definition()
+    }
+
     pub(super) fn all_in(db: &dyn Db, item: ItemRef) -> impl Iterator<Item = Name> {
         spellings(db, item).filter_map(move |(site, _, spelling)| Name::resolve(db, item.file.location(site), spelling))
     }
 
     /// Checks only the items that have the spelling.
-    pub(super) fn spelt<'db>(db: &'db dyn Db, file: File, spelling: &SmolStr) -> impl Iterator<Item = Name> + use<'db> {
+    pub(crate) fn spelt<'db>(db: &'db dyn Db, file: File, spelling: &SmolStr) -> impl Iterator<Item = Name> + use<'db> {
         let found = index(db, file).get_key_value(spelling).into_iter();
         found.flat_map(move |(spelling, sites)| {
             sites.iter().filter_map(move |&site| Name::resolve(db, file.location(site), spelling))

@@ -91,7 +91,7 @@ impl NoteWriter<'_> {
                 message: format!("Every {user} has its own copy of {name}: {total} is {bytes}, {comment}"),
             }
         } else {
-            Weight::Hint(Rank::Overhead, hint)
+            Weight::Hint(Rank::Expansion, hint)
         };
         (table, weight)
     }

@@ -81,9 +81,11 @@ pub enum Rank {
     Warning,
     /// It may well cost a large factor.
     Hazard,
+    Expansion,
+    /// The rest follows from it.
+    Version,
     /// Memory or a pass over it that the source does not show.
     Overhead,
-    Version,
     Kernels,
     Fusion,
 }

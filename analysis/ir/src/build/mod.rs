@@ -34,6 +34,7 @@ pub struct Builder<'t> {
     folding_budget: Cell<usize>,
     /// What the origins of new statements are marked with.
     sweep: Cell<Option<Sweep>>,
+    keeps_dead_code: Cell<bool>,
 }
 
 /// What new statements are given. Nested bodies inherit only the origin.
@@ -46,8 +47,14 @@ struct Context {
 
 impl<'t> Builder<'t> {
     pub fn new(workspace: &'t Workspace<'t>) -> Builder<'t> {
-        let (function, scopes, context, sweep) = Default::default();
-        Builder { workspace, function, scopes, context, sweep, folding_budget: Cell::new(arrays::FOLDING_BUDGET) }
+        let (function, scopes, context, sweep, keeps_dead_code) = Default::default();
+        let folding_budget = Cell::new(arrays::FOLDING_BUDGET);
+        Builder { workspace, function, scopes, context, folding_budget, sweep, keeps_dead_code }
+    }
+
+    /// For a function with [marks](crate::Mark), on which no result depends.
+    pub fn keep_dead_code(&self) {
+        self.keeps_dead_code.set(true);
     }
 
     /// Makes room for a function as large as this one, which spares moving the arenas as they grow.
@@ -72,7 +79,9 @@ impl<'t> Builder<'t> {
         let mut function = self.function.into_inner();
         function.name = name.into();
         function.body = Body { stms: self.scopes.into_inner().into_top_level(), results };
-        function.remove_dead_code(self.workspace.cancel);
+        if !self.keeps_dead_code.get() {
+            function.remove_dead_code(self.workspace.cancel);
+        }
         function
     }
 

@@ -59,6 +59,17 @@ impl Array {
         Ok(Value { prim: self.prim, shape: self.dims.iter().map(|dim| dim.size as u64).collect(), bytes })
     }
 
+    /// With its whole shape, but no more than so many elements.
+    pub fn first_elements(&self, most: usize) -> Result<Value, MemoryError> {
+        let shape: Vec<u64> = self.dims.iter().map(|dim| dim.size as u64).collect();
+        if shape.iter().product::<u64>() <= most as u64 {
+            return self.to_value();
+        }
+        let indices = self.dims.iter().map(|dim| 0..dim.size).multi_cartesian_product().take(most);
+        let elements = indices.map(|index| self.get(self.position(index).ok_or(MemoryError::OutOfBounds)?));
+        elements.process_results(|elements| Value::from_scalars(self.prim, shape, elements))
+    }
+
     pub fn shape(&self) -> SmallVec<[i64; 4]> {
         self.dims.iter().map(|dim| dim.size).collect()
     }

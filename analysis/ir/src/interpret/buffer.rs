@@ -27,6 +27,10 @@ impl Buffer {
         ROOM.set(bytes);
     }
 
+    pub fn room() -> u64 {
+        ROOM.get()
+    }
+
     /// Filled with zeros. A negative size counts as 0.
     pub fn for_array(prim: Prim, shape: &[i64]) -> Result<Buffer, MemoryError> {
         let factors = shape.iter().map(|&size| size.max(0) as u64).chain([prim.bytes() as u64]);

@@ -8,6 +8,7 @@ mod parallel;
 mod placed;
 mod promises;
 mod race;
+mod watch;
 
 use std::rc::Rc;
 
@@ -20,6 +21,7 @@ use self::placed::Hardware;
 use self::promises::Audit;
 pub use self::promises::find_breaches;
 use self::race::Running;
+pub use self::watch::{Activation, Iteration, Pause, Watcher};
 use crate::{
     Accumulator, Atom, Body, Branch, FlatSlice, Function, FunctionId, GridLimits, Implied, Loop, LoopForm, Op, Origin,
     PrimOp, Program, Promises, Resolver, Scalar, Selector, Stm, StmId, Subscript, Type, Value, Var, Version, deep,
@@ -57,7 +59,16 @@ pub struct InterpretError {
 
 /// The arguments must fit the program's signature.
 pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) -> Result<Vec<Value>, InterpretError> {
-    let mut machine = Machine::new(program, settings).map_err(|stop| *stop)?;
+    interpret_watched(program, arguments, settings, None)
+}
+
+pub fn interpret_watched<'p>(
+    program: &'p Program,
+    arguments: &[Value],
+    settings: &'p Settings,
+    watcher: Option<&'p mut dyn Watcher>,
+) -> Result<Vec<Value>, InterpretError> {
+    let mut machine = Machine { watcher, ..Machine::new(program, settings).map_err(|stop| *stop)? };
     let entry = &program.functions[program.entry];
     let is_block = |atom: Atom| matches!(entry.ty(atom), Type::Block(_));
     let (running, is_placed) = (machine.running.clone(), !entry.memory.is_empty());
@@ -76,7 +87,7 @@ pub fn interpret(program: &Program, arguments: &[Value], settings: &Settings) ->
     // Blocks come first.
     values.append(&mut others);
     let blocks = entry.body.results.iter().filter(|&&result| is_block(result)).count();
-    let mut results = machine.call(program.entry, values).map_err(|stop| *stop)?.into_iter().skip(blocks);
+    let mut results = machine.call(program.entry, values, None).map_err(|stop| *stop)?.into_iter().skip(blocks);
     let result = |port: &crate::Port| match results.nth(port.rank).expect("a result for every port") {
         Datum::Scalar(scalar) => Ok(scalar.into()),
         datum => datum.array().to_value().map_err(|error| *Stop::from(error)),
@@ -164,6 +175,8 @@ struct Machine<'p> {
     promises: Option<&'p Promises>,
     /// How many more statements it may run.
     fuel: u64,
+    watcher: Option<&'p mut dyn Watcher>,
+    iterations: Vec<Iteration>,
 }
 
 impl<'p> Machine<'p> {
@@ -180,21 +193,28 @@ impl<'p> Machine<'p> {
             soacs_run: 0,
             promises: settings.promises.as_ref(),
             fuel: u64::MAX,
+            watcher: None,
+            iterations: Vec::new(),
         })
     }
 
     fn frame(&mut self, function: &'p Function) -> Frame<'_, 'p> {
         let values = vec![Datum::Nothing; function.vars.len()];
-        Frame { machine: self, function, values, accumulators: Vec::new(), audit: None }
+        Frame { machine: self, function, values, accumulators: Vec::new(), audit: None, site: None, caller: None }
     }
 
-    fn call(&mut self, id: FunctionId, args: impl IntoIterator<Item = Datum>) -> Result<Data, Stop> {
+    fn call(
+        &mut self,
+        id: FunctionId,
+        args: impl IntoIterator<Item = Datum>,
+        caller: Option<&Activation>,
+    ) -> Result<Data, Stop> {
         if self.depth == MAX_CALL_DEPTH {
             return Err(stop(format!("Calls are nested more than {MAX_CALL_DEPTH} deep.")));
         }
         self.depth += 1;
         let function = &self.program.functions[id];
-        let mut frame = self.frame(function);
+        let mut frame = Frame { caller, ..self.frame(function) };
         let args: Vec<Datum> = args.into_iter().collect();
         for Implied { var, param, part } in function.implied_params() {
             let array = args[param].array();
@@ -210,7 +230,7 @@ impl<'p> Machine<'p> {
     fn global(&mut self, id: FunctionId) -> Result<Data, Stop> {
         let results = match self.globals[id].take() {
             Some(results) => results,
-            None => self.call(id, [])?,
+            None => self.call(id, [], None)?,
         };
         Ok(self.globals[id].insert(results).clone())
     }
@@ -224,6 +244,9 @@ struct Frame<'m, 'p> {
     accumulators: Vec<&'p Accumulator>,
     /// That of the innermost one.
     audit: Option<Box<Audit>>,
+    /// That of the last mark that it has reached.
+    site: Option<u32>,
+    caller: Option<&'m Activation<'m>>,
 }
 
 impl<'p> Frame<'_, 'p> {
@@ -285,6 +308,7 @@ impl<'p> Frame<'_, 'p> {
             if let Err(mut failure) = self.stm(stm) {
                 if failure.origin == Origin::NONE {
                     failure.origin = stm.origin;
+                    self.tell(|watcher, pause| watcher.failed(pause, &failure));
                 }
                 return Err(failure);
             }
@@ -295,12 +319,15 @@ impl<'p> Frame<'_, 'p> {
     fn stm(&mut self, stm: &'p Stm) -> Result<(), Stop> {
         let results = match &stm.op {
             Op::Branch(branch) => deep(|| self.branch(branch))?,
-            Op::Loop(repeat) => deep(|| self.repeat(repeat))?,
-            Op::Soac(soac) => deep(|| self.soac(soac, &stm.results))?,
+            Op::Loop(repeat) => self.iterating(stm.origin, |frame| frame.repeat(repeat))?,
+            Op::Soac(soac) => self.iterating(stm.origin, |frame| frame.soac(soac, &stm.results))?,
             Op::Call(call) if call.kind.is_of_derivative() => {
                 return Err(stop("Derivatives run from the `ad` stage on."));
             }
-            Op::Call(call) => self.machine.call(call.function, self.all(&call.args))?,
+            Op::Call(call) => {
+                let caller = Activation::new(self.site, self.caller, &self.values);
+                self.machine.call(call.function, self.all(&call.args), Some(&caller))?
+            }
             Op::Global(function) => self.machine.global(*function)?,
             op => {
                 self.values[stm.results[0].index()] = self.simple(op, stm.results[0])?;
@@ -330,9 +357,10 @@ impl<'p> Frame<'_, 'p> {
                 LoopForm::For { count, .. } if iteration >= self.scalar(count).int() => break,
                 LoopForm::For { index, count } => {
                     self.values[index.index()] = Datum::Scalar(Scalar::from_int(self.scalar(count).prim(), iteration));
+                    self.count_iteration(iteration as i64, Some(self.int(count)));
                 }
                 LoopForm::While(position) if matches!(state[position], Datum::Scalar(Scalar::FALSE)) => break,
-                LoopForm::While(_) => {}
+                LoopForm::While(_) => self.count_iteration(iteration as i64, None),
             }
             self.bind(&repeat.params, state);
             state = self.body(&repeat.body)?;
@@ -354,6 +382,8 @@ impl<'p> Frame<'_, 'p> {
                 Datum::Scalar(self.machine.resolver.param(*id).unwrap_or(self.int(*default)).into())
             }
             Op::Physical(which) => Datum::Scalar(self.machine.hardware.number(*which).into()),
+            Op::Mark(mark) => self.mark(mark)?,
+            Op::Log(_) => unreachable!("the interpreter is given marks instead"),
             Op::Alloc { prim, extents, .. } => self.new_block(*prim, extents)?,
             _ if op.viewed().is_some() && self.function.memory.get(result).is_some() => Datum::Nothing,
             Op::Index { array, slice } if self.function.ty(result).is_scalar() => {

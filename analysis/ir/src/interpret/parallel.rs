@@ -76,6 +76,7 @@ impl<'p> Frame<'_, 'p> {
         }
         for i in 0..self.int(axis.width) {
             self.values[axis.index.index()] = Datum::Scalar(i.into());
+            self.count_iteration(i, Some(self.int(axis.width)));
             cursor.index.push(i);
             if is_last {
                 self.assign_point(soac.level, cursor.run, cursor.points);

@@ -190,6 +190,8 @@ impl<'a> Printer<'a> {
             }
             Op::Param(id, default) => write!(f, "param({}, {})", self.param(*id), name(default)),
             Op::Physical(which) => write!(f, "{which}_number"),
+            Op::Mark(mark) => write!(f, "mark({}, {}; {})", mark.site, name(&mark.when), self.atoms(&mark.values)),
+            Op::Log(log) => write!(f, "log({}, {}; {})", var(&log.array), log.start, self.atoms(&log.words)),
             Op::Index { array, slice } => write!(f, "{}[{}]", var(array), self.slice(slice)),
             Op::FlatIndex { array, slice } => write!(f, "{}[{}]", var(array), self.flat_slice(slice)),
             Op::Reshape { array, .. } => write!(f, "reshape({})", var(array)),

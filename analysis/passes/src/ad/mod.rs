@@ -144,6 +144,9 @@ impl Session<'_> {
             return old;
         }
         let builder = Builder::new(self.workspace);
+        if old.has_marks() {
+            builder.keep_dead_code();
+        }
         let results = Replacer { copier: &Copier::new(&old, &builder), session: self, replaced }.function();
         Rc::new(builder.finish(old.name.clone(), results))
     }

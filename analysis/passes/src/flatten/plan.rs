@@ -246,7 +246,7 @@ impl Planner<'_> {
     /// Of running the statement again, with all the deferred ones that it needs. None if that is out of the question.
     fn cost(&self, stm: &Stm, before: &Before) -> Option<u32> {
         let mut cost: u32 = match &stm.op {
-            Op::Prim(PrimOp::Math(_) | PrimOp::Pow, _) | Op::Opaque(_) => return None,
+            Op::Prim(PrimOp::Math(_) | PrimOp::Pow, _) | Op::Opaque(_) | Op::Log(_) => return None,
             Op::Prim(op, _) if !op.is_cheap() => 8,
             Op::Index { .. } => 3,
             _ => 1,

@@ -161,7 +161,8 @@ impl<'db> Lowerer<'_, 'db> {
         let frames = &self.session.frames;
         let (unit, params, body) = self.source_of(&closure.code);
         let frame = frames.open(closure.scope);
-        let callee = Lowerer { unit, frame, caller: self.b.origin(), noinline: false, ..*self };
+        let standpoint = self.standpoint_in(unit, frame);
+        let callee = Lowerer { unit, frame, caller: self.b.origin(), noinline: false, standpoint, ..*self };
         // What the arguments witness is at hand, whereas the instance might have to compute it again.
         let is_fallback = |slot: &Slot<'db>| matches!(slot, Slot::Pending { lifted: false, .. });
         for (var, slot) in closure.bindings.iter().filter(|binding| !is_fallback(&binding.1)) {

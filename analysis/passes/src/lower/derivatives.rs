@@ -18,6 +18,10 @@ impl<'db> Lowerer<'_, 'db> {
     /// The function's result and its derivative. `args` are the function, the point and the seed.
     pub(super) fn derivative(&self, mode: Mode, is_batch: bool, args: &[Value<'db>]) -> Lowered<Value<'db>> {
         let (b, point, seed) = (self.b, self.plain(&args[1]), self.plain(&args[2]));
+        // Differentiating would repeat and reorder marks, so the function runs once more, just for those.
+        if self.is_marking() {
+            self.apply(&args[0], [point.clone()])?;
+        }
         let Outlined { function, captured, result } = self.outline(&args[0], &point)?;
         let sizes: Vec<Var> = result.sizes().iter().map(|_| b.declare("", Type::I64)).collect();
         let known_size = |(size, &own): (Atom, &Var)| if b.in_scope(size) { size } else { own.into() };
@@ -32,6 +36,7 @@ impl<'db> Lowerer<'_, 'db> {
         let kind = Derivative { mode, inputs: point.leaves().len(), outputs: result.leaves().len(), is_batch };
         let results: Vec<Var> = sizes.into_iter().chain(value.leaves().into_iter().map(Atom::var)).collect();
         self.call_for_ad(function, args, CallKind::Derivative(kind), &results);
+        self.mark_nans_in_derivative(&value.parts()[1].1);
         Ok(value)
     }
 
@@ -69,7 +74,7 @@ impl<'db> Lowerer<'_, 'db> {
         let argument = self.declare_like(argument);
         let params: Vec<Var> = argument.leaves().into_iter().map(Atom::var).collect();
         let (body, result) = keeping(
-            || Ok(self.plain(&self.apply(closure, [argument.clone()])?)),
+            || Ok(self.plain(&self.without_marks(|| self.apply(closure, [argument.clone()]))?)),
             |build| self.b.point_body(&[], &params, build),
             |result| [result.sizes(), result.leaves()].concat(),
         )?;

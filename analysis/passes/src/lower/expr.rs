@@ -11,6 +11,7 @@ use super::{Lowered, Lowerer, Work, message};
 impl<'db> Lowerer<'_, 'db> {
     pub(super) fn expr(&self, id: ExprId) -> Lowered<Value<'db>> {
         self.count(Work::Expression)?;
+        self.before_expr(id);
         let value = lens_ir::deep(|| self.evaluate(id))?;
         if self.unit.typed.found_sizes.contains_key(&id) {
             self.witness(self.type_of(id), &value);
@@ -256,6 +257,11 @@ impl<'db> Lowerer<'_, 'db> {
         match (attr.name.as_str(), &*attr.args) {
             ("unsafe", []) => Lowerer { unchecked: true, ..*self }.expr(inner),
             ("noinline", []) => Lowerer { noinline: true, ..*self }.expr(inner),
+            ("trace", [] | [_]) => operand().inspect(|value| self.mark_trace(attr, value)),
+            ("break", []) => {
+                self.mark_break(id);
+                self.expr(inner)
+            }
             ("opaque", []) => Ok(operand()?.map_leaves(|leaf, _| b.opaque(leaf))),
             ("scratch", []) => Ok(self.scratch_like(&operand()?)),
             ("blank", []) => Ok(operand()?.map_leaves(|leaf, shape| match self.is_token(leaf) {

@@ -45,6 +45,7 @@ pub(super) struct InstanceKey<'db> {
     closure: Value<'db>,
     /// The parameter that each of those atoms is passed as.
     params: Vec<usize>,
+    is_marked: bool,
 }
 
 impl<'db> Lowerer<'_, 'db> {
@@ -83,13 +84,16 @@ impl<'db> Lowerer<'_, 'db> {
     fn lower_constant(&self, unit: Unit<'db>) -> Lowered<Constant<'db>> {
         let b = Builder::new(&self.session.workspace);
         let lowerer = self.session.lowerer(&b, unit);
+        let lowerer = Lowerer { standpoint: lowerer.standpoint_in(unit, lowerer.frame), ..lowerer };
+        let value = lowerer.expr(unit.function.body)?;
+        lowerer.after_constant(&value);
         let (mut results, mut seen) = (Vec::new(), FxHashSet::default());
-        let value = map_sealed(&lowerer.seal(&lowerer.expr(unit.function.body)?)?, &mut |atom, role| {
+        let value = map_sealed(&lowerer.seal(&value)?, &mut |atom, role| {
             let atom = if let Role::Leaf(shape) = role { b.coerce(atom, shape) } else { atom };
             results.extend(atom.as_var().filter(|&var| seen.insert(var)).map(|var| (var, b.ty(var))));
             atom
         });
-        let function = (!results.is_empty()).then(|| {
+        let function = (!results.is_empty() || self.is_marking() && b.function().has_marks()).then(|| {
             let name = unit.body[unit.function.name].clone();
             let function = b.finish(name, results.iter().map(|result| result.0.into()).collect());
             let id = self.session.functions.borrow_mut().push(function);
@@ -137,7 +141,7 @@ impl<'db> Lowerer<'_, 'db> {
             Wanted::Sequential => self.session.sequential.borrow().contains(function),
             Wanted::Plain => is_plain,
         };
-        if !is_wanted {
+        if !is_wanted || !self.may_call(function) {
             return Ok(None);
         }
         args.extend(globals.iter().map(|&(global, position)| self.read_global(global)[position]));
@@ -178,7 +182,7 @@ impl<'db> Lowerer<'_, 'db> {
             }
         };
         let params = atoms.into_iter().map(&mut param_of).collect();
-        (InstanceKey { closure, params }, args)
+        (InstanceKey { closure, params, is_marked: self.is_marking() }, args)
     }
 
     fn lower_instance(&self, key: InstanceKey<'db>, sealed: &Value<'db>, consumes: &[bool]) -> Lowered<Instance> {

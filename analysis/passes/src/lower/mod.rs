@@ -21,8 +21,10 @@ mod functions;
 mod inlining;
 mod intrinsics;
 mod limits;
+mod marks;
 mod outside;
 mod scalars;
+mod scopes;
 mod sharing;
 mod sizes;
 mod soacs;
@@ -49,13 +51,25 @@ use self::functions::{Constant, Instance, InstanceKey, Results};
 use self::inlining::Inlined;
 use self::intrinsics::Intrinsic;
 use self::limits::{Nest, Tally, Work};
+use self::marks::{Marker, Standpoint};
 use self::value::Value;
+use crate::watch::{Site, Watch};
 use crate::{Compiled, Failure, FailureKind, Laws, Sources, UndefinedShift};
 
 /// The failure is boxed because every frame of a deep recursion has room for one.
 type Lowered<T> = Result<T, Box<Failure>>;
 
 pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled, Failure> {
+    lower_watching(db, entry, None, cancel).map(|(compiled, _)| compiled)
+}
+
+/// With a watch, the code has marks, and nothing that is dead has been removed.
+pub(crate) fn lower_watching<'db>(
+    db: &'db dyn Db,
+    entry: Def,
+    watch: Option<Watch<'db>>,
+    cancel: Cancel<'db>,
+) -> Result<(Compiled, Vec<Site>), Failure> {
     if let Some(item) = faulty_declaration(db, entry.item.file) {
         let message = "a type, a module or an import has errors".to_owned();
         return Err(Failure { kind: FailureKind::Invalid, message, trace: vec![item.at(NodeId::ITEM_NAME)] });
@@ -75,6 +89,7 @@ pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled,
         undefined_shifts: RefCell::default(),
         promises: RefCell::default(),
         tally: Tally::default(),
+        marker: watch.map(Marker::new),
     };
     let (entry, signature) = entry::lower_entry(&session, entry).map_err(|failure| *failure)?;
     let sources = session.sources();
@@ -83,15 +98,8 @@ pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled,
     let undefined_shifts = session.undefined_shifts.into_inner().into_iter().map(shift).collect();
     let program = Program { functions, entry, signature, tables };
     let laws = Laws::Promised(session.promises.into_inner());
-    Ok(Compiled {
-        program,
-        remarks: Vec::new(),
-        placements: Vec::new(),
-        undefined_shifts,
-        truncated_derivatives: [].into(),
-        laws,
-        sources,
-    })
+    let sites = session.marker.map(|marker| marker.sites.into_inner()).unwrap_or_default();
+    Ok((Compiled { undefined_shifts, laws, ..Compiled::new(program, sources) }, sites))
 }
 
 /// What the functions of one program share while they are lowered.
@@ -114,6 +122,7 @@ struct Session<'db> {
     undefined_shifts: RefCell<IndexMap<Origin, Scalar, FxBuildHasher>>,
     promises: RefCell<Promises>,
     tally: Tally,
+    marker: Option<Marker<'db>>,
 }
 
 /// Also the unit's [`SourceNode::definition`].
@@ -169,9 +178,12 @@ impl<'db> Session<'db> {
 
     /// Starts a function of the IR, whose code is `unit`'s.
     fn lowerer<'a>(&'a self, b: &'a Builder<'a>, unit: Unit<'db>) -> Lowerer<'a, 'db> {
-        let frame = self.frames.open(None);
+        if self.marker.is_some() {
+            b.keep_dead_code();
+        }
+        let (frame, caller) = (self.frames.open(None), Origin::NONE);
         let lowerer =
-            Lowerer { session: self, b, unit, frame, caller: Origin::NONE, unchecked: false, noinline: false };
+            Lowerer { session: self, b, unit, frame, caller, unchecked: false, noinline: false, standpoint: None };
         lowerer.locate(unit.function.name);
         lowerer
     }
@@ -199,12 +211,15 @@ struct Lowerer<'a, 'db> {
     unchecked: bool,
     /// Under `#[noinline]`, which does not.
     noinline: bool,
+    /// Only a program that is watched has one.
+    standpoint: Option<Standpoint>,
 }
 
 impl<'db> Lowerer<'_, 'db> {
     /// For a branch or a loop body, whose variables do not outlive it.
     fn nested(&self) -> Self {
-        Lowerer { frame: self.session.frames.open(Some(self.frame)), ..*self }
+        let frame = self.session.frames.open(Some(self.frame));
+        Lowerer { frame, standpoint: self.standpoint_within(frame), ..*self }
     }
 
     /// Attributes the next statements to a node of this unit.
@@ -241,7 +256,11 @@ impl<'db> Lowerer<'_, 'db> {
     fn check(&self, holds: impl FnOnce() -> Atom, message: impl FnOnce() -> Message<Atom>) -> Atom {
         match if self.unchecked { Atom::TRUE } else { holds() } {
             Atom::TRUE => Atom::TRUE,
-            holds => self.b.assert(holds, message()),
+            holds if self.standpoint.is_none() => self.b.assert(holds, message()),
+            holds => {
+                let marked = self.mark_failure(holds);
+                self.b.checked(&[marked], || self.b.assert(holds, message()))
+            }
         }
     }
 

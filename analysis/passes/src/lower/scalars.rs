@@ -66,7 +66,9 @@ impl<'db> Lowerer<'_, 'db> {
             }
             _ => Atom::TRUE,
         };
-        Ok(b.checked(&[check], || b.prim(op, args)))
+        let result = b.checked(&[check], || b.prim(op, args));
+        self.mark_nan(op, args, result);
+        Ok(result)
     }
 
     fn note_undefined_shift(&self, count: Scalar) {

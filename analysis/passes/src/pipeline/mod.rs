@@ -116,6 +116,7 @@ fn from_source(db: &dyn Db, entry: Def, stage: Stage) -> Result<Bulky<Compiled>,
         compiled.probe_laws(cancel);
         if stage >= Stage::Ad && ad::has_derivatives(&compiled.program) {
             compiled.differentiate(cancel)?;
+            compiled.verify("ad")?;
         }
         functions::optimise(db, &mut compiled, stage, cancel);
         compiled.verify(&stage.to_string())?;
@@ -124,7 +125,17 @@ fn from_source(db: &dyn Db, entry: Def, stage: Stage) -> Result<Bulky<Compiled>,
 }
 
 fn from_fused(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<Bulky<Compiled>, Failure> {
-    let before = fused(db, entry, ()).as_ref().map_err(Failure::clone)?;
+    after_fusion(db, fused(db, entry, ()).as_ref().map_err(Failure::clone)?, target, stage)
+}
+
+/// Takes a program that was made from [watched](crate::watch) code through all the passes.
+pub fn compile_lowered(db: &dyn Db, mut lowered: Compiled, target: Target) -> Result<Bulky<Compiled>, Failure> {
+    lowered.verify("watch")?;
+    cancellable(db, |cancel| functions::optimise(db, &mut lowered, Stage::Fuse, cancel));
+    after_fusion(db, &lowered, target, Stage::Expand)
+}
+
+fn after_fusion(db: &dyn Db, before: &Compiled, target: Target, stage: Stage) -> Result<Bulky<Compiled>, Failure> {
     cancellable(db, |cancel| {
         let flattened =
             flatten::flatten(&before.program, target, cancel, &|nest| flattened_nest(db, Arc::new(nest), ()));
@@ -166,12 +177,19 @@ fn expand_functions(db: &dyn Db, compiled: &mut Compiled, target: Target, cancel
 }
 
 impl Compiled {
-    fn differentiate(&mut self, cancel: Cancel) -> Result<(), Failure> {
+    /// One about which nothing has been noted.
+    pub(crate) fn new(program: Program, sources: Sources) -> Compiled {
+        let (remarks, placements, undefined_shifts, truncated_derivatives, promises) = Default::default();
+        let laws = Laws::Promised(promises);
+        Compiled { program, remarks, placements, undefined_shifts, truncated_derivatives, laws, sources }
+    }
+
+    pub(crate) fn differentiate(&mut self, cancel: Cancel) -> Result<(), Failure> {
         let notes = ad::differentiate(&mut self.program, cancel).map_err(|why| self.refusal(why.origin, &why))?;
         self.remarks.extend(notes.fusions.into_iter().map(Remark::from));
         let trace = |&origin: &Origin| self.sources.trace(&self.program.tables.origins, origin);
         self.truncated_derivatives = notes.truncations.iter().map(trace).collect();
-        self.verify("ad")
+        Ok(())
     }
 
     fn keep_placements(&mut self, stage: Stage) {

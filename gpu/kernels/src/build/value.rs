@@ -394,7 +394,17 @@ impl<'b> Loc<'b> {
     }
 }
 
-/// The operation's value, if that takes no instruction. Floats are left alone unless they are all constant.
+/// Lavapipe takes a quotient by a constant zero for undefined, and that of a constant zero for zero whatever the divisor.
+fn divide_with_zero<'b>(x: Val<'b>, y: Val<'b>) -> Option<Val<'b>> {
+    let zero = |value: Val| value.as_const().map(Scalar::float).filter(|&number| number == 0.0);
+    if let Some(divisor) = zero(y) {
+        return Some(x * f64::INFINITY.copysign(divisor));
+    }
+    let dividend = zero(x)?;
+    Some(y.gt(0.0).select(x, y.lt(0.0).select(x.lit(-dividend), f64::NAN)))
+}
+
+/// The operation's value, if it need not be an instruction. Floats are left alone unless they are constant.
 pub(super) fn simplify<'b>(op: PrimOp, args: &[Val<'b>]) -> Option<Val<'b>> {
     use PrimOp::*;
     if let Some(constants) = args.iter().map(|arg| arg.as_const()).collect::<Option<smallvec::SmallVec<[_; 3]>>>() {
@@ -404,6 +414,7 @@ pub(super) fn simplify<'b>(op: PrimOp, args: &[Val<'b>]) -> Option<Val<'b>> {
         (Convert(to) | Bitcast(to), &[x]) if x.prim() == to => Some(x),
         (Select, &[_, yes, no]) if yes.is(no) => Some(yes),
         (Select, &[condition, yes, no]) => Some(if condition.as_const()?.is_true() { yes } else { no }),
+        (Div, &[x, y]) if x.prim().is_float() => divide_with_zero(x, y),
         (_, &[x, _]) if x.prim().is_float() => None,
         (_, &[x, y]) if op.is_commutative() && x.as_const().is_some() => simplify(op, &[y, x]),
         (Add | Sub | Or | Xor | Shl | Shr, &[x, y]) if y.is(0) => Some(x),

@@ -12,6 +12,7 @@ mod copy;
 mod dominant;
 mod failure;
 mod launch;
+mod log;
 mod names;
 mod options;
 mod outline;

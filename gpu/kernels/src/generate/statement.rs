@@ -50,6 +50,8 @@ impl<'b> Cx<'b> {
                 give(b.constant(true));
             }
             Op::Param(param, default) => give(self.param(*param, self.value(*default))),
+            Op::Mark(_) => unreachable!("marks are for the interpreter"),
+            Op::Log(log) => give(self.log(log)),
             Op::Physical(physical) => give(self.physical(*physical)),
             Op::Index { array, slice } if self.f.ty(stm.results[0]).is_scalar() => {
                 self.note_read();

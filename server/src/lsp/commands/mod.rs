@@ -11,6 +11,7 @@ mod saved;
 mod show;
 mod target;
 mod task;
+pub(super) mod values;
 
 use lens_ide::{Entry, FailureReport, Input, Stage, Target, Verb};
 use serde::de::DeserializeOwned;
@@ -47,6 +48,11 @@ pub struct Arguments {
     at: Option<Location>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Input>,
+    /// Which of a variable's values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    iteration: Option<Vec<i64>>,
 }
 
 pub fn names() -> Vec<String> {
@@ -101,6 +107,11 @@ async fn perform(server: &Server, verb: Verb, arguments: Arguments) -> Answer<()
         Verb::ShowIr => show::ir(server, arguments).await,
         Verb::CompareVersions => compare::changes(server, arguments, compare::versions).await,
         Verb::CompareFix => compare::changes(server, arguments, compare::fix).await,
+        Verb::ShowValue => values::show(server, arguments).await,
+        Verb::PickIteration => values::pick(server, arguments).await,
+        Verb::DrawValue => values::draw(server, arguments).await,
+        Verb::ShowTraces => values::traces(server, arguments).await,
+        Verb::FindNan => values::first_nan(server, arguments).await,
         Verb::CompareWithReference => compare::with_reference(server, arguments).await,
     }
 }
@@ -127,6 +138,8 @@ impl Snapshot {
             target: None,
             at: command.at.and_then(|span| self.location(span)),
             input: None,
+            call: None,
+            iteration: None,
         };
         let arguments = vec![serde_json::to_value(arguments).ok()?];
         Some(Command::new(command.title.clone(), format!("{PREFIX}{}", command.verb), Some(arguments)))

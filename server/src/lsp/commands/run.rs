@@ -8,7 +8,7 @@ use lens_semantics::File;
 use tower_lsp::lsp_types::MessageType;
 
 use super::task::Task;
-use super::{Arguments, input};
+use super::{Arguments, input, values};
 use crate::engine::Settings;
 use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
@@ -150,6 +150,7 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
     let mut job = server.read_newest(entry.clone(), |snapshot, entry| job(snapshot, &entry)).await?;
     let mut is_recorded = false;
     let mut record = |trial: Trial| {
+        server.forget_values(entry);
         server.update(|workbench| match std::mem::replace(&mut is_recorded, true) {
             true => workbench.bench_mut(entry).revise(trial),
             false => workbench.bench_mut(entry).record(trial),
@@ -170,7 +171,10 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
     if cause == Cause::Live && trial.outcome.is_err() && server.read_newest(entry.clone(), is_broken).await? {
         return Ok(());
     }
-    record(trial);
+    record(trial.clone());
+    if cause == Cause::Asked {
+        values::after_run(server, task, entry, trial).await?.into_iter().for_each(record);
+    }
     if cause != Cause::Live && !server.options().client.has_lenses {
         let headline = |Snapshot { db, workbench, .. }: &Snapshot, entry| {
             Ok(workbench.last_run(db, &workbench.explained(&entry)).map(|last| profile::headline(&last)))

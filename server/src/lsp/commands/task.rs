@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use lens_ide::values::Observation;
 use lens_ide::{Baseline, DeviceInfo, Entry, EntryKey, FailureReport, Fault, Trial, contain_panic};
 use tokio::sync::{Notify, OwnedMutexGuard, mpsc};
 use tokio::task::spawn_blocking;
@@ -14,7 +15,7 @@ use super::indicator::Indicator;
 use super::run::Cause;
 use crate::compare::Comparer;
 use crate::lsp::Server;
-use crate::worker::{Deadline, Encoded, Job, Progress, Worker};
+use crate::worker::{Deadline, Encoded, Inquiry, Job, Progress, Worker};
 
 /// What the rest of the server knows of a [`Task`].
 #[derive(Clone)]
@@ -141,12 +142,23 @@ impl Task {
         outcome.await.ok().filter(|_| !self.running.is_cancelled.load(Ordering::Relaxed))
     }
 
+    /// Gives nothing if it is cancelled.
+    pub async fn inquire(&self, inquiry: Inquiry) -> Option<Result<Observation, FailureReport>> {
+        let (mut worker, deadline) = (self.turn().await?, self.deadline());
+        self.show("observing").await;
+        let outcome = spawn_blocking(move || worker.inquire(inquiry, &deadline)).await;
+        outcome.ok().filter(|_| !self.running.is_cancelled.load(Ordering::Relaxed))
+    }
+
+    fn deadline(&self) -> Deadline {
+        let limit = Duration::from_secs(self.server.options().time_limit);
+        Deadline::after(limit).or_when(self.running.is_cancelled.clone())
+    }
+
     /// Runs the editor's newest text. Gives nothing if it is cancelled before it is measured. `measured` hears of each
     /// trial before the last.
     pub async fn run(&self, job: Job, mut measured: impl FnMut(Trial)) -> Option<Trial> {
-        let mut worker = self.turn().await?;
-        let limit = Duration::from_secs(self.server.options().time_limit);
-        let deadline = Deadline::after(limit).or_when(self.running.is_cancelled.clone());
+        let (mut worker, deadline) = (self.turn().await?, self.deadline());
 
         self.show("compiling").await;
         let opening = spawn_blocking(move || (worker.open_for(&job, &deadline), worker, job, deadline));

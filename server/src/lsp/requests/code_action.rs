@@ -5,6 +5,7 @@ use lens_ide::{
     Command, Entry, FailureReport, Finding, Fix, Subject, Variant, Verb, VersionChoice, findings_at, lenses,
     stage_actions,
 };
+use lens_semantics::Span;
 use salsa::Database as _;
 use tower_lsp::lsp_types::{
     CodeAction, CodeActionKind, CodeActionOptions, CodeActionOrCommand, CodeActionParams, CodeActionResponse,
@@ -69,13 +70,15 @@ fn at_cursor(
         let named =
             Entry::all(db, file).into_iter().filter(|it| it.span(db).is_some_and(|at| at.range.contains(offset)));
         commands.extend(named.flat_map(|entry| entry_commands(snapshot, &workbench.explained(&entry))));
+        commands.extend(value_actions(snapshot, selection));
         commands.extend(choice.iter().zip(&subject).map(|(choice, subject)| choice.compare_command(subject)));
         commands.extend(subject.iter().flat_map(|subject| stage_actions(db, workbench, subject)));
     }
     let evaluations = snapshot.evaluation_lenses(&params.text_document.uri).into_iter();
     let evaluations =
         evaluations.filter(|lens| wants(&CodeActionKind::EMPTY) && lens.range.start.line == params.range.start.line);
-    let commands = commands.iter().map(|command| snapshot.command(command)).chain(evaluations.map(|lens| lens.command));
+    let commands = commands.iter().unique_by(|command| (&command.title, command.entry.key()));
+    let commands = commands.map(|command| snapshot.command(command)).chain(evaluations.map(|lens| lens.command));
     let call =
         wants(&CodeActionKind::EMPTY).then(|| snapshot.call_action(&params.text_document.uri, params.range.start));
     let commands = commands.chain(call);
@@ -100,12 +103,23 @@ fn timing_command(entry: &Entry, finding: &Finding) -> Option<Command> {
     Some(Command { at: Some(finding.span), ..entry.command(Verb::CompareFix, title) })
 }
 
+/// Those of the hover on a variable, for an editor that shows no links there.
+fn value_actions(snapshot: &Snapshot, at: Span) -> Vec<Command> {
+    let variable = snapshot.observable(at.file, at.range.start()).filter(|_| !snapshot.options.command_links);
+    let offers = [(Verb::PickIteration, "Show the value, and pick the iteration"), (Verb::DrawValue, "Draw the value")];
+    variable
+        .iter()
+        .flat_map(|it| offers.map(|(verb, title)| Command { at: Some(at), ..it.entry.command(verb, title) }))
+        .collect()
+}
+
 /// Those that are about a whole entry point.
 fn entry_commands(Snapshot { db, workbench, options, .. }: &Snapshot, entry: &Entry) -> Vec<Command> {
     let has_suggestions = !Variant::suggested(db, workbench, entry).is_empty();
     let has_reference = options.trusted && has_reference(options.futhark.as_ref());
     let offers = [
         Some(entry.command(Verb::RunChecked, "Run, checking operators and scatters")),
+        workbench.fresh_trial(db, entry).map(|_| entry.command(Verb::FindNan, "Find the first NaN")),
         has_suggestions.then(|| entry.command(Verb::CompareVersions, "Compare fixes and parameters")),
         has_reference.then(|| entry.command(Verb::CompareWithReference, "Compare with the reference compiler")),
     ];
