@@ -10,10 +10,10 @@ from pathlib import Path
 class Editor:
     """A server with one open document."""
 
-    def __init__(self, server, path, **options):
+    def __init__(self, server, path, capabilities=None, **options):
         self.process = subprocess.Popen([server, "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.text, self.document, self.version, self.requests = path.read_text(), {"uri": path.as_uri()}, 1, 0
-        self.request("initialize", rootUri=path.parent.as_uri(), capabilities={}, initializationOptions=options)
+        self.request("initialize", rootUri=path.parent.as_uri(), capabilities=capabilities or {}, initializationOptions=options)
         self.notify("initialized")
 
     def __enter__(self):

@@ -59,6 +59,13 @@ impl Database {
         Database::new(self.disk.clone())
     }
 
+    /// A [sibling](Self::sibling) with the texts of `root` and its imports, for trying out an edit.
+    pub(crate) fn copy_of_program(&self, root: File) -> Database {
+        let mut copy = self.sibling();
+        copy.load(&self.texts(root));
+        copy
+    }
+
     #[cfg(test)]
     pub(crate) fn observed(disk: Arc<dyn Disk>, observer: impl Fn(salsa::Event) + Send + Sync + 'static) -> Database {
         Database { storage: salsa::Storage::new(Some(Box::new(observer))), ..Database::new(disk) }

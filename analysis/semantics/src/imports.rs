@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
-use lens_syntax::ModExprKind;
+use lens_syntax::{ModExprKind, SmolStr};
 
 use crate::modules::outline;
-use crate::{Db, File, prelude};
+use crate::{Db, File, Location, prelude};
 
 pub(crate) enum Import {
     File(File),
@@ -36,13 +36,20 @@ pub fn imported_file(db: &dyn Db, importer: File, path: &str) -> Option<File> {
     (!Path::new(path).starts_with(prelude::FOLDER)).then(|| File::at(db, &folder.join(format!("{path}.fut"))))
 }
 
+/// Each `import` in the file, with its path as written.
+pub fn imports(db: &dyn Db, file: File) -> Vec<(Location, SmolStr)> {
+    let found = outline(db, file).module_exprs(file.items(db)).filter_map(|expr| match &expr.kind {
+        ModExprKind::Import(path) => Some((file.location(expr.site), path.clone())),
+        _ => None,
+    });
+    found.collect()
+}
+
 /// The existing files that `file` imports directly, in order.
 #[salsa::tracked(returns(deref))]
 fn direct_imports(db: &dyn Db, file: File) -> Vec<File> {
-    let imported = outline(db, file).module_exprs(file.items(db)).filter_map(|expr| match &expr.kind {
-        ModExprKind::Import(path) => imported_file(db, file, path).filter(|file| file.exists(db)),
-        _ => None,
-    });
+    let imported = imports(db, file).into_iter().filter_map(|(_, path)| imported_file(db, file, &path));
+    let imported = imported.filter(|file| file.exists(db));
     file.host(db).into_iter().chain(imported).collect::<IndexSet<_>>().into_iter().collect()
 }
 

@@ -31,8 +31,8 @@ pub use checks::{UNDEFINED_SHIFT, describe_undefined_shift};
 pub use db::{Db, File, Files, ItemRef, Location};
 pub use diagnostic::{Diagnostic, Fix, Severity, Span};
 pub use fixture::Fixture;
-pub use imports::{imported_file, program_files};
-pub use infer::{entry_points, locals_at, signature, trial_body, typed_body};
+pub use imports::{imported_file, imports, program_files};
+pub use infer::{entry_points, locals_at, signature, typed_body};
 pub use modules::{Counterparts, Def, Entity, Env, Module, Namespace, Sig, TypeName, Value};
 pub use modules::{
     concrete_body, implementation, lookup, members, module_member, names_in_scope, type_def, value_scheme,

@@ -64,7 +64,7 @@ fn a_parametric_body_is_specialised_to_each_argument() {
          def main = (a.zeros (), b.zeros ())",
         expect![[r#"
             main: zeros : () -> *[n]u8
-            main: zeros : () -> *[n][1]bool
+            main: zeros : () -> *[n₂][1]bool
             zeros: replicate ([1]bool) : (n: i64) -> [1]bool -> *[n][1]bool
             zeros: n : i64
             zeros: zero : [1]bool

@@ -224,3 +224,48 @@ fn a_syntax_error_silences_only_its_own_line() {
     let codes: Vec<_> = db.diagnostics().iter().map(|found| found.code).collect();
     assert_eq!(codes, ["syntax", "type-mismatch"]);
 }
+
+#[test]
+fn a_top_level_size_is_told_from_a_variable() {
+    check(
+        "module grid = { def width = 8i64 }\ndef height = 2i64\ndef rows : [height]bool = replicate height true\n\
+         def f (width: i64) : [grid.width]u8 = replicate width 0\ndef g (height: i64) : [height]bool = rows",
+        expect![[r#"
+            «replicate width 0» size mismatch in the result: expected `grid.width`, found `width`
+            expected type `[grid.width]u8`
+               found type `[width]u8`
+              «[grid.width]u8» expected because of this type
+              «width» `width` is bound here
+              «replicate width 0» Coerce("[grid.width]u8")
+            «g» the result of this function may alias the top-level constant `rows`
+              «rows» used here
+              «rows» Copy
+            «rows» size mismatch in the result: expected `height`, found `height₂`
+            expected type `[height]bool`
+               found type `[height₂]bool`
+              «[height]bool» expected because of this type
+              «height» `height` is bound here
+              «rows» Coerce("[height]bool")
+        "#]],
+    );
+}
+
+#[test]
+fn an_alias_through_a_pipe_is_explained() {
+    check(
+        "def f (xs: []i32) = let ys = xs |> map (* 2) in ys with [0] = 0\ndef g (xs: []i32) : *[]i32 = map (* 2) <| xs",
+        expect![[r#"
+            «ys» cannot consume `ys`, which may alias `xs`: its type has no `*`
+            `|>` loses any `*` on a function's result: apply such a function without it
+              «|>» the result of `|>` may alias its arguments, since its type has no `*`
+              «xs» `xs` comes from here
+              «ys» Copy
+            «g» this function's result has a `*`, but may alias `xs`, which it cannot consume
+            `<|` loses any `*` on a function's result: apply such a function without it
+              «xs» `xs` comes from here
+              «<|» the result of `<|` may alias its arguments, since its type has no `*`
+              «map (* 2) <| xs» the result
+              «map (* 2) <| xs» Copy
+        "#]],
+    );
+}

@@ -20,13 +20,16 @@ const quietSettings = {
   "chat.disableAIFeatures": true,
   "editor.minimap.enabled": false,
   "editor.cursorBlinking": "solid",
-  "editor.quickSuggestions": { other: "off" },
   "editor.occurrencesHighlight": "off",
   "files.autoSave": "off",
   "security.workspace.trust.startupPrompt": "never",
 };
 
+const noSuggestions = { "editor.quickSuggestions": { other: "off" } };
+
 export interface Setup {
+  /** Whether suggestions come up while typing, as they do by default. */
+  suggests?: boolean;
   settings?: Record<string, unknown>;
   trusted?: boolean;
   /** Packages to install beside ours. */
@@ -43,7 +46,9 @@ export class Workbench {
   ) {}
 
   /** Starts with one of the examples open. */
-  static async start(example: string, { settings = {}, trusted = true, others = [] }: Setup = {}): Promise<Workbench> {
+  static async start(example: string, setup: Setup = {}): Promise<Workbench> {
+    const { suggests = false, trusted = true, others = [] } = setup;
+    const settings = { ...(suggests ? {} : noSuggestions), ...setup.settings };
     const home = mkdtempSync(path.join(tmpdir(), "futhark-lens-vscode-"));
     const folder = path.join(home, "examples");
     cpSync("../../examples", folder, { recursive: true });

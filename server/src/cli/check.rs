@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use lens_ide::language::missing_entry_points;
 use lens_ide::{
     Database, FailureReport, Fault, SourceTable, Workbench, compiler_diagnostics, format, program_diagnostics,
     test_block_diagnostics,
@@ -53,7 +54,7 @@ fn compiled(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
     );
     let files = program_files(db, root).iter().filter(|file| !file.is_prelude(db));
     let of_passes = files.flat_map(|&file| compiler_diagnostics(db, &workbench, file));
-    test_block_diagnostics(db, root).into_iter().chain(of_passes).collect()
+    test_block_diagnostics(db, root).into_iter().chain(missing_entry_points(db, root)).chain(of_passes).collect()
 }
 
 /// Prints the diagnostics, and fails if any is an error.

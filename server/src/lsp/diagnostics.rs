@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use itertools::Itertools;
+use lens_ide::language::missing_entry_points;
 use lens_ide::{compiler_diagnostics, contain_panic, test_block_diagnostics};
 use lens_semantics::{File, Span, file_diagnostics, program_files};
 use tokio::sync::mpsc;
@@ -73,8 +74,9 @@ fn check(snapshot: &Snapshot, edited: Option<File>, mut send: impl FnMut(Step)) 
     let Snapshot { db, workbench, documents, .. } = snapshot;
     let documents = documents.iter().sorted_by_key(|&(&file, _)| Some(file) != edited).collect_vec();
     for &(&file, document) in &documents {
-        let checked =
-            convert_all(snapshot, file, || [file_diagnostics(db, file), test_block_diagnostics(db, file)].concat());
+        let checked = convert_all(snapshot, file, || {
+            [file_diagnostics(db, file), test_block_diagnostics(db, file), missing_entry_points(db, file)].concat()
+        });
         send(Step::Checked(file, document.uri.clone(), Some(document.version), checked));
     }
     let files = documents.iter().flat_map(|&(&file, _)| program_files(db, file)).copied().unique();

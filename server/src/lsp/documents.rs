@@ -1,17 +1,19 @@
 //! Keeps the database's text in step with the editor's buffers, and with the disk for all other files.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use lens_semantics::{Db, File, program_files};
 use tower_lsp::lsp_types::request::RegisterCapability;
 use tower_lsp::lsp_types::{
-    Registration, RegistrationParams, TextDocumentContentChangeEvent, TextDocumentItem, Url,
-    VersionedTextDocumentIdentifier, WorkspaceFolder, WorkspaceFoldersChangeEvent,
+    FileEvent, Registration, RegistrationParams, TextDocumentContentChangeEvent, TextDocumentItem, Url,
+    VersionedTextDocumentIdentifier, WatchKind, WorkspaceFolder, WorkspaceFoldersChangeEvent,
 };
 
 use super::snapshot::{Document, Unanswered};
 use super::{Server, Snapshot, convert};
+use crate::disk::is_program;
 
 impl Server {
     pub(super) fn open(&self, TextDocumentItem { uri, version, text, .. }: TextDocumentItem) {
@@ -53,6 +55,19 @@ impl Server {
         self.edit(reload);
     }
 
+    /// Most of what comes and goes in a workspace, as during a build, is neither a program nor a folder with one.
+    pub(super) fn follow_disk(&self, events: &[FileEvent]) {
+        let paths: Vec<_> = events.iter().filter_map(|event| event.uri.to_file_path().ok()).collect();
+        self.edit(|current| {
+            let (db, known) = (&current.db, current.db.files().all());
+            let holds_known = |folder: &Path| known.iter().any(|file| file.path(db).starts_with(folder));
+            // An editor that names nothing does not know what has changed.
+            let matters =
+                paths.is_empty() || paths.iter().any(|path| is_program(path) || path.is_dir() || holds_known(path));
+            if matters { reload(current) } else { Vec::new() }
+        });
+    }
+
     pub(super) fn change_folders(&self, WorkspaceFoldersChangeEvent { added, removed }: WorkspaceFoldersChangeEvent) {
         let paths = |folders: Vec<WorkspaceFolder>| folders.into_iter().filter_map(|it| it.uri.to_file_path().ok());
         self.edit(|current| {
@@ -66,7 +81,9 @@ impl Server {
     pub(super) fn watch_files(&self) {
         if self.options().client.watches_files {
             let method = "workspace/didChangeWatchedFiles".to_owned();
-            let register_options = Some(serde_json::json!({ "watchers": [{ "globPattern": "**/*.fut" }] }));
+            // When a folder comes or goes, an editor reports that alone, and not the files in it.
+            let folders = serde_json::json!({ "globPattern": "**/*", "kind": WatchKind::Create | WatchKind::Delete });
+            let register_options = Some(serde_json::json!({ "watchers": [{ "globPattern": "**/*.fut" }, folders] }));
             let registrations = vec![Registration { id: method.clone(), method, register_options }];
             self.tell::<RegisterCapability>(RegistrationParams { registrations });
         }

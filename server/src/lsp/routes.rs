@@ -6,7 +6,7 @@ use tower_lsp::lsp_types::*;
 use tower_lsp::{ClientSocket, LanguageServer, LspService};
 
 use super::options::Options;
-use super::requests::{code_action, code_lens, explorer, hover, inlay_hint, inputs, ir, test_list};
+use super::requests::{code_action, code_lens, explorer, file_moves, hover, inlay_hint, inputs, ir, test_list};
 use super::requests::{completion, formatting, navigation, ranges, rename, semantic_tokens, signature_help, symbols};
 use super::{Server, commands};
 
@@ -60,7 +60,7 @@ fn capabilities(options: &Options) -> ServerCapabilities {
                 supported: Some(true),
                 change_notifications: Some(OneOf::Left(true)),
             }),
-            file_operations: None,
+            file_operations: Some(file_moves::options()),
         }),
         execute_command_provider: Some(ExecuteCommandOptions { commands: commands::names(), ..Default::default() }),
         ..Default::default()
@@ -139,8 +139,13 @@ impl LanguageServer for Server {
         self.configure(params.settings).await;
     }
 
-    async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {
+    async fn did_change_watched_files(&self, params: DidChangeWatchedFilesParams) {
+        self.follow_disk(&params.changes);
+    }
+
+    async fn will_rename_files(&self, params: RenameFilesParams) -> Result<Option<WorkspaceEdit>> {
         self.reload();
+        Ok(self.read_newest(params, file_moves::answer).await?)
     }
 
     async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
@@ -164,7 +169,8 @@ impl LanguageServer for Server {
     }
 
     async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
-        Ok(self.read(params, completion::answer).await?)
+        // An editor asks once for a word, and narrows the answer down. Typing on leaves the position where it was.
+        Ok(self.read_newest(params, completion::answer).await?)
     }
 
     async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {

@@ -8,6 +8,9 @@ use lens_ide::{FailureReport, Fault};
 use tempfile::TempDir;
 use tower_lsp::lsp_types::Url;
 
+/// VS Code ignores a file's permissions, so the extension's manifest marks the folder as read-only by this name.
+const PREFIX: &str = "futhark-lens-read_only_";
+
 /// The folder is made when it is first needed.
 #[derive(Default)]
 pub struct Scratch(Mutex<Option<TempDir>>);
@@ -16,7 +19,7 @@ impl Scratch {
     /// Replaces any earlier file of that name.
     pub fn write(&self, name: &str, text: &str) -> io::Result<PathBuf> {
         let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let folder = slot.take().map_or_else(|| TempDir::with_prefix("futhark-lens-"), Ok)?;
+        let folder = slot.take().map_or_else(|| TempDir::with_prefix(PREFIX), Ok)?;
         let folder = slot.insert(folder).path();
         let (draft, path) = (folder.join(".draft"), folder.join(name));
         fs::write(&draft, text)?;

@@ -187,10 +187,9 @@ fn formatting_goes_through_the_reference_compiler_if_there_is_one() {
     let project = Project::new("def a = 1\ndef b  =  2\n");
     let futhark = project.path("futhark");
     let mut editor = Editor::with(project, json!({}), json!({ "futhark": futhark }));
-    assert_mentions(
-        &editor.request_at("formatting", (0, 0), json!({})).to_string(),
-        &["futhark fmt", "is not installed"],
-    );
+    assert_eq!(editor.request_at("formatting", (0, 0), json!({})), Value::Null);
+    let message = editor.expect("window/showMessage", Value::Null).to_string();
+    assert_mentions(&message, &["futhark fmt", "is not installed", "futharkLens.futharkPath"]);
 
     let mut format_with = |script: &str| {
         editor.project.write("fmt", script);
@@ -200,7 +199,8 @@ fn formatting_goes_through_the_reference_compiler_if_there_is_one() {
     std::os::unix::fs::symlink("/bin/sh", futhark).unwrap();
     let second_line = json!({ "start": { "line": 1, "character": 0 }, "end": { "line": 2, "character": 0 } });
     assert_eq!(format_with("tr -s ' '"), json!([{ "range": second_line, "newText": "def b = 2\n" }]));
-    assert_eq!(format_with("echo no good >&2; exit 2")["message"], "`futhark fmt` failed: no good");
+    assert_eq!(format_with("echo no good >&2; exit 2"), Value::Null);
+    assert_eq!(editor.expect("window/showMessage", Value::Null)["message"], "`futhark fmt` failed: no good");
 }
 
 /// The program asks for 2⁴⁰ calls, which take a function and so are all inlined.
@@ -215,4 +215,20 @@ fn an_edit_does_not_wait_for_a_pass() {
     editor.edit(&[(41, 15, 18, "f1")]);
     assert_eq!(editor.diagnostics(), json!([]));
     assert_eq!(editor.reply(ir)["result"]["version"], 2);
+}
+
+#[test]
+fn a_folder_that_moves_takes_its_importers_along() {
+    let project = Project::new("import \"shapes/dot\"\ndef twice = 2 * radius");
+    std::fs::create_dir(project.path("shapes")).unwrap();
+    project.write("shapes/dot.fut", "def radius = 1i32");
+    let mut editor = Editor::with(project, json!({}), json!({}));
+    assert_eq!(editor.diagnostics(), json!([]));
+    let [old, new] = ["shapes", "figures"].map(|folder| editor.uri_of(folder));
+    let edit = editor.request("workspace/willRenameFiles", json!({ "files": [{ "oldUri": old, "newUri": new }] }));
+    assert_eq!(edit["documentChanges"][0]["edits"], json!([{ "range": range(0, 8, 18), "newText": "figures/dot" }]));
+
+    std::fs::rename(editor.project.path("shapes"), editor.project.path("figures")).unwrap();
+    editor.notify("workspace/didChangeWatchedFiles", json!({ "changes": [{ "uri": old, "type": 3 }] }));
+    assert_eq!(editor.diagnostics()[0]["code"], "missing-import");
 }

@@ -2,15 +2,13 @@
 
 use itertools::Itertools;
 use lens_semantics::{File, ItemRef, Origin, Param, Printer, Size, Stars, Type, TypedBody, Var, VarNames};
-use lens_semantics::{trial_body, typed_body};
-use lens_syntax::{
-    Binding, Body, Function, NodeId, Pat, PatId, SmolStr, TextRange, TextSize, TypeExpr, TypeExprId, parse,
-};
+use lens_semantics::{Span, typed_body};
+use lens_syntax::{Binding, Body, Function, NodeId, Pat, PatId, SmolStr, TextRange, TextSize, TypeExpr, TypeExprId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::name::items;
 use super::role::{chains, functions};
-use super::text::{after, before, edited, is_operator, skip_back, with_parentheses};
+use super::text::{after, before, is_operator, skip_back, with_parentheses};
 use crate::format::abridge;
 use crate::place::source_text;
 use crate::{Database, TextEdit};
@@ -53,13 +51,35 @@ pub fn type_hints(db: &Database, file: File, visible: TextRange) -> Vec<TypeHint
     hints.filter(|hint| visible.contains_inclusive(hint.offset)).sorted_by_key(|hint| hint.offset).collect()
 }
 
-/// The type of the variable or function that is bound at the cursor, and the edits that write it there.
-pub(super) fn ascription_at(db: &Database, file: File, offset: TextSize) -> Option<(String, Vec<TextEdit>)> {
-    let inferred = Inferred::of(db, file.item(file.parsed(db).source_map.item_at(offset)?))?;
-    let gap = inferred.gaps().into_iter().find(|gap| gap.name.contains_inclusive(offset))?;
-    // A size may be printed in a form that means another one here, or none.
-    let mut writings = [true, false].into_iter().filter_map(|with_sizes| inferred.write(&gap, with_sizes));
-    writings.find(|(_, edits)| inferred.is_sound_after(edits))
+/// A type, and the edits that write it.
+pub(super) type Writing = (String, Vec<TextEdit>);
+
+/// The ways to write the type of the variable or function that is bound at the cursor, best first. A size may be printed
+/// in a form that means another one here, or none, so they have to be tried out.
+pub(super) fn ascriptions_at(db: &Database, file: File, offset: TextSize) -> Vec<Writing> {
+    let Some(inferred) = Inferred::at(db, file, offset) else { return Vec::new() };
+    let gap = inferred.gaps().into_iter().find(|gap| gap.name.contains_inclusive(offset));
+    gap.map(|gap| inferred.writings(&gap)).unwrap_or_default()
+}
+
+/// Those for each parameter of the definition at the offset, and then for its result, whose type has `prim` in it.
+pub(super) fn header_ascriptions(db: &Database, file: File, offset: TextSize, prim: &str) -> Vec<Writing> {
+    let Some(inferred) = Inferred::at(db, file, offset) else { return Vec::new() };
+    let Some(body) = inferred.body.function().and_then(|function| inferred.range(function.body)) else {
+        return Vec::new();
+    };
+    let has_prim = |ty: &Type| ty.contains(|part| matches!(*part, Type::Prim(it) if <&str>::from(it) == prim));
+    let gaps = inferred.gaps().into_iter().filter(|gap| gap.offset < body.start() && has_prim(gap.ty));
+    gaps.flat_map(|gap| inferred.writings(&gap)).collect()
+}
+
+/// That of the expression with this range, where each size that has no name is 0.
+pub(super) fn type_of_hole(db: &Database, at: Span) -> Option<String> {
+    let inferred = Inferred::at(db, at.file, at.range.start())?;
+    let expr = inferred.body.exprs.keys().rfind(|&expr| inferred.range(expr) == Some(at.range))?;
+    let names = Writable { typed: inferred.typed, declared: FxHashMap::default() };
+    let ty = Printer::new(db, &names).within(inferred.item).ty(&inferred.typed.exprs[expr]);
+    Some(without_invented_sizes(&ty, true)?.replace("[]", "[0]"))
 }
 
 impl<'db> Inferred<'db> {
@@ -68,13 +88,17 @@ impl<'db> Inferred<'db> {
         Some(Inferred { db, item, text: source_text(db, item.file), body, typed: typed_body(db, item) })
     }
 
+    fn at(db: &'db Database, file: File, offset: TextSize) -> Option<Self> {
+        Inferred::of(db, file.item(file.parsed(db).source_map.item_at(offset)?))
+    }
+
     fn range(&self, node: impl Into<NodeId>) -> Option<TextRange> {
         Some(self.item.at(node).span(self.db)?.range)
     }
 
     /// One printer serves them all, so that an invented size has the same name in each.
     fn hints(&self) -> Vec<TypeHint> {
-        let mut printer = Printer::new(self.db, self.typed);
+        let mut printer = Printer::new(self.db, self.typed).within(self.item);
         let sizes = self.anonymous_sizes().into_iter().map(|(offset, size)| (offset, Err(size)));
         let gaps = self.gaps().into_iter().map(|gap| (gap.offset, Ok(gap)));
         let hints = sizes.chain(gaps).sorted_by_key(|(offset, _)| *offset).map(|(offset, missing)| {
@@ -159,18 +183,12 @@ impl<'db> Inferred<'db> {
         sizes
     }
 
-    /// Whether the edits, which are inside the definition, give it no further error.
-    fn is_sound_after(&self, edits: &[TextEdit]) -> bool {
-        let Some(range) = self.range(NodeId::ITEM) else { return false };
-        let parsed = parse(&edited(&self.text[TextRange::up_to(range.end())], edits)[range.start().into()..]);
-        let errors = |typed: &TypedBody| typed.diagnostics.iter().filter(|it| it.is_error()).count();
-        parsed.items.top.first().and_then(|item| parsed.bodies.get(item)).is_some_and(|body| {
-            body.is_broken == self.body.is_broken && errors(&trial_body(self.db, self.item, body)) <= errors(self.typed)
-        })
+    fn writings(&self, gap: &Gap) -> Vec<Writing> {
+        [true, false].into_iter().filter_map(|with_sizes| self.write(gap, with_sizes)).dedup().collect()
     }
 
     /// Inferred type parameters are declared, and sizes that have no name are left anonymous.
-    fn write(&self, gap: &Gap, with_sizes: bool) -> Option<(String, Vec<TextEdit>)> {
+    fn write(&self, gap: &Gap, with_sizes: bool) -> Option<Writing> {
         let function = self.body.function()?;
         let is_inferred_type = |param: &Param| {
             let var = param.var();
@@ -181,7 +199,7 @@ impl<'db> Inferred<'db> {
         let letters = ('a'..='z').map(|letter| SmolStr::from(letter.to_string()));
         let unused = letters.filter(|letter| !self.body.names.values().contains(letter));
         let names = Writable { typed: self.typed, declared: params.iter().map(|it| it.var()).zip(unused).collect() };
-        let mut printer = Printer::new(self.db, &names);
+        let mut printer = Printer::new(self.db, &names).within(self.item);
         let ty = without_invented_sizes(&printer.starred(gap.ty, gap.stars), with_sizes)?;
 
         let mut edits = Vec::new();

@@ -3,13 +3,14 @@
 use itertools::Itertools;
 use lens_semantics::{Entity, File, ItemRef, Member, Printer, Referent, Scheme};
 use lens_semantics::{referent_at, signature, type_def, typed_body, value_scheme};
-use lens_syntax::{Expr, ItemKind, NameId, Node, NodeId, Root, TextRange, TextSize, TypeExpr};
+use lens_syntax::{Body, Expr, ItemKind, NameId, Node, NodeId, Root, TextRange, TextSize, TypeExpr};
 
+use super::documentation::documentation;
 use super::name::{Name, Symbol};
 use super::role::{Role, role};
 use crate::Database;
 use crate::format::abridge;
-use crate::paragraph::{code_block, markdown_text};
+use crate::paragraph::code_block;
 use crate::place::source_text;
 
 /// A module's header is cut off after so many characters.
@@ -124,7 +125,7 @@ impl Description {
             Referent::Global(member) => member,
         };
         let description = match &member.entity {
-            Entity::Value(value) => Description::of_value(db, name, value_scheme(db, value)),
+            Entity::Value(value) => Description::of_value(db, name, value_scheme(db, value), member.declaration),
             Entity::Type(ty) => {
                 let def = type_def(db, ty);
                 let is_primitive = member.declaration.is_none();
@@ -145,27 +146,31 @@ impl Description {
         }
     }
 
-    fn of_item(db: &Database, item: ItemRef) -> Option<Description> {
+    pub(super) fn of_item(db: &Database, item: ItemRef) -> Option<Description> {
         let (kind, written) = (Kind::of_item(db, item), written(db, item, NodeId::ITEM)?);
         let description = match kind {
-            Kind::Function | Kind::Constant => Description::of_value(db, item.name(db), signature(db, item)),
-            Kind::Type => Description::new(kind, written),
+            Kind::Function | Kind::Constant => {
+                Description::of_value(db, item.name(db), signature(db, item), Some(item))
+            }
+            Kind::Type => Description::new(kind, without_modifiers(written)),
             _ => {
-                let header = written.split('{').next()?.trim_end().trim_end_matches(['=', ':']);
-                Description::new(kind, abridge(header, HEADER_WIDTH))
+                let code = written.lines().map(|line| line.split("--").next().unwrap_or_default().trim()).join(" ");
+                let header = code.split('{').next()?.trim_end().trim_end_matches(['=', ':']);
+                Description::new(kind, abridge(&header.split_whitespace().join(" "), HEADER_WIDTH))
             }
         };
         Some(Description { doc: documentation(db, item), ..description })
     }
 
-    fn of_value(db: &Database, name: &str, scheme: &Scheme) -> Description {
+    fn of_value(db: &Database, name: &str, scheme: &Scheme, declaration: Option<ItemRef>) -> Description {
         let kind = if scheme.generic.ty.as_arrow().is_some() { Kind::Function } else { Kind::Constant };
-        Description::new(kind, Printer::new(db, scheme).signature(name, &scheme.generic))
+        let labels = declaration.and_then(|item| item.body(db)).map(spec_parameters).unwrap_or_default();
+        Description::new(kind, Printer::new(db, scheme).labelled_signature(name, &scheme.generic, &labels))
     }
 
     fn of_binder(db: &Database, item: ItemRef, name: &str, binder: NameId) -> Description {
         let (typed, role) = (typed_body(db, item), role(db, item, binder));
-        let mut printer = Printer::new(db, typed);
+        let mut printer = Printer::new(db, typed).within(item);
         let signature = match (role, typed.functions.get(&binder)) {
             (_, Some(generic)) => printer.signature(name, generic),
             (Role::Variable(pat) | Role::Parameter(pat), _) => format!("{name}: {}", printer.ty(&typed.pats[pat])),
@@ -200,16 +205,25 @@ pub(super) fn written(db: &Database, item: ItemRef, node: NodeId) -> Option<&str
     Some(&source_text(db, item.file)[item.at(node).span(db)?.range])
 }
 
-/// Of a comment's markup, only paragraphs, list items and code take effect: a hover's links can run commands.
-pub(super) fn documentation(db: &Database, item: ItemRef) -> Option<String> {
-    let prose = |text: &str| {
-        let lists = text.replace("\n* ", "\n- ");
-        let paragraphs = lists.split("\n\n").filter(|paragraph| !paragraph.trim().is_empty());
-        let items = |paragraph: &str| format!("\n{paragraph}").split("\n- ").map(markdown_text).join("\n- ");
-        paragraphs.map(|paragraph| items(paragraph).trim_start().to_owned()).join("\n\n")
-    };
-    let code = |block: &str| code_block("futhark", block.split_once('\n').map_or(block, |it| it.1).trim_end());
-    let pieces = item.file.parsed(db).source_map.doc(item.item)?.split("```").enumerate();
-    let pieces = pieces.map(|(number, piece)| if number % 2 == 0 { prose(piece) } else { code(piece) });
-    Some(pieces.filter(|piece| !piece.is_empty()).join("\n\n"))
+/// A documentation comment may stand between `local` and the keyword.
+fn without_modifiers(declaration: &str) -> &str {
+    match declaration.strip_prefix("local").map(str::trim_start) {
+        Some(mut rest) if rest.starts_with("--") => {
+            while rest.starts_with("--") {
+                rest = rest.split_once('\n').unwrap_or_default().1.trim_start();
+            }
+            rest
+        }
+        _ => declaration,
+    }
+}
+
+/// The names that a `val` gives to its parameters. Its type keeps only those that a size mentions.
+pub(super) fn spec_parameters(body: &Body) -> Vec<Option<&str>> {
+    let (Root::Spec { mut ty, .. }, mut names) = (body.root.clone(), Vec::new()) else { return Vec::new() };
+    while let TypeExpr::Arrow { name, result, .. } = body[ty] {
+        names.push(name.map(|name| body[name].as_str()));
+        ty = result;
+    }
+    names
 }

@@ -1,20 +1,26 @@
 //! Quick fixes: the edits behind the checker's suggestions, and writing out an inferred type.
+//!
+//! A fix may have several *spellings*. Of those that [work](super::tryout), the first that leaves the fewest errors is offered.
 
 use itertools::Itertools;
 use lens_semantics::{Diagnostic, Fix, Span, file_diagnostics};
-use lens_syntax::{Binding, NodeId, TextRange, TextSize};
+use lens_syntax::{Binding, Expr, Node, NodeId, TextRange, TextSize};
 
-use super::ascription::ascription_at;
+use super::ascription::{Writing, ascriptions_at, header_ascriptions, type_of_hole};
 use super::name::{Name, Symbol};
 use super::rename::respell;
 use super::role::{Role, chains};
 use super::text::{after, before, break_to, is_name_part, line_before, skip_ahead, with_parentheses, word_before};
+use super::tryout::Tryout;
 use crate::format::abridge;
 use crate::place::source_text;
 use crate::{Database, TextEdit};
 
 /// Code in a title is cut off after so many characters.
 const QUOTE_WIDTH: usize = 40;
+/// Each spelling that is tried costs a check, and a selection may be the whole file.
+const MAX_SUGGESTIONS: usize = 12;
+const MAX_SPELLINGS: usize = 6;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QuickFix {
@@ -26,24 +32,31 @@ pub struct QuickFix {
 }
 
 pub fn quick_fixes(db: &Database, selection: Span) -> Vec<QuickFix> {
-    let mut fixes = Vec::new();
-    for diagnostic in file_diagnostics(db, selection.file) {
-        for (at, fix) in diagnostic.fixes.iter().filter(|(at, _)| at.file == selection.file) {
-            if [diagnostic.at.range, at.range].iter().any(|range| range.intersect(selection.range).is_some()) {
-                let offers = Fixer { db, at: *at, text: source_text(db, at.file) }.offers(fix).into_iter();
-                let diagnostic = || Some(diagnostic.clone());
-                fixes.extend(offers.map(|(title, edit)| QuickFix {
-                    title,
-                    edits: vec![edit],
-                    diagnostic: diagnostic(),
-                }));
-            }
-        }
+    let (file, mut fixes) = (selection.file, Vec::new());
+    let diagnostics = file_diagnostics(db, file);
+    let mut tryout = Tryout::new(db, file, &diagnostics);
+    let mut offer = |spellings: Vec<Offer>, diagnostic: Option<&Diagnostic<Span>>| {
+        let tried = spellings.into_iter().take(MAX_SPELLINGS);
+        let working = tried.filter_map(|offer| Some((tryout.errors_after(&offer.1, diagnostic)?, offer)));
+        let best = working.take_while_inclusive(|(errors, _)| *errors > 0).min_by_key(|(errors, _)| *errors);
+        fixes.extend(best.map(|(_, (title, edits))| QuickFix { title, edits, diagnostic: diagnostic.cloned() }));
+    };
+    let suggestions =
+        diagnostics.iter().flat_map(|diagnostic| diagnostic.fixes.iter().map(move |fix| (diagnostic, fix)));
+    let selected = suggestions.filter(|(diagnostic, (at, _))| {
+        at.file == file
+            && [diagnostic.at.range, at.range].iter().any(|range| range.intersect(selection.range).is_some())
+    });
+    for (diagnostic, (at, fix)) in selected.take(MAX_SUGGESTIONS) {
+        let fixer = Fixer { db, at: *at, text: source_text(db, file) };
+        fixer.offers(fix).into_iter().for_each(|spellings| offer(spellings, Some(diagnostic)));
     }
-    if let Some((ty, edits)) = ascription_at(db, selection.file, selection.range.start()) {
-        fixes.push(QuickFix { title: format!("Add the type {}", quote(&ty)), edits, diagnostic: None });
-    }
+    offer(ascriptions_at(db, file, selection.range.start()).into_iter().map(add_type).collect(), None);
     fixes.into_iter().unique_by(|fix| (fix.title.clone(), fix.edits[0].range)).collect()
+}
+
+fn add_type((ty, edits): Writing) -> Offer {
+    (format!("Add the type {}", quote(&ty)), edits)
 }
 
 fn quote(code: &str) -> String {
@@ -56,34 +69,47 @@ struct Fixer<'db> {
     text: &'db str,
 }
 
-type Offer = (String, TextEdit);
+type Offer = (String, Vec<TextEdit>);
 
 impl Fixer<'_> {
-    fn offers(&self, fix: &Fix) -> Vec<Offer> {
+    /// The spellings of each.
+    fn offers(&self, fix: &Fix) -> Vec<Vec<Offer>> {
         let written = &self.text[self.at.range];
+        let titled = |title: String, edit: Option<TextEdit>| Vec::from_iter(edit.map(|edit| (title, vec![edit])));
         match fix {
-            Fix::Rename(name) => {
-                let name = if written.starts_with('#') {
-                    format!("#{}", name.trim_start_matches('#'))
-                } else {
-                    name.to_string()
-                };
-                vec![(format!("Change to {}", quote(&name)), TextEdit::replace(self.at.range, name))]
-            }
+            Fix::Rename(name) => vec![self.rename(name)],
             Fix::Coerce(ty) => {
-                let edit = self.rewrite(&format!("{} :> {ty}", self.operand()));
-                Vec::from_iter(edit.map(|edit| (format!("Coerce to {}", quote(ty)), edit)))
+                vec![titled(format!("Coerce to {}", quote(ty)), self.rewrite(&format!("{} :> {ty}", self.operand())))]
             }
             Fix::Ascribe(ty) => {
-                let edit = self.rewrite(&format!("{}: {ty}", self.operand()));
-                Vec::from_iter(edit.map(|edit| (format!("Add the type {}", quote(ty)), edit)))
+                let in_header = header_ascriptions(self.db, self.at.file, self.at.range.start(), ty).into_iter();
+                let in_place = self.rewrite(&format!("{}: {ty}", self.operand())).map(|edit| (ty.clone(), vec![edit]));
+                vec![in_header.take(MAX_SPELLINGS - 1).chain(in_place).map(add_type).collect()]
             }
-            Fix::Copy => Vec::from_iter(self.copy().map(|edit| (format!("Copy {}", quote(written)), edit))),
-            Fix::AddCases(patterns) => vec![("Add the missing cases".to_owned(), self.add_cases(patterns))],
+            Fix::Copy => vec![titled(format!("Copy {}", quote(written)), self.copy())],
+            Fix::AddCases(patterns) => {
+                let typed_hole = type_of_hole(self.db, self.at).map(|ty| format!("(??? : {ty})"));
+                let holes = std::iter::once("???".to_owned()).chain(typed_hole);
+                vec![holes.map(|hole| ("Add the missing cases".to_owned(), self.add_cases(patterns, &hole))).collect()]
+            }
             Fix::Discard => {
-                self.name().iter().flat_map(|name| [self.remove_binding(name), self.discard(name)]).flatten().collect()
+                let offers = self.name().into_iter().flat_map(|name| [self.remove_binding(&name), self.discard(&name)]);
+                offers.map(Vec::from_iter).collect()
             }
         }
+    }
+
+    fn rename(&self, name: &str) -> Vec<Offer> {
+        let written = &self.text[self.at.range];
+        let name =
+            if written.starts_with('#') { format!("#{}", name.trim_start_matches('#')) } else { name.to_owned() };
+        // In `{x}`, the field keeps its name if it can.
+        let is_shorthand =
+            self.name().is_some_and(|it| matches!(it.role(self.db), Some(Role::Field(Some(Node::Expr(_))))));
+        let spellings = is_shorthand.then(|| format!("{written} = {name}")).into_iter().chain([name.clone()]);
+        spellings
+            .map(|new| (format!("Change to {}", quote(&name)), vec![TextEdit::replace(self.at.range, new)]))
+            .collect()
     }
 
     /// The name that the fix is about, if it is about one. In a shorthand, the variable that is used.
@@ -132,21 +158,38 @@ impl Fixer<'_> {
     }
 
     /// Each goes on a line of its own, if the first case is.
-    fn add_cases(&self, patterns: &[String]) -> TextEdit {
-        let range = self.at.range;
-        let mut cases = self.text[range].match_indices("case").map(|(at, _)| range.start() + TextSize::new(at as u32));
+    fn add_cases(&self, patterns: &[String], hole: &str) -> Vec<TextEdit> {
+        let (range, last_body) = (self.at.range, self.last_case());
+        let head = TextRange::new(range.start(), last_body.map_or(range.end(), |(body, _)| body.start()));
+        let mut cases = self.text[head].match_indices("case").map(|(at, _)| head.start() + TextSize::new(at as u32));
         let first = cases.find(|&case| line_before(self.text, case).trim().is_empty());
         let separator = first.map_or(" ".to_owned(), |case| break_to(self.text, case));
-        TextEdit::insert(
-            range.end(),
-            patterns.iter().map(|pattern| format!("{separator}case {pattern} -> ???")).join(""),
-        )
+        let new = patterns.iter().map(|pattern| format!("{separator}case {pattern} -> {hole}")).join("");
+        match last_body {
+            Some((body, true)) => {
+                vec![TextEdit::insert(body.start(), "("), TextEdit::insert(range.end(), format!("){new}"))]
+            }
+            _ => vec![TextEdit::insert(range.end(), new)],
+        }
+    }
+
+    /// The body of the last case of the `match`, and whether it ends in a `match` that would take any further case.
+    fn last_case(&self) -> Option<(TextRange, bool)> {
+        let item = self.at.file.item(self.at.file.parsed(self.db).source_map.item_at(self.at.range.start())?);
+        let range = |expr| Some(item.at(expr).span(self.db)?.range);
+        let matches = item.body(self.db)?.exprs.iter().filter_map(|(id, expr)| match expr {
+            Expr::Match(_, cases) => Some((range(id)?, range(cases.last()?.1)?)),
+            _ => None,
+        });
+        let ending_here = matches.filter(|(whole, _)| whole.end() == self.at.range.end()).collect_vec();
+        let &(_, body) = ending_here.iter().find(|(whole, _)| *whole == self.at.range)?;
+        Some((body, ending_here.iter().any(|(whole, _)| body.contains_range(*whole))))
     }
 
     fn discard(&self, name: &Name) -> Option<Offer> {
         let new = if name.role(self.db)? == Role::Function { format!("_{}", name.spelling) } else { "_".to_owned() };
         let title = format!("Replace {} with `{new}`", quote(&name.spelling));
-        (!self.is_rebinding()).then(|| (title, respell(self.db, name, &new)))
+        (!self.is_rebinding()).then(|| (title, vec![respell(self.db, name, &new)]))
     }
 
     /// Removes a `let` that binds nothing but the name.
@@ -175,7 +218,7 @@ impl Fixer<'_> {
         }
         Some((
             format!("Remove the unused {}", quote(&name.spelling)),
-            TextEdit::replace(TextRange::new(start, end), ""),
+            vec![TextEdit::replace(TextRange::new(start, end), "")],
         ))
     }
 }

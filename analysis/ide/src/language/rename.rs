@@ -11,6 +11,7 @@ use lens_syntax::{NodeId, SmolStr, TextSize, parse};
 use rustc_hash::FxHashMap;
 use salsa::Database as _;
 
+use super::comments;
 use super::name::{Name, Symbol, items, mentions};
 use super::navigation::{reachable, references};
 use super::text::{edited, is_operator};
@@ -43,14 +44,30 @@ pub fn rename(
     check_ownership(db, project, name, &names)?;
     let by_file = names.iter().chunk_by(|name| name.span.file);
     let edits = by_file.into_iter().map(|(file, names)| (file, names.map(|name| respell(db, name, new)).collect()));
-    let edits = edits.collect_vec();
+    let mut edits: Vec<(File, Vec<TextEdit>)> = edits.collect();
     let is_local = names.iter().all(|name| matches!(name.symbol, Symbol::Local(..)));
     let rivals = project.iter().copied().filter(|&file| mentions(db, file, new)).collect_vec();
     if !rivals.is_empty() || prelude_files(db).any(|file| mentions(db, file, new)) {
         let affected = edits.iter().map(|(file, _)| *file).chain(rivals.into_iter().filter(|_| !is_local));
         try_out(db, &edits, &affected.unique().collect_vec(), [&name.spelling, &new.into()])?;
     }
+    let named = names.iter().filter_map(|it| if let Symbol::Item(item) = it.symbol { Some(item) } else { None });
+    let named = named.unique().collect_vec();
+    for &file in project.iter().filter(|&&file| !named.is_empty() && source_text(db, file).contains(&*name.spelling)) {
+        let in_comments = comments::mentions(db, file, &name.spelling, &named);
+        add_edits(&mut edits, file, in_comments.into_iter().map(|range| TextEdit::replace(range, new)).collect());
+    }
     Ok(edits)
+}
+
+fn add_edits(all: &mut Vec<(File, Vec<TextEdit>)>, file: File, more: Vec<TextEdit>) {
+    match all.iter_mut().find(|(edited, _)| *edited == file) {
+        Some((_, edits)) => {
+            edits.extend(more);
+            edits.sort_by_key(|edit| edit.range.start());
+        }
+        None => all.extend((!more.is_empty()).then_some((file, more))),
+    }
 }
 
 /// In `{x}`, the field keeps its name.
@@ -85,11 +102,29 @@ fn check_ownership(db: &Database, project: &[File], name: &Name, names: &[Name])
     let pairs = project.iter().filter(|_| names.iter().any(|it| matches!(it.symbol, Symbol::Item(_))));
     let ties = pairs.flat_map(|&file| counterparts(db, file)).map(|pair| pair.map(Symbol::Item)).collect_vec();
     let symbols = names.iter().map(|name| name.symbol).chain(reachable(&ties, name.symbol));
-    let foreign = symbols.filter_map(Symbol::definition).filter(|at| is_library(db, name.span.file, at.file));
+    let foreign = symbols
+        .filter_map(Symbol::definition)
+        .filter(|at| is_library(db, name.span.file, at.file) || is_installed(db, project, at.file));
     match foreign.filter_map(|at| Some(Line::of(db, at.span(db)?))).min() {
         Some(line) => Err(refusal(format_args!("`{}` is declared in a library, at {line}", name.spelling))),
         None => Ok(()),
     }
+}
+
+/// Whether a file is under a project's `lib`, and not in the package that the `futhark.pkg` beside that says is its own.
+/// A folder of that name which holds the whole project is just a folder.
+fn is_installed(db: &Database, project: &[File], file: File) -> bool {
+    let path = file.path(db);
+    path.ancestors().filter(|folder| folder.ends_with("lib")).any(|lib| {
+        match db.disk.read(&lib.with_file_name("futhark.pkg")) {
+            Ok(manifest) => {
+                let manifest = String::from_utf8_lossy(&manifest);
+                let own = manifest.lines().find_map(|line| line.strip_prefix("package "));
+                own.is_none_or(|own| !path.starts_with(lib.join(own.trim())))
+            }
+            Err(_) => project.iter().any(|other| !other.is_prelude(db) && !other.path(db).starts_with(lib)),
+        }
+    })
 }
 
 fn try_out(

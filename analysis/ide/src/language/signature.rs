@@ -5,7 +5,8 @@ use std::ops::Range;
 use lens_semantics::{Entity, File, ItemRef, Member, Printer, Referent, Type, VarNames, typed_body, value_scheme};
 use lens_syntax::{Body, Expr, ExprId, Node, Pat, PatId, TextRange, TextSize};
 
-use super::description::documentation;
+use super::description::spec_parameters;
+use super::documentation::documentation;
 use super::role::functions;
 use super::text::{skip_back, with_parentheses};
 use crate::Database;
@@ -57,7 +58,10 @@ fn of_callee(db: &Database, item: ItemRef, callee: ExprId, written: &str) -> Opt
         Some(Referent::Global(Member { entity: Entity::Value(value), declaration })) => {
             let scheme = value_scheme(db, value);
             let definition = declaration.and_then(|item| item.body(db));
-            let names = definition.and_then(|body| Some(parameter_names(body, &body.function()?.params)));
+            let names = definition.map(|body| match body.function() {
+                Some(function) => parameter_names(body, &function.params),
+                None => spec_parameters(body),
+            });
             let doc = declaration.and_then(|item| documentation(db, item));
             SignatureHelp { doc, ..layout(db, scheme, written, &scheme.generic.ty, &names.unwrap_or_default()) }
         }

@@ -74,15 +74,6 @@ fn check(db: &dyn Db, file: File, item: ItemId) -> Inferred {
     let Some(body) = item.body(db) else {
         return Inferred { typed: TypedBody::default(), declared: TypeDef::of(Type::Error) };
     };
-    check_with(db, item, body)
-}
-
-/// What [`typed_body`] would be if `item` had this body, for trying out an edit.
-pub fn trial_body(db: &dyn Db, item: ItemRef, body: &Body) -> TypedBody {
-    check_with(db, item, body).typed
-}
-
-fn check_with(db: &dyn Db, item: ItemRef, body: &Body) -> Inferred {
     crate::with_stack(|| check_either_way(db, item, body))
 }
 

@@ -41,7 +41,7 @@ pub(crate) use self::check::{ModuleFindings, duplicates, module_findings};
 pub use self::concrete::{concrete_body, implementation};
 pub use self::matching::Counterparts;
 pub use self::names::{lookup, members, module_member, names_in_scope};
-pub(crate) use self::names::{member_names, no_such_member, prelude_value, scope_names};
+pub(crate) use self::names::{member_names, no_such_member, prelude_value, qualifiers, scope_names};
 pub(crate) use self::scopes::{generic_def, is_refinement, outline};
 pub use self::signature::Sig;
 pub use self::specialize::{type_def, value_scheme};

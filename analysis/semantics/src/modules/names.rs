@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::eval::{eval_module, substitute_entity};
 use super::scopes::{Rib, generic_env, namespace_of, outline};
 use super::signature::{describe, eval_sig, opaque_member};
-use super::{Entity, Module, ModuleKind, Namespace, TypeName, Value, generic_def};
+use super::{Def, Entity, Module, ModuleKind, Namespace, TypeName, Value, generic_def};
 use crate::prelude::Declaration;
 use crate::suggest::unknown_name;
 use crate::{Builtin, Db, Diagnostic, File, ItemRef, Location, Member, prelude};
@@ -212,6 +212,37 @@ pub fn names_in_scope(db: &dyn Db, item: ItemRef, namespace: Namespace) -> Vec<(
     let at = item.at(NodeId::ITEM);
     let resolve = |name: SmolStr| lookup_at(db, at, namespace, &name).map(|member| (name, member));
     scope_names(db, at, namespace).into_iter().filter_map(resolve).collect()
+}
+
+/// The fewest modules through which the body of `item` can name a definition, unless that takes many.
+pub(crate) fn qualifiers(db: &dyn Db, item: ItemRef, def: Def) -> Option<Vec<SmolStr>> {
+    const MAX_DEPTH: usize = 3;
+    let name = def.item.name(db);
+    let is_it = |member: Option<&Member>| member.is_some_and(|it| it.entity == Entity::Value(Value::Def(def)));
+    if def.item.file.is_prelude(db) || is_it(lookup(db, item, Namespace::Term, name.clone())) {
+        return Some(Vec::new());
+    }
+    let submodule = |path: &[SmolStr], name: SmolStr, member: &Member| match member.entity {
+        Entity::Module(module) => Some(([path, &[name]].concat(), module)),
+        _ => None,
+    };
+    let own = scope_names(db, item.at(NodeId::ITEM), Namespace::Term).into_iter();
+    let own = own.filter(|name| prelude::declaration(Namespace::Term, name).is_none());
+    let mut modules: Vec<_> =
+        own.filter_map(|name| submodule(&[], name.clone(), lookup(db, item, Namespace::Term, name)?)).collect();
+    for _ in 0..MAX_DEPTH {
+        if let Some((path, _)) = modules.iter().find(|it| is_it(module_member(db, it.1, Namespace::Term, name.clone())))
+        {
+            return Some(path.clone());
+        }
+        let inner = modules.iter().flat_map(|(path, module)| {
+            members(db, *module, Namespace::Term)
+                .into_iter()
+                .filter_map(|(name, member)| submodule(path, name, &member))
+        });
+        modules = inner.collect();
+    }
+    None
 }
 
 pub fn members(db: &dyn Db, module: Module, namespace: Namespace) -> Vec<(SmolStr, Member)> {

@@ -7,7 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::format_smolstr;
 
 use super::{Arg, Generic, IndexKind, Param, Scheme, Size, SizeOp, Stars, Type, TypeDef, Var, is_tuple};
-use crate::{Db, TypedBody, Value};
+use crate::modules::qualifiers;
+use crate::{Db, ItemRef, TypedBody, Value};
 
 /// Where the variables of a type get their names.
 pub trait VarNames {
@@ -33,7 +34,13 @@ pub struct Printer<'a> {
     db: &'a dyn Db,
     names: &'a dyn VarNames,
     given: FxHashMap<Var, SmolStr>,
+    /// What the top-level values in sizes are called.
+    globals: FxHashMap<Value, SmolStr>,
     taken: FxHashSet<SmolStr>,
+    /// The item whose scope decides how those are qualified.
+    viewpoint: Option<ItemRef>,
+    /// For the parameters of the next function type, last first.
+    labels: Vec<Option<SmolStr>>,
     out: String,
 }
 
@@ -55,7 +62,13 @@ const ATOM: u8 = 12;
 
 impl<'a> Printer<'a> {
     pub fn new(db: &'a dyn Db, names: &'a dyn VarNames) -> Self {
-        Printer { db, names, given: FxHashMap::default(), taken: FxHashSet::default(), out: String::new() }
+        let (given, globals, taken, labels, out) = Default::default();
+        Printer { db, names, given, globals, taken, viewpoint: None, labels, out }
+    }
+
+    /// Names a module's values as the body of `item` would have to.
+    pub fn within(self, item: ItemRef) -> Self {
+        Printer { viewpoint: Some(item), ..self }
     }
 
     pub fn ty(&mut self, ty: &Type) -> String {
@@ -74,6 +87,12 @@ impl<'a> Printer<'a> {
 
     /// `name [n] 'a : type`, as in a `val` spec.
     pub fn signature(&mut self, name: &str, generic: &Generic) -> String {
+        self.labelled_signature(name, generic, &[])
+    }
+
+    /// With these names for the first parameters, unless a size has named one already.
+    pub fn labelled_signature(&mut self, name: &str, generic: &Generic, labels: &[Option<&str>]) -> String {
+        self.labels = labels.iter().rev().map(|label| label.map(SmolStr::from)).collect();
         self.out += &value_name(name);
         self.write_params(&generic.params);
         self.out += " : ";
@@ -113,13 +132,17 @@ impl<'a> Printer<'a> {
         if let Some(name) = self.given.get(&var) {
             return name.clone();
         }
-        let own = self.names.var_name(var);
+        let name = self.unique_name(self.names.var_name(var), stem);
+        self.given.insert(var, name.clone());
+        name
+    }
+
+    fn unique_name(&mut self, own: SmolStr, stem: &str) -> SmolStr {
         let (stem, first) = if own.is_empty() { (stem, 1) } else { (own.as_str(), 2) };
         let numbered = (first..).map(|number| format_smolstr!("{stem}{}", subscript(number)));
         let mut candidates = std::iter::once(own.clone()).filter(|own| !own.is_empty()).chain(numbered);
         let name = candidates.find(|name| !self.taken.contains(name)).unwrap_or_default();
         self.taken.insert(name.clone());
-        self.given.insert(var, name.clone());
         name
     }
 
@@ -198,14 +221,15 @@ impl<'a> Printer<'a> {
                 });
             }
             Type::Function(arrow) => {
-                match arrow.name.filter(|&name| arrow.result.mentions(name)) {
-                    Some(name) => self.write_list(["(", "", ")"], [name], |printer, name| {
-                        printer.write_name(name, "x");
-                        printer.out += ": ";
+                let mut labels = std::mem::take(&mut self.labels);
+                let label = labels.pop().flatten();
+                match arrow.name.filter(|&name| arrow.result.mentions(name)).map(|it| self.name(it, "x")).or(label) {
+                    Some(name) => self.write_list([&format!("({name}: "), "", ")"], [arrow], |printer, arrow| {
                         printer.write_type(&arrow.param, &arrow.consumed, Tightness::Function);
                     }),
                     None => self.write_type(&arrow.param, &arrow.consumed, Tightness::Application),
                 }
+                self.labels = labels;
                 self.out += " -> ";
                 self.write_result(&arrow.exists, &arrow.result, &arrow.fresh);
             }
@@ -302,7 +326,10 @@ impl<'a> Printer<'a> {
 
     fn write_call(&mut self, value: &Value, args: &[Size]) -> u8 {
         let (module, name) = match value {
-            Value::Def(def) => (Vec::new(), def.item.name(self.db).as_str()),
+            Value::Def(def) => {
+                let module = self.viewpoint.and_then(|item| qualifiers(self.db, item, *def));
+                (module.unwrap_or_default(), def.item.name(self.db).as_str())
+            }
             Value::Member(module, name) => (module.path(self.db), name.as_str()),
             Value::Builtin(op) => (Vec::new(), op.symbol()),
             Value::Intrinsic(name) => (vec![crate::prelude::INTRINSICS.into()], name.as_str()),
@@ -316,7 +343,11 @@ impl<'a> Printer<'a> {
                 return precedence;
             }
             (Some(_), _) => self.out += &format!("({path})"),
-            (None, _) => self.out += &path,
+            (None, _) => {
+                let name = self.globals.get(value).cloned().unwrap_or_else(|| self.unique_name(path.into(), ""));
+                self.out += &name;
+                self.globals.insert(value.clone(), name);
+            }
         }
         if args.is_empty() {
             return ATOM;

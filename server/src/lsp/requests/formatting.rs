@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use lens_ide::language::line_edits;
 use lens_ide::{FailureReport, Fault, without_mark};
-use tower_lsp::lsp_types::{DocumentFormattingParams, TextEdit, Url};
+use tower_lsp::lsp_types::{DocumentFormattingParams, MessageType, TextEdit, Url};
 
 use crate::lsp::snapshot::{Answer, Unanswered};
 use crate::lsp::{Server, Snapshot};
@@ -15,7 +15,14 @@ pub(in crate::lsp) async fn answer(server: &Server, params: DocumentFormattingPa
     let (uri, options) = (params.text_document.uri, server.options());
     let text = server.read(uri.clone(), |snapshot, uri| Ok(text_of(snapshot, &uri).to_owned())).await?;
     let formatting = tokio::task::spawn_blocking(move || format(&options.futhark, &text).map(|new| (text, new)));
-    let (old, new) = formatting.await.map_err(|error| Fault::Compiler.because(error))??;
+    let (old, new) = match formatting.await.map_err(|error| Fault::Compiler.because(error))? {
+        Ok(texts) => texts,
+        // An editor would show a failed request as a fault of the protocol.
+        Err(failure) => {
+            server.client.show_message(MessageType::WARNING, failure.message).await;
+            return Ok(None);
+        }
+    };
     let edits = server.read(uri, move |snapshot, uri| {
         let is_current = text_of(snapshot, &uri) == old;
         Ok(is_current.then(|| snapshot.text_edits(snapshot.file(&uri), &line_edits(&old, &new))))
@@ -34,8 +41,10 @@ fn format(futhark: &str, text: &str) -> Result<String, FailureReport> {
         } else {
             format!("cannot be run ({error})")
         };
-        Fault::Environment
-            .because(format_args!("Formatting uses `futhark fmt` of the reference compiler, and `{futhark}` {why}."))
+        Fault::Environment.because(format_args!(
+            "Formatting uses `futhark fmt` of the reference compiler, and `{futhark}` {why}. Name that compiler in the \
+             setting `futharkLens.futharkPath`, or outside VS Code in the option `futhark`."
+        ))
     };
     let mut command = Command::new(futhark);
     command.arg("fmt").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -4,6 +4,7 @@ pub mod code_action;
 pub mod code_lens;
 pub mod completion;
 pub mod explorer;
+pub mod file_moves;
 pub mod formatting;
 pub mod hover;
 pub mod inlay_hint;

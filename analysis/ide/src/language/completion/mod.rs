@@ -1,6 +1,8 @@
 //! Completion. The text before the cursor tells what kind of thing is wanted, since half-typed code may parse as
 //! anything; the tree around it then tells what is in scope.
 
+mod labels;
+mod rank;
 mod scope;
 mod words;
 
@@ -11,10 +13,10 @@ use lens_semantics::{File, prelude_files};
 use lens_syntax::{SmolStr, TextRange, TextSize};
 
 use self::scope::{Candidate, Scope};
-use super::text::{after, before, fuzzily_matches, is_name_part, is_operator, line_before, word_before};
+use super::text::{after, before, edited, is_name_part, is_operator, line_before};
 use super::{Description, Kind};
-use crate::Database;
 use crate::place::source_text;
+use crate::{Database, TextEdit};
 
 /// Only so many are described, which is what takes time.
 const MAX_COMPLETIONS: usize = 250;
@@ -23,7 +25,7 @@ const MAX_COMPLETIONS: usize = 250;
 pub struct Completions {
     /// The half-typed word, which a completion replaces.
     pub range: TextRange,
-    /// Those that start with the word come first, and otherwise the nearest declarations.
+    /// The likeliest come first.
     pub items: Vec<Completion>,
     /// Whether typing more may bring up others.
     pub is_incomplete: bool,
@@ -58,15 +60,18 @@ pub fn completions(db: &Database, file: File, offset: TextSize) -> Completions {
     };
     let typed = typed.unwrap_or_default();
     let range = TextRange::new(offset - TextSize::of(typed), offset);
-    let scope = Scope::at(db, file, range);
+    let copy = matches!(context, Context::Code).then(|| with_word_as_name(db, file, range)).flatten();
+    let (db, file) = copy.as_ref().map_or((db, file), |copy| (copy, copy.file(file.path(db))));
     let candidates = match context {
-        Context::Code => in_code(text, range, scope.as_ref()),
+        Context::Code => {
+            let candidates = in_code(text, range, Scope::at(db, file, range).as_ref()).into_iter();
+            candidates.chain(words::keyword(typed)).collect()
+        }
         Context::Import(path) => imports(db, file, &path[..path.len() - typed.len()]),
         Context::Attribute(so_far) => words::attributes(so_far),
         Context::Prose => Vec::new(),
     };
-    let matching = candidates.into_iter().filter(|(label, _)| fuzzily_matches(label, typed));
-    let ranked = matching.sorted_by_key(|(label, _)| !label.starts_with(typed)).collect_vec();
+    let ranked = rank::ranked(candidates, typed, before(text, range.start()));
     let is_incomplete = ranked.len() > MAX_COMPLETIONS;
     let items = ranked.into_iter().take(MAX_COMPLETIONS).filter_map(|(label, candidate)| {
         let description = match candidate {
@@ -78,8 +83,34 @@ pub fn completions(db: &Database, file: File, offset: TextSize) -> Completions {
     Completions { range, items: items.collect(), is_incomplete, is_code: matches!(context, Context::Code) }
 }
 
+/// The parser takes the `in` of `input` for a keyword, and cannot read a name after a backtick that is not closed.
+/// Gives a copy of the program in which the word is a name, at the same place, unless it is one already.
+fn with_word_as_name(db: &Database, file: File, word: TextRange) -> Option<Database> {
+    let text = source_text(db, file);
+    let line = line_before(text, word.start());
+    let tick = line.rfind('`').filter(|_| line.matches('`').count() % 2 == 1);
+    let edits = match tick.map(|tick| word.start() - TextSize::of(&line[tick..])) {
+        Some(tick) => {
+            let closing = after(text, word.end()).starts_with('`').then_some(word.end());
+            [tick]
+                .into_iter()
+                .chain(closing)
+                .map(|at| TextEdit::replace(TextRange::at(at, TextSize::of('`')), " "))
+                .collect()
+        }
+        None => {
+            let whole = after(text, word.start()).split(|it| !is_name_part(it)).next()?;
+            words::keyword(whole)?;
+            vec![TextEdit::replace(TextRange::at(word.start(), TextSize::of('_')), "_")]
+        }
+    };
+    let mut copy = db.copy_of_program(file);
+    copy.set_text(file.path(db), &edited(text, &edits));
+    Some(copy)
+}
+
 fn in_code(text: &str, word: TextRange, scope: Option<&Scope>) -> Vec<(SmolStr, Candidate)> {
-    let (preceding, previous) = (before(text, word.start()), word_before(text, word.start()));
+    let preceding = before(text, word.start());
     let starts_line = line_before(text, word.start()).trim().is_empty();
     let declarations = || if starts_line { words::keywords(words::DECLARATIONS) } else { Vec::new() };
     let Some(scope) = scope else { return declarations() };
@@ -89,10 +120,8 @@ fn in_code(text: &str, word: TextRange, scope: Option<&Scope>) -> Vec<(SmolStr, 
         scope.members()
     } else if after(text, word.start()).starts_with(|it: char| it.is_ascii_digit()) && !word.is_empty() {
         Vec::new()
-    } else if let Some(fields) = scope.updated_fields().filter(|_| previous == "with") {
-        fields
     } else {
-        scope.names().into_iter().chain(declarations()).collect()
+        scope.unqualified().into_iter().chain(declarations()).collect()
     };
     candidates.retain(|(label, _)| !is_operator(label) && !label.starts_with('_'));
     candidates

@@ -1,15 +1,15 @@
-//! The names, members, fields and constructors that can be written at a place.
+//! The names and members that can be written at a place.
 
 use itertools::Itertools;
-use lens_semantics::{Entity, File, ItemRef, Member, Module, Namespace, Printer, Referent, Type, VarNames};
-use lens_semantics::{locals_at, lookup, members, module_member, names_in_scope, type_def, typed_body, value_scheme};
-use lens_syntax::{Expr, ExprId, ItemKind, Node, NodeId, SmolStr, TextRange, TextSize};
+use lens_semantics::{Entity, File, ItemRef, Member, Module, Namespace, Referent, Type, VarNames};
+use lens_semantics::{locals_at, lookup, members, module_member, names_in_scope, typed_body, value_scheme};
+use lens_syntax::{Binding, Expr, ExprId, ItemKind, Node, NodeId, SmolStr, TextRange, TextSize};
 
 use super::words;
 use crate::Database;
+use crate::language::Description;
 use crate::language::role::{Role, role};
-use crate::language::text::{before, is_name_part, skip_back, word_before};
-use crate::language::{Description, Kind};
+use crate::language::text::{after, before, is_name_part, skip_back, word_before};
 use crate::place::source_text;
 
 /// Describing a name may check its definition, so that waits until the list is cut down.
@@ -19,15 +19,17 @@ pub(super) enum Candidate {
     Described(Description),
 }
 
-type Candidates = Vec<(SmolStr, Candidate)>;
+pub(super) type Candidates = Vec<(SmolStr, Candidate)>;
 
 pub(super) struct Scope<'db> {
-    db: &'db Database,
-    text: &'db str,
-    word: TextRange,
-    item: ItemRef,
+    pub db: &'db Database,
+    pub text: &'db str,
+    pub word: TextRange,
+    pub item: ItemRef,
     /// The nodes around the word, or around what precedes it; innermost first, and never a name.
     nodes: Vec<NodeId>,
+    /// What the parser took the word for. In a shorthand, that is several things.
+    roles: Vec<Role>,
 }
 
 /// What a path stands for. The type's variables are named by the body or the scheme that it comes from.
@@ -41,30 +43,43 @@ impl<'db> Scope<'db> {
         let (map, text) = (&file.parsed(db).source_map, source_text(db, file));
         // The parser may have dropped a `.` or a `#` that nothing follows.
         let unmarked = TextSize::of(before(text, word.start()).trim_end_matches(['.', '#']));
-        let around = |offset| {
-            let mut sites = map.sites_at(offset);
-            sites.retain(|site| !matches!(site.node.unpack(), Node::Name(_)));
-            let innermost = map.range(*sites.first()?)?;
-            Some((innermost, sites))
+        let around = |range: TextRange| {
+            // What the parser has made up to complete the definition starts where the word ends, and says nothing of it.
+            let covering = map.sites_at(range.start()).into_iter();
+            let covering = covering.filter(|&site| map.range(site).is_some_and(|it| it.contains_range(range)));
+            let (names, sites): (Vec<_>, Vec<_>) = covering.partition(|it| matches!(it.node.unpack(), Node::Name(_)));
+            Some((map.range(*sites.first()?)?, names, sites))
         };
-        let (_, sites) = match around(word.end()) {
+        let preceding = || around(TextRange::empty(skip_back(text, unmarked))).map(|it| (it.0, Vec::new(), it.2));
+        let (_, names, sites) = match around(word) {
             Some(found) if !word.is_empty() => found,
-            found => found.into_iter().chain(around(skip_back(text, unmarked))).min_by_key(|(range, _)| range.len())?,
+            found => found.into_iter().chain(preceding()).min_by_key(|(range, ..)| range.len())?,
         };
-        Some(Scope {
-            db,
-            text,
-            word,
-            item: file.item(sites[0].item),
-            nodes: sites.iter().map(|site| site.node).collect(),
-        })
+        let item = file.item(sites[0].item);
+        let role = |node: NodeId| if let Node::Name(name) = node.unpack() { Some(role(db, item, name)) } else { None };
+        let roles = names.iter().filter_map(|name| role(name.node)).collect();
+        Some(Scope { db, text, word, item, nodes: sites.iter().map(|site| site.node).collect(), roles })
     }
 
-    /// What can be written without a qualifier. Nothing, where a new name is wanted.
-    pub fn names(&self) -> Candidates {
-        if self.is_binder() {
-            return Vec::new();
+    /// What can be written without a qualifier.
+    pub fn unqualified(&self) -> Candidates {
+        let is_assigned =
+            after(self.text, self.word.end()).trim_start().strip_prefix('=').is_some_and(|it| !it.starts_with('='));
+        let field = self.roles.iter().find_map(|role| if let Role::Field(node) = *role { Some(node) } else { None });
+        match field {
+            Some(Some(Node::Type(_))) => Vec::new(),
+            Some(None) => self.step_fields(),
+            // `{x}` is short for `{x = x}`.
+            Some(Some(Node::Expr(_))) if !is_assigned => self.known_fields().into_iter().chain(self.names()).collect(),
+            Some(_) => self.known_fields(),
+            None if self.word_before() == "with" && self.wants_value() => self.step_fields(),
+            None if self.word_before() == "with" => self.declared_types(),
+            None if self.is_binder() => self.rebindable(),
+            None => self.names(),
         }
+    }
+
+    fn names(&self) -> Candidates {
         let mut names = Vec::new();
         for &namespace in self.namespaces() {
             let globals = names_in_scope(self.db, self.item, namespace).into_iter();
@@ -72,13 +87,50 @@ impl<'db> Scope<'db> {
             let locals = if namespace == self.namespaces()[0] { self.locals(self.nodes[0]) } else { Vec::new() };
             names.extend(self.fitting(namespace, locals.into_iter().chain(globals).unique_by(|it| it.0.clone())));
         }
-        names.extend(words::keywords(words::EXPRESSIONS).into_iter().filter(|_| self.wants_value()));
+        let function = self.item.body(self.db).and_then(|body| body.function());
+        if function.is_some_and(|function| !function.params.is_empty()) && self.wants_value() {
+            let itself = Description::of_item(self.db, self.item).map(Candidate::Described);
+            names.extend(itself.map(|it| (self.item.name(self.db).clone(), it)));
+        }
+        // A keyword may also follow a type, and must not be taken for the start of another one.
+        let keywords = if self.wants_value() { words::EXPRESSIONS } else { words::AFTER_TYPES };
+        let may_be_keyword =
+            self.wants_value() || !before(self.text, self.word.start()).trim_end().ends_with([':', '(', ']']);
+        names.extend(words::keywords(keywords).into_iter().filter(|_| may_be_keyword));
         names
+    }
+
+    /// A new name is wanted, unless this is to become `let a[i] = v` or `loop a for …`, which take a variable.
+    fn rebindable(&self) -> Candidates {
+        let start = self.find(|expr| match expr {
+            Expr::Loop { pat, init, .. } if self.nodes.contains(&NodeId::from(*pat)) => Some(*init),
+            _ => None,
+        });
+        let value = self.find(|expr| {
+            let Expr::Let(bindings, _) = expr else { return None };
+            bindings.iter().find_map(|binding| match *binding {
+                Binding::Value { pat, value, .. } if self.nodes[0] == pat.into() => Some(value),
+                _ => None,
+            })
+        });
+        let variables = value.or(start).into_iter().flat_map(|expr| locals_at(self.db, self.item, expr.into()));
+        let variables = variables.filter(|(_, referent)| matches!(referent, Referent::Local(_)));
+        variables.map(|(name, referent)| (name, Candidate::Named(self.item, referent))).collect()
+    }
+
+    pub fn word_before(&self) -> &str {
+        word_before(self.text, self.word.start())
     }
 
     /// What can follow the dot before the word.
     pub fn members(&self) -> Candidates {
+        let up_to_dot = before(self.text, self.word.start() - TextSize::of('.'));
+        let last_word = up_to_dot.rsplit(|it| !is_name_part(it) && it != '.').next().unwrap_or_default();
+        if last_word.starts_with(|it: char| it.is_ascii_digit()) {
+            return Vec::new();
+        }
         match self.projected().or_else(|| self.qualifier()) {
+            Some(Qualifier::Value(Type::Error, _)) => self.known_fields(),
             Some(Qualifier::Value(ty, vars)) => self.fields(ty, vars),
             Some(Qualifier::Module(module)) => {
                 let of = |&namespace: &Namespace| {
@@ -87,69 +139,21 @@ impl<'db> Scope<'db> {
                 };
                 self.namespaces().iter().flat_map(of).collect()
             }
+            None if up_to_dot.trim_end().ends_with('(') => self.step_fields(),
+            None if self.wants_value() || self.roles.contains(&Role::Field(None)) => self.known_fields(),
+            // The body of an existential type follows a dot.
+            None if last_word.is_empty() => self.names(),
             None => Vec::new(),
         }
     }
 
-    /// The fields of the record that the innermost `with` updates.
-    pub fn updated_fields(&self) -> Option<Candidates> {
-        let target = self.find(|expr| if let Expr::Update { target, .. } = expr { Some(*target) } else { None })?;
-        let typed = typed_body(self.db, self.item);
-        Some(self.fields(&typed.exprs[target], typed))
-    }
-
-    /// After `case`, those of the value that is matched. Otherwise those of the body's types, then of the types in scope.
-    pub fn constructors(&self) -> Candidates {
-        let (db, typed) = (self.db, typed_body(self.db, self.item));
-        let is_case = word_before(self.text, self.word.start() - TextSize::of('#')) == "case";
-        let matched =
-            self.find(|expr| if let Expr::Match(value, _) = expr { Some(&typed.exprs[*value]) } else { None });
-        if let Some(sum @ Type::Sum(_)) = matched.filter(|_| is_case) {
-            return self.variants([(sum, typed as &dyn VarNames)]);
-        }
-        let results = typed.functions.iter().sorted_by_key(|(name, _)| **name).map(|(_, generic)| &generic.ty);
-        let own = typed.pats.values().chain(results).chain(typed.exprs.values()).map(|ty| (ty, typed as &dyn VarNames));
-        let declared = names_in_scope(db, self.item, Namespace::Type).into_iter().filter_map(|(_, member)| {
-            let Entity::Type(name) = &member.entity else { return None };
-            let scheme = &type_def(db, name).scheme;
-            Some((&scheme.generic.ty, scheme as &dyn VarNames))
-        });
-        self.variants(own.chain(declared))
-    }
-
-    fn variants(&self, types: impl IntoIterator<Item = (&'db Type, &'db dyn VarNames)>) -> Candidates {
-        let mut found = Vec::new();
-        for (ty, vars) in types {
-            ty.contains(|part| {
-                let names = if let Type::Sum(variants) = part { &**variants } else { &[] };
-                found.extend(names.iter().map(|variant| (variant.0.clone(), part.clone(), vars)));
-                false
-            });
-        }
-        // Inference takes the half-typed word for a constructor too.
-        let others = found.into_iter().filter(|(name, ..)| !name.is_empty() && *name != self.text[self.word]);
-        let described = others.unique_by(|(name, ..)| name.clone()).map(|(name, sum, vars)| {
-            (name, Candidate::Described(Description::new(Kind::Constructor, Printer::new(self.db, vars).ty(&sum))))
-        });
-        described.collect()
-    }
-
-    fn fields(&self, ty: &Type, vars: &dyn VarNames) -> Candidates {
-        let fields = if let Type::Record(fields) = ty { &**fields } else { &[] };
-        let mut printer = Printer::new(self.db, vars);
-        let field = |(name, ty): &(SmolStr, Type)| {
-            (name.clone(), Candidate::Described(Description::new(Kind::Field, format!("{name}: {}", printer.ty(ty)))))
-        };
-        fields.iter().filter(|(name, _)| !name.is_empty()).map(field).collect()
-    }
-
     /// The first answer about an expression around the word.
-    fn find<T>(&self, ask: impl Fn(&Expr) -> Option<T>) -> Option<T> {
+    pub fn find<T>(&self, ask: impl Fn(&Expr) -> Option<T>) -> Option<T> {
         let body = self.item.body(self.db)?;
         self.exprs().find_map(|expr| ask(&body[expr]))
     }
 
-    fn exprs(&self) -> impl Iterator<Item = ExprId> {
+    pub fn exprs(&self) -> impl Iterator<Item = ExprId> {
         self.nodes.iter().filter_map(|node| if let Node::Expr(expr) = node.unpack() { Some(expr) } else { None })
     }
 
@@ -157,9 +161,17 @@ impl<'db> Scope<'db> {
         matches!(self.nodes[0].unpack(), Node::Expr(_))
     }
 
+    /// Whether the word is the name of a constructor in a type, and so a new one.
+    pub fn is_in_type(&self) -> bool {
+        matches!(self.nodes[0].unpack(), Node::Type(_))
+    }
+
     fn is_binder(&self) -> bool {
-        let is_new = self.nodes[0] == NodeId::ITEM_NAME || matches!(self.nodes[0].unpack(), Node::Pat(_));
-        is_new || matches!(word_before(self.text, self.word.start()), "def" | "entry" | "let" | "val" | "type")
+        let is_parameter =
+            self.roles.iter().any(|role| matches!(role, Role::Size | Role::TypeParameter | Role::Function));
+        let is_item = self.nodes[0] == NodeId::ITEM_NAME && !self.item.name(self.db).is_empty();
+        let is_new = is_parameter || is_item || matches!(self.nodes[0].unpack(), Node::Pat(_));
+        is_new || matches!(self.word_before(), "def" | "entry" | "let" | "val" | "type")
     }
 
     /// The wanted one comes first. That of terms has the modules, with which any path may start.
@@ -167,6 +179,12 @@ impl<'db> Scope<'db> {
         match self.item.file.items(self.db)[self.item.item].kind {
             _ if self.wants_value() => &[Namespace::Term],
             ItemKind::Value { .. } | ItemKind::Type | ItemKind::ValueSpec => &[Namespace::Type, Namespace::Term],
+            ItemKind::ModuleType(_) | ItemKind::ModuleSpec(_) | ItemKind::Include(_) => {
+                &[Namespace::ModuleType, Namespace::Term]
+            }
+            _ if before(self.text, self.word.start()).trim_end().ends_with(':') => {
+                &[Namespace::ModuleType, Namespace::Term]
+            }
             _ => &[Namespace::Term, Namespace::ModuleType],
         }
     }

@@ -6,6 +6,7 @@ use super::scope::Candidate;
 use crate::language::{Description, Kind};
 
 pub(super) const DECLARATIONS: &str = "def entry type module import open local val include";
+pub(super) const AFTER_TYPES: &str = "let in then else for while do case with";
 pub(super) const EXPRESSIONS: &str = "let in if then else loop for while do match case with assert true false";
 
 /// Those that have an effect here.
@@ -34,6 +35,11 @@ const VERSIONS: &[(&str, &str)] = &[
 
 pub(super) fn keywords(list: &str) -> Vec<(SmolStr, Candidate)> {
     list.split(' ').map(|word| (word.into(), Candidate::Described(Description::new(Kind::Keyword, "")))).collect()
+}
+
+/// Nothing, unless the word is reserved.
+pub(super) fn keyword(word: &str) -> Option<(SmolStr, Candidate)> {
+    keywords(DECLARATIONS.split(' ').chain(EXPRESSIONS.split(' ')).find(|keyword| *keyword == word)?).pop()
 }
 
 /// What can follow `so_far` in an attribute's brackets.

@@ -1,7 +1,7 @@
 use expect_test::{Expect, expect};
 use itertools::Itertools;
 
-use crate::language::completions;
+use crate::language::{Kind, completions};
 use crate::tests::Fixture;
 
 /// Shows the first few completions of each source.
@@ -32,10 +32,10 @@ fn names_in_scope_come_nearest_first() {
             "def f (width: i32) =\n  let area = wid$0\n  let later = 2",
         ],
         expect![[r#"
-            - top: f32; tops: [n]f32; total : i32; partition [n] 'a : (a -> bool) -> [n]a -> ?[d₁].([d₁]a, [n - d₁]a)
-            - area: i32; width: i32; all [n] 'a : (a -> bool) -> [n]a -> bool; and [n] : [n]bool -> bool
-            - area: i32; width: i32; all [n] 'a : (a -> bool) -> [n]a -> bool; and [n] : [n]bool -> bool
-            - flag: bool; flatmap [n] 'a 'b 'c : (a -> ?[k].([k]b, c)) -> [n]a -> ?[d₁].([n]i64, [d₁]bool, [n]i64, [d₁]b, [n]c); flatmap' [n] 'a 'b : (a -> ?[k].[k]b) -> [n]a -> ?[d₁].([n]i64, [d₁]bool, [n]i64, [d₁]b); flatten [n] [m] 't : [n][m]t -> [n * m]t
+            - top: f32; tops: [n]f32; total : i32; transpose [n] [m] 't : [n][m]t -> [m][n]t
+            - area: i32; width: i32; i32 (module i32 : integral with t = i32 = integer); map 'a [n] 'x : (a -> x) -> [n]a -> *[n]x
+            - area: i32; width: i32; i32 (module i32 : integral with t = i32 = integer); map 'a [n] 'x : (a -> x) -> [n]a -> *[n]x
+            - flag: bool; flatten [n] [m] 't : [n][m]t -> [n * m]t; flatmap [n] 'a 'b 'c : (a -> ?[k].([k]b, c)) -> [n]a -> ?[d₁].([n]i64, [d₁]bool, [n]i64, [d₁]b, [n]c); flatmap' [n] 'a 'b : (a -> ?[k].[k]b) -> [n]a -> ?[d₁].([n]i64, [d₁]bool, [n]i64, [d₁]b)
             -
             - sqrt : f32 -> f32; rsqrt : f32 -> f32
             - width: i32
@@ -60,7 +60,7 @@ fn a_dot_brings_up_members_and_fields() {
             "module g = import \"geometry\"\ndef f = g.$0\n-- file: geometry.fut\ndef origin = (0f32, 0f32)",
         ],
         expect![[r#"
-            - a : i32; inner (module inner)
+            - inner (module inner); a : i32
             - c : bool
             - type t = bool
             - sqrt : R.t -> R.t; rsqrt : R.t -> R.t
@@ -109,6 +109,53 @@ fn constructors_are_those_of_the_matched_value() {
             - dot (#dot | #line f32); line (#dot | #line f32)
         "#]],
     );
+}
+
+#[test]
+fn the_rest_of_the_definition_may_be_missing() {
+    let types = "type point = {mass: f32, x: f32}\ntype shape = #dot | #line f32\ndef partial = 1i32\n";
+    let endings = [
+        "def f (s: shape) = match s$0",
+        "def origin (a: f32) : po$0",
+        "def origin (a: f32) : []po$0",
+        "def f (a: f32) =\n  let q : po$0\ndef g = 1",
+        "def f (ps: []point) = map (.$0",
+        "def f (ps: []point) = map (.ma$0)",
+        "def f (ps: []point) = map (\\p -> p.ma$0",
+        "def f (x: f32) : point = {x, ma$0",
+        "def f (values: *[]f32) = let va$0",
+        "def f (count: i32) = loop co$0",
+        "def f (input: i32) = 1 + in$0",
+        "def f (a: i32) = a `part$0",
+        "module type s = { type cell }\nmodule m : s with ce$0",
+        "def countdown (n: i32) : i32 = if n == 0 then 0 else countd$0",
+    ];
+    let sources = endings.map(|ending| format!("{types}{ending}"));
+    let first = |source: &String| {
+        let fixture = Fixture::new(source);
+        let items = completions(&fixture.db, fixture.file, fixture.offset).items.into_iter();
+        items.filter(|item| item.description.kind != Kind::Keyword).map(|item| item.label).next().unwrap_or_default()
+    };
+    let expected = "s point point point mass mass mass mass values count input partial cell countdown";
+    assert_eq!(sources.iter().map(first).join(" "), expected);
+}
+
+/// An editor takes Enter for a line end only if accepting the first completion would change nothing.
+#[test]
+fn a_finished_word_comes_first_or_has_no_rival() {
+    let program = "type point = {x: f32, xs: []f32}\nmodule type sized = { val size : i64 }\n\
+                   module thin : sized = { def size = 1i64 }\n\
+                   def done (input: point) (i: i32) : f32 =\n  let thence = input.x\n  let d = i : i32 in\n  \
+                   if d < 0 then thence else loop x = thence for _ < i do x + f32.i64 thin.size";
+    let mut fixture = Fixture::new("");
+    let is_word = |it: char| it.is_alphanumeric() || it == '_';
+    for (end, _) in program.match_indices(|it| !is_word(it)).filter(|(end, _)| program[..*end].ends_with(is_word)) {
+        fixture.db.set_text("main.fut".as_ref(), &program[..end]);
+        let found = completions(&fixture.db, fixture.file, fixture.everything().end());
+        let word = &program[found.range];
+        let is_binder = program[..found.range.start().into()].trim_end().ends_with("let");
+        assert!(is_binder || found.items.first().is_none_or(|it| it.label == word), "{}", &program[..end]);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@ use itertools::Itertools;
 use lens_semantics::has_errors;
 
 use crate::language::text::edited;
-use crate::language::{line_edits, prompts, quick_fixes, renamable, rename};
+use crate::language::{edits_for_moves, line_edits, missing_entry_points, prompts, quick_fixes, renamable, rename};
 use crate::place::source_text;
 use crate::tests::Fixture;
 
@@ -165,6 +165,121 @@ fn sizes_cases_and_spellings_are_fixed() {
             def f (x: f32) = f32.sqrt x
         "#]],
     );
+}
+
+#[test]
+fn a_fix_is_spelt_in_a_way_that_works() {
+    check_fixes(
+        &[
+            "def double x = x $0* 2",
+            "def f (mass: f32) = {$0mas}",
+            "def f (mass: f32) : {mass: f32} = {$0mas}",
+            "def f (s: #a | #b) (t: bool) : i32 =\n  $0match s\n  case #a -> match t case true -> 1 case false -> 2",
+            "def f (s: #a | #b) (xs: []i32) =\n  length ($0match s case #a -> filter (> 0) xs)",
+            "module grid = { def width = 8i64 }\ndef f (width: i64) : [grid.width]u8 = $0replicate width 0",
+        ],
+        expect![[r#"
+            -- Add the type `i32`
+            def double (x: i32) = x * 2
+            -- Change to `mass`
+            def f (mass: f32) = {mas = mass}
+            -- Change to `mass`
+            def f (mass: f32) : {mass: f32} = {mass}
+            -- Add the missing cases
+            def f (s: #a | #b) (t: bool) : i32 =
+              match s
+              case #a -> (match t case true -> 1 case false -> 2)
+              case #b -> ???
+            -- Add the missing cases
+            def f (s: #a | #b) (xs: []i32) =
+              length (match s case #a -> filter (> 0) xs case #b -> (??? : [0]i32))
+            -- Coerce to `[grid.width]u8`
+            module grid = { def width = 8i64 }
+            def f (width: i64) : [grid.width]u8 = (replicate width 0 :> [grid.width]u8)
+        "#]],
+    );
+}
+
+#[test]
+fn no_fix_is_offered_that_adds_an_error() {
+    let fixture = Fixture::new("def f (total: bool) : i32 = $0totl + 1");
+    assert_eq!(quick_fixes(&fixture.db, fixture.cursor()), []);
+}
+
+#[test]
+fn a_rename_follows_a_name_into_comments() {
+    check_renames(
+        &[
+            (
+                "-- ==\n-- entry: sum sums\n-- input { 1 }\nentry $0sum (x: i64) = x\nentry sums (x: i64) = x\n\
+                 -- >>> 0..<sum (i64.sum [sum 1]) -- \"sum\"\n-- >>> map (\\sum -> sum) [1]",
+                "total",
+            ),
+            (
+                "import \"a\"\n-- >>> m.old + old\ndef old = 2i32\n-- file: a.fut\nmodule m = { def $0old = 1i32 }",
+                "new",
+            ),
+        ],
+        expect![[r#"
+            -- ==
+            -- entry: total sums
+            -- input { 1 }
+            entry total (x: i64) = x
+            entry sums (x: i64) = x
+            -- >>> 0..<total (i64.sum [total 1]) -- "sum"
+            -- >>> map (\sum -> sum) [1]
+            --
+            module m = { def new = 1i32 }
+            import "a"
+            -- >>> m.new + old
+            def old = 2i32
+        "#]],
+    );
+}
+
+#[test]
+fn only_the_own_package_can_be_renamed_in() {
+    let project = "import \"lib/me/a\"\n-- file: lib/me/a.fut\ndef $0old = 1i32\n";
+    check_renames(
+        &[(project, "new"), (&format!("{project}-- file: futhark.pkg\npackage me\n"), "new")],
+        expect![[r#"
+        cannot rename: `old` is declared in a library, at a.fut:1
+        --
+        def new = 1i32
+    "#]],
+    );
+}
+
+#[test]
+fn imports_follow_a_move() {
+    let fixture = Fixture::new(
+        "import \"util\"\nmodule s = import \"shapes/dot\"\nimport \"/prelude/math\"\n-- file: util.fut\n\n\
+         -- file: shapes/dot.fut\nimport \"../util\"\nimport \"./line\"\n-- file: shapes/line.fut\n",
+    );
+    let moved = |old: &str, new: &str| {
+        let edits = edits_for_moves(&fixture.db, fixture.project(), &[(old.into(), new.into())]);
+        edits
+            .iter()
+            .map(|(file, edits)| edited(source_text(&fixture.db, *file), edits).trim().replace('\n', "; "))
+            .join("\n")
+    };
+    let moves = [moved("util.fut", "shapes/tools.fut"), moved("shapes", "src/flat"), moved("main.fut", "start.fut")];
+    expect![[r#"
+        import "tools"; import "./line"
+        import "shapes/tools"; module s = import "shapes/dot"; import "/prelude/math"
+        --
+        import "../../util"; import "./line"
+        import "util"; module s = import "src/flat/dot"; import "/prelude/math"
+        --
+    "#]]
+    .assert_eq(&moves.join("\n--\n"));
+}
+
+#[test]
+fn a_test_block_needs_its_entry_point() {
+    let fixture = Fixture::new("-- ==\n-- input { 1 }\n\n-- ==\n-- entry: f g\n-- input { 1 }\nentry f (x: i32) = x");
+    let warnings = missing_entry_points(&fixture.db, fixture.file);
+    assert_eq!(warnings.iter().map(|it| fixture.text(it.at)).collect_vec(), ["g", "input { 1 }"]);
 }
 
 #[test]

@@ -196,3 +196,29 @@ fn a_selection_grows_through_the_tree() {
     "#]]
     .assert_eq(&ranges.map(|range| format!("{}\n", &fixture.source()[range])).collect::<String>());
 }
+
+#[test]
+fn a_hover_has_what_the_module_type_says() {
+    let spec = "local\n-- | Things {with} a `size`@term, see `other`@mtype@\"other\".\nmodule type sized = {\n\
+                -- | How many.\nval size : (unit: i32) -> (bool -> bool) -> (rounds: bool) -> i64 }\n";
+    check_hovers(
+        &[
+            &format!("{spec}module m : $0sized = {{ def size _ _ _ = 1i64 }}"),
+            &format!("{spec}module m : sized = {{ def $0size (_: i32) (_: bool -> bool) (_: bool) = 1i64 }}"),
+            &format!("{spec}module f (P: sized) = {{ def n = P.$0size }}"),
+        ],
+        expect![[r#"
+            local module type sized
+
+            Things {with} a `size`, see `other`.
+            --
+            size : i32 -> (bool -> bool) -> bool -> i64
+
+            How many.
+            --
+            size : (unit: i32) -> (bool -> bool) -> (rounds: bool) -> i64
+
+            How many.
+        "#]],
+    );
+}

@@ -3,6 +3,7 @@
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
 use lens_syntax::{Expr, ExprId, NameId, NodeId, PatId};
+use rustc_hash::FxHashMap;
 
 use super::Walk;
 use super::aliases::{Kind, Owner};
@@ -11,6 +12,9 @@ use crate::{Diagnostic, Fix};
 
 /// The most aliases that are shown between a use and the consumption.
 const MAX_ALIASES_SHOWN: usize = 4;
+
+/// As [`Aliases::lineage`](super::aliases::Aliases::lineage) gives it.
+type Lineage = [(Owner, Option<Owner>)];
 
 impl Walk<'_> {
     /// `expr` needs the memory of `dead`; `in_loop` if it does so inside the loop that consumes it.
@@ -28,8 +32,8 @@ impl Walk<'_> {
         self.report(self.with_aliases(error, dead), death.consumer);
     }
 
-    pub(super) fn report_not_consumable(&mut self, consumer: ExprId, protected: Owner) {
-        let protected = self.named(protected);
+    pub(super) fn report_not_consumable(&mut self, consumer: ExprId, reached: Owner, lineage: &Lineage) {
+        let protected = self.named(reached);
         let (name, node) = self.describe(protected);
         let reason = match self.aliases.kind(protected) {
             Kind::Global(_) => "it is a top-level constant".to_owned(),
@@ -45,7 +49,7 @@ impl Walk<'_> {
                 )
             }
         };
-        let error = self.error("not-consumable", consumer, message);
+        let error = self.with_calls(self.error("not-consumable", consumer, message), reached, lineage);
         self.report(self.with_origin(error, node, format!("{name} comes from here")), consumer);
     }
 
@@ -84,12 +88,18 @@ impl Walk<'_> {
         self.report(error, tail(self.body, body));
     }
 
-    pub(super) fn report_returned_alias(&mut self, function: NodeId, body: ExprId, protected: Owner) {
+    pub(super) fn report_returned_alias(
+        &mut self,
+        function: NodeId,
+        body: ExprId,
+        protected: Owner,
+        lineage: &Lineage,
+    ) {
         let (name, node) = self.describe(self.named(protected));
         let message = format!("this function's result has a `*`, but may alias {name}, which it cannot consume");
         let error =
             self.with_origin(self.error("aliased-result", function, message), node, format!("{name} comes from here"));
-        self.report_result(error, body);
+        self.report_result(self.with_calls(error, protected, lineage), body);
     }
 
     pub(super) fn report_overlapping_result(&mut self, function: NodeId, body: ExprId, shared: Owner) {
@@ -100,12 +110,19 @@ impl Walk<'_> {
         self.report_result(error, body);
     }
 
-    pub(super) fn report_loop_alias(&mut self, pat: PatId, body: ExprId, param: Owner, outside: Owner) {
+    pub(super) fn report_loop_alias(
+        &mut self,
+        pat: PatId,
+        body: ExprId,
+        param: Owner,
+        outside: Owner,
+        lineage: &Lineage,
+    ) {
         let ((param, _), (name, node)) = (self.describe(param), self.describe(self.named(outside)));
         let message = format!("the loop consumes {param}, but its next value may alias {name}, from outside the loop");
         let error =
             self.with_origin(self.error("aliased-loop-result", pat, message), node, format!("{name} comes from here"));
-        self.report_result(error, body);
+        self.report_result(self.with_calls(error, outside, lineage), body);
     }
 
     pub(super) fn report_loop_overlap(&mut self, pat: PatId, body: ExprId, param: Owner, other: Owner) {
@@ -133,6 +150,26 @@ impl Walk<'_> {
             Some(at) => error.with_related(at, label),
             None => error,
         }
+    }
+
+    /// Points at the calls through which a lineage reaches `source`. Their types alone make the alias, which surprises.
+    fn with_calls(&self, mut error: Diagnostic, source: Owner, lineage: &Lineage) -> Diagnostic {
+        let via: FxHashMap<Owner, Option<Owner>> = lineage.iter().copied().collect();
+        let path = std::iter::successors(Some(source), |owner| *via.get(owner)?);
+        let calls =
+            path.filter_map(|it| if let Kind::Call(call) = *self.aliases.kind(it) { Some((it, call)) } else { None });
+        let mut pipe = None;
+        for (owner, call) in calls.take(MAX_ALIASES_SHOWN) {
+            let (Expr::Apply(callee, _) | Expr::Binary { op: callee, .. }) = self.body[call] else { continue };
+            pipe = pipe.or(self.quote(callee).filter(|it| matches!(it.as_str(), "`|>`" | "`<|`")));
+            let label = format!("{} may alias its arguments, since its type has no `*`", self.describe(owner).0);
+            error = error.with_related(self.checked.at(callee), label);
+        }
+        if let Some(pipe) = pipe {
+            error.message +=
+                &format!("\n{pipe} loses any `*` on a function's result: apply such a function without it");
+        }
+        error
     }
 
     /// Points at the variables and calls through which a consumption reached `dead`.

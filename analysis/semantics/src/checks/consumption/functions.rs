@@ -60,7 +60,9 @@ impl Walk<'_> {
             match (global, protected, shared) {
                 _ if self.diagnostics.len() > errors || slot.is_function() => {}
                 (Some(global), ..) => self.report_returned_global(node, body, global),
-                (_, Some(protected), _) if slot.is_starred => self.report_returned_alias(node, body, protected),
+                (_, Some(protected), _) if slot.is_starred => {
+                    self.report_returned_alias(node, body, protected, lineage)
+                }
                 (.., Some(shared)) if slot.is_starred => self.report_overlapping_result(node, body, shared),
                 _ => {}
             }

@@ -115,7 +115,7 @@ impl Walk<'_> {
             let mut owners = lineages[slot].iter().map(|&(owner, _)| owner);
             let is_outside = |&owner: &Owner| owner < floor || matches!(self.aliases.kind(owner), Kind::Global(_));
             if let Some(outside) = owners.clone().find(is_outside) {
-                self.report_loop_alias(pat, body, params[slot], outside);
+                self.report_loop_alias(pat, body, params[slot], outside, &lineages[slot]);
                 break;
             }
             let is_other = |&&other: &&usize| self.aliases.whole(params[slot]).all(|own| own != params[other]);

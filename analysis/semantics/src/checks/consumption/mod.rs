@@ -264,7 +264,7 @@ impl<'a> Walk<'a> {
     fn consume(&mut self, owner: Owner, consumer: ExprId) -> Vec<Owner> {
         let lineage = self.aliases.lineage(owner, self.scope.floor);
         if let Some(protected) = self.aliases.protected(&lineage, self.scope.floor) {
-            self.report_not_consumable(consumer, protected);
+            self.report_not_consumable(consumer, protected, &lineage);
             return Vec::new();
         }
         self.last_consumer = Some(consumer);

@@ -54,7 +54,7 @@ impl Checker<'_> {
         let decisive =
             if let Clash::Sizes(size, _) = clash { self.first_with_size(earlier, size).zip(Some(size)) } else { None };
 
-        let mut printer = Printer::new(self.db, &self.vars);
+        let mut printer = Printer::new(self.db, &self.vars).within(self.item);
         let reason = clash.explain(&mut printer).unwrap_or_default();
         let [expected_text, found_text] = [&expected, &found].map(|ty| printer.ty(ty));
         let detail = match is_expected_open {
@@ -159,7 +159,7 @@ impl Checker<'_> {
         message: impl FnOnce(&str, &str) -> String,
     ) {
         let (ty, (source_at, source)) = (self.displayable(ty), self.source(size));
-        let mut printer = Printer::new(self.db, &self.vars);
+        let mut printer = Printer::new(self.db, &self.vars).within(self.item);
         let name = printer.size(&Size::Var(size));
         let mut error = Diagnostic::error(code, self.item.at(at), message(&name, &printer.ty(&ty)));
         error.related.extend((source_at != error.at).then(|| (source_at, format!("`{name}`{source}"))));
