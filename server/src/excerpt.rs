@@ -3,7 +3,7 @@
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use anstream::adapter::strip_str;
 use itertools::Itertools;
-use lens_ide::{Database, FailureReport, line_index, position_text, without_mark};
+use lens_ide::{Database, FailureReport, line_index, position_text, shown_path, without_mark};
 use lens_semantics::{Diagnostic, File, Span};
 use lens_syntax::TextRange;
 
@@ -44,9 +44,7 @@ fn snippet<'a>(db: &'a Database, file: File, labels: &[(TextRange, Option<&'a st
         kind.span(within(range.start())..within(range.end())).label(label)
     });
     let snippet = Snippet::source(without_mark(&text[shown])).line_start(first.max(1) as usize);
-    // A harness is on no disk.
-    let path = if file.host(db).is_some() { "<expression>".into() } else { file.path(db).to_string_lossy() };
-    snippet.path(path).annotations(annotations)
+    snippet.path(shown_path(file.path(db)).to_string_lossy()).annotations(annotations)
 }
 
 /// An excerpt has the calls in the order of the text, so they are also listed in the order of the trace.

@@ -109,11 +109,12 @@ impl VersionChoice {
         line: u32,
         column: Option<u32>,
     ) -> Vec<VersionChoice> {
-        let Some(range) = line_index(db, entry.file).line(line.wrapping_sub(1)) else { return Vec::new() };
-        let characters = source_text(db, entry.file)[range].char_indices().zip(1..);
+        let file = entry.program(db);
+        let Some(range) = line_index(db, file).line(line.wrapping_sub(1)) else { return Vec::new() };
+        let characters = source_text(db, file)[range].char_indices().zip(1..);
         let wanted = characters.filter(|&(_, own)| column.is_none_or(|column| column == own));
         let offsets = wanted.map(|((offset, _), _)| range.start() + TextSize::new(offset as u32));
-        let subjects = offsets.filter_map(|offset| Subject::at(db, entry.file, offset));
+        let subjects = offsets.filter_map(|offset| Subject::at(db, file, offset));
         let subjects = subjects.unique_by(|subject| (subject.item, subject.operation.last().copied()));
         let choices = subjects.filter_map(|subject| VersionChoice::of(db, workbench, entry, &subject));
         choices.filter(|choice| column.is_some() || range.contains(choice.at.range.start())).collect()

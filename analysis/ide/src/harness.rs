@@ -6,6 +6,7 @@ use itertools::Itertools;
 use lens_ir::SourceType;
 use lens_runtime::data::{Guess, guess_types};
 use lens_semantics::{File, file_diagnostics};
+use lens_syntax::{TextRange, TextSize};
 
 use crate::script::{expression_entry, types_in};
 use crate::{Data, Database, Entry, FailureReport, Fault, Input, Place};
@@ -28,25 +29,33 @@ impl Harness<'_> {
         let stem = host.path(db).file_name().and_then(|name| name.to_str()?.strip_suffix(".fut")).filter(is_plain);
         let import = stem.map(|stem| format!("import \"{stem}\" ")).unwrap_or_default();
         // On lines of its own, the expression may end in a comment, and is all that an excerpt shows.
-        let file = host.harness(db, &format!("{import}entry {name} {parameters} = (\n{expression}\n) {suffix}\n"));
+        let head = format!("{import}entry {name} {parameters} = (\n");
+        let file = host.harness(db, &format!("{head}{expression}\n) {suffix}\n"));
+        let written = TextRange::at(TextSize::of(&head), TextSize::of(expression));
         match file_diagnostics(db, file).into_iter().find(|diagnostic| diagnostic.is_error()) {
             None => Entry::named(db, file, name),
             Some(error) if error.code.ends_with("-entry") => {
                 let ty = error.message.split_once('\n').map_or("", |(_, ty)| ty).replace(&format!("{name} "), "");
                 let advice = match error.code {
                     "higher-order-entry" => "takes or gives a function: apply it to one",
-                    _ => "is polymorphic: give it arguments, or a type",
+                    _ => "is polymorphic: apply it to any functions that it takes, and give it an input",
                 };
                 Err(Fault::Program.because(format_args!("`{}` {advice}\n{ty}", expression.trim())))
             }
             Some(error) => {
-                Err(FailureReport { trace: vec![Place::new(db, error.at)], ..Fault::Program.because(error.message) })
+                let place = written.contains_range(error.at.range).then(|| Place::new(db, error.at));
+                Err(FailureReport { trace: Vec::from_iter(place), ..Fault::Program.because(error.message) })
             }
         }
     }
 }
 
 impl Entry {
+    /// The file that the user knows it by: its own, or else its harness's host.
+    pub fn program(&self, db: &Database) -> File {
+        self.file.host(db).unwrap_or(self.file)
+    }
+
     /// One without parameters, whose result is the value of an expression in the scope of the file's end.
     pub fn of_expression(db: &Database, file: File, expression: &str) -> Result<Entry, FailureReport> {
         let entry = Harness { name: "expression", expression, ..Harness::default() }.entry(db, file)?;

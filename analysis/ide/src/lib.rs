@@ -77,7 +77,7 @@ pub use measurement::{Count, Measurement, Measurer, Spent, TimedWork, fingerprin
 pub use notes::Topic;
 use notes::{Note, Rank, Wanted, Weight, notes};
 pub use paragraph::Paragraph;
-pub use place::{Line, Place, position_text, without_mark};
+pub use place::{Line, Place, position_text, shown_path, without_mark};
 pub use promises::promise_diagnostics;
 pub use reference::{ReferenceRun, SourceTable, by_line, dataset_name, saved_trials};
 pub use scenario::Outline;

@@ -1,9 +1,9 @@
 //! Pieces of source text, in the forms that leave a database: sent to another process, or written in a sentence.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use lens_semantics::{File, Location, Span};
+use lens_semantics::{File, Location, Span, host_path};
 use lens_syntax::{Body, Expr, ExprId, Node, TextRange, TextSize};
 use serde::{Deserialize, Serialize};
 
@@ -47,14 +47,19 @@ impl Line {
 /// As in `main.fut:3`, counting from 1.
 impl std::fmt::Display for Line {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.path.file_name().unwrap_or_default().display(), self.number + 1)
+        write!(f, "{}:{}", shown_path(&self.path).file_name().unwrap_or_default().display(), self.number + 1)
     }
+}
+
+/// A harness is on no disk, and the user knows it only by the expression in it.
+pub fn shown_path(path: &Path) -> &Path {
+    if host_path(path).is_some() { Path::new("<expression>") } else { path }
 }
 
 /// As in `src/main.fut:3:14`, counting lines and characters from 1.
 pub fn position_text(db: &Database, span: Span) -> String {
     let column = text_before(db, span.file, span.range.start()).chars().count();
-    format!("{}:{}:{}", span.file.path(db).display(), line_number(db, span) + 1, column + 1)
+    format!("{}:{}:{}", shown_path(span.file.path(db)).display(), line_number(db, span) + 1, column + 1)
 }
 
 /// What an editor shows of a line before the offset. That is never a byte-order mark.

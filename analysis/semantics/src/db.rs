@@ -119,9 +119,7 @@ impl File {
 
     /// Of a [harness](File::harness). The path tells it, so that it is the same in any database that has the same texts.
     pub fn host(self, db: &dyn Db) -> Option<File> {
-        let path = self.path(db);
-        let (host, hash) = path.file_name()?.to_str()?.strip_suffix(".fut")?.rsplit_once(HARNESS_MARK)?;
-        (hash.len() == 8 && u32::from_str_radix(hash, 16).is_ok()).then(|| File::at(db, &path.with_file_name(host)))
+        host_path(self.path(db)).map(|host| File::at(db, &host))
     }
 
     fn of_prelude(db: &dyn Db, path: PathBuf, source: Source) -> File {
@@ -244,6 +242,12 @@ fn item_name(db: &dyn Db, file: File, item: ItemId) -> SmolStr {
 #[salsa::tracked(returns(copy))]
 fn file_exists(db: &dyn Db, file: File) -> bool {
     file.summary(db).is_some()
+}
+
+/// If the path is that of a [harness](File::harness), that of its host.
+pub fn host_path(path: &Path) -> Option<PathBuf> {
+    let (host, hash) = path.file_name()?.to_str()?.strip_suffix(".fut")?.rsplit_once(HARNESS_MARK)?;
+    (hash.len() == 8 && u32::from_str_radix(hash, 16).is_ok()).then(|| path.with_file_name(host))
 }
 
 /// Removes `.` and `..` without asking the disk, so that two spellings of an import name one file.

@@ -28,7 +28,7 @@ mod types;
 mod unreachable;
 
 pub use checks::{UNDEFINED_SHIFT, describe_undefined_shift};
-pub use db::{Db, File, Files, ItemRef, Location};
+pub use db::{Db, File, Files, ItemRef, Location, host_path};
 pub use diagnostic::{Diagnostic, Fix, Severity, Span};
 pub use fixture::Fixture;
 pub use imports::{imported_file, imports, program_files};

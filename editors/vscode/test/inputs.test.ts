@@ -38,11 +38,19 @@ test("a library is tested, explained and run", async (t) => {
     await row("running_tests.fut").click({ modifiers: ["Alt"] });
     await row("right").locator(".codicon-testing-passed-icon").waitFor();
     await row("wrong").locator(".codicon-testing-failed-icon").waitFor();
-    await row("counterexample: [-1i32]").waitFor();
+  });
+
+  await t.test("a false property shows its counterexample", async () => {
+    await row("property").dblclick();
+    await page
+      .getByText(/counterexample:\s\[-1i32\]/)
+      .filter({ visible: true })
+      .first()
+      .waitFor();
   });
 
   await t.test("a wrong result is shown as a diff", async () => {
-    await row("result 1 at [2] is 6i32, expected 7i32").click();
+    await row("wrong").dblclick();
     const diff = page.locator(".monaco-diff-editor:visible").first();
     await diff
       .locator(".modified .view-line", { hasText: /\[2\]\s6i32/ })
@@ -78,6 +86,6 @@ test("a library is tested, explained and run", async (t) => {
 
   await t.test("its code opens in the explorer", async () => {
     await vscode.lens("Show IR").click();
-    await vscode.explorer().getByText("call_running").first().waitFor();
+    await vscode.explorer().locator(".row", { hasText: "threads scan" }).first().waitFor();
   });
 });

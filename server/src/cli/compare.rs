@@ -121,7 +121,7 @@ impl Compare {
         }
         for path in &self.with {
             let text = std::fs::read_to_string(path).map_err(|error| unreadable(path, &error))?;
-            variants.push(Variant::of_text(db, format!("`{}`", path.display()), entry.file, &text));
+            variants.push(Variant::of_text(db, format!("`{}`", path.display()), entry.program(db), &text));
         }
         Ok(variants)
     }

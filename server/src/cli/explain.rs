@@ -65,7 +65,7 @@ fn write_explanation(out: &mut impl Write, explanation: &Explanation) -> io::Res
     writeln!(out, "\n{}", heading(explanation))?;
     brief::findings(explanation, usize::MAX).iter().try_for_each(|line| writeln!(out, "{line}"))?;
     for file in &explanation.files {
-        writeln!(out, "\n{GUTTER}  -->{GUTTER:#} {}", file.path.display())?;
+        writeln!(out, "\n{GUTTER}  -->{GUTTER:#} {}", lens_ide::shown_path(&file.path).display())?;
         let mut previous = None;
         for line in &file.lines {
             if previous.replace(line.number).is_some_and(|previous| previous + 1 < line.number) {

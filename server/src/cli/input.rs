@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use itertools::Itertools;
 use lens_ide::{Callee, Database, Entry, FailureReport, Input, unreadable};
 use tempfile::TempDir;
 
@@ -90,9 +91,10 @@ fn offer_tests(db: &Database, library: lens_semantics::File, expression: &str) {
     paths.sort();
     let files = Vec::from_iter(paths.iter().map(|path| db.file(path)));
     for callee in Callee::all(db, library).iter().filter(|callee| Some(callee.item.name(db).as_str()) == name) {
-        for test in callee.tests(db, &files) {
-            let (path, name) = (test.file.path(db).display(), callee.item.name(db));
-            excerpt::print_note(&format!("a test calls `{name}`: {path} -e {}", test.name));
+        for (file, tests) in &callee.tests(db, &files).into_iter().chunk_by(|test| test.file) {
+            let (path, name) = (file.path(db).display(), callee.item.name(db));
+            let entries = tests.map(|test| test.name).join(", ");
+            excerpt::print_note(&format!("tests that call `{name}` are in {path}: {entries}"));
         }
     }
 }

@@ -42,9 +42,17 @@ fn explain_describes_a_function_on_its_own_lines_and_names_its_tests() {
     let explained = project
         .run_with("explain main.fut --all --device cpu --run -f", &["running (+) 0", "--arguments", "[1000]u32"]);
     assert_mentions(&explained.stdout, &["scan op ne xs", "call_running", "[1000]u32"]);
+    assert!(!explained.stdout.contains("harness"), "{}", explained.stdout);
     let refused = project.run("explain main.fut -f running", "");
-    assert_mentions(&refused.stderr, &["is polymorphic", "a test calls `running`: main_tests.fut -e sums"]);
-    assert!(!refused.stderr.contains("other"));
+    assert_mentions(&refused.stderr, &["is polymorphic", "tests that call `running` are in main_tests.fut: sums\n"]);
+}
+
+#[test]
+fn compare_tries_another_text_of_the_library() {
+    let project = library();
+    project.write("wrong.fut", LIBRARY.replace("(* k)", "(+ k)"));
+    let options = "compare main.fut --device cpu --confirm none --with wrong.fut -f vector.scale --arguments";
+    assert_mentions(&project.run_with(options, &["2 [1, 5]"]).stdout, &["wrong.fut", "is 3.0f32, expected 2.0f32"]);
 }
 
 /// Clicks the first lens whose title starts so, with any further arguments.

@@ -57,7 +57,7 @@ pub(crate) struct Load {
 impl Script {
     /// For the arguments of `entry`. Also gives the entry points that it calls.
     pub fn new(db: &Database, entry: &Entry, text: &str) -> Result<(Script, Vec<Entry>), FailureReport> {
-        let program = entry.file.host(db).unwrap_or(entry.file);
+        let program = entry.program(db);
         let (folder, entries) = (beside(db, program, Path::new("")), Entry::all(db, program));
         if let Some((expr, called)) = parse::script(text, &entries) {
             return Ok((Script { expr, folder }, called));

@@ -15,7 +15,8 @@ pub(in crate::lsp) async fn answer(server: &Server, params: CodeLensParams) -> A
         lenses = server.read_newest(uri.clone(), of_document).await?;
     }
     let others = |snapshot: &Snapshot, uri| Ok([snapshot.evaluation_lenses(&uri), snapshot.call_lenses(&uri)].concat());
-    lenses.extend(server.read_newest(uri, others).await?);
+    // What a function is called with stands before the controls of that call.
+    lenses.splice(..0, server.read_newest(uri, others).await?);
     Ok(Some(lenses))
 }
 
