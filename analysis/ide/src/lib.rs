@@ -64,7 +64,7 @@ pub use explain::{
     AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, ListedFinding, PathFigures, RunFigures,
     explain,
 };
-pub use explorer::{Exploration, ForeignStage, explore};
+pub use explorer::{Exploration, ForeignStage, StageText, earlier_stage, explore};
 pub use failure::{FailureReport, Fault, contain_panic};
 pub use findings::{Cost, CostlyKernel, Finding, Fix, Kind, Summary, findings, findings_at};
 pub use hints::{Hint, compiler_hints};

@@ -23,8 +23,7 @@ pub struct IrText {
 
 pub fn ir_text(db: &Database, entries: &[Entry], stage: Stage) -> IrText {
     let listings = db.map_in_parallel(entries, |db, entry| {
-        let code = code_at(db, entry, stage)?;
-        let listing = contain_panic(|| print(code, stage, || entry.kernels(db, &Default::default())))?;
+        let (code, listing) = listing(db, entry, stage)?;
         let mut known = FxHashMap::default();
         let span = |&origin: &Origin| *known.entry(origin).or_insert_with(|| code.span(origin));
         Ok((listing.origins.iter().map(span).collect::<Vec<_>>(), listing.text))
@@ -45,6 +44,15 @@ pub fn plain_ir_texts(db: &Database, entries: &[Entry], stage: Stage) -> Vec<Res
         let code = code_at(db, entry, stage)?;
         Ok(contain_panic(|| print(code, stage, || entry.fresh_kernels(db)))?.text)
     })
+}
+
+pub(crate) fn listing<'db>(
+    db: &'db Database,
+    entry: &Entry,
+    stage: Stage,
+) -> Result<(Code<'db>, Listing), FailureReport> {
+    let code = code_at(db, entry, stage)?;
+    Ok((code, contain_panic(|| print(code, stage, || entry.kernels(db, &Default::default())))?))
 }
 
 fn code_at<'db>(db: &'db Database, entry: &Entry, stage: Stage) -> Result<Code<'db>, FailureReport> {

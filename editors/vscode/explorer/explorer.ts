@@ -1,288 +1,320 @@
-// The page: the source beside a stage, linked by the selection, and the views under them.
+// The page: the source and what is selected in it, beside one view of the program. All of them show the same selection.
 
-import { difference, follower } from "./compare";
-import { button, dropdown, element, type Linked, redraw, tabs } from "./dom";
-import { Flame } from "./flame";
-import { Listing, type Row } from "./listing";
-import {
-  type Cursor,
-  type Exploration,
-  type Link,
-  type Page,
-  type Point,
-  precedes,
-  type StageText,
-  type Stretch,
-  type Wish,
-} from "./model";
-import { Picture } from "./picture";
-import * as views from "./views";
+import { dropdown, element, redraw, tabs, titled } from "./dom";
+import { Find, type Haystack } from "./find";
+import { type Compile, History } from "./history";
+import { Inspector } from "./inspector";
+import { type Bookmark, type Cursor, lastEdit, type Page, referenceStage, type Stretch, type Wish } from "./model";
+import type { Pane, Scene } from "./scene";
+import { type Choice, Selection } from "./selection";
+import { selectSource, Source } from "./source";
+import { splitter } from "./splitter";
+import { Code } from "./views/code";
+import { Flame } from "./views/flame";
+import { Journey } from "./views/journey";
+import { Layouts } from "./views/layout";
+import { Memory } from "./views/memory";
+import { Overview } from "./views/overview";
+import { Timeline } from "./views/timeline";
 
 export interface Host {
   /** Answered by a call of `show` or `fail`. */
   want(wish: Wish): void;
-  selectTarget?(entry: string, target: string): void;
-  reveal?(cursor: Cursor): void;
-}
-
-const lastEdit = "last edit";
-const viewNames = ["Notes", "Versions", "Memory", "Layout", "Timeline", "Flame graph"];
-
-function rowsOf(stage: StageText | undefined): Row[] {
-  return stage?.text
-    ? stage.text
-        .trimEnd()
-        .split("\n")
-        .map((text, number) => ({ text, number, link: stage.lines[number] }))
-    : [];
-}
-
-/** The listings of two targets have nothing to do with each other. */
-function keyOf({ entry, target }: Exploration, stage: string): string {
-  return `${entry}/${target}/${stage}`;
+  editor?: {
+    compile: Compile;
+    keep(bookmark: Bookmark): void;
+    selectTarget(entry: string, target: string): void;
+    /** Marks a stretch of source, or none. */
+    mark(cursor: Cursor | undefined, reveals: boolean): void;
+  };
 }
 
 export class Explorer {
-  private page?: Page;
-  private entry?: string;
-  private stage = "expand";
-  /** A stage, the last edit, or nothing. */
-  private base = "";
-  private view = "Notes";
-  private file = 0;
-  private selection?: Stretch;
-  private selected = new Set<Link>();
-  /** By entry point, target and stage: its latest text, and the one before. */
-  private readonly history = new Map<string, StageText[]>();
-  /** What the IR pane shows, which an edit leaves the same. */
-  private subject = "";
+  private history: History;
+  private selection?: Selection;
+  /** Whether the selection was made in the page, so that the editor has to be told of it. */
+  private isMarkedInEditor = false;
+  /** The choice that each pane last brought into view. */
+  private readonly revealed = new Map<Pane, Choice>();
+  private wish = "";
 
-  private readonly header = element("header", "");
-  private readonly files = element("div", "bar");
-  private readonly problem = Object.assign(element("pre", "problem"), { role: "status" });
+  private readonly source = new Source();
+  private readonly inspector = new Inspector();
+  private readonly code: Code;
+  private readonly views: Map<string, Pane>;
+  private readonly find = new Find(
+    this.haystacks.bind(this),
+    () => [this.source.listing, ...this.code.listings],
+    this.focusView.bind(this),
+  );
+  private readonly subject = element("div", "subject");
+  private readonly problem = Object.assign(element("div", "problem"), { role: "alert" });
   private readonly viewTabs = element("div", "bar");
-  private readonly details = element("div", "details");
-  private readonly search = Object.assign(element("input", ""), {
-    type: "search",
-    placeholder: "Find",
-    ariaLabel: "Find",
-  });
-  private readonly picture = new Picture();
-  private readonly flame = new Flame();
-  private readonly source = new Listing("Source", ({ number = 0, text }, column) => {
-    this.select(this.file, [number, column ?? 0], [number, column ?? text.length], this.source);
-  });
-  private readonly ir = new Listing("IR", ({ link }) => {
-    this.follow(link ?? null, this.ir);
-  });
+  private readonly main = element("main", "");
 
-  constructor(private readonly host: Host) {
-    const panes = [
-      element("section", "source", this.files, this.source.element),
-      element("section", "", this.problem, this.ir.element),
-    ];
-    document.body.append(
-      this.header,
-      element("main", "", ...panes),
-      element("footer", "", this.viewTabs, this.details),
+  constructor(
+    private readonly host: Host,
+    private bookmark: Bookmark = { uri: "", view: "Overview", stage: "expand", base: "" },
+  ) {
+    this.history = this.newHistory();
+    this.code = new Code(!!host.editor);
+    this.views = new Map<string, Pane>([
+      ["Overview", new Overview()],
+      ["Code", this.code],
+      ["Stages", new Journey()],
+      ["Memory", new Memory()],
+      ["Layout", new Layouts()],
+      ["Timeline", new Timeline()],
+      ["Flame graph", new Flame()],
+    ]);
+    const panels = [...this.views].map(([ariaLabel, view]) =>
+      Object.assign(view.element, { role: "tabpanel", ariaLabel, tabIndex: -1 }),
     );
+    const side = element(
+      "aside",
+      "",
+      this.source.element,
+      splitter("Selection's height", this.inspector.element),
+      this.inspector.element,
+    );
+    this.main.append(side, splitter("Source's size", side), element("section", "views", this.viewTabs, ...panels));
+    document.body.append(element("header", "", this.subject, this.find.element), this.problem, this.main);
     document.addEventListener("keydown", this.press.bind(this));
-    this.ir.marked = ({ link }) => this.selected.has(link ?? null);
-    this.source.marked = ({ number = 0, text }) => {
-      const { file, start, end } = this.selection ?? {};
-      if (file !== this.file || !start || !end || number < start[0] || number > end[0]) return false;
-      return [number === start[0] ? start[1] : text.search(/\S|$/), number === end[0] ? end[1] : text.length];
-    };
+    this.draw();
   }
 
-  open(entry = this.entry, stage = this.stage): void {
-    [this.entry, this.stage] = [entry, stage];
-    this.host.want({ entry, stages: [stage, this.base] });
+  /** Of another file, nothing is kept but the view. */
+  open(uri: string, entry?: string, stage?: string): void {
+    if (uri !== this.bookmark.uri) {
+      [this.history, this.selection] = [this.newHistory(), undefined];
+      this.bookmark = { ...this.bookmark, uri, entry: undefined };
+    }
+    this.wish = "";
+    this.go({ entry: entry ?? this.bookmark.entry, ...(stage && { view: "Code", stage, base: "" }) });
   }
 
   show(page: Page): void {
-    const { exploration } = page;
-    const stage = exploration.stages.find(({ name }) => name === this.stage);
-    // While the program is broken, the last code that it had stays in view.
-    this.fail(stage?.failure ?? "");
-    if (!stage || (stage.failure !== null && this.subject.startsWith(`${keyOf(exploration, this.stage)}/`))) return;
-    for (const text of exploration.stages) {
-      const [latest, earlier] = this.history.get(keyOf(exploration, text.name)) ?? [];
-      this.history.set(
-        keyOf(exploration, text.name),
-        [text, latest?.text === text.text ? earlier : latest].filter((it) => !!it),
-      );
+    this.history.record(page);
+    const { program, problem } = this.history;
+    if (!program) return;
+    if (this.selection?.program !== program) {
+      const [old, isSameEntry] = [this.selection, this.selection?.program.data.entry === program.data.entry];
+      this.selection = old && isSameEntry ? old.carriedTo(program) : new Selection(program);
+      this.markInEditor(false);
     }
-    [this.page, this.entry] = [page, exploration.entry];
-    this.selected = this.linksIn(this.selection);
-    this.drawHeader(page);
-    this.drawSource(this.file);
-    this.drawIr(stage, keyOf(exploration, this.stage));
-    this.drawDetails();
+    const { stage, base } = this.bookmark;
+    const isGone = (name: string) => name !== lastEdit && !page.stages.includes(name);
+    const entry = problem ? this.bookmark.entry : program.data.entry;
+    this.setBusy(false);
+    this.go(
+      { entry, stage: isGone(stage) ? "expand" : stage, base: isGone(base) ? "" : base },
+      page.exploration.stages.map(({ name }) => name),
+    );
   }
 
   fail(message: string): void {
-    this.problem.textContent = message;
+    this.history.problem = message;
+    this.setBusy(false);
+    this.draw();
+  }
+
+  setBusy(isBusy: boolean): void {
+    document.body.ariaBusy = String(isBusy);
   }
 
   /** The editor's selection. */
   point({ path, start, end }: Cursor): void {
-    const file = this.page?.exploration.files.findIndex((it) => it.path === path) ?? -1;
-    if (file >= 0) this.select(file, start, end);
+    const scene = this.scene();
+    const file = scene?.program.data.files.findIndex((it) => it.path === path) ?? -1;
+    // While the program has errors, the page has an older text than the editor.
+    if (scene && file >= 0 && !this.history.problem)
+      selectSource(
+        {
+          ...scene,
+          select: (choice) => {
+            this.select(choice, undefined, false);
+          },
+        },
+        { file, start, end },
+      );
   }
 
-  /** Selects the expressions that start in a stretch or, if none does, the smallest one around its start. */
-  private select(file: number, start: Point, end: Point, from?: Listing): void {
-    const links = this.page?.exploration.links.filter((link) => link.file === file) ?? [];
-    const within =
-      start[0] === end[0] && start[1] === end[1]
-        ? []
-        : links.filter((it) => precedes(start, it.start) && precedes(it.start, end));
-    const around = links.filter((it) => precedes(it.start, start) && precedes(start, it.end));
-    const [innermost] = around.sort(
-      (a, b) => b.start[0] - a.start[0] || b.start[1] - a.start[1] || a.end[0] - b.end[0] || a.end[1] - b.end[1],
+  private newHistory(): History {
+    return new History(this.host.editor?.compile, this.draw.bind(this));
+  }
+
+  /** `answered` are the stages that have just come, which need not be asked for again. */
+  private go(to: Partial<Bookmark>, answered?: string[]): void {
+    const { view, stage, base, entry } = (this.bookmark = { ...this.bookmark, ...to });
+    this.host.editor?.keep(this.bookmark);
+    const all = this.history.page?.stages ?? [];
+    // The reference compiler takes seconds, so it runs only while its listing is in view.
+    const listed =
+      view === "Code" ? [stage, base] : (view === "Stages" ? all : [stage]).filter((name) => name !== referenceStage);
+    const wish = { entry, stages: listed.filter(Boolean) };
+    const isAnswered = answered && wish.stages.every((name) => answered.includes(name) || !all.includes(name));
+    const isNew = JSON.stringify(wish) !== this.wish;
+    this.wish = JSON.stringify(wish);
+    this.draw();
+    if (isNew && !isAnswered) this.host.want(wish);
+  }
+
+  private select(choice: Choice, from?: Pane, isFromPage = true): void {
+    if (!this.history.program) return;
+    this.selection = new Selection(this.history.program, choice);
+    if (from) this.revealed.set(from, choice);
+    this.isMarkedInEditor = isFromPage;
+    this.markInEditor(isFromPage);
+    this.draw();
+  }
+
+  private markInEditor(reveals: boolean): void {
+    this.tellEditor(this.isMarkedInEditor ? this.selection?.stretch : undefined, reveals);
+  }
+
+  private tellEditor(stretch: Stretch | undefined, reveals: boolean): void {
+    const path = this.history.program?.data.files[stretch?.file ?? -1]?.path;
+    this.host.editor?.mark(
+      stretch && path !== undefined ? { path, start: stretch.start, end: stretch.end } : undefined,
+      reveals,
     );
-    const last = within.reduce((latest, link) => (precedes(latest, link.end) ? link.end : latest), start);
-    const first = within.reduce((earliest, link) => (precedes(link.start, earliest) ? link.start : earliest), last);
-    this.mark(within.length ? { file, start: first, end: last } : innermost, from);
   }
 
-  private follow(link: Link, from?: Listing): void {
-    const stretch = this.page?.exploration.links[link ?? -1];
-    const path = this.page?.exploration.files[stretch?.file ?? -1]?.path;
-    if (stretch && path !== undefined) this.host.reveal?.({ ...stretch, path });
-    this.mark(stretch, from);
+  private scene(): Scene | undefined {
+    const { history, selection, bookmark } = this;
+    const { program, page } = history;
+    if (!program || !page || !selection) return undefined;
+    return {
+      program,
+      history,
+      selection,
+      bookmark,
+      stages: page.stages,
+      select: this.select.bind(this),
+      go: this.go.bind(this),
+    };
   }
 
-  /** The pane that the selection was made in keeps its cursor. */
-  private mark(selection: Stretch | undefined, from?: Listing): void {
-    [this.selection, this.selected] = [selection, this.linksIn(selection)];
-    if (selection && selection.file !== this.file) this.drawSource(selection.file);
-    this.source.reveal(from === this.source ? -1 : (selection?.start[0] ?? -1));
-    this.ir.reveal(from === this.ir ? -1 : this.ir.rows.findIndex(this.ir.marked));
-    if (from)
-      this.picture.choose(this.page?.exploration.layouts.findIndex(({ link }) => this.selected.has(link)) ?? -1);
-    if (this.view === "Notes" || this.view === "Layout") this.drawDetails();
-  }
-
-  private linksIn(outer: Stretch | undefined): Set<Link> {
-    const isInside = (link: Stretch) =>
-      link.file === outer?.file && precedes(outer.start, link.start) && precedes(link.end, outer.end);
-    return new Set(this.page?.exploration.links.flatMap((link, position) => (isInside(link) ? [position] : [])));
-  }
-
-  private drawHeader({ entries, stages, exploration }: Page): void {
-    const others = [...(this.host.reveal ? [lastEdit] : []), ...stages];
-    const bases: [string, string][] = [
-      ["", "No diff"],
-      ...others.map((name): [string, string] => [name, `Diff from ${name}`]),
-    ];
-    document.title = `${exploration.entry} · futhark-lens`;
+  private draw(): void {
+    const [scene, { view }] = [this.scene(), this.bookmark];
+    const hasCode = !!scene && !scene.program.data.isBroken;
+    const { problem } = this.history;
+    const sentence = problem.charAt(0).toUpperCase() + problem.slice(1).replace(/\.?$/, ".");
+    this.problem.textContent = problem && (hasCode ? `${sentence} This is the last code that it had.` : sentence);
+    this.main.hidden = !hasCode;
+    this.drawSubject(scene);
+    if (!hasCode) return;
+    const current = this.views.get(view) ?? this.code;
+    const hadFocus = [...this.views.values()].some(
+      (it) => it !== current && it.element.contains(document.activeElement),
+    );
+    for (const pane of this.views.values()) pane.element.hidden = pane !== current;
     redraw(
-      this.header,
-      dropdown(
-        "Entry point",
-        entries.map((name) => [name, name]),
-        exploration.entry,
-        this.open.bind(this),
-      ),
-      this.targetControl(exploration),
-      tabs("Stage", stages, this.stage, this.open.bind(this, undefined)),
-      dropdown("Diff", bases, this.base, (base) => {
-        this.base = base;
-        this.open();
+      this.viewTabs,
+      tabs("View", [...this.views.keys()], view, (name) => {
+        this.go({ view: name });
       }),
-      this.search,
     );
+    for (const pane of [this.source, this.inspector, current]) {
+      const reveals = this.revealed.get(pane) !== scene.selection.identity;
+      this.revealed.set(pane, scene.selection.identity);
+      pane.draw(scene, reveals);
+    }
+    if (hadFocus) this.focusView();
+    this.find.refresh();
   }
 
-  /** A page by itself holds only one target. */
-  private targetControl({ entry, target }: Exploration): HTMLElement {
-    if (!this.host.selectTarget) return element("span", "hint", `for the ${target.toUpperCase()}`);
+  private drawSubject(scene: Scene | undefined): void {
+    const path = scene?.program.data.files[0]?.path ?? decodeURIComponent(this.bookmark.uri);
+    const file = titled(path, element("b", "file", path.replace(/^.*[\\/]/, "")));
+    if (!scene) {
+      redraw(this.subject, file);
+      return;
+    }
+    const { entry, target, input, run, elsewhere } = scene.program.data;
+    const { editor } = this.host;
+    const entries = this.history.page?.entries.map((name): [string, string] => [name, name]) ?? [];
     const targets = ["gpu", "cpu"].map((name): [string, string] => [name, name.toUpperCase()]);
-    return dropdown("Target", targets, target, (chosen) => this.host.selectTarget?.(entry, chosen));
-  }
-
-  private drawSource(position: number): void {
-    const files = this.page?.exploration.files ?? [];
-    this.file = position < files.length ? position : 0;
-    const names = files.map(({ path }, number): [string, string] => [String(number), path.split(/[\\/]/).at(-1) ?? ""]);
-    const change = (number: string) => {
-      this.drawSource(Number(number));
-    };
-    redraw(this.files, dropdown("File", names, String(this.file), change));
-    const times = new Map(files[this.file]?.times);
-    this.source.show(
-      files[this.file]?.text.split(/\r\n?|\n/).map((text, number) => ({ text, number, label: times.get(number) })) ??
-        [],
+    const figures = [
+      input !== null && `input: ${input}`,
+      elsewhere ? `the last run was on the ${elsewhere.toUpperCase()}` : run,
+    ]
+      .filter(Boolean)
+      .join(" · ");
+    document.title = `${entry} · futhark-lens`;
+    redraw(
+      this.subject,
+      file,
+      dropdown("Entry point", entries, entry, (name) => {
+        this.go({ entry: name });
+      }),
+      // A page by itself holds only one target.
+      editor
+        ? dropdown("Target", targets, target, (chosen) => {
+            editor.selectTarget(entry, chosen);
+          })
+        : element("span", "", `for the ${target.toUpperCase()}`),
+      titled(figures, element("span", "hint figures", figures)),
     );
   }
 
-  private drawIr(stage: StageText, key: string): void {
-    const subject = `${key}/${this.base}`;
-    const earlier = this.history.get(key)?.[1] ?? stage;
-    const base =
-      this.base === lastEdit ? earlier : this.page?.exploration.stages.find(({ name }) => name === this.base);
-    const rows = base ? difference(rowsOf(base), rowsOf(stage)) : rowsOf(stage);
-    this.ir.show(rows, subject === this.subject ? follower(this.ir.rows, rows) : () => 0);
-    if (subject !== this.subject) this.ir.reveal(rows.findIndex(this.isOfInterest));
-    this.subject = subject;
-  }
-
-  private drawDetails(): void {
-    const exploration = this.page?.exploration;
-    if (!exploration) return;
-    const linked: Linked = (link, ...children) =>
-      Object.assign(button("link", this.follow.bind(this, link, undefined), ...children), { disabled: link === null });
-    const contents: Partial<Record<string, () => HTMLElement[]>> = {
-      Notes: () => [
-        ...views.findings(exploration, linked),
-        ...views.notes(exploration, linked, (link) => this.selected.has(link)),
-      ],
-      Versions: () => views.versions(exploration, linked),
-      Memory: () => views.memory(exploration, linked),
-      Layout: () => [this.picture.draw(exploration.layouts, linked)],
-      Timeline: () => views.timeline(exploration, linked),
-      "Flame graph": () => [this.flame.draw(exploration.flame, this.follow.bind(this))],
+  /** The stage is searched before the files. */
+  private haystacks(): Haystack[] {
+    const scene = this.scene();
+    if (!scene) return [];
+    const files = scene.program.lines.map((lines, file): Haystack => ({
+      place: scene.program.fileName(file),
+      lines,
+      open: (line, { from, to }) => {
+        if (file !== this.source.file) this.source.open(file);
+        this.tellEditor({ file, start: [line, from], end: [line, to] }, true);
+        return this.source.listing;
+      },
+    }));
+    const { listing } = this.code.prepare(scene).sheet;
+    const open = () => {
+      if (this.bookmark.view !== "Code") this.go({ view: "Code" });
+      return listing;
     };
-    const { target, elsewhere } = exploration;
-    const input = [
-      target.toUpperCase(),
-      exploration.input !== null && `numbers for ${exploration.input}`,
-      elsewhere && `the last run was on the ${elsewhere.toUpperCase()}`,
-    ]
-      .filter((part) => part)
-      .join(" · ");
-    redraw(this.viewTabs, tabs("View", viewNames, this.view, this.showView.bind(this)), element("span", "hint", input));
-    redraw(this.details, ...(contents[this.view]?.() ?? []));
+    const stage = { place: this.bookmark.stage, lines: listing.rows.map(({ text }) => text), open };
+    return [stage, ...files];
   }
 
-  private showView(name: string): void {
-    this.view = name;
-    this.drawDetails();
+  private focusView(): void {
+    const view = this.views.get(this.bookmark.view)?.element;
+    (view?.querySelector<HTMLElement>(".listing:not([hidden])") ?? view)?.focus({ preventScroll: true });
   }
-
-  private readonly isOfInterest = (row: Row): boolean =>
-    this.base ? row.change !== undefined : this.ir.marked(row) === true;
 
   private press(event: KeyboardEvent): void {
-    const [stages, { key }] = [this.page?.stages ?? [], event];
-    if (event.target === this.search && key === "Enter") {
-      this.ir.choose(this.ir.next((row) => row.text.includes(this.search.value), event.shiftKey ? -1 : 1));
-    } else if (event.target === this.search && key === "Escape") this.ir.element.focus();
-    else if (
-      event.ctrlKey ||
-      event.metaKey ||
-      event.target instanceof HTMLInputElement ||
-      event.target instanceof HTMLSelectElement
-    )
-      return;
+    const { key, target, ctrlKey, metaKey, altKey } = event;
+    const { view, stage } = this.bookmark;
+    const scene = this.scene();
+    const stages = scene?.stages ?? [];
+    const isTyping =
+      target instanceof HTMLSelectElement || (target instanceof HTMLInputElement && target.type !== "checkbox");
+    // AltGr, which some keyboards need for a bracket, comes as Ctrl and Alt.
+    const isShortcut = metaKey || (ctrlKey && !altKey);
+    if (isShortcut ? key === "f" : key === "/" && !isTyping) this.find.focus();
+    else if (isShortcut || isTyping || event.defaultPrevented) return;
     else if (key === "[" || key === "]")
-      this.open(undefined, stages[stages.indexOf(this.stage) + (key === "]" ? 1 : -1)]);
-    else if (key === "n" || key === "N") this.ir.reveal(this.ir.next(this.isOfInterest, key === "n" ? 1 : -1));
-    else if (key === "/") this.search.focus();
-    else if (/^[1-6]$/.test(key)) this.showView(viewNames[Number(key) - 1] ?? this.view);
-    else return;
+      this.go({ view: "Code", stage: stages[stages.indexOf(stage) + (key === "]" ? 1 : -1)] ?? stage });
+    else if (/^[1-9]$/.test(key)) this.go({ view: [...this.views.keys()][Number(key) - 1] ?? view });
+    else if (key === "Escape") this.select({});
+    else if (!(view === "Code" ? scene && this.code.press(scene, key) : walk(this.views.get(view)?.element, key)))
+      return;
     event.preventDefault();
   }
+}
+
+/** The arrow keys go from row to row of a view, and select. Tells whether they did. */
+function walk(view: HTMLElement | undefined, key: string): boolean {
+  const step = { ArrowUp: -1, ArrowDown: 1 }[key];
+  if (!view?.contains(document.activeElement) || !step) return false;
+  const stops = [...view.querySelectorAll<HTMLElement>(".stop")];
+  const focused = stops.findIndex((it) => it === document.activeElement);
+  const current = focused < 0 ? stops.findIndex((it) => it.closest(".selected")) : focused;
+  const next = stops[current < 0 ? 0 : current + step];
+  next?.focus();
+  next?.click();
+  return !!next;
 }

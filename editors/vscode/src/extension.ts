@@ -16,6 +16,9 @@ import { pickIteration, showValue, type Variable } from "./values";
 let running: LanguageClient | undefined;
 let testView: TestView | undefined;
 
+/** A client waits with its requests until its server has started. */
+const connect = () => (running ? Promise.resolve(running) : Promise.reject(new Error("the server is not running")));
+
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
   const restart = async () => {
     await deactivate();
@@ -25,10 +28,11 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     warnOfRival(),
     provideReports(),
     provideDebugger(context, () => running),
+    ExplorerPanel.restore(connect),
     vscode.commands.registerCommand("futharkLens.restart", restart),
     vscode.commands.registerTextEditorCommand("futharkLens.explore", ({ document, selection }) => {
       const uri = document.uri.toString();
-      if (running) void ExplorerPanel.show(running, { uri, at: { uri, range: selection } });
+      void ExplorerPanel.show(connect, { uri, at: { uri, range: selection } });
     }),
     vscode.commands.registerTextEditorCommand("futharkLens.switchTarget", (editor) => void switchTarget(editor)),
     vscode.commands.registerTextEditorCommand("futharkLens.chooseProfile", (editor) => void chooseProfile(editor)),
@@ -43,7 +47,6 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
 }
 
 export async function deactivate(): Promise<void> {
-  ExplorerPanel.close();
   forgetReports();
   testView?.dispose();
   if (running?.isRunning()) await running.dispose();
@@ -76,7 +79,7 @@ async function start(context: vscode.ExtensionContext): Promise<void> {
       return withDebugLenses((await next(document, token)) ?? []);
     },
     async executeCommand(command, args, next): Promise<unknown> {
-      if (command === commands.showIr) return ExplorerPanel.show(client, args[0] as EntryPoint);
+      if (command === commands.showIr) return ExplorerPanel.show(connect, args[0] as EntryPoint);
       if (command === commands.showValue) return showValue(client, args[0] as Variable);
       if (command === commands.pickIteration) return pickIteration(client, args[0] as Variable);
       const completed = await (command === commands.call
@@ -92,6 +95,7 @@ async function start(context: vscode.ExtensionContext): Promise<void> {
   try {
     await client.start();
     testView = new TestView(client, serverCommand(context));
+    ExplorerPanel.refresh();
   } catch {
     void vscode.window.showErrorMessage(
       "The futhark-lens server did not start. Put it on PATH, or name it in the setting futharkLens.serverPath.",

@@ -3,8 +3,9 @@
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 
-import type { Cursor, ToEditor, ToPage, Wish } from "../explorer/model";
-import { commands, exploreRequest, explorerPageRequest } from "./protocol";
+import type { Bookmark, Cursor, ToEditor, ToPage, Wish } from "../explorer/model";
+import { commands, earlierStageRequest, exploreRequest, explorerPageRequest } from "./protocol";
+import { SourceMark } from "./source-mark";
 
 export interface Target {
   uri: string;
@@ -13,117 +14,147 @@ export interface Target {
   at?: { uri: string; range: Record<"start" | "end", { line: number; character: number }> };
 }
 
+/** Gives the client of the server that runs now, once that has started. */
+export type Connect = () => Promise<LanguageClient>;
+
+const viewType = "futharkLens.explorer";
+
 export class ExplorerPanel {
   private static current?: ExplorerPanel;
   private wish?: Wish;
-  /** Waits for the page's first wish. */
-  private target?: Target;
+  private isReady = false;
   /** Waits for the page's next data. */
   private cursor?: Cursor;
   private request?: vscode.CancellationTokenSource;
+  /** The last answer that the page has got, which it is spared a second time. */
+  private answer = "";
+  private readonly mark = new SourceMark();
 
-  static async show(client: LanguageClient, target: Target): Promise<void> {
-    const html = await client.sendRequest(explorerPageRequest, {});
-    ExplorerPanel.current ??= new ExplorerPanel(client, html, target.uri);
+  static async show(connect: Connect, target: Target): Promise<void> {
+    const html = await (await connect()).sendRequest(explorerPageRequest, {});
+    const create = () =>
+      vscode.window.createWebviewPanel(
+        viewType,
+        "",
+        { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true },
+        { retainContextWhenHidden: true },
+      );
+    ExplorerPanel.current ??= new ExplorerPanel(connect, create(), html, target);
+    ExplorerPanel.current.panel.reveal(undefined, true);
     ExplorerPanel.current.aim(target);
+  }
+
+  /** Brings the panel back when the window is reloaded. */
+  static restore(connect: Connect): vscode.Disposable {
+    return vscode.window.registerWebviewPanelSerializer(viewType, {
+      async deserializeWebviewPanel(panel, bookmark: Bookmark | undefined) {
+        const html = await (await connect()).sendRequest(explorerPageRequest, {});
+        if (!bookmark?.uri || ExplorerPanel.current) panel.dispose();
+        else ExplorerPanel.current = new ExplorerPanel(connect, panel, html, { uri: bookmark.uri });
+      },
+    });
   }
 
   static refresh(): void {
     void ExplorerPanel.current?.update();
   }
 
-  static close(): void {
-    ExplorerPanel.current?.panel.dispose();
-  }
-
-  private readonly panel = vscode.window.createWebviewPanel(
-    "futharkLens.explorer",
-    "Futhark IR",
-    { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true },
-    { enableScripts: true, retainContextWhenHidden: true, localResourceRoots: [] },
-  );
-
   private constructor(
-    private readonly client: LanguageClient,
+    private readonly connect: Connect,
+    private readonly panel: vscode.WebviewPanel,
     html: string,
-    private uri: string,
+    private target: Target,
   ) {
+    let wasVisible = panel.visible;
     const listeners = vscode.Disposable.from(
-      this.panel.webview.onDidReceiveMessage(this.receive.bind(this)),
-      this.panel.onDidChangeViewState(() => this.update()),
+      this.mark,
+      panel.webview.onDidReceiveMessage(this.receive.bind(this)),
+      panel.onDidChangeViewState(() => {
+        if (panel.visible && !wasVisible) void this.update();
+        wasVisible = panel.visible;
+      }),
       vscode.workspace.onDidChangeTextDocument(({ document }) => document.languageId === "futhark" && this.update()),
       vscode.workspace.onDidSaveTextDocument(({ languageId }) => languageId === "futhark" && this.update()),
-      vscode.window.onDidChangeTextEditorSelection(({ textEditor, kind }) => {
-        // Typing moves the cursor too, and must not move the page.
-        const isTyping = kind === vscode.TextEditorSelectionChangeKind.Keyboard && this.request !== undefined;
-        if (kind !== undefined && !isTyping)
-          this.post({ kind: "cursor", ...cursorAt(textEditor.document.uri, textEditor.selection) });
-      }),
+      vscode.window.onDidChangeTextEditorSelection(this.followCursor.bind(this)),
     );
-    this.panel.onDidDispose(() => {
+    panel.onDidDispose(() => {
       listeners.dispose();
       this.request?.cancel();
-      ExplorerPanel.current = undefined;
+      [ExplorerPanel.current, this.isReady] = [undefined, false];
     });
-    this.panel.webview.html = html;
+    panel.webview.options = { enableScripts: true, localResourceRoots: [] };
+    panel.webview.html = html;
   }
 
   private aim(target: Target): void {
-    this.panel.reveal(undefined, true);
-    this.uri = target.uri;
-    this.cursor = target.at && cursorAt(vscode.Uri.parse(target.at.uri), target.at.range);
-    if (this.wish) this.post({ kind: "show", entry: target.entry, stage: target.stage });
-    else this.target = target;
+    const { uri, entry, stage, at } = target;
+    // An answer that is on its way may be about another file.
+    this.request?.cancel();
+    this.panel.title = `IR of ${vscode.Uri.parse(uri).path.replace(/^.*\//, "")}`;
+    [this.target, this.wish] = [this.isReady ? { uri } : target, undefined];
+    this.cursor = at && cursorAt(vscode.Uri.parse(at.uri), at.range);
+    this.post({ kind: "show", uri, entry, stage });
   }
 
-  private receive(message: ToEditor): void {
-    if (message.kind === "reveal") {
-      const editor = vscode.window.visibleTextEditors.find(({ document }) => document.uri.fsPath === message.path);
-      editor?.revealRange(
-        new vscode.Range(...message.start, ...message.end),
-        vscode.TextEditorRevealType.InCenterIfOutsideViewport,
-      );
-      editor?.setDecorations(linkedSource, [new vscode.Range(...message.start, ...message.end)]);
-      return;
+  private followCursor({ textEditor, kind }: vscode.TextEditorSelectionChangeEvent): void {
+    // Typing moves the cursor too, and must not move the page.
+    const isTyping = kind !== vscode.TextEditorSelectionChangeKind.Mouse && this.request !== undefined;
+    if (kind !== undefined && !isTyping)
+      this.post({ kind: "cursor", ...cursorAt(textEditor.document.uri, textEditor.selection) });
+  }
+
+  private async receive(message: ToEditor): Promise<void> {
+    const { uri } = this.target;
+    if (message.kind === "ready") {
+      this.isReady = true;
+      this.aim(this.target);
+    } else if (message.kind === "want") {
+      [this.wish, this.answer] = [{ entry: message.entry, stages: message.stages }, ""];
+      await this.update();
+    } else if (message.kind === "wantEarlier") {
+      const stage = await this.connect()
+        .then((client) => client.sendRequest(earlierStageRequest, message.wish))
+        .catch(describe);
+      this.post({ kind: "earlier", id: message.id, stage });
+    } else if (message.kind === "selectTarget") {
+      await vscode.commands.executeCommand(commands.selectTarget, {
+        uri,
+        entry: message.entry,
+        target: message.target,
+      });
+    } else {
+      this.mark.set(message.cursor);
+      if (message.reveals) await this.mark.reveal(this.panel.viewColumn);
     }
-    if (message.kind === "selectTarget") {
-      const { entry, target } = message;
-      void vscode.commands.executeCommand(commands.selectTarget, { uri: this.uri, entry, target });
-      return;
-    }
-    const target = this.target;
-    [this.wish, this.target] = [{ entry: message.entry, stages: message.stages }, undefined];
-    if (target) this.aim(target);
-    else void this.update();
   }
 
   private async update(): Promise<void> {
-    if (!this.wish || !this.panel.visible) return;
+    if (!this.wish || !this.isReady || !this.panel.visible) return;
     this.request?.cancel();
-    const request = (this.request = new vscode.CancellationTokenSource());
-    const message = await this.client.sendRequest(exploreRequest, { uri: this.uri, ...this.wish }, request.token).then(
-      (page): ToPage => ({ kind: "page", page }),
-      (error: unknown): ToPage => ({
-        kind: "failure",
-        message: error instanceof Error ? error.message : String(error),
-      }),
-    );
+    const [request, params] = [new vscode.CancellationTokenSource(), { uri: this.target.uri, ...this.wish }];
+    this.request = request;
+    this.post({ kind: "busy", isBusy: true });
+    const message = await this.connect()
+      .then((client) => client.sendRequest(exploreRequest, params, request.token))
+      .then(
+        (page): ToPage => ({ kind: "page", page }),
+        (error: unknown): ToPage => ({ kind: "failure", message: describe(error) }),
+      );
     if (request.token.isCancellationRequested) return;
-    this.post(message);
+    const answer = JSON.stringify(message);
+    this.post(answer === this.answer ? { kind: "busy", isBusy: false } : message);
     if (this.cursor) this.post({ kind: "cursor", ...this.cursor });
-    [this.request, this.cursor] = [undefined, undefined];
+    [this.request, this.cursor, this.answer] = [undefined, undefined, answer];
   }
 
   private post(message: ToPage): void {
-    if (message.kind !== "show")
-      for (const editor of vscode.window.visibleTextEditors) editor.setDecorations(linkedSource, []);
-    void this.panel.webview.postMessage(message);
+    if (this.isReady) void this.panel.webview.postMessage(message);
   }
 }
 
-const linkedSource = vscode.window.createTextEditorDecorationType({
-  backgroundColor: new vscode.ThemeColor("editor.findMatchHighlightBackground"),
-});
+function describe(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
 
 function cursorAt(uri: vscode.Uri, { start, end }: NonNullable<Target["at"]>["range"]): Cursor {
   return { path: uri.fsPath, start: [start.line, start.character], end: [end.line, end.character] };

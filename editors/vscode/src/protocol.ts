@@ -2,7 +2,7 @@
 
 import { NotificationType, type Position, type Range, RequestType } from "vscode-languageclient/node";
 
-import type { Page, Wish } from "../explorer/model";
+import type { EarlierWish, Page, StageText, Wish } from "../explorer/model";
 
 /** Commands of the server for which the extension has a better interface than plain LSP offers. */
 export const commands = {
@@ -63,4 +63,5 @@ export const inputsRequest = new RequestType<EntryPoint & { input?: Input }, Inp
 export const callsRequest = new RequestType<Callee & { choice?: Call }, Calls, void>("futharkLens/calls");
 export const testsRequest = new RequestType<{ uri?: string }, TestedProgram[], void>("futharkLens/tests");
 export const exploreRequest = new RequestType<Wish & { uri: string }, Page, void>("futharkLens/explore");
+export const earlierStageRequest = new RequestType<EarlierWish, StageText, void>("futharkLens/earlierStage");
 export const explorerPageRequest = new RequestType<object, string, void>("futharkLens/explorerPage");

@@ -123,8 +123,7 @@ test("results, choices and the target follow what changes", async (t) => {
     await vscode.lens("Show IR").click();
     await vscode.explorer().getByText("the last run was on the CPU").waitFor();
     await vscode.explorer().getByLabel("Target").selectOption("cpu");
-    await vscode.explorer().getByRole("tab", { name: "Versions" }).click();
-    await vscode.explorer().locator(".badge", { hasText: "taken by the run" }).waitFor();
+    await vscode.explorer().locator(".arm.taken").first().waitFor();
     await vscode.screenshot("cpu-versions");
     await vscode.command("View: Focus First Editor Group");
     await vscode.command("View: Close Editors in Other Groups");

@@ -34,6 +34,8 @@ export interface Setup {
   trusted?: boolean;
   /** Packages to install beside ours. */
   others?: string[];
+  /** A folder whose files join the examples. */
+  project?: string;
 }
 
 export class Workbench {
@@ -47,14 +49,18 @@ export class Workbench {
 
   /** Starts with one of the examples open. */
   static async start(example: string, setup: Setup = {}): Promise<Workbench> {
-    const { suggests = false, trusted = true, others = [] } = setup;
+    const { suggests = false, trusted = true, others = [], project } = setup;
     const settings = { ...(suggests ? {} : noSuggestions), ...setup.settings };
     const home = mkdtempSync(path.join(tmpdir(), "futhark-lens-vscode-"));
     const folder = path.join(home, "examples");
     cpSync("../../examples", folder, { recursive: true });
+    if (project) cpSync(project, folder, { recursive: true });
     mkdirSync(path.join(folder, ".vscode"));
     mkdirSync(path.join(home, "data/User"), { recursive: true });
     writeFileSync(path.join(home, "data/User/settings.json"), JSON.stringify({ ...quietSettings, ...settings }));
+    // A setting that names a program is read only from here.
+    mkdirSync(path.join(home, "data/Machine"));
+    writeFileSync(path.join(home, "data/Machine/settings.json"), JSON.stringify(settings));
     writeFileSync(path.join(home, "config.yaml"), "{}");
 
     const env = { ...process.env, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: home };
@@ -174,6 +180,16 @@ export class Workbench {
 
   async command(title: string): Promise<void> {
     await this.quickInput("F1", `>${title}`, title);
+  }
+
+  async open(file: string): Promise<void> {
+    await this.quickInput("Control+P", file, file);
+    await this.page.locator(".tab.active", { hasText: new RegExp(`^${file}`) }).waitFor();
+  }
+
+  /** As a person does, so that the window saves its state first. */
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
   }
 
   /** Left in `screenshots` for a person to look at. */

@@ -29,8 +29,8 @@ impl Explore {
         let targets = entries.iter().map(target).unique().filter(|_| explorer::has_reference(futhark));
         let reference = |target| explorer::reference_stage(futhark, &sources, target);
         let references: HashMap<_, _> = targets.map(|target| (target, reference(target))).collect();
-        let stages = Vec::from_iter(Stage::all());
         let explore = |db: &Database, entry: &_| {
+            let stages = Stage::all().filter(|stage| stage.exists_on(target(entry))).collect_vec();
             lens_ide::explore(db, &workbench, entry, &stages, references.get(&target(entry)))
         };
         let named_after_file =

@@ -45,8 +45,8 @@ struct Server {
     /// Runs wait for it in turn.
     worker: Arc<tokio::sync::Mutex<Worker>>,
     reports: Arc<pages::Reports>,
-    /// The reference compiler is asked about one document at a time.
-    asking_reference: Arc<tokio::sync::Mutex<()>>,
+    /// The reference compiler is asked one thing at a time. It keeps the last listing that the explorer asked for.
+    asking_reference: Arc<tokio::sync::Mutex<Option<requests::explorer::Listed>>>,
 }
 
 /// Only the main thread locks it, and never across an `.await`: that is what keeps edits and requests in order.

@@ -18,6 +18,7 @@ pub(super) fn service() -> (LspService<Server>, ClientSocket) {
         .custom_method("futharkLens/calls", Server::calls)
         .custom_method("futharkLens/tests", Server::tests)
         .custom_method("futharkLens/explore", Server::explore)
+        .custom_method("futharkLens/earlierStage", Server::earlier_stage)
         .custom_method("futharkLens/explorerPage", Server::explorer_page)
         .custom_method("window/workDoneProgress/cancel", Server::cancel_progress)
         .finish()
@@ -74,6 +75,10 @@ impl Server {
 
     async fn explore(&self, params: explorer::Params) -> Result<explorer::Page> {
         Ok(explorer::answer(self, params).await?)
+    }
+
+    async fn earlier_stage(&self, params: explorer::Earlier) -> Result<lens_ide::StageText> {
+        Ok(self.read_newest(params, explorer::earlier).await?)
     }
 
     async fn explorer_page(&self, _: Value) -> Result<String> {

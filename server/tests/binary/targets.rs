@@ -27,7 +27,7 @@ fn kernels_in(text: &str) -> BTreeSet<String> {
     name.find_iter(&text).map(|name| name.as_str().to_owned()).filter(|name| !name.contains("threshold")).collect()
 }
 
-/// Each kernel of a tree of versions, with whether it and all above it are marked as taken.
+/// Each kernel of the graph, with whether it and all above it are marked as taken.
 fn leaves(nodes: &Value, is_taken: bool, found: &mut Vec<(String, bool)>) {
     for node in nodes.as_array().unwrap() {
         let (label, is_taken) = (node["label"].as_str().unwrap(), is_taken && node["state"] == "taken");
@@ -78,7 +78,7 @@ fn every_answer_agrees_with_a_run(device: &str, target: &str) {
     }
 
     let (ran, mut tree) = (kernels_in(&editor.hover(2, 7)), Vec::new());
-    leaves(&page["versions"], true, &mut tree);
+    leaves(&page["graph"], true, &mut tree);
     assert_eq!(tree.iter().map(|(name, _)| name.clone()).collect::<BTreeSet<_>>(), real);
     assert_eq!(tree.into_iter().filter_map(|(name, is_taken)| is_taken.then_some(name)).collect::<BTreeSet<_>>(), ran);
     let avoided: String = hovers.lines().filter(|row| row.contains("not taken")).collect();
@@ -106,7 +106,7 @@ fn no_figure_stands_beside_the_kernels_of_the_other_target() {
     assert!(!lenses.contains("launch") && !lenses.contains("peak"), "{lenses}");
     assert!(hints.contains("GPU · ") && !hints.contains("CPU") && !hints.contains('▆'), "{hints}");
     assert_eq!([&page["target"], &page["elsewhere"], &page["timeline"]], [&json!("gpu"), &json!("cpu"), &Value::Null]);
-    assert!(!page["versions"].to_string().contains("taken") && page["files"][0]["times"] == json!([]), "{page}");
+    assert!(!page["graph"].to_string().contains("taken") && page["files"][0]["times"] == json!([]), "{page}");
     assert_mentions(&editor.hover(2, 7), &["The last run was on the CPU"]);
 
     editor.execute("selectTarget", json!({}));

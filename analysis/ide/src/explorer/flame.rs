@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use lens_runtime::profile::Cause;
-use lens_semantics::Span;
+use lens_semantics::{File, Span};
 use lens_syntax::{TextRange, TextSize};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Link, Linker};
+use super::{Link, Linker, provenance, run};
 use crate::place::{source_text, without_mark};
 use crate::{Database, Frame, LastRun, Measurement, Spent, format, line_index, profile};
 
@@ -65,9 +65,9 @@ struct Painter<'a> {
 }
 
 impl Flame {
-    pub(super) fn new(db: &Database, last: &LastRun, linker: &Linker) -> Option<Flame> {
+    pub(super) fn new(db: &Database, last: &LastRun, root: File, linker: &Linker) -> Option<Flame> {
         let measured = last.measured().filter(|measured| !measured.spent.is_empty())?;
-        let mut followers = FxHashMap::default();
+        let (files, mut followers) = (provenance::files(db, root), FxHashMap::default());
         let line = |Frame { line, .. }: &Frame| {
             let file = db.file(&line.path);
             let follow = followers.entry(file).or_insert_with(|| profile::follower(db, last.trial, file));
@@ -77,12 +77,11 @@ impl Flame {
             let text = source_text(db, file)[whole].trim_end();
             let code = without_mark(text).trim_start();
             let range = TextRange::at(whole.start() + TextSize::of(text) - TextSize::of(code), TextSize::of(code));
-            (code, linker.link(Some(Span { file, range })))
+            (code, linker.link(files.contains(&file).then_some(Span { file, range })))
         };
         let painter = Painter { measured, lines: measured.frames.iter().map(line).collect() };
-        let stale = last.staleness.map(|staleness| format!(", {}", staleness.mark())).unwrap_or_default();
         Some(Flame {
-            summary: format!("{} on {}{stale}", measured.times.text(), measured.device),
+            summary: run::headline(last)?,
             roots: painter.roots(false),
             with_libraries: measured.frames.iter().any(|frame| frame.is_library).then(|| painter.roots(true)),
         })

@@ -1,51 +1,69 @@
 //! All that the explorer page shows of one entry point.
 //!
-//! Whatever comes from the source has a *link*: a position in [`Exploration::links`], which says where.
+//! Whatever comes from the source has a link or an origin, which [`provenance`] explains.
 
+mod arrays;
 mod flame;
-mod layouts;
+mod flow;
+pub(crate) mod graph;
+mod layout;
+mod provenance;
 mod run;
-mod versions;
+mod stage;
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use indexmap::IndexSet;
 use itertools::Itertools;
-use lens_semantics::{File, Span};
-use lens_syntax::{TextRange, TextSize};
+use lens_ir::Origin;
+use lens_semantics::{File, ItemRef};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use self::arrays::Arrays;
+use self::flow::Flow;
+use self::provenance::{Link, Linker, Provenance};
+pub use self::stage::{ForeignStage, StageText, earlier_stage};
+use crate::entry::is_library;
 use crate::inventory::Inventory;
-use crate::place::{source_text, text_before, without_mark};
+use crate::place::{source_text, without_mark};
 use crate::scenario::Scenario;
 use crate::{
-    Code, Database, Entry, Finding, ListedFinding, Paragraph, Stage, Summary, Target, Wanted, Weight, Workbench,
-    ir_text, line_index, notes, profile,
+    Code, Database, Entry, Finding, ListedFinding, Measurement, Note, Paragraph, Stage, Summary, Target, Topic, Wanted,
+    Weight, Workbench, notes, profile,
 };
 
-type Link = Option<usize>;
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Exploration {
     pub entry: String,
+    /// Its name in the source.
+    pub link: Link,
     /// The one that every part of the page describes.
     pub target: Target,
     /// Where the last run was, if not on that target.
     pub elsewhere: Option<Target>,
     /// What the numbers are for.
     pub input: Option<String>,
-    /// The entry point's own comes first.
+    /// The last run's time and device.
+    pub run: Option<String>,
+    /// Whether the graph's shares are that run's. Otherwise they are predicted.
+    pub is_measured: bool,
+    /// Why it has no kernels to show.
+    pub failure: Option<String>,
+    /// Whether no stage has any code, as while the program has errors.
+    pub is_broken: bool,
+    /// All of the program's. The entry point's own comes first.
     pub files: Vec<SourceFile>,
-    pub links: Vec<Stretch>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
     pub stages: Vec<StageText>,
     pub findings: Vec<LinkedFinding>,
     /// What there is to say if there are none.
-    #[serde(rename = "allClear")]
     pub all_clear: Option<String>,
     pub notes: Vec<LinkedNote>,
-    pub versions: Vec<versions::Node>,
-    pub layouts: Vec<layouts::Layout>,
+    pub graph: Vec<graph::Node>,
+    pub arrays: Vec<arrays::Array>,
     pub memory: run::Memory,
     pub timeline: Option<run::Timeline>,
     pub flame: Option<flame::Flame>,
@@ -55,31 +73,18 @@ pub struct Exploration {
 pub struct SourceFile {
     pub path: PathBuf,
     pub text: String,
-    /// Each line's share of the last run.
+    /// Each line's figures in the last run. The first percentage is its own share.
     pub times: Vec<(u32, String)>,
 }
 
-/// Each end is a line and a UTF-16 column, counted from 0.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Stretch {
-    pub file: usize,
-    pub start: [usize; 2],
-    pub end: [usize; 2],
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct StageText {
-    pub name: String,
-    pub text: String,
-    pub lines: Vec<Link>,
-    /// Why there is no text.
-    pub failure: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LinkedNote {
     pub link: Link,
+    pub topic: Topic,
     pub warning: Option<String>,
+    /// Whether it is told only of a selection.
+    pub is_minor: bool,
     #[serde(flatten)]
     pub paragraph: Paragraph,
 }
@@ -91,20 +96,17 @@ pub struct LinkedFinding {
     pub finding: ListedFinding,
 }
 
-/// Another compiler's listing of the program, or why there is none.
-pub struct ForeignStage {
-    pub name: &'static str,
-    pub listing: Result<String, String>,
-}
-
-#[derive(Default)]
-struct Linker(RefCell<IndexSet<Span>>);
-
 /// The entry point after expansion, with the numbers of its selected input.
 struct Expanded<'a> {
     code: Code<'a>,
+    /// The entry point's definition.
+    item: ItemRef,
     scenario: Scenario<'a>,
     inventory: Inventory,
+    /// A profiled run of this very code.
+    measured: Option<&'a Measurement>,
+    /// The origins whose copies have been given their time.
+    timed_copies: RefCell<FxHashSet<Origin>>,
     linker: &'a Linker,
 }
 
@@ -116,41 +118,48 @@ pub fn explore(
     foreign: Option<&ForeignStage>,
 ) -> Exploration {
     let (linker, entry) = (Linker::default(), &workbench.explained(entry));
-    let last = workbench.last_run(db, entry);
+    let (last, code) = (workbench.last_run(db, entry), entry.code(db, lens_passes::Stage::Expand));
+    let measured = last.and_then(|last| last.current()).filter(|measured| measured.profile.is_some());
+    let Summary { findings, all_clear, costly, .. } = Summary::of(db, workbench, entry);
+    let linked = |it: &Finding| LinkedFinding { link: linker.link(Some(it.span)), finding: ListedFinding::new(db, it) };
+    let ran = code.as_ref().ok().copied().filter(|_| measured.is_some());
     let mut page = Exploration {
         entry: entry.name.to_string(),
+        link: linker.link(entry.span(db)),
         target: entry.target(),
         elsewhere: last.and_then(|last| last.elsewhere),
         input: workbench.input(db, entry).map(|input| input.label(db, entry)),
-        stages: stages.iter().map(|&stage| linker.stage(db, entry, stage)).collect(),
+        run: last.as_ref().and_then(run::headline),
+        is_measured: measured.is_some(),
+        failure: code.as_ref().err().map(|failure| failure.message.clone()),
+        is_broken: entry.code(db, lens_passes::Stage::Fuse).is_err(),
+        findings: findings.iter().map(linked).collect(),
+        all_clear,
+        timeline: last.and_then(|last| run::Timeline::new(&last, ran, &linker)),
+        flame: last.and_then(|last| flame::Flame::new(db, &last, entry.file, &linker)),
         ..Exploration::default()
     };
-    page.stages.extend(foreign.map(|stage| linker.foreign_stage(db, entry.file, stage)));
 
-    let run = run::Run::last(db, workbench, entry, &linker);
-    if let Ok(code) = entry.code(db, lens_passes::Stage::Expand) {
+    let mut arrays = Arrays::default();
+    if let Ok(code) = code {
         let program = &code.compiled.program;
         let scenario = Scenario::selected(db, workbench, entry, program);
-        let profile = last.and_then(|last| last.current()?.profile.as_ref());
+        let profile = measured.and_then(|measured| measured.profile.as_ref());
         let inventory = Inventory::new(db, program, entry.target(), &scenario, profile);
-        let expanded = Expanded { code, inventory, scenario, linker: &linker };
-        page.versions = expanded.versions();
-        page.layouts = expanded.layouts();
-        page.memory = run.as_ref().and_then(run::Run::memory).unwrap_or_else(|| expanded.predicted_memory());
+        let (item, timed_copies, mut flow) = (entry.def.item, RefCell::default(), Flow::default());
+        let expanded = Expanded { code, item, scenario, inventory, measured, timed_copies, linker: &linker };
+        page.graph = expanded.graph(&mut flow, &mut arrays, &costly);
+        page.arrays = expanded.arrays(&mut arrays, &flow);
+        page.memory = expanded.memory(&arrays);
     }
-    let Summary { findings, all_clear, .. } = Summary::of(db, workbench, entry);
-    let linked = |it: &Finding| LinkedFinding { link: linker.link(Some(it.span)), finding: ListedFinding::new(db, it) };
-    (page.findings, page.all_clear) = (findings.iter().map(linked).collect(), all_clear);
-    page.flame = last.and_then(|last| flame::Flame::new(db, &last, &linker));
-    page.timeline = run.as_ref().and_then(run::Run::timeline);
+    let variables = arrays.variables.into_iter().collect_vec();
+    page.stages = stages.iter().map(|&stage| StageText::new(db, entry, stage, &variables)).collect();
+    page.stages.extend(foreign.map(|stage| StageText::foreign(db, entry.file, stage)));
 
-    let linked = linker.0.borrow().iter().map(|span| span.file).collect_vec();
-    let mut files: IndexSet<File> = [entry.file].into_iter().chain(linked).collect();
-    for note in files.iter().flat_map(|&file| notes(db, workbench, entry, file, Wanted::Overview)) {
-        let warning = if let Weight::Warning { message, .. } = note.weight { Some(message) } else { None };
-        page.notes.push(LinkedNote { link: linker.link(Some(note.span)), warning, paragraph: note.paragraph });
-    }
-    page.links = linker.0.take().into_iter().map(|span| stretch(db, span, files.insert_full(span.file).0)).collect();
+    let files = provenance::files(db, entry.file);
+    let own = files.iter().filter(|&&file| !is_library(db, entry.file, file));
+    let notes = own.flat_map(|&file| notes(db, workbench, entry, file, Wanted::Everything));
+    page.notes = notes.map(|note| LinkedNote::new(note, &linker)).collect();
     let source = |file: File| SourceFile {
         path: file.path(db).to_owned(),
         text: without_mark(source_text(db, file)).to_owned(),
@@ -159,78 +168,19 @@ pub fn explore(
             .map(|(line, figures)| (line, figures.hint()))
             .collect(),
     };
-    Exploration { files: files.into_iter().map(source).collect(), ..page }
+    Exploration { files: files.into_iter().map(source).collect(), provenance: linker.finish(db, entry.file), ..page }
 }
 
-fn stretch(db: &Database, span: Span, file: usize) -> Stretch {
-    db.poll();
-    let point = |offset: TextSize| {
-        let line = line_index(db, span.file).line_col(offset).line;
-        [line as usize, text_before(db, span.file, offset).encode_utf16().count()]
-    };
-    Stretch { file, start: point(span.range.start()), end: point(span.range.end()) }
-}
-
-impl Linker {
-    fn link(&self, span: Option<Span>) -> Link {
-        Some(self.0.borrow_mut().insert_full(span?).0)
+impl LinkedNote {
+    fn new(Note { span, topic, paragraph, weight }: Note, linker: &Linker) -> LinkedNote {
+        let is_minor = weight == Weight::Hover;
+        let warning = if let Weight::Warning { message, .. } = weight { Some(message) } else { None };
+        LinkedNote { link: linker.link(Some(span)), topic, warning, is_minor, paragraph }
     }
-
-    fn stage(&self, db: &Database, entry: &Entry, stage: Stage) -> StageText {
-        let mut ir = ir_text(db, std::slice::from_ref(entry), stage);
-        let links = ir.sources.iter().map(|&span| self.link(Some(span))).collect_vec();
-        StageText {
-            name: stage.to_string(),
-            lines: ir.lines.iter().map(|&source| links[source?]).collect(),
-            text: ir.text,
-            failure: ir.failures.pop().map(|(_, failure)| failure.message),
-        }
-    }
-
-    /// The reference compiler prints a statement's location on the line above it.
-    fn foreign_stage(&self, db: &Database, root: File, stage: &ForeignStage) -> StageText {
-        let name = stage.name.to_owned();
-        let text = match &stage.listing {
-            Ok(text) => text.clone(),
-            Err(why) => return StageText { name, failure: Some(why.clone()), ..StageText::default() },
-        };
-        let own = text.lines().map(|line| self.link(printed_location(db, root, line))).collect_vec();
-        let above = [None].into_iter().chain(own.iter().copied());
-        StageText {
-            name,
-            lines: own.iter().zip(above).map(|(own, above)| own.or(above)).collect(),
-            text,
-            failure: None,
-        }
-    }
-}
-
-/// Reads `"main.fut:3:5-9"` or `"main.fut:3:5-4:2"`, relative to the root's folder. Of a chain of calls, it takes the
-/// innermost that is in the program's own files.
-fn printed_location(db: &Database, root: File, line: &str) -> Option<Span> {
-    let located = |text: &str| {
-        let (path, rest) = text.split_once(".fut:")?;
-        let path = root.path(db).parent().unwrap_or(Path::new("")).join(format!("{path}.fut"));
-        let file = *lens_semantics::program_files(db, root).iter().find(|file| file.path(db) == path)?;
-        let (first, column, last, end) =
-            match rest.split([':', '-']).map(str::parse).collect::<Result<Vec<u32>, _>>().ok()?[..] {
-                [line, column, end] => (line, column, line, end),
-                [first, column, last, end] => (first, column, last, end),
-                _ => return None,
-            };
-        let offset = |line: u32, column: u32| {
-            let line = line_index(db, file).line(line.checked_sub(1)?)?;
-            let before = source_text(db, file)[line].chars().take(column.checked_sub(1)? as usize);
-            Some(line.start() + before.map(TextSize::of).sum::<TextSize>())
-        };
-        let (start, end) = (offset(first, column)?, offset(last, end)?);
-        Some(Span { file, range: TextRange::new(start, end.max(start)) })
-    };
-    line.trim().strip_prefix('"')?.strip_suffix('"')?.split("->").filter_map(located).last()
 }
 
 impl Expanded<'_> {
-    fn link(&self, origin: lens_ir::Origin) -> Link {
+    fn link(&self, origin: Origin) -> Link {
         self.linker.link(self.code.span(origin))
     }
 }

@@ -1,38 +1,49 @@
 //! The last run's timeline and memory. Times are in microseconds.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::time::Duration;
 
+use indexmap::IndexMap;
+use itertools::Itertools;
 use lens_ir::{Op, Origin};
-use lens_passes::Stage;
+use lens_kernels::Site;
 use lens_runtime::Profile;
+use lens_runtime::profile::{Lifetime, MAX_EVENTS, Work};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::arrays::Arrays;
 use super::{Expanded, Link, Linker};
+use crate::inventory::Step;
 use crate::notes::{bytes_of, formula};
-use crate::place::source_text;
-use crate::{Code, Database, Entry, Measurement, Staleness, Workbench, format};
+use crate::{Code, LastRun, format};
 
-/// The page draws no more blocks than this, the largest of them.
-const MAX_BLOCKS: usize = 400;
+/// Into how many steps a chart divides the run. No screen tells more apart.
+const RESOLUTION: f64 = 4000.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Memory {
     pub summary: String,
+    /// The largest first.
     pub blocks: Vec<Block>,
     /// The bytes in use from each time on, beyond the arguments.
     pub usage: Vec<(f64, u64)>,
 }
 
+/// An allocation in the code, however often it runs.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Block {
-    pub label: String,
+    /// What it holds: several if a run cannot tell their blocks apart, and none if it is a kernel's working memory.
+    pub arrays: Vec<usize>,
     pub link: Link,
+    /// The most that it took.
     pub bytes: Option<u64>,
     /// The bytes in words, or their formula.
     pub size: String,
-    /// Known only from a run.
-    pub life: Option<[f64; 2]>,
+    /// This and the lifetimes are known only from a run.
+    pub count: usize,
+    pub lives: Vec<[f64; 2]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -46,108 +57,140 @@ pub struct Timeline {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Track {
     pub name: String,
+    /// What the graph calls it, unless the code has changed since.
+    pub kernel: Option<String>,
     pub link: Link,
-    pub figures: Vec<String>,
+    pub share: f64,
+    pub time: String,
+    pub launches: u64,
+    /// The device's limit that it comes nearest to.
+    pub limit: Option<String>,
     pub events: Vec<[f64; 2]>,
-}
-
-pub(super) struct Run<'a> {
-    measured: &'a Measurement,
-    profile: &'a Profile,
-    /// What ran, unless the run is stale.
-    code: Option<Code<'a>>,
-    staleness: Option<Staleness>,
-    linker: &'a Linker,
 }
 
 fn micros(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1000.0
 }
 
-impl<'a> Run<'a> {
-    pub fn last(db: &'a Database, workbench: &'a Workbench, entry: &Entry, linker: &'a Linker) -> Option<Run<'a>> {
-        let last = workbench.last_run(db, entry)?;
-        let measured = last.measured()?;
-        Some(Run {
-            measured,
-            profile: measured.profile.as_ref()?,
-            code: last.current().and_then(|_| entry.code(db, Stage::Expand).ok()),
-            staleness: last.staleness,
-            linker,
-        })
-    }
+/// Joins the stretches that lie too close together for a chart that ends at `end`.
+fn merged(stretches: impl Iterator<Item = [Duration; 2]>, end: Duration) -> Vec<[f64; 2]> {
+    let gap = end.div_f64(RESOLUTION);
+    let join =
+        |a: [Duration; 2], b: [Duration; 2]| if b[0] <= a[1] + gap { Ok([a[0], a[1].max(b[1])]) } else { Err((a, b)) };
+    stretches.sorted().coalesce(join).map(|stretch| stretch.map(micros)).collect()
+}
 
-    pub fn timeline(&self) -> Option<Timeline> {
-        let mut events = vec![Vec::new(); self.profile.activities.len()];
-        self.profile
-            .timeline
-            .iter()
-            .for_each(|event| events[event.activity].push([event.start, event.end].map(micros)));
+/// A sentence, if the profile has stopped recording these.
+fn cut_short(count: usize, what: &str) -> String {
+    let sentence = || format!(" The chart has only the first {} {what}.", format::number(MAX_EVENTS as i64));
+    (count >= MAX_EVENTS).then(sentence).unwrap_or_default()
+}
+
+/// As in `1.20 ms on llvmpipe`.
+pub(super) fn headline(last: &LastRun) -> Option<String> {
+    let stale = last.staleness.map(|staleness| format!(", {}", staleness.mark())).unwrap_or_default();
+    last.measured().map(|measured| format!("{} on {}{stale}", measured.times.text(), measured.device))
+}
+
+impl Timeline {
+    /// `code` is what ran, unless the run is stale.
+    pub(super) fn new(last: &LastRun, code: Option<Code>, linker: &Linker) -> Option<Timeline> {
+        let measured = last.measured()?;
+        let profile = measured.profile.as_ref()?;
+        let end = profile.timeline.iter().map(|event| event.end).max().unwrap_or_default();
+        let events = profile.timeline.iter().map(|it| (it.activity, [it.start, it.end])).into_group_map();
         let positions: FxHashMap<_, _> =
-            self.profile.activities.iter().map(|it| (it.work, it.origin, &it.name)).zip(0..).collect();
-        let tracks = self.measured.work.iter().map(|work| {
-            let position: usize = *positions.get(&(work.activity.work, work.activity.origin, &work.activity.name))?;
+            profile.activities.iter().map(|it| (it.work, it.origin, &it.name)).zip(0..).collect();
+        let tracks = measured.work.iter().map(|work| {
+            let activity = &work.activity;
+            let position: usize = *positions.get(&(activity.work, activity.origin, &activity.name))?;
+            let is_current_kernel = code.is_some() && matches!(activity.work, Work::Kernel(_));
             Some(Track {
-                name: work.activity.name.to_string(),
-                link: self.linker.link(self.code.and_then(|code| code.span(work.activity.origin))),
-                figures: work
-                    .figures()
-                    .into_iter()
-                    .chain([work.nearest_limit(self.measured).unwrap_or_default()])
-                    .collect(),
-                events: std::mem::take(&mut events[position]),
+                name: activity.name.to_string(),
+                kernel: is_current_kernel.then(|| Site::name_of(&activity.name).to_owned()),
+                link: linker.link(code.and_then(|code| code.span(activity.origin))),
+                share: measured.share(activity.time),
+                time: format::duration_to(activity.time, 2),
+                launches: activity.launches,
+                limit: work.nearest_limit(measured),
+                events: merged(events.get(&position).into_iter().flatten().copied(), end),
             })
         });
-        let stale = self.staleness.map(|staleness| format!(", {}", staleness.mark())).unwrap_or_default();
-        let summary = format!("{} on {}{stale}", self.measured.times.text(), self.measured.device);
+        let summary = format!("{}.{}", headline(last)?, cut_short(profile.timeline.len(), "launches"));
         Some(Timeline { summary, tracks: tracks.collect::<Option<_>>()? })
-    }
-
-    pub fn memory(&self) -> Option<Memory> {
-        let (code, profile) = (self.code?, self.profile);
-        let mut lifetimes: Vec<_> = profile.lifetimes.iter().collect();
-        let mut changes: Vec<_> = lifetimes
-            .iter()
-            .flat_map(|it| [(it.start, it.bytes as i64), (it.end.max(it.start), -(it.bytes as i64))])
-            .collect();
-        changes.sort_unstable();
-        let usage = changes.into_iter().scan(0, |used, (time, change)| {
-            *used += change;
-            Some((micros(time), (*used).max(0) as u64))
-        });
-        lifetimes.sort_by_key(|lifetime| std::cmp::Reverse(lifetime.bytes));
-        let blocks = lifetimes.iter().take(MAX_BLOCKS).map(|it| Block {
-            life: Some([it.start, it.end].map(micros)),
-            ..block(code, self.linker, it.origin, Some(it.bytes), String::new())
-        });
-        let [peak, resident] = [profile.peak_bytes, profile.resident_bytes].map(format::bytes);
-        let summary =
-            format!("Peak {peak} on {}, of which the arguments and constants are {resident}.", self.measured.device);
-        Some(Memory { summary, blocks: blocks.collect(), usage: usage.collect() })
     }
 }
 
 impl Expanded<'_> {
-    pub(super) fn predicted_memory(&self) -> Memory {
+    pub(super) fn memory(&self, arrays: &Arrays) -> Memory {
         let reached = self.inventory.allocations.iter().filter(|step| !step.path.is_avoided());
-        let blocks = reached.filter_map(|step| {
-            let function = &self.code.compiled.program.functions[step.function];
-            let Op::Alloc { prim, extents, .. } = &function[step.stm].op else { return None };
-            let bytes = self.scenario.allocated_bytes([(step.function, step.stm)]);
-            let size = format!("{} bytes", formula(function, &bytes_of(*prim, extents)));
-            Some(block(self.code, self.linker, function[step.stm].origin, bytes, size))
-        });
-        let mut blocks: Vec<Block> = blocks.collect();
-        blocks.sort_by_key(|block| std::cmp::Reverse(block.bytes));
-        blocks.truncate(MAX_BLOCKS);
-        let summary = "What the selected input allocates. A run adds each block's lifetime, and the peak.".to_owned();
-        Memory { summary, blocks, usage: Vec::new() }
+        let planned = reached.filter_map(|step| self.planned(step, arrays));
+        let mut memory = match self.measured.and_then(|measured| Some((&measured.device, measured.profile.as_ref()?))) {
+            Some((device, profile)) => self.measured_memory(device, profile, &planned.into_group_map()),
+            None => Memory {
+                summary: "What the selected input allocates. A run adds each block's lifetime, and the peak."
+                    .to_owned(),
+                blocks: planned.map(|(_, block)| block).collect(),
+                usage: Vec::new(),
+            },
+        };
+        memory.blocks.sort_by_key(|block| Reverse(block.bytes));
+        memory
+    }
+
+    fn planned(&self, step: &Step, arrays: &Arrays) -> Option<(Origin, Block)> {
+        let function = &self.code.compiled.program.functions[step.function];
+        let lens_ir::Stm { op: Op::Alloc { prim, extents, .. }, origin, .. } = &function[step.stm] else { return None };
+        let bytes = self.scenario.allocated_bytes([(step.function, step.stm)]);
+        let size =
+            bytes.map_or_else(|| format!("{} bytes", formula(function, &bytes_of(*prim, extents))), format::bytes);
+        let arrays = Vec::from_iter(arrays.tenant(step.function, step.stm));
+        Some((*origin, Block { arrays, link: self.link(*origin), bytes, size, count: 0, lives: Vec::new() }))
+    }
+
+    /// A profile knows a block by its origin and its size, and so do the allocations in the code.
+    fn measured_memory(&self, device: &str, profile: &Profile, planned: &HashMap<Origin, Vec<Block>>) -> Memory {
+        let mut groups = IndexMap::<_, Vec<&Lifetime>>::new();
+        for lifetime in &profile.lifetimes {
+            let candidates = planned.get(&lifetime.origin).into_iter().flatten();
+            let fitting = candidates.filter(|block| block.bytes.is_none_or(|bytes| bytes == lifetime.bytes));
+            let arrays = fitting.flat_map(|block| &block.arrays).copied().unique().collect_vec();
+            groups.entry((lifetime.origin, arrays)).or_default().push(lifetime);
+        }
+        let end = profile.lifetimes.iter().map(|it| it.end).max().unwrap_or_default();
+        let block = |((origin, arrays), lifetimes): ((Origin, Vec<usize>), Vec<&Lifetime>)| {
+            let bytes = lifetimes.iter().map(|it| it.bytes).max();
+            Block {
+                arrays,
+                link: self.link(origin),
+                bytes,
+                size: format::bytes(bytes.unwrap_or(0)),
+                count: lifetimes.len(),
+                lives: merged(lifetimes.iter().map(|it| [it.start, it.end.max(it.start)]), end),
+            }
+        };
+        let [peak, resident] = [profile.peak_bytes, profile.resident_bytes].map(format::bytes);
+        let cut = cut_short(profile.lifetimes.len(), "blocks");
+        Memory {
+            summary: format!("Peak {peak} on {device}, of which the arguments and constants are {resident}.{cut}"),
+            blocks: groups.into_iter().map(block).collect(),
+            usage: usage(&profile.lifetimes, end),
+        }
     }
 }
 
-fn block(code: Code, linker: &Linker, origin: Origin, bytes: Option<u64>, formula: String) -> Block {
-    let span = code.span(origin);
-    let label =
-        span.map_or("scratch".to_owned(), |span| format::abridge(&source_text(code.db, span.file)[span.range], 40));
-    Block { label, link: linker.link(span), bytes, size: bytes.map_or(formula, format::bytes), life: None }
+/// Of the changes within one step of the chart, it keeps the highest and the last.
+fn usage(lifetimes: &[Lifetime], end: Duration) -> Vec<(f64, u64)> {
+    let changes =
+        lifetimes.iter().flat_map(|it| [(it.start, it.bytes as i64), (it.end.max(it.start), -(it.bytes as i64))]);
+    let levels = changes.sorted_unstable().scan(0, |used, (time, change)| {
+        *used += change;
+        Some((micros(time), (*used).max(0) as u64))
+    });
+    let steps = levels.chunk_by(|(time, _)| (time / micros(end) * RESOLUTION) as u64);
+    let kept = steps.into_iter().flat_map(|(_, levels)| {
+        let levels = levels.collect_vec();
+        [levels.iter().max_by_key(|(_, bytes)| *bytes).copied(), levels.last().copied()]
+    });
+    kept.flatten().dedup().collect()
 }

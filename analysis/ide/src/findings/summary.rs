@@ -24,6 +24,8 @@ pub struct Summary {
 pub struct CostlyKernel {
     pub name: String,
     pub line: Option<Line>,
+    /// Of the run, unless that rests on a guess.
+    pub share: Option<f64>,
     /// Its size and its predicted share, as far as they are known.
     pub figures: [String; 3],
 }
@@ -75,15 +77,17 @@ impl Case<'_> {
     }
 
     fn costly(&self, kernel: &Kernel) -> CostlyKernel {
-        let share = match self.cost(kernel.seconds / self.seconds) {
-            Cost::Predicted(share) => format!("~{}", format::percent((share * 20.0).round() / 20.0)),
-            _ => String::new(),
+        let predicted = match self.cost(kernel.seconds / self.seconds) {
+            Cost::Predicted(share) => Some((share * 20.0).round() / 20.0),
+            _ => None,
         };
+        let share = predicted.map(|share| format!("~{}", format::percent(share))).unwrap_or_default();
         let points = kernel.points.map(|points| format!("{} elements", number(points))).unwrap_or_default();
         let runs = (!share.is_empty() && kernel.runs >= 2.0).then(|| format!("{} times", number(kernel.runs)));
         CostlyKernel {
             name: kernel.name.to_string(),
             line: self.code.span(kernel.at.stm.origin).map(|span| Line::of(self.db, span)),
+            share: predicted,
             figures: [share, points, runs.unwrap_or_default()],
         }
     }

@@ -16,7 +16,7 @@ const LONGEST_FORMULA: usize = 100;
 impl NoteWriter<'_> {
     /// Expanded blocks have notes of their own, and a hover tells of the arrays instead.
     pub(super) fn allocations(&self) {
-        let Wanted::Overview = self.wanted else { return };
+        let (Wanted::Overview | Wanted::Everything) = self.wanted else { return };
         let told = self.code.expansions().filter(|it| !it.for_sizes);
         let expanded: FxHashSet<_> = told.map(|it| (it.function, it.allocation)).collect();
         let reached = self.inventory.allocations.iter().filter(|step| !step.path.is_avoided());

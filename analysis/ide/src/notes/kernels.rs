@@ -1,18 +1,27 @@
 //! The kernels that an operation becomes or runs in.
 
 use itertools::Itertools;
-use lens_ir::{Level, Op, Shape, Stm};
+use lens_ir::{Level, Op, Program, Shape, Stm};
 use lens_semantics::Location;
 use lens_syntax::SmolStr;
 
 use super::{NoteWriter, Rank, Topic, Wanted, Weight, factor, formula};
 use crate::inventory::Step;
+use crate::scenario::Scenario;
 use crate::{Paragraph, Subject, format};
 
 type Kernel = (SmolStr, Step);
 
 /// A longer table says how many more there are.
 const MAX_ROWS: usize = 8;
+
+/// How much a kernel goes through, as in `m × n` `elements`.
+pub(crate) struct Extent {
+    pub formula: String,
+    pub unit: String,
+    /// The formula's value, if that is known and says more.
+    pub amount: Option<String>,
+}
 
 impl NoteWriter<'_> {
     pub(super) fn kernels(&self) {
@@ -69,7 +78,22 @@ impl NoteWriter<'_> {
     }
 
     fn kernel_row(&self, (name, step): &Kernel) -> Vec<String> {
-        let (function, stm) = (&self.program.functions[step.function], self.stm(step));
+        let Extent { formula, unit, amount } = Extent::of(self.program, &self.scenario, step);
+        let version =
+            (!step.path.versions.is_empty()).then(|| format!("{} version", step.path.versions.iter().join(" › ")));
+        let fate = step.path.is_avoided().then(|| "not taken".to_owned()).or_else(|| self.inventory.phases(name));
+        let status = version.into_iter().chain(fate).join(", ");
+        vec![name.to_string(), format!("{formula} {unit}"), amount.unwrap_or_default(), status]
+    }
+
+    pub(super) fn stm(&self, step: &Step) -> &Stm {
+        &self.program.functions[step.function][step.stm]
+    }
+}
+
+impl Extent {
+    pub fn of(program: &Program, scenario: &Scenario, step: &Step) -> Extent {
+        let (function, stm) = (&program.functions[step.function], &program.functions[step.function][step.stm]);
         let (widths, unit) = match &stm.op {
             Op::Loop(_) => (Shape::from_slice(&[1.into()]), "task"),
             Op::Soac(soac) if matches!(soac.level, Level::Block(_)) => (soac.widths(), "thread block"),
@@ -79,20 +103,7 @@ impl NoteWriter<'_> {
         };
         let write = if widths.len() > 1 { factor } else { formula };
         let formula = widths.iter().map(|&width| write(function, &width.into())).join(" × ");
-        let amount = self.scenario.product(step.function, &widths).map(format::number).filter(|it| *it != formula);
-        let version =
-            (!step.path.versions.is_empty()).then(|| format!("{} version", step.path.versions.iter().join(" › ")));
-        let fate = step.path.is_avoided().then(|| "not taken".to_owned()).or_else(|| self.inventory.phases(name));
-        let status = version.into_iter().chain(fate).join(", ");
-        vec![
-            name.to_string(),
-            format!("{formula} {unit}{}", if formula == "1" { "" } else { "s" }),
-            amount.unwrap_or_default(),
-            status,
-        ]
-    }
-
-    pub(super) fn stm(&self, step: &Step) -> &Stm {
-        &self.program.functions[step.function][step.stm]
+        let amount = scenario.product(step.function, &widths).map(format::number).filter(|it| *it != formula);
+        Extent { unit: format!("{unit}{}", if formula == "1" { "" } else { "s" }), formula, amount }
     }
 }

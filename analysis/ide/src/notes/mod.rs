@@ -35,6 +35,7 @@ use serde::Serialize;
 
 use self::contents::Contents;
 pub(crate) use self::expansion::Terms;
+pub(crate) use self::kernels::Extent;
 use crate::inventory::Inventory;
 use crate::place::{line_number, operation_span, source_text};
 use crate::scenario::Scenario;
@@ -95,6 +96,8 @@ pub enum Rank {
 pub enum Wanted<'a> {
     About(&'a Subject),
     Overview,
+    /// The overview, and what only a hover tells of each operation.
+    Everything,
     Hints,
 }
 

@@ -101,7 +101,8 @@ fn the_cpu_expands_for_its_tasks() {
     "#]]
     .assert_eq(&fixture.hints());
     let page = explore(&fixture.db, &fixture.workbench, &fixture.entry("main"), &[crate::Stage::Spirv], None);
-    assert_eq!((page.target, page.layouts[0].users.as_ref().unwrap()[0].as_str()), (Target::Cpu, "task"));
+    let [user, _] = page.arrays.iter().find_map(|array| array.layout.as_ref()?.users.as_ref()).unwrap();
+    assert_eq!((page.target, user.as_str()), (Target::Cpu, "task"));
     assert_eq!(page.stages[0].failure.as_deref(), Some("the CPU has no stage `spirv`"));
 }
 

@@ -89,7 +89,7 @@ fn warnings(explanation: &Explanation) -> Option<Paragraph> {
 
 /// A run's report has its own table.
 fn kernels(Explanation { summary, run, .. }: &Explanation) -> Option<Paragraph> {
-    let row = |CostlyKernel { name, line, figures }: &CostlyKernel| {
+    let row = |CostlyKernel { name, line, figures, .. }: &CostlyKernel| {
         [name.clone(), line.iter().join("")].into_iter().chain(figures.iter().cloned()).collect()
     };
     let text = match summary.kernels {
