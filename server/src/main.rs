@@ -7,6 +7,7 @@
 mod callable;
 mod ceilings;
 mod cli;
+mod codes;
 mod compare;
 mod dap;
 mod disk;

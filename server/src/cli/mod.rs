@@ -22,7 +22,7 @@ use clap::CommandFactory;
 use lens_ide::{Database, Entry, FailureReport, Fault, contain_panic};
 use lens_semantics::File;
 
-use crate::{dap, disk, excerpt, lsp, system};
+use crate::{codes, dap, disk, excerpt, lsp, system};
 
 /// See the kernels, allocations and run times of Futhark code on its lines.
 #[derive(clap::Parser)]
@@ -48,6 +48,8 @@ pub enum Command {
     Bench(bench::Bench),
     /// Check and time changes to a program, or compare it with the reference compiler's build
     Compare(compare::Compare),
+    /// Say what a finding, a warning or an error means, with an example
+    Code { code: String },
     /// List the devices, and why one is refused
     Devices(devices::Devices),
     /// Serve the Language Server Protocol on standard input and output
@@ -92,6 +94,11 @@ impl Command {
             Command::Test(test) => test.execute(),
             Command::Bench(bench) => bench.execute(db),
             Command::Compare(compare) => compare.execute(db),
+            Command::Code { code } => {
+                let entry = codes::entry(&code)
+                    .ok_or_else(|| Fault::Environment.because(format_args!("there is no code `{code}`")))?;
+                print(|out| out.write_all(entry.as_bytes()))
+            }
             Command::Devices(devices) => devices.execute(),
             Command::Lsp { .. } => std::process::exit(lsp::serve().map_err(|error| Fault::Environment.because(error))?),
             Command::Completions { shell } => {

@@ -8,6 +8,7 @@ pub struct Abilities {
     /// Whether positions count bytes, and not UTF-16 code units.
     pub counts_bytes: bool,
     pub has_lenses: bool,
+    pub links_codes: bool,
     pub refreshes_lenses: bool,
     pub refreshes_hints: bool,
     pub refreshes_tokens: bool,
@@ -41,6 +42,7 @@ impl Abilities {
         let markup = |path| if lists(path, "markdown") == Some(false) { Markup::Plain } else { Markup::Markdown };
         Abilities {
             counts_bytes: lists("/general/positionEncodings", "utf-8") == Some(true),
+            links_codes: has("/textDocument/publishDiagnostics/codeDescriptionSupport"),
             has_lenses: has("/textDocument/codeLens"),
             refreshes_lenses: has("/workspace/codeLens/refreshSupport"),
             refreshes_hints: has("/workspace/inlayHint/refreshSupport"),

@@ -14,11 +14,12 @@ use lens_semantics::{File, Span, file_diagnostics, program_files};
 use tokio::sync::mpsc;
 use tower_lsp::lsp_types::notification::PublishDiagnostics;
 use tower_lsp::lsp_types::{
-    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, NumberOrString,
+    CodeDescription, Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, NumberOrString,
     PublishDiagnosticsParams, Url,
 };
 
 use super::{Server, Snapshot};
+use crate::codes;
 
 /// How long the passes wait after the checks. The threads that send a report would otherwise queue behind them for a core.
 const HEAD_START: Duration = Duration::from_millis(1);
@@ -109,6 +110,12 @@ fn convert_all(
 }
 
 impl Snapshot {
+    /// A page that says what the code means.
+    fn entry_of(&self, code: &str) -> Option<Url> {
+        let entry = codes::entry(code).filter(|_| self.options.client.links_codes)?;
+        Url::from_file_path(self.scratch.write_once(&format!("{code}.md"), entry).ok()?).ok()
+    }
+
     pub fn diagnostic(&self, diagnostic: &lens_semantics::Diagnostic<Span>) -> Diagnostic {
         let related = diagnostic.related.iter().filter_map(|(span, message)| {
             Some(DiagnosticRelatedInformation { location: self.location(*span)?, message: message.clone() })
@@ -117,6 +124,7 @@ impl Snapshot {
             range: self.range(diagnostic.at),
             severity: Some(if diagnostic.is_error() { DiagnosticSeverity::ERROR } else { DiagnosticSeverity::WARNING }),
             code: Some(NumberOrString::String(diagnostic.code.to_owned())),
+            code_description: self.entry_of(diagnostic.code).map(|href| CodeDescription { href }),
             source: Some(env!("CARGO_PKG_NAME").to_owned()),
             message: diagnostic.message.clone(),
             related_information: Some(related.collect_vec()).filter(|related| !related.is_empty()),

@@ -47,8 +47,7 @@ impl Snapshot {
     pub fn location_to_visit(&self, span: Span) -> Option<Location> {
         self.location(span).or_else(|| {
             let (name, text) = (span.file.path(&self.db).file_name()?.to_str()?, span.file.text(&self.db)?);
-            let written = self.scratch.folder().map(|folder| folder.join(name)).filter(|path| path.exists());
-            let path = written.or_else(|| self.scratch.write(name, text).ok())?;
+            let path = self.scratch.write_once(name, text).ok()?;
             Some(Location::new(Url::from_file_path(path).ok()?, self.range(span)))
         })
     }

@@ -34,6 +34,12 @@ impl Scratch {
         Ok(path)
     }
 
+    /// For a text that never changes.
+    pub fn write_once(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+        let written = self.folder().map(|folder| folder.join(name)).filter(|path| path.exists());
+        written.map_or_else(|| self.write(name, text), Ok)
+    }
+
     /// As [`Self::write`], for a page that the user has asked for.
     pub fn write_page(&self, name: &str, text: &str) -> Result<Url, FailureReport> {
         let url = self.write(name, text).map_err(|error| error.to_string()).and_then(|path| {

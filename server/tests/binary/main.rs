@@ -16,6 +16,8 @@ mod inputs;
 mod language;
 mod large;
 mod libraries;
+#[cfg(unix)]
+mod manual;
 mod on_vulkan;
 mod profiles;
 mod properties;
