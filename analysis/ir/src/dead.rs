@@ -6,19 +6,59 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::{Atom, Body, Cancel, Function, Level, LoopForm, Op, Operator, Output, Soac, Stm, Var, deep, given, taken};
+use crate::{
+    Atom, Body, Cancel, Function, Level, LoopForm, Op, Operator, Output, Soac, Stm, StmId, Type, Var, deep, given,
+    taken,
+};
 
 type Strand = SmallVec<[Atom; 6]>;
 
 impl Function {
     pub fn remove_dead_code(&mut self, cancel: Cancel) {
-        let live = self.live_vars(cancel);
+        self.remove_all_but(&EntitySet::new(), Vec::new(), cancel);
+    }
+
+    /// Also keeps the [marks](crate::Mark), and the calls that may lead to some.
+    pub(crate) fn remove_unmarked_code(&mut self, cancel: Cancel) {
+        let (mut pinned, mut roots) = (EntitySet::new(), Vec::new());
+        self.pin_marks(&self.body, &mut pinned, &mut roots);
+        self.remove_all_but(&pinned, roots, cancel);
+    }
+
+    /// Tells whether the body has any. The statements around them stay even if they lose all their results.
+    fn pin_marks(&self, body: &Body, pinned: &mut EntitySet<StmId>, roots: &mut Vec<Var>) -> bool {
+        let mut has_any = false;
+        for &id in &body.stms {
+            let stm = &self[id];
+            // An operator goes with its results.
+            let (mut is_around, mut is_root) = (false, false);
+            for (number, region) in stm.op.regions().iter().enumerate() {
+                let is_marked = deep(|| self.pin_marks(region.body, pinned, roots));
+                is_around |= is_marked;
+                is_root |= is_marked && number > 0 && matches!(stm.op, Op::Soac(_));
+            }
+            is_root |= match &stm.op {
+                Op::Call(call) => !call.args.iter().any(|&arg| matches!(self.ty(arg), Type::Token(_))),
+                op => matches!(op, Op::Mark(_) | Op::Global(_)),
+            };
+            if is_around || is_root {
+                has_any = true;
+                pinned.insert(id);
+                roots.extend(stm.results.iter().filter(|_| is_root));
+                needed_by_all_strands(stm, |atom| roots.extend(atom.as_var()));
+            }
+        }
+        has_any
+    }
+
+    fn remove_all_but(&mut self, pinned: &EntitySet<StmId>, roots: Vec<Var>, cancel: Cancel) {
+        let live = self.live_vars(roots, cancel);
         let mut body = std::mem::take(&mut self.body);
-        self.sweep(&mut body, &live);
+        self.sweep(&mut body, &live, pinned);
         self.body = body;
     }
 
-    fn live_vars(&self, cancel: Cancel) -> EntitySet<Var> {
+    fn live_vars(&self, mut pending: Vec<Var>, cancel: Cancel) -> EntitySet<Var> {
         // Each strand is a stretch of `members`.
         let (mut members, mut strands) = (Vec::<Var>::new(), Vec::new());
         let mut strand_of = SecondaryMap::<Var, Option<u32>>::with_capacity(self.vars.len());
@@ -33,7 +73,7 @@ impl Function {
             });
         });
         let (mut live, mut entered) = (EntitySet::with_capacity(self.vars.len()), EntitySet::new());
-        let mut pending: Vec<Var> = self.body.results.iter().filter_map(|result| result.as_var()).collect();
+        pending.extend(self.body.results.iter().filter_map(|result| result.as_var()));
         pending.retain(|&var| live.insert(var));
         while let Some(var) = pending.pop() {
             cancel.poll_at(var.as_u32());
@@ -53,8 +93,8 @@ impl Function {
         live
     }
 
-    fn sweep(&mut self, body: &mut Body, live: &EntitySet<Var>) {
-        body.stms.retain(|&id| self[id].results.iter().any(|&var| live.contains(var)));
+    fn sweep(&mut self, body: &mut Body, live: &EntitySet<Var>, pinned: &EntitySet<StmId>) {
+        body.stms.retain(|&id| self[id].results.iter().any(|&var| live.contains(var)) || pinned.contains(id));
         for &id in &body.stms {
             let stm = &mut self.stms[id];
             if !stm.op.has_regions() {
@@ -67,7 +107,7 @@ impl Function {
                 stm.results.retain(|var| live.contains(*var));
                 cut_strands(&mut op, &kept, live);
             }
-            op.bodies_mut().into_iter().for_each(|body| deep(|| self.sweep(body, live)));
+            op.bodies_mut().into_iter().for_each(|body| deep(|| self.sweep(body, live, pinned)));
             self.stms[id].op = op;
         }
     }

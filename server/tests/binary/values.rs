@@ -185,4 +185,15 @@ fn a_differentiated_function_is_traced_once_and_a_nan_in_its_derivative_is_named
     assert_eq!(project.run("run main.fut --device cpu", "[3, 0]").stderr, "x [0]: 3.0f64\nx [1]: 0.0f64\n");
     let found = project.run("inspect main.fut --device cpu --first-nan --arguments [3,0]", "").stdout;
     assert_mentions(&found, &["`vjp norm xs 1` at main.fut:2", "derivative", "iteration 1"]);
+
+    project.write(
+        "main.fut",
+        "entry main (xs: []f64) = vjp (\\xs -> hist (+) 0 2 (map (% 2) (indices xs)) (trace xs)) xs [1, 2]",
+    );
+    let ran = project.run("run main.fut --device interpreter", "[3, 4]");
+    assert_eq!((ran.stdout.as_str(), ran.stderr.lines().count()), ("[1.0f64, 2.0f64]\n", 1));
+    assert_mentions(
+        &project.run("inspect main.fut --device cpu --first-nan --arguments [3,4]", "").stdout,
+        &["No operation"],
+    );
 }

@@ -34,7 +34,7 @@ pub struct Builder<'t> {
     folding_budget: Cell<usize>,
     /// What the origins of new statements are marked with.
     sweep: Cell<Option<Sweep>>,
-    keeps_dead_code: Cell<bool>,
+    keeps_marks: Cell<bool>,
 }
 
 /// What new statements are given. Nested bodies inherit only the origin.
@@ -47,14 +47,14 @@ struct Context {
 
 impl<'t> Builder<'t> {
     pub fn new(workspace: &'t Workspace<'t>) -> Builder<'t> {
-        let (function, scopes, context, sweep, keeps_dead_code) = Default::default();
+        let (function, scopes, context, sweep, keeps_marks) = Default::default();
         let folding_budget = Cell::new(arrays::FOLDING_BUDGET);
-        Builder { workspace, function, scopes, context, folding_budget, sweep, keeps_dead_code }
+        Builder { workspace, function, scopes, context, folding_budget, sweep, keeps_marks }
     }
 
     /// For a function with [marks](crate::Mark), on which no result depends.
-    pub fn keep_dead_code(&self) {
-        self.keeps_dead_code.set(true);
+    pub fn keep_marks(&self) {
+        self.keeps_marks.set(true);
     }
 
     /// Makes room for a function as large as this one, which spares moving the arenas as they grow.
@@ -79,8 +79,9 @@ impl<'t> Builder<'t> {
         let mut function = self.function.into_inner();
         function.name = name.into();
         function.body = Body { stms: self.scopes.into_inner().into_top_level(), results };
-        if !self.keeps_dead_code.get() {
-            function.remove_dead_code(self.workspace.cancel);
+        match self.keeps_marks.get() {
+            true => function.remove_unmarked_code(self.workspace.cancel),
+            false => function.remove_dead_code(self.workspace.cancel),
         }
         function
     }

@@ -145,7 +145,7 @@ impl Session<'_> {
         }
         let builder = Builder::new(self.workspace);
         if old.has_marks() {
-            builder.keep_dead_code();
+            builder.keep_marks();
         }
         let results = Replacer { copier: &Copier::new(&old, &builder), session: self, replaced }.function();
         Rc::new(builder.finish(old.name.clone(), results))

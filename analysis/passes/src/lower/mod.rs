@@ -63,7 +63,7 @@ pub(crate) fn lower(db: &dyn Db, entry: Def, cancel: Cancel) -> Result<Compiled,
     lower_watching(db, entry, None, cancel).map(|(compiled, _)| compiled)
 }
 
-/// With a watch, the code has marks, and nothing that is dead has been removed.
+/// With a watch, the code has marks.
 pub(crate) fn lower_watching<'db>(
     db: &'db dyn Db,
     entry: Def,
@@ -179,7 +179,7 @@ impl<'db> Session<'db> {
     /// Starts a function of the IR, whose code is `unit`'s.
     fn lowerer<'a>(&'a self, b: &'a Builder<'a>, unit: Unit<'db>) -> Lowerer<'a, 'db> {
         if self.marker.is_some() {
-            b.keep_dead_code();
+            b.keep_marks();
         }
         let (frame, caller) = (self.frames.open(None), Origin::NONE);
         let lowerer =

@@ -136,7 +136,7 @@ pub(super) fn sequentialise_operators(function: &mut Function, workspace: &Works
         return;
     }
     let b = Builder::new(workspace);
-    b.keep_dead_code();
+    b.keep_marks();
     let results = Sequentialiser(&Copier::new(function, &b)).function();
     *function = b.finish(function.name.clone(), results);
 }
