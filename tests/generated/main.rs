@@ -3,9 +3,11 @@
 //! `GENERATED_PROGRAMS` says how many programs each test tries, and `GENERATED_FROM` gives the first seed. A failure
 //! prints its seed, and the program is left in Cargo's folder for temporary test files.
 
+mod derivatives;
 mod fuzz;
 mod generator;
 mod ranges;
+mod smooth;
 mod watching;
 mod wrapping;
 
@@ -91,10 +93,18 @@ fn seeds(default_count: u64) -> Range<u64> {
     first..first + number("GENERATED_PROGRAMS").unwrap_or(default_count)
 }
 
-fn check_programs(seeds: Range<u64>, mut check: impl FnMut(&Subject) -> Result<(), String>) {
+fn check_programs(seeds: Range<u64>, check: impl FnMut(&Subject) -> Result<(), String>) {
+    check_sources(seeds, generator::program, check);
+}
+
+fn check_sources(
+    seeds: Range<u64>,
+    generate: fn(u64) -> String,
+    mut check: impl FnMut(&Subject) -> Result<(), String>,
+) {
     let (mut db, mut failed) = (Fixture::new(""), Vec::new());
     for seed in seeds {
-        let source = generator::program(seed);
+        let source = generate(seed);
         db.write("main.fut", Some(&source));
         let outcome = catch_unwind(AssertUnwindSafe(|| check(&Subject { db: &db, seed })));
         if let Err(message) = outcome.unwrap_or_else(|_| Err("a panic".into())) {
@@ -114,10 +124,14 @@ struct Subject<'a> {
 
 impl Subject<'_> {
     fn at(&self, stage: Stage, target: Target) -> Result<&Program, String> {
+        self.entry_at("main", stage, target)
+    }
+
+    fn entry_at(&self, entry: &str, stage: Stage, target: Target) -> Result<&Program, String> {
         if let Some(error) = self.db.diagnostics().into_iter().find(|it| it.is_error()) {
             return Err(format!("{}, at `{}`", error.message, self.db.text(error.at)));
         }
-        let compiled = lens_passes::compile(self.db, self.db.entry("main"), target, stage);
+        let compiled = lens_passes::compile(self.db, self.db.entry(entry), target, stage);
         compiled.map(|compiled| &compiled.program).map_err(|failure| failure.message.clone())
     }
 

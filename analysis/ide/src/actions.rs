@@ -89,7 +89,7 @@ impl VersionChoice {
         let attribution = |&(attribute, on_gpu, on_cpu): &(&str, &'static str, Option<&'static str>)| {
             let meaning = if entry.target() == Target::Gpu { Some(on_gpu) } else { on_cpu };
             let attribute = format!("#[{attribute}]");
-            let edits = write_attribute(body, source_text(db, file), operation, range, &attribute)?;
+            let edits = write_attribute(body, source_text(db, file), operation, range, (&attribute, chooses_version))?;
             Some(Attribution { attribute, meaning, edits })
         };
         Some(VersionChoice {
@@ -208,18 +208,18 @@ fn is_parallel(db: &Database, entry: &Entry, subject: &Subject) -> bool {
     })
 }
 
-/// Replaces the attribute that chooses the operation's version, or else writes one in front of it.
-fn write_attribute(
+/// Replaces the operation's attribute if that passes the test, or else writes one in front of it.
+pub(crate) fn write_attribute(
     body: &Body,
     text: &str,
     operation: ExprId,
     range: impl Fn(ExprId) -> Option<TextRange>,
-    attribute: &str,
+    (attribute, is_replaced): (&str, fn(&Attr) -> bool),
 ) -> Option<Vec<TextEdit>> {
     let insert = |at: TextSize, text: String| TextEdit { range: TextRange::empty(at), text };
     let (around, operand) = (parent(body, operation), range(operation)?);
     match around.map(|around| (around, &body[around])) {
-        Some((around, Expr::Attributed(old, _))) if chooses_version(old) => {
+        Some((around, Expr::Attributed(old, _))) if is_replaced(old) => {
             let start = range(around)?.start();
             let length = text[start.into()..].find(']')? + 1;
             Some(vec![TextEdit { range: TextRange::at(start, (length as u32).into()), text: attribute.to_owned() }])

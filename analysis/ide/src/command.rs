@@ -33,6 +33,7 @@ pub enum Verb {
     DrawValue,
     ShowTraces,
     FindNan,
+    CheckDerivative,
 }
 
 impl Entry {

@@ -34,6 +34,7 @@ pub fn compiler_diagnostics(db: &Database, workbench: &Workbench, file: File) ->
         let mut diagnostics = warnings(db, workbench, entry, file);
         diagnostics.splice(..0, grave_findings(db, workbench, entry, file, &diagnostics));
         diagnostics.extend(undefined_shifts(db, entry, file));
+        diagnostics.extend(crate::derivatives::lost_derivatives(db, entry, file));
         diagnostics.extend(refusal(db, entry, file));
         diagnostics.extend(invalid_tuning(db, workbench, entry, file));
         diagnostics.extend(run_error(db, workbench, entry, file));

@@ -113,7 +113,9 @@ fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Sect
         let at = subject.code_span(db);
         let links =
             [("Show IR", Stage::Pass(Flatten)), ("Show memory", Stage::Pass(Expand)), ("Show kernel", Stage::Kernels)];
-        let links = links.map(|(title, stage)| entry.show_ir(title, stage, at)).into();
+        let links = links.map(|(title, stage)| entry.show_ir(title, stage, at));
+        let check = crate::derivative_check(db, workbench, subject).map(|it| Command { entry: entry.clone(), ..it });
+        let links = check.into_iter().chain(links).collect();
         let is_urgent = notes.iter().any(|note| matches!(note.weight, Weight::Warning { .. }));
         (!notes.is_empty()).then(|| Section {
             markdown: std::iter::once(heading).chain(paragraphs).join("\n\n"),

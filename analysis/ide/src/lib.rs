@@ -17,6 +17,7 @@ mod command;
 mod comparison;
 mod database;
 pub mod debug;
+mod derivatives;
 mod diagnostics;
 mod entry;
 mod explain;
@@ -58,6 +59,7 @@ pub use calls::{Call, Callee};
 pub use command::{Command, Verb};
 pub use comparison::{AS_WRITTEN, Baseline, Comparison, ComparisonFigures, Contender, Effect, Variant};
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, index_lines, line_index, test_spec};
+pub use derivatives::derivative_check;
 pub use diagnostics::{compiler_diagnostics, program_diagnostics, test_block_diagnostics};
 pub use entry::{Code, Entry, EntryKey};
 pub use explain::{

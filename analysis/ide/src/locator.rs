@@ -129,6 +129,12 @@ impl Locator {
         self.frames(path).find(|frame| !frame.is_library).map(|frame| &frame.line)
     }
 
+    /// A function that a backward sweep calls is a part of that.
+    pub(crate) fn sweep(&self, path: &[Origin]) -> lens_ir::Sweep {
+        let mut sweeps = path.iter().map(|&origin| self.origins.sweep(origin));
+        sweeps.find(|&sweep| sweep != lens_ir::Sweep::Primal).unwrap_or(lens_ir::Sweep::Primal)
+    }
+
     /// What the path's innermost expression is.
     pub(crate) fn control(&self, path: &[Origin]) -> Option<Control> {
         self.controls.get(&self.origins.stack(*path.first()?).next()?).copied()

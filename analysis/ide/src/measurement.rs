@@ -64,6 +64,7 @@ pub struct Spent {
     pub stack: Vec<usize>,
     /// The activities are those of the profile.
     pub cause: Cause,
+    pub sweep: lens_ir::Sweep,
     pub time: Duration,
     pub is_estimate: bool,
 }
@@ -127,10 +128,15 @@ impl<'a> Measurer<'a> {
                 stack.extend(&self.locator.entry);
             }
             let stack = stack.into_iter().map(|frame| frames.insert_full(frame).0).collect_vec();
-            *times.entry((stack, *cause, *is_estimate)).or_default() += *time;
+            *times.entry((stack, *cause, self.locator.sweep(path), *is_estimate)).or_default() += *time;
         }
-        let spent =
-            times.into_iter().map(|((stack, cause, is_estimate), time)| Spent { stack, cause, time, is_estimate });
+        let spent = times.into_iter().map(|((stack, cause, sweep, is_estimate), time)| Spent {
+            stack,
+            cause,
+            sweep,
+            time,
+            is_estimate,
+        });
         (frames.into_iter().cloned().collect(), spent.collect())
     }
 

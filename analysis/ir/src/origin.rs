@@ -77,6 +77,10 @@ impl Origins {
         })
     }
 
+    pub fn has_sweep(&self, wanted: Sweep) -> bool {
+        self.0.iter().any(|entry| matches!(entry, Entry::Node { sweep, .. } if *sweep == wanted))
+    }
+
     /// That of the primary trace.
     pub fn sweep(&self, mut origin: Origin) -> Sweep {
         loop {

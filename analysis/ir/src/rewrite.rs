@@ -239,7 +239,10 @@ pub trait Rewrite<'c> {
     fn copy_accumulator(&mut self, old: &'c Accumulator) -> Accumulator {
         let copier = self.copier();
         let operator = old.operator.as_ref().map(|operator| self.copy_operator(operator, &[]));
-        let new = copier.builder.accumulator(&copier.atoms(&old.dests), old.rank, operator);
+        let new = Accumulator {
+            is_adjoint: old.is_adjoint,
+            ..copier.builder.accumulator(&copier.atoms(&old.dests), old.rank, operator)
+        };
         copier.bind(old.handle, new.handle);
         new
     }
@@ -280,6 +283,21 @@ pub trait Rewrite<'c> {
         self.copier().bind_all(operator.left(), left);
         self.copier().bind_all(operator.right(), right);
         self.body(&operator.body)
+    }
+}
+
+impl Function {
+    /// A body of `outer` as a function of its own. The parameters are all that it needs, each after its sizes.
+    pub fn of_body(outer: &Function, params: &[Var], body: &Body, workspace: &crate::Workspace) -> Function {
+        let builder = Builder::new(workspace);
+        let results = {
+            let mut copier = &Copier::new(outer, &builder);
+            params
+                .iter()
+                .for_each(|&var| copier.bind(var, builder.param(outer[var].name.clone(), copier.ty(var), false)));
+            copier.body(body)
+        };
+        builder.finish("f", results)
     }
 }
 

@@ -74,7 +74,10 @@ pub(crate) fn copy_relay<'c>(pass: &mut (impl Rewrite<'c> + ?Sized), old: &Relay
         return Output::Relay(relay);
     };
     let operator = opened.operator.as_ref().map(|operator| pass.copy_operator(operator, &[]));
-    let accumulator = b.accumulator(&copier.atoms(&[old.token]), opened.rank, operator);
+    let accumulator = Accumulator {
+        is_adjoint: opened.is_adjoint,
+        ..b.accumulator(&copier.atoms(&[old.token]), opened.rank, operator)
+    };
     [opened.handle, old.handle].into_iter().for_each(|handle| copier.bind(handle, accumulator.handle));
     Output::Accumulate(accumulator)
 }
@@ -98,7 +101,7 @@ pub(crate) fn write<'c>(
         }
         dests.iter().zip(values).map(|(&dest, value)| b.store(dest, &index, value)).collect()
     };
-    b.branch(inside, update, || dests.to_vec())
+    b.branch(if accumulator.is_adjoint { Atom::TRUE } else { inside }, update, || dests.to_vec())
 }
 
 /// A body with its outputs: a SOAC's own, or its epilogue's.
@@ -203,8 +206,9 @@ fn step<'c>(
 /// Arrays made in the body would share their memory between iterations.
 fn is_independent(function: &Function, soac: &Soac) -> bool {
     let makes_array = |stm: &Stm| stm.op.viewed().is_none() && stm.results.iter().any(|&it| function.ty(it).is_array());
-    soac.all_outputs().all(|output| output.handle().is_none())
-        && soac.regions().iter().flat_map(|region| &region.body.results).all(|&result| function.ty(result).is_scalar())
+    soac.accumulators().all(|accumulator| accumulator.is_adjoint)
+        && soac.writes_apart(function)
+        && soac.regions().iter().flat_map(|region| &region.body.results).all(|&result| !function.ty(result).is_array())
         && soac.regions().iter().all(|region| !function.any_stm(region.body, &mut |stm| makes_array(stm)))
 }
 

@@ -4,9 +4,10 @@
 //! *outputs*. It has no input arrays: the body indexes what it needs. So `map f xs` is one axis `i`, the body `f xs[i]`
 //! and a `Map` output, and fusing two SOACs joins their bodies and outputs. Before flattening the space has one axis;
 //! afterwards it may have several, of which all but the last number the *segments*.
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Atom, Body, Function, Op, PrimOp, Shape, Var};
+use crate::{Atom, Body, Function, Op, PrimOp, Shape, Stm, Var};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Soac {
@@ -86,6 +87,8 @@ pub struct Accumulator {
     pub rank: usize,
     /// Combines the old contents, on the left, with the written values. Commutative; it sees no axis.
     pub operator: Option<Operator>,
+    /// Whether it sums the adjoints of reads from one array. Those were in range, so its writes are too.
+    pub is_adjoint: bool,
 }
 
 /// Lets the points of a SOAC write to the accumulator of one around it.
@@ -123,6 +126,21 @@ impl Soac {
 
     pub fn accumulators(&self) -> impl Iterator<Item = &Accumulator> {
         self.final_outputs().iter().filter_map(Output::accumulator)
+    }
+
+    /// Whether points that differ in the last axis evidently write to different elements: that axis is a subscript of
+    /// every write, and in one position for each accumulator.
+    pub fn writes_apart(&self, f: &Function) -> bool {
+        if self.all_outputs().all(|output| output.handle().is_none()) {
+            return true;
+        }
+        let (own, mut positions) = (Atom::from(self.space[self.space.len() - 1].index), FxHashMap::default());
+        let may_collide = &mut |stm: &Stm| {
+            let Op::Write { token, index, .. } = &stm.op else { return false };
+            let position = index.iter().position(|&subscript| subscript == own);
+            position.is_none() || *positions.entry(f.ty(*token).clone()).or_insert(position) != position
+        };
+        self.epilogue.is_none() && !f.any_stm(&self.body, may_collide)
     }
 
     pub fn is_map(&self) -> bool {

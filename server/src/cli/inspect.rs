@@ -35,6 +35,9 @@ pub struct Inspect {
     /// Print what `trace` and #[trace] show
     #[arg(long, group = "question")]
     traces: bool,
+    /// Check each derivative against finite differences, and fail if one disagrees
+    #[arg(long, group = "question")]
+    derivatives: bool,
 }
 
 impl Inspect {
@@ -56,12 +59,21 @@ impl Inspect {
         let others: String = others.map(|(call, number)| format!("\n-- `--call {number}`: {call}")).collect();
         let text = observation.text() + &others;
         super::print(|out| text.lines().try_for_each(|line| writeln!(out, "{line}")))?;
+        if observation.is_wrong {
+            return Err(FailureReport {
+                trace: observation.trace,
+                ..Fault::Program.because("this derivative is wrong")
+            });
+        }
         let Some(path) = &self.picture else { return Ok(()) };
         let undrawable = Fault::Environment.because("only a vector, a matrix or an image of numbers can be drawn");
         super::write_file(path, &observation.picture.ok_or(undrawable)?)
     }
 
     fn question(&self, db: &Database, entry: &Entry) -> Result<Question, FailureReport> {
+        if self.derivatives {
+            return Ok(Question::Derivatives(None));
+        }
         let Some(variable) = &self.variable else {
             return Ok(if self.first_nan { Question::FirstNan } else { Question::Traces });
         };

@@ -40,7 +40,7 @@ pub enum Command {
     Run(run::Run),
     /// Print the value of an expression, which may use all that a file declares
     Eval(eval::Eval),
-    /// Show a variable from inside a run, its traces, or its first NaN
+    /// Show a variable from inside a run, its traces or its first NaN, or check its derivatives
     Inspect(inspect::Inspect),
     /// Run the cases in `-- ==` test blocks
     Test(test::Test),

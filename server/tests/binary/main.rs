@@ -7,6 +7,7 @@ mod commands;
 mod comparisons;
 mod debugger;
 #[cfg(target_os = "linux")]
+mod derivatives;
 mod drivers;
 mod encodings;
 #[cfg(target_os = "linux")]

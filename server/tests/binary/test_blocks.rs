@@ -125,7 +125,7 @@ entry main (xs: []i32) = i32.sum xs",
 #[test]
 fn programs_can_be_only_checked_or_only_compiled() {
     let project = Project::new("-- ==\n-- input { [1] } output { [0] }\nentry main (xs: []i32) = map (+ 1) xs");
-    project.write("unsupported.fut", "entry main (x: f32) = intrinsics.not x");
+    project.write("inexpressible.fut", "entry main (x: f32) = intrinsics.not x");
     project.write("library.fut", "def x = 1i32");
     project.write("rejected.fut", "-- ==\n-- error: nowhere\ndef x = nowhere");
     let outcomes = |option: &str| {

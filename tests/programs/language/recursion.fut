@@ -33,3 +33,23 @@ def bump (xs: *[]i32) (i: i64) = xs with [i] = xs[i] + 1
 -- entry: consuming
 -- input { [0, 0, 0] } output { [1, 0, 2] }
 entry consuming (xs: *[]i32) = bump (bump (bump xs 2) 0) 2
+
+-- A recursive function that takes an accumulator.
+-- ==
+-- entry: halvings
+-- input { [5i64, 0i64, 3i64, 9i64] } output { [0i64, 3i64, 2i64, 1i64, 1i64, 1i64] [[5i64, 1i64], [0i64, 0i64]] }
+
+type~ counts [k] = intrinsics.acc ([k]i64)
+
+def count_down [k] (counts: *counts [k]) (x: i64) : *counts [k] =
+  if x == 0 then counts else count_down (intrinsics.acc_write counts x 1) (x / 2)
+
+def last_row [k] (rows: *intrinsics.acc ([k][2]i64)) (x: i64) (depth: i64) : *intrinsics.acc ([k][2]i64) =
+  if depth == 1 then loop rows for i < 1 do intrinsics.acc_write rows i [x, depth] else last_row rows x (depth + 1)
+
+def from_top [k] (rows: *intrinsics.acc ([k][2]i64)) x = last_row rows x 0
+
+entry halvings (xs: []i64) =
+  ( intrinsics.hist_stream (replicate 6 0) (+) 0 count_down xs
+  , intrinsics.scatter_stream (replicate 2 [0, 0]) from_top xs[:1]
+  )

@@ -21,6 +21,8 @@ impl Case<'_> {
         self.copies
             .iter()
             .filter(|it| self.knows_shares() && it.seconds >= NOTICEABLE)
+            // The source has no such copy to do without.
+            .filter(|it| !self.is_tape(it.at.stm.origin))
             .filter_map(|copying| self.copy(copying))
             .collect()
     }

@@ -7,7 +7,7 @@ use lens_ir::{Op, Var};
 use lens_semantics::Span;
 
 use super::case::{At, Case};
-use super::{Cost, Finding, Fix, Kind};
+use super::{Cost, Finding, Fix, Kind, Words};
 use crate::notes::{Terms, bytes_of, formula};
 use crate::{Subject, VersionChoice, format};
 
@@ -58,10 +58,8 @@ impl<'a> Case<'a> {
         let name = arrays.into_iter().find_map(|array| self.name(at.function, array, span));
         let name = name.unwrap_or_else(|| format!("An array of {}", self.quote(span)));
         let factor = format::number(((bytes + input / 2) / input.max(1)) as i64);
-        let title = match input < SCALAR_BYTES {
-            true => format!("{name} dwarfs the results"),
-            false => format!("{name} is {factor}× the input"),
-        };
+        let comparison =
+            if input < SCALAR_BYTES { "dwarfs the results".to_owned() } else { format!("is {factor}× the input") };
         let size = format!("{} bytes", formula(at.function, &bytes_of(*prim, extents)));
         let map = self.outermost_map(at.stm.origin).filter(|&map| self.code.span(map) != Some(span));
         let in_chunks = "go through the outer array in a `loop`, a chunk at a time";
@@ -82,6 +80,10 @@ impl<'a> Case<'a> {
                 format!("All of it is stored, which takes {size}."),
                 "use each element where it is made, in one `map` with what reads it".to_owned(),
             ),
+        };
+        let Words { title, cause, advice } = match self.is_tape(at.stm.origin) {
+            true => self.tape_words(span, &comparison, &size),
+            false => Words { title: format!("{name} {comparison}"), cause, advice },
         };
         let is_grave = input >= SCALAR_BYTES || bytes >= GRAVE_WITHOUT_ARRAYS;
         let cost = Cost::Bytes(bytes, bytes / baseline);

@@ -14,6 +14,7 @@ mod memory;
 mod model;
 mod precision;
 mod summary;
+mod tape;
 mod threads;
 mod tiling;
 
@@ -124,7 +125,7 @@ impl Case<'_> {
     fn with_fixes(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
         for finding in &mut findings {
             finding.fix = match finding.kind {
-                Kind::Memory => self.leaner_version(finding.span),
+                Kind::Memory => self.checkpoint(finding.span).or_else(|| self.leaner_version(finding.span)),
                 kind => finding.fix.take().filter(|fix| fix.holds(self, kind)),
             };
         }

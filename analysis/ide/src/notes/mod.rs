@@ -11,6 +11,7 @@ mod algorithms;
 mod allocations;
 mod arrays;
 mod contents;
+mod derivatives;
 mod expansion;
 mod flattening;
 mod fusion;
@@ -54,6 +55,7 @@ pub struct Note {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Topic {
+    Derivative,
     Expansion,
     Fusion,
     Kernels,
@@ -103,6 +105,7 @@ pub enum Wanted<'a> {
 
 struct NoteWriter<'a> {
     db: &'a Database,
+    workbench: &'a Workbench,
     entry: &'a Entry,
     /// The one being read.
     file: File,
@@ -138,6 +141,7 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     let allocations = profile.into_iter().flat_map(|profile| &profile.allocations);
     let writer = NoteWriter {
         db,
+        workbench,
         entry,
         file,
         wanted,
@@ -165,6 +169,7 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
 
 impl NoteWriter<'_> {
     fn write_notes(&self) {
+        self.derivatives();
         self.untiled_products();
         self.kernels();
         self.vectorisation();

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use itertools::Itertools;
+use lens_ir::Sweep;
 use lens_runtime::profile::{Cause, Work};
 use lens_semantics::File;
 
@@ -25,6 +26,13 @@ const PART_OF_CHANGE: f64 = 0.25;
 const LEAST_FACTOR: f64 = 1.3;
 /// A listing of all lines also gives shares down to this one, so that they add up in a long program.
 const SLIGHT_SHARE: f64 = 0.0005;
+const SWEEPS: [(Sweep, &str); 5] = [
+    (Sweep::Primal, "forward"),
+    (Sweep::Tangent, "tangents"),
+    (Sweep::Tape, "tape"),
+    (Sweep::Recomputed, "recomputed"),
+    (Sweep::Adjoint, "backward"),
+];
 const LISTED_CALLERS: usize = 3;
 /// A line is left unmarked if it holds less than this share of the peak memory, or these bytes.
 const NOTABLE_MEMORY: f64 = 0.05;
@@ -67,7 +75,8 @@ pub(crate) fn line_figures(db: &Database, last: Option<LastRun>, file: File) -> 
         let Some(time) = measured.time_label(through, |own| change.as_ref()?.of(line, own)) else { continue };
         let cause = measured.main_cause(through.own.iter().copied()).filter(|_| measured.is_notable(&through.own));
         let callers = measured.callers(through);
-        figures.insert(line, LineFigures { time: Some(time), details: Vec::from_iter(cause), callers, stale: None });
+        let details = measured.by_sweep(&through.own).into_iter().chain(cause).collect();
+        figures.insert(line, LineFigures { time: Some(time), details, callers, stale: None });
     }
     for count in measured.counts.iter().filter(|count| measured.share(measured.inside(count)) >= WORTH_EXPLAINING) {
         follow(&count.line).inspect(|&line| figures.entry(line).or_default().details.push(count.text()));
@@ -174,6 +183,16 @@ impl Measurement {
         let estimated: Duration = spent.filter(|spent| spent.is_estimate).map(|spent| spent.time).sum();
         let mark = if estimated > time.mul_f64(TELLING_PART) { "~" } else { "" };
         format!("{mark}{}", format::percent(self.share(time)))
+    }
+
+    /// As in `12% forward, 30% backward`, if any of it is a derivative's. These too are shares of the run.
+    fn by_sweep(&self, spent: &[&Spent]) -> Option<String> {
+        let part = |(sweep, word): (Sweep, &str)| {
+            let own = spent.iter().copied().filter(|spent| spent.sweep == sweep).collect_vec();
+            self.is_notable(&own).then(|| (sweep, format!("{} {word}", self.share_text(own.iter().copied()))))
+        };
+        let parts = SWEEPS.into_iter().filter_map(part).collect_vec();
+        parts.iter().any(|(sweep, _)| *sweep != Sweep::Primal).then(|| parts.iter().map(|(_, text)| text).join(", "))
     }
 
     /// What takes much of this time, unless that is only kernels.

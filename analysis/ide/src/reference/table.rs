@@ -98,12 +98,19 @@ impl SourceTable {
             spent.push(Spent {
                 stack: stack(&event.provenance),
                 cause: Cause::Device(position),
+                sweep: lens_ir::Sweep::Primal,
                 time,
                 is_estimate: false,
             });
         }
         let rest = total.saturating_sub(spent.iter().map(|spent| spent.time).sum());
-        spent.push(Spent { stack: stack(""), cause: Cause::Host, time: rest, is_estimate: false });
+        spent.push(Spent {
+            stack: stack(""),
+            cause: Cause::Host,
+            sweep: lens_ir::Sweep::Primal,
+            time: rest,
+            is_estimate: false,
+        });
         (measured.frames, measured.spent) = (frames.into_iter().collect(), spent);
 
         let timeline = timeline(report, |event| activities.get_index_of(event.name.as_str()));

@@ -7,7 +7,7 @@ use super::Fixture;
 use crate::{Finding, Kind, Summary, compiler_diagnostics, findings};
 
 impl Fixture {
-    fn with_input(input: &str, source: &str) -> Fixture {
+    pub(super) fn with_input(input: &str, source: &str) -> Fixture {
         Fixture::new(&format!("{source}\n-- ==\n-- random input {{ {input} }}\n"))
     }
 
@@ -15,13 +15,13 @@ impl Fixture {
         findings(&self.db, &self.workbench, &self.entry("main"))
     }
 
-    fn said(&self) -> String {
+    pub(super) fn said(&self) -> String {
         let said = |it: &Finding| format!("{} {}\n", crate::Line::of(&self.db, it.span), it.sentences().join("\n  "));
         self.found().iter().map(said).collect()
     }
 
     /// Applies the fix of the first finding, and gives the first line that it changes.
-    fn settle(&mut self) -> String {
+    pub(super) fn settle(&mut self) -> String {
         let (finding, before) = (self.found().remove(0), self.db.texts(self.root));
         let after = finding.fix.expect("it has a fix").texts(&self.db, self.root);
         self.db.load(&after);

@@ -3,6 +3,7 @@
 mod actions;
 mod claims;
 mod comparisons;
+mod derivatives;
 mod explorer;
 mod findings;
 mod formulas;

@@ -2,6 +2,7 @@
 //!
 //! Each [`Question`] is answered by running [another program](lens_passes::watch) on the same arguments and device.
 
+mod derivative;
 mod picture;
 mod search;
 mod summary;
@@ -36,6 +37,8 @@ pub enum Question {
     FirstNan,
     /// The place is that of the check that failed.
     Failure(Place),
+    /// Whether the derivative at that place, or else each, agrees with finite differences.
+    Derivatives(Option<Place>),
 }
 
 /// Which of a variable's values to show. Whatever it leaves open is the first.
@@ -73,6 +76,8 @@ pub struct Observation {
     pub drawing: Option<String>,
     /// That, as SVG, if it was wanted.
     pub picture: Option<String>,
+    /// Whether a check has found a fault.
+    pub is_wrong: bool,
 }
 
 /// A loop or a parallel operation around a value.
@@ -113,6 +118,7 @@ impl Inspector<'_> {
             Question::Variable { binder, pick, wants_picture } => self.variable(binder, pick, *wants_picture),
             Question::FirstNan => self.first_nan(),
             Question::Failure(place) => self.failure(place),
+            Question::Derivatives(only) => self.check_derivatives(only.as_ref()),
         }
     }
 }

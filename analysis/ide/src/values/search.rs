@@ -140,7 +140,7 @@ impl Inspector<'_> {
         Ok(Some(Hit { site, iterations, variables }))
     }
 
-    fn generate(&self, lowered: Compiled) -> Result<host::Program, FailureReport> {
+    pub(super) fn generate(&self, lowered: Compiled) -> Result<host::Program, FailureReport> {
         let target = self.entry.target().into();
         let compiled =
             compile_lowered(self.db, lowered, target).map_err(|it| FailureReport::of_passes(self.db, &it))?;
@@ -204,6 +204,6 @@ fn program_error(error: RunError) -> Result<String, FailureReport> {
     if error.kind == ErrorKind::Program { Ok(error.message) } else { Err(report(error)) }
 }
 
-fn report(error: RunError) -> FailureReport {
+pub(super) fn report(error: RunError) -> FailureReport {
     Fault::from(error.kind).because(error.message)
 }

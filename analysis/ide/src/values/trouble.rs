@@ -52,13 +52,10 @@ impl Inspector<'_> {
         for (number, (name, ty)) in (1..).zip(&self.entry.signature(self.db)?.parameters) {
             let flat = rest.split_off(..ty.width()).expect("the flat values of each parameter");
             for array in flat.iter().filter(|array| array.prim.is_float()) {
-                let Some(mut position) = array.elements().position(|it| it.float().is_nan()) else { continue };
-                let mut index = vec![0; array.shape.len()];
-                for (index, &size) in index.iter_mut().zip(&array.shape).rev() {
-                    (position, *index) = (position / size as usize, position % size as usize);
-                }
+                let Some(position) = array.elements().position(|it| it.float().is_nan()) else { continue };
+                let index = super::derivative::index_text(array, position);
                 let name = if name.is_empty() { format!("argument {number}") } else { format!("`{name}`") };
-                let index = if index.is_empty() { String::new() } else { format!(" at [{}]", index.iter().join(", ")) };
+                let index = if index.is_empty() { index } else { format!(" at {index}") };
                 return Ok(Some(format!("The first NaN is in the input: {name} has one{index}.")));
             }
         }

@@ -83,6 +83,7 @@ impl Inspector<'_> {
         };
         let array = flat.filter(|_| variable.ty.is_plain()).map(|flat| &flat[0]);
         Ok(Observation {
+            is_wrong: false,
             sentence: format!("Its value in the run of `{name}`{}{caller}.", wording.iteration(&hit.iterations)),
             lines,
             trace: wording.trace(hit.site),

@@ -44,7 +44,7 @@ impl Builder<'_> {
     pub fn accumulator(&self, dests: &[Atom], rank: usize, operator: Option<Operator>) -> Accumulator {
         let next = self.function().vars.next_key();
         let handle = self.declare("acc", Type::Token(next));
-        Accumulator { handle, dests: dests.iter().map(|dest| dest.var()).collect(), rank, operator }
+        Accumulator { handle, dests: dests.iter().map(|dest| dest.var()).collect(), rank, operator, is_adjoint: false }
     }
 
     pub fn relay(&self, token: Atom) -> Relay {

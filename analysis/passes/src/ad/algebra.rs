@@ -1,6 +1,6 @@
 //! Zeros and sums of scalars and arrays, and the other small pieces of code that both modes emit.
 
-use lens_ir::{Atom, Builder, Function, Level, Name, Op, Operator, Output, Prim, PrimOp, Scalar, Type};
+use lens_ir::{Accumulator, Atom, Builder, Function, Level, Name, Op, Operator, Output, Prim, PrimOp, Scalar, Type};
 use smol_str::format_smolstr;
 
 use crate::flatten::Elementwise;
@@ -33,6 +33,11 @@ pub(super) fn sum(b: &Builder, shape: &[Atom], terms: &[Atom]) -> Atom {
 pub(super) fn addition(b: &Builder, prims: &[Prim]) -> Operator {
     let neutral = prims.iter().map(|&prim| Scalar::zero(prim).into()).collect();
     b.operator(&[], neutral, true, |left, right| left.iter().zip(right).map(|(&x, &y)| plus(b, x, y)).collect())
+}
+
+/// Sums the adjoints of reads from an array of this type into `dests`, which is one array or is yet to be filled in.
+pub(super) fn adjoint_accumulator(b: &Builder, dests: &[Atom], ty: &Type) -> Accumulator {
+    Accumulator { is_adjoint: true, ..b.accumulator(dests, ty.rank(), Some(addition(b, &[ty.prim()]))) }
 }
 
 /// The sum of a scalar over all indices of a shape.

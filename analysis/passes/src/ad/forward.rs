@@ -228,6 +228,7 @@ impl<'c> Forward<'c> {
                     it.rank,
                     Some(plain.copy_operator(operator, &[])),
                 );
+                let tangent = Accumulator { is_adjoint: it.is_adjoint, ..tangent };
                 self.tangents.insert(it.handle, tangent.handle.into());
                 outputs.extend([plain.copy_accumulator(it), tangent].map(Output::Accumulate));
             }

@@ -12,6 +12,7 @@ mod calls;
 mod forward;
 mod normalise;
 mod partials;
+mod products;
 mod reverse;
 mod subject;
 
@@ -21,7 +22,7 @@ use std::rc::Rc;
 use cranelift_entity::{EntitySet, PrimaryMap};
 use indexmap::IndexSet;
 use lens_ir::{
-    Atom, Builder, Call, CallKind, Cancel, Copier, Derivative, Function, FunctionId, Mode, Op, Origin, Program,
+    Atom, Body, Builder, Call, CallKind, Cancel, Copier, Derivative, Function, FunctionId, Mode, Op, Origin, Program,
     Rewrite, Stm, Workspace, deep,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -52,6 +53,28 @@ fn is_for_this_pass(stm: &Stm) -> bool {
     matches!(&stm.op, Op::Call(call) if call.kind.is_of_derivative())
 }
 
+/// Moves each derivative to a function of its own, so that [`differentiate`] leaves the variables around it as they are.
+pub(crate) fn isolate(program: &mut Program, cancel: Cancel) {
+    let workspace = Workspace::new(std::mem::take(&mut program.tables), cancel);
+    for id in program.functions.keys().collect::<Vec<_>>() {
+        let (mut function, mut calls) = (std::mem::take(&mut program.functions[id]), Vec::new());
+        function.walk(&function.body, &mut |call, stm| calls.extend(is_for_this_pass(stm).then_some(call)));
+        for call in calls {
+            let (body, free) = (
+                Body { stms: vec![call], results: function[call].results.iter().map(|&it| it.into()).collect() },
+                function.free_vars(&[call], &[]),
+            );
+            let own = program.functions.push(Function::of_body(&function, &free, &body, &workspace));
+            let (consumes, fresh) = (vec![false; free.len()], vec![false; body.results.len()]);
+            let args = free.into_iter().map(Atom::Var).collect();
+            function.stms[call].op =
+                Op::Call(Box::new(Call { function: own, args, consumes, fresh, kind: CallKind::Host }));
+        }
+        program.functions[id] = function;
+    }
+    program.tables = workspace.into_tables();
+}
+
 /// Leaves the functions that the entry point no longer reaches empty.
 pub(crate) fn differentiate(program: &mut Program, cancel: Cancel) -> Result<Notes, EndlessOrder> {
     let workspace = Workspace::new(std::mem::take(&mut program.tables), cancel);
@@ -71,6 +94,7 @@ pub(crate) fn differentiate(program: &mut Program, cancel: Cancel) -> Result<Not
     while let Some(id) = pending.pop() {
         if seen.insert(id) {
             let function = session.replace_calls(session.resolved(id), Replaced::CustomAdjoints);
+            let function = products::gather(&function, &workspace).map_or(function, Rc::new);
             function.walk(&function.body, &mut |_, stm| pending.extend(stm.op.callee()));
             finished.push((id, function));
         }

@@ -39,7 +39,7 @@ impl Session<'_> {
         let mut notes = self.notes.borrow_mut();
         notes.fusions.extend(fusions.into_iter().filter(|remark| matches!(remark, FusionRemark::Fused { .. })));
         function.walk(&function.body, &mut |_, stm| {
-            if let Op::Prim(PrimOp::Convert(to) | PrimOp::Bitcast(to), args) = &stm.op
+            if let Op::Prim(PrimOp::Convert(to), args) = &stm.op
                 && to.is_integer()
                 && function.ty(args[0]).prim().is_float()
                 && activity.covers(stm)

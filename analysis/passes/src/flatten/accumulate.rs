@@ -119,7 +119,10 @@ impl<'c> Lifter<'c> {
             (Layout::Regular, None) => dests[0].nest.dims.len() + source.rank,
             _ => self.b.shape(dests[0].data).len(),
         };
-        self.b.accumulator(&self.dests(handle), rank, self.kernel_operator(handle))
+        Accumulator {
+            is_adjoint: source.is_adjoint,
+            ..self.b.accumulator(&self.dests(handle), rank, self.kernel_operator(handle))
+        }
     }
 
     fn kernel_operator(&self, handle: Var) -> Option<Operator> {

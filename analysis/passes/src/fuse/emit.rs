@@ -147,7 +147,10 @@ impl<'c> Emitter<'c> {
             self.elements.extend(passed.iter().copied().zip(results.clone()));
             for part in parts {
                 copier.bind(part.axis.index, space[0].index);
-                part.params.iter().for_each(|param| copier.bind(*param, self.elements[param]));
+                // An epilogue's parameter is an element already, so a read of it must keep all its subscripts.
+                part.params
+                    .iter()
+                    .for_each(|param| copier.bind(*param, self.elements.remove(param).expect("an element")));
                 let values = b.at(part.member.origin, || self.body(part.body));
                 for ((output, values), (_, gives)) in
                     taken(part.outputs, &values).zip(lens_ir::given(part.outputs, part.gives))

@@ -1,6 +1,6 @@
 //! Derivatives. The function in question becomes one of the IR, with a call that the `ad` stage replaces.
 
-use lens_ir::{Atom, Builder, Call, CallKind, Copier, Derivative, FunctionId, Mode, Rewrite, Type, Var};
+use lens_ir::{Atom, Call, CallKind, Derivative, Function, FunctionId, Mode, Type, Var};
 
 use super::value::Value;
 use super::{Lowered, Lowerer, keeping};
@@ -35,6 +35,7 @@ impl<'db> Lowerer<'_, 'db> {
         let args = [captured, point.leaves(), seed.leaves(), count.into_iter().collect()].concat();
         let kind = Derivative { mode, inputs: point.leaves().len(), outputs: result.leaves().len(), is_batch };
         let results: Vec<Var> = sizes.into_iter().chain(value.leaves().into_iter().map(Atom::var)).collect();
+        self.mark_derivative(function, kind, &args);
         self.call_for_ad(function, args, CallKind::Derivative(kind), &results);
         self.mark_nans_in_derivative(&value.parts()[1].1);
         Ok(value)
@@ -78,17 +79,11 @@ impl<'db> Lowerer<'_, 'db> {
             |build| self.b.point_body(&[], &params, build),
             |result| [result.sizes(), result.leaves()].concat(),
         )?;
-        let (outer, builder) = (self.b.function(), Builder::new(&self.session.workspace));
+        let outer = self.b.function();
         let mut captured = outer.free_vars(&body.stms, &[&body.results[..], &argument.leaves()].concat());
         captured.retain(|var| !params.contains(var));
-        let results = {
-            let mut copier = &Copier::new(&outer, &builder);
-            for &var in captured.iter().chain(&params) {
-                copier.bind(var, builder.param(outer[var].name.clone(), copier.ty(var), false));
-            }
-            copier.body(&body)
-        };
-        let function = self.session.functions.borrow_mut().push(builder.finish("f", results));
+        let function = Function::of_body(&outer, &[&captured[..], &params].concat(), &body, &self.session.workspace);
+        let function = self.session.functions.borrow_mut().push(function);
         Ok(Outlined { function, captured: captured.into_iter().map(Atom::Var).collect(), result })
     }
 }

@@ -121,8 +121,10 @@ impl<'db> Lowerer<'_, 'db> {
         let (key, mut args) = self.key_of(&sealed);
         if skeleton.has_function() || args.iter().any(|&arg| self.is_token(arg)) {
             if unit.is_recursive {
-                return Err(self
-                    .refusal("a recursive function that takes an accumulator or returns a function is not supported"));
+                if !skeleton.has_function() {
+                    self.session.writes.set(super::streams::Writes::NeedLog);
+                }
+                return Err(self.refusal("a recursive function that returns a function is not supported"));
             }
             return Ok(None);
         }

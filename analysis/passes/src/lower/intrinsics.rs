@@ -138,7 +138,6 @@ impl<'db> Lowerer<'_, 'db> {
         let operand = |position: usize| self.primitive_operand(&args[position]);
         let target = || self.primitive_operand(&self.skeleton_of(&types[0].1)?.0).map(|zero| b.prim_of(zero));
         let write = |token, pair: &[Value<'db>]| Ok(self.write(&token, &pair[0], &pair[1]));
-        let stream = |token, element: &[Value<'db>]| self.apply(&args[args.len() - 2], [token, element[0].clone()]);
         let monoid = || Some((&args[1], &args[2]));
         Ok(match intrinsic {
             Intrinsic::Operator(op) => self.operator(op, &args[0], &args[1])?.into(),
@@ -154,9 +153,9 @@ impl<'db> Lowerer<'_, 'db> {
             Intrinsic::Scan => self.scan((&args[0], &args[1]), &args[2])?,
             Intrinsic::Scatter(rank) => self.accumulate(&args[0], rank, None, &args[1..], write)?,
             Intrinsic::Hist(rank) => self.accumulate(&args[0], rank, monoid(), &args[3..], write)?,
-            Intrinsic::ScatterStream => self.accumulate(&args[0], 1, None, &args[2..], stream)?,
-            Intrinsic::HistStream => self.accumulate(&args[0], 1, monoid(), &args[4..], stream)?,
-            Intrinsic::Write => self.write(&args[0], &args[1], &args[2]),
+            Intrinsic::ScatterStream => self.stream(&args[0], None, &args[1], &args[2])?,
+            Intrinsic::HistStream => self.stream(&args[0], monoid(), &args[3], &args[4])?,
+            Intrinsic::Write => self.write_or_log(&args[0], &args[1], &args[2])?,
             Intrinsic::Zip(_) => {
                 Value::array(args[0].as_array().0, Value::tuple(args.iter().map(|arg| arg.as_array().1.clone())))
             }
@@ -211,7 +210,7 @@ impl<'db> Lowerer<'_, 'db> {
         })
     }
 
-    fn concat(&self, first: &Value<'db>, second: &Value<'db>) -> Lowered<Value<'db>> {
+    pub(super) fn concat(&self, first: &Value<'db>, second: &Value<'db>) -> Lowered<Value<'db>> {
         let ((length, rows), (more, others)) = (first.as_array(), second.as_array());
         let total = self.b.add(length, more);
         let mut others = self.fitted(&Value::array(more, rows.with_leaves(others.leaves()))).leaves().into_iter();

@@ -72,6 +72,18 @@ impl<'db> Lowerer<'_, 'db> {
         }
     }
 
+    pub(super) fn mark_derivative(&self, function: FunctionId, derivative: lens_ir::Derivative, args: &[Atom]) {
+        if let (Some(Watch::Derivatives), Some(expr)) = (self.watch(), self.current_expr()) {
+            let flat = |&arg: &Atom| (SmolStr::default(), Value::arrays(&self.b.shape(arg), arg.into()));
+            self.mark(
+                Occasion::Derivative(function, derivative),
+                expr.into(),
+                Atom::TRUE,
+                args.iter().map(flat).collect(),
+            );
+        }
+    }
+
     fn mark_nans_within(&self, value: Atom, expr: ExprId) {
         let b = self.b;
         match b.shape(value).first() {

@@ -28,6 +28,7 @@ mod scopes;
 mod sharing;
 mod sizes;
 mod soacs;
+mod streams;
 mod sums;
 #[cfg(test)]
 mod tests;
@@ -85,6 +86,7 @@ pub(crate) fn lower_watching<'db>(
         globals: RefCell::default(),
         intrinsics: RefCell::default(),
         inlined: Inlined::default(),
+        writes: Default::default(),
         sequential: RefCell::default(),
         undefined_shifts: RefCell::default(),
         promises: RefCell::default(),
@@ -116,6 +118,7 @@ struct Session<'db> {
     /// What each name has been found to mean.
     intrinsics: RefCell<FxHashMap<&'db str, Option<Intrinsic>>>,
     inlined: Inlined,
+    writes: std::cell::Cell<streams::Writes>,
     /// The instances without parallelism or recursion.
     sequential: RefCell<EntitySet<FunctionId>>,
     /// With their counts.

@@ -8,6 +8,7 @@ use lens_ir::{Atom, Message, Scalar};
 use lens_semantics::{Arg, Size, Type, Var};
 
 use super::frame::{Frame, Slot};
+use super::streams::{Writes, log_of};
 use super::value::{Closure, Code, TAG, Value, tag};
 use super::{IntoPart, Lowered, Lowerer};
 
@@ -112,6 +113,12 @@ impl<'db> Lowerer<'_, 'db> {
                 // Nothing constrains it, so no value of it is ever made.
                 None => Value::tuple([]),
             },
+            Type::Abstract(accumulator) if self.session.writes.get() == Writes::ByLog => {
+                let [Arg::Type(dest)] = &accumulator.args[..] else { return Err(self.bug("an abstract type")) };
+                let (length, log) = (extents.len(), log_of(&self.skeleton_in(dest, frame, lifted, extents)?));
+                extents[length] = Extent { source: Source::Atom(0.into()), lifted: true };
+                log
+            }
             // An accumulator, which is one token.
             Type::Abstract(_) => Atom::FALSE.into(),
             Type::Error => return Err(self.unresolved()),

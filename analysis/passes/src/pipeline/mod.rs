@@ -72,10 +72,17 @@ pub fn compile(db: &dyn Db, entry: Def, target: Target, stage: Stage) -> Result<
     compiled.as_deref()
 }
 
-/// The entry point before any pass, which is what a checked run interprets.
+/// The entry point before any pass, other than for its derivatives, which is what a checked run interprets.
 #[salsa::tracked(returns(ref), lru = 2)]
 pub fn lowered(db: &dyn Db, entry: Def, (): ()) -> Result<Bulky<Compiled>, Failure> {
-    cancellable(db, |cancel| lower::lower(db, entry, cancel).map(Bulky::new))
+    cancellable(db, |cancel| {
+        let mut compiled = Bulky::new(lower::lower(db, entry, cancel)?);
+        if ad::has_derivatives(&compiled.program) {
+            ad::isolate(&mut compiled.program, cancel);
+            compiled.differentiate(cancel)?;
+        }
+        Ok(compiled)
+    })
 }
 
 /// Gives work a token that stops it when the database is edited, or when its answer is no longer wanted.

@@ -12,6 +12,7 @@
 mod consumed;
 mod focus;
 mod log;
+mod slopes;
 mod survey;
 
 use lens_ir::{Activation, Function, FunctionId, Op, Origin, PrimOp, Program, SourceType, Value, Workspace};
@@ -20,6 +21,7 @@ use smol_str::SmolStr;
 
 pub use self::focus::{Focus, UNREACHED};
 pub use self::log::{Ledger, Wish};
+pub use self::slopes::Slopes;
 pub use self::survey::Position;
 use crate::{Compiled, Failure, Sources, ad, cancellable, lower};
 
@@ -30,6 +32,8 @@ pub enum Watch<'a> {
     Variable(Location),
     /// The operations that make a NaN of numbers.
     Nans,
+    /// The points at which derivatives are taken.
+    Derivatives,
     /// The checks of the expressions that pass the test.
     Failure(&'a dyn Fn(Location) -> bool),
     /// All that a debugger needs. It is for the interpreter alone.
@@ -45,6 +49,8 @@ pub enum Occasion {
     Nan(PrimOp),
     /// The code of a derivative has no marks, so a NaN is noticed only in its result.
     NanInDerivative,
+    /// Of this function. Its variables are the arguments of the call that lowering makes.
+    Derivative(FunctionId, lens_ir::Derivative),
     /// This and the rest have all the variables in scope.
     Failure,
     Step,
@@ -79,12 +85,15 @@ pub struct Watched {
     pub positions: Vec<Option<Position>>,
     /// Those that have marks, the entry point's last. There are none if a function that is called has any.
     pub roots: Option<Vec<FunctionId>>,
+    /// If derivatives are watched, the program before they were replaced.
+    lowered: Option<Program>,
 }
 
 impl Watched {
     pub fn new(db: &dyn Db, entry: Def, watch: Watch) -> Result<Watched, Failure> {
         cancellable(db, |cancel| {
             let (mut lowered, sites) = lower::lower_watching(db, entry, Some(watch), cancel)?;
+            let with_derivatives = matches!(watch, Watch::Derivatives).then(|| lowered.program.clone());
             if ad::has_derivatives(&lowered.program) {
                 lowered.differentiate(cancel)?;
             }
@@ -96,7 +105,7 @@ impl Watched {
                 program.tables = workspace.into_tables();
             }
             let (positions, roots) = survey::survey(&program, &sites, cancel);
-            Ok(Watched { program, sources, sites, positions, roots })
+            Ok(Watched { program, sources, sites, positions, roots, lowered: with_derivatives })
         })
     }
 

@@ -111,6 +111,7 @@ async fn perform(server: &Server, verb: Verb, arguments: Arguments) -> Answer<()
         Verb::PickIteration => values::pick(server, arguments).await,
         Verb::DrawValue => values::draw(server, arguments).await,
         Verb::ShowTraces => values::traces(server, arguments).await,
+        Verb::CheckDerivative => values::check_derivative(server, arguments).await,
         Verb::FindNan => values::first_nan(server, arguments).await,
         Verb::CompareWithReference => compare::with_reference(server, arguments).await,
     }

@@ -89,6 +89,23 @@ pub(super) async fn first_nan(server: &Server, arguments: Arguments) -> Answer<(
     Ok(())
 }
 
+/// On the selected input, which need not have run.
+pub(super) async fn check_derivative(server: &Server, arguments: Arguments) -> Answer<()> {
+    server.require_trust()?;
+    let entry = server.entry(&arguments).await?;
+    let inquiry = server.read_newest((entry.clone(), arguments.at), |snapshot, (entry, at)| {
+        let Snapshot { db, workbench, options, .. } = snapshot;
+        let no_input = || Fault::Environment.because(format_args!("Select an input for `{}` first.", entry.name));
+        let question = Question::Derivatives(at.map(|at| lens_ide::Place::new(db, snapshot.span(&at.uri, at.range))));
+        let input = workbench.input(db, &entry).ok_or_else(no_input)?;
+        Ok(Inquiry::new(db, &entry, input, &crate::engine::Settings::profiling(options.device()), question))
+    });
+    let observation = inquire(server, &entry, inquiry.await?).await?;
+    let kind = if observation.is_wrong { MessageType::WARNING } else { MessageType::INFO };
+    server.client.show_message(kind, observation.text().replace('`', "")).await;
+    Ok(())
+}
+
 /// What follows a run that the user has asked for: its traces, and the variables where a check has failed. Gives the trial
 /// with those, if there are any.
 pub(super) async fn after_run(server: &Server, task: &Task, entry: &Entry, mut trial: Trial) -> Answer<Option<Trial>> {

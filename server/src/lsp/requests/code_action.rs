@@ -70,6 +70,7 @@ fn at_cursor(
         let named =
             Entry::all(db, file).into_iter().filter(|it| it.span(db).is_some_and(|at| at.range.contains(offset)));
         commands.extend(named.flat_map(|entry| entry_commands(snapshot, &workbench.explained(&entry))));
+        commands.extend(subject.iter().filter_map(|subject| lens_ide::derivative_check(db, workbench, subject)));
         commands.extend(value_actions(snapshot, selection));
         commands.extend(choice.iter().zip(&subject).map(|(choice, subject)| choice.compare_command(subject)));
         commands.extend(subject.iter().flat_map(|subject| stage_actions(db, workbench, subject)));

@@ -6,7 +6,7 @@
 use lens_ir::{Atom, Builder, Output, Shape, Slice, Subscript, Type, Var};
 use rustc_hash::FxHashMap;
 
-use crate::ad::algebra::{addition, fold, is_zero, plus, relay, sum, zeros};
+use crate::ad::algebra::{adjoint_accumulator, fold, is_zero, plus, relay, sum, zeros};
 
 /// Something that has an adjoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,7 +81,8 @@ impl<'c> Adjoints<'c> {
 
     pub fn add(&mut self, place: Place, Term { value, is_owned }: Term) {
         if self.token(place).is_some() {
-            return self.scatter(place, None, value, &|index| index.to_vec());
+            let slice = self.b.shape(value).into_iter().map(Subscript::whole).collect();
+            return self.add_part(place, Part { slice, value, is_inside: Atom::TRUE, checks: Vec::new() });
         }
         if is_zero(value) {
             return;
@@ -95,33 +96,30 @@ impl<'c> Adjoints<'c> {
     }
 
     pub fn add_part(&mut self, place: Place, part: Part) {
-        if self.token(place).is_none() {
-            return self.terms.entry(place).or_default().parts.push(part);
-        }
+        let Some(token) = self.token(place) else { return self.terms.entry(place).or_default().parts.push(part) };
         let b = self.b;
-        self.scatter(place, None, part.value, &|index| {
+        let target = |index: &[Atom]| {
             let fixed: Vec<Subscript> = index.iter().map(|&i| Subscript::Fix(i)).collect();
-            b.compose(&part.slice, &fixed).into_iter().filter_map(Subscript::as_fixed).collect()
-        });
+            b.compose(&part.slice, &fixed).into_iter().filter_map(Subscript::as_fixed).collect::<Vec<_>>()
+        };
+        let write = |token: Atom, index: &[Atom]| b.write(token, &target(index), &[b.read(part.value, index)]);
+        let last = b.branch(part.is_inside, || vec![relay(b, token, &b.shape(part.value), &write)], || vec![token]);
+        self.resume(place, last[0]);
     }
 
-    /// Adds each element of the value at an index of its own, which others may share. `ty` is that of the place, which
-    /// is not needed if that has a token.
-    pub fn scatter(&mut self, place: Place, ty: Option<&Type>, value: Atom, target: &dyn Fn(&[Atom]) -> Vec<Atom>) {
+    /// Adds each element of an array at an offset of its own into a place of one dimension. Several may have the same.
+    pub fn scatter(&mut self, place: Place, ty: &Type, value: Atom, offset: &dyn Fn(&[Atom]) -> Atom) {
         let (b, shape) = (self.b, self.b.shape(value));
-        let write = |token: Atom, index: &[Atom]| b.write(token, &target(index), &[b.read(value, index)]);
-        let own = match (self.token(place), ty) {
-            (Some(token), _) => relay(b, token, &shape, &write),
-            (None, ty) => {
-                let ty = ty.expect("the type of a place without a token");
-                let dest = self.lend(place).unwrap_or_else(|| zeros(b, ty));
-                let accumulator = b.accumulator(&[dest], ty.rank(), Some(addition(b, &[ty.prim()])));
-                let handle = Atom::from(accumulator.handle);
-                let point =
-                    |i| vec![relay(b, handle, &shape[1..], &|token, rest| write(token, &[&[i], rest].concat()))];
-                fold(b, shape[0], Output::Accumulate(accumulator), point)[0]
-            }
+        let write = |token: Atom, index: &[Atom]| {
+            let inside = || vec![b.write(token, &[offset(index)], &[b.read(value, index)])];
+            b.branch(b.in_bounds(offset(index), ty.shape()[0]), inside, || vec![token])[0]
         };
+        let own = self.token(place).map(|token| relay(b, token, &shape, &write)).unwrap_or_else(|| {
+            let accumulator = adjoint_accumulator(b, &[self.lend(place).unwrap_or_else(|| zeros(b, ty))], ty);
+            let handle = Atom::from(accumulator.handle);
+            let point = |i| vec![relay(b, handle, &shape[1..], &|token, rest| write(token, &[&[i], rest].concat()))];
+            fold(b, shape[0], Output::Accumulate(accumulator), point)[0]
+        });
         self.resume(place, own);
     }
 

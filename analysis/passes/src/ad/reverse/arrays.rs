@@ -34,8 +34,7 @@ impl Reverse<'_> {
                 let offset = |index: &[Atom]| {
                     index.iter().zip(&slice.dims).fold(slice.offset, |sum, (&i, dim)| b.add(sum, b.mul(i, dim.stride)))
                 };
-                self.adjoints
-                    .scatter(Place::Var(*array), Some(&copier.ty(*array)), adjoint, &|index| vec![offset(index)]);
+                self.adjoints.scatter(Place::Var(*array), &copier.ty(*array), adjoint, &offset);
             }
             Op::Literal(rows) => (0..)
                 .zip(rows)

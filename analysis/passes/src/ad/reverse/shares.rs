@@ -6,12 +6,13 @@
 //! reduction. Only the other reads need an accumulator.
 
 use indexmap::{IndexMap, IndexSet};
-use lens_ir::{Atom, Body, Op, Permutation, PrimOp, Slice, Soac, Stm, Subscript, Type, Var};
+use lens_ir::{Atom, Body, Op, Permutation, PrimOp, Scalar, Slice, Soac, Stm, Subscript, Type, Var};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Reverse;
 use super::adjoints::{Part, Place, Term};
 use super::arrays::{is_whole, lies_inside};
+use crate::ad::algebra::nest;
 
 /// A read, in the old function's terms.
 #[derive(Clone)]
@@ -170,9 +171,25 @@ impl<'c> Reverse<'c> {
         slice.iter().map(extent).collect()
     }
 
+    /// The rows of a stencil's neighbour as a term for the whole array, so that all of those fuse into one sum.
+    fn shifted(&self, share: &Share, ty: &Type, rows: Atom) -> Option<Atom> {
+        let b = self.copier.builder;
+        let (&Extent::Own(offset), inner) = share.extents.split_first()? else { return None };
+        let is_stencil = offset.as_int().is_some_and(|offset| offset != 0) && b.length(rows) == ty.shape()[0];
+        let element = &mut |index: &[Atom]| {
+            let point = b.sub(index[0], offset);
+            let read = || vec![b.read(rows, &[&[point], &index[1..]].concat())];
+            b.branch(b.unproven(b.in_bounds(point, ty.shape()[0])), read, || vec![Scalar::zero(ty.prim()).into()])
+        };
+        (is_stencil && inner.iter().all(|&extent| extent == Extent::All)).then(|| nest(b, ty.shape(), element)[0])
+    }
+
     /// Adds to an array's adjoint what the points of a SOAC have given for a share of it: their rows, or their sum.
     pub(super) fn add_share(&mut self, share: &Share, mut value: Atom) {
         let (copier, b, ty) = (self.copier, self.copier.builder, self.type_of(share.array));
+        if let Some(shifted) = self.shifted(share, &ty, value) {
+            return self.adjoints.add(share.array, Term::owned(shifted));
+        }
         let (mut slice, mut is_inside) = (Slice::new(), Atom::TRUE);
         for (&extent, &size) in share.extents.iter().zip(ty.shape()) {
             let (subscript, is_certain) = match extent {

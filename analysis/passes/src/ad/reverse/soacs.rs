@@ -8,7 +8,7 @@ use lens_ir::{
 use super::Reverse;
 use super::adjoints::{Place, Term};
 use super::shares::Division;
-use crate::ad::algebra::{addition, derived_name, idle_token, is_inside, is_sum, read_all, zeros};
+use crate::ad::algebra::{addition, adjoint_accumulator, derived_name, idle_token, is_inside, is_sum, read_all, zeros};
 use crate::ad::normalise::only_write;
 
 /// Where each point finds the adjoint of one of its values.
@@ -29,6 +29,7 @@ pub(super) struct Written {
     adjoints: Vec<Option<Atom>>,
     /// For a scatter: which point has written each element, and the old index.
     winners: Option<(Atom, Var)>,
+    is_in_range: bool,
 }
 
 impl<'c> Reverse<'c> {
@@ -130,7 +131,8 @@ impl<'c> Reverse<'c> {
                 Output::Accumulate(accumulator) => {
                     let index = self.kept_arrays(soac, self.scattered_to(accumulator, values[0]));
                     let winners = (!index.is_empty()).then(|| (self.winners(accumulator, &index), soac.space[0].index));
-                    self.written.insert(accumulator.handle, Written { adjoints, winners });
+                    self.written
+                        .insert(accumulator.handle, Written { adjoints, winners, is_in_range: accumulator.is_adjoint });
                     accumulators.push((accumulator, terms, index));
                     seeds.push(None);
                 }
@@ -175,13 +177,13 @@ impl<'c> Reverse<'c> {
     pub(super) fn write(&mut self, token: Var, index: &[Atom], values: &[Atom]) {
         let (copier, b) = (self.copier, self.copier.builder);
         let Type::Token(handle) = copier.old.ty(token) else { unreachable!("a write needs a token") };
-        let (Written { adjoints, winners }, index) = (&self.written[handle], copier.atoms(index));
+        let (Written { adjoints, winners, is_in_range }, index) = (&self.written[handle], copier.atoms(index));
         let wanted = |(&value, &adjoint): (&Atom, &Option<Atom>)| {
             Some(value).filter(|&it| self.subject.activity.has(it)).zip(adjoint)
         };
         let (values, arrays): (Vec<Atom>, Vec<Atom>) = values.iter().zip(adjoints).filter_map(wanted).unzip();
         let Some(&first) = arrays.first() else { return };
-        let mut has_landed = b.unproven(is_inside(b, &index, &b.shape(first)));
+        let mut has_landed = if *is_in_range { Atom::TRUE } else { b.unproven(is_inside(b, &index, &b.shape(first))) };
         if let Some((winners, point)) = *winners {
             has_landed =
                 b.branch(has_landed, || vec![b.eq(b.read(winners, &index), copier.atom(point))], || vec![Atom::FALSE])
@@ -238,7 +240,7 @@ impl<'c> Reverse<'c> {
         let (b, ty) = (self.copier.builder, self.type_of(place));
         match self.adjoints.token(place) {
             Some(token) => Output::Relay(b.relay(token)),
-            None => Output::Accumulate(b.accumulator(&[], ty.rank(), Some(addition(b, &[ty.prim()])))),
+            None => Output::Accumulate(adjoint_accumulator(b, &[], &ty)),
         }
     }
 

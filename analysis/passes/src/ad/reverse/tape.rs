@@ -66,7 +66,8 @@ impl<'c> Reverse<'c> {
                 let room = ty
                     .substitute(|size| largest.get(&size).copied().unwrap_or_else(|| copier.atom(size)))
                     .inside(&[rows]);
-                b.named(derived_name(&copier.old[*name].name, "tape"), b.scratch(ty.prim(), room.shape()))
+                let name = if old.params.contains(name) { copier.old[*name].name.clone() } else { "subscript".into() };
+                b.named(derived_name(&name, "tape"), b.scratch(ty.prim(), room.shape()))
             };
             let blanks: Vec<Atom> = b.in_sweep(Sweep::Tape, || tracks.iter().map(blank).collect());
             let form = LoopForm::For { count: copier.atom(count), index: copier.declare(index) };

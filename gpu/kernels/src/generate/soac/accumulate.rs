@@ -83,7 +83,7 @@ impl<'b> Cx<'b> {
         }
         let Type::Token(handle) = self.f.ty(token) else { unreachable!("a write takes a token") };
         let Binding::Accumulator(writer) = self.binding(*handle) else { unreachable!("a token names an accumulator") };
-        let bounds = index.iter().zip(writer.dests[0].shape());
+        let bounds = index.iter().zip(writer.dests[0].shape()).filter(|_| !writer.accumulator.is_adjoint);
         let inside =
             bounds.fold(self.b.constant(true), |all, (&i, size)| match (upper_bound(self.f, i), size.as_const()) {
                 (Some(highest), Some(size)) if highest < size.int() => all,

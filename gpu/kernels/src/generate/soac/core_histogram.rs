@@ -5,7 +5,7 @@
 //! than the inputs are.
 
 use itertools::Itertools;
-use lens_ir::{Accumulator, Atom, Op, Operator};
+use lens_ir::{Accumulator, Atom, Body, LoopForm, Op, Operator, Prim, Type};
 
 use super::Job;
 use super::accumulate::{Form, USES_ARRAYS, Writer, uses_arrays};
@@ -20,6 +20,8 @@ use crate::generate::view::{Dim, Item, View};
 
 /// Elements between two sub-histograms, so that they share no cache line.
 const GAP: i64 = 64;
+/// A guess, for a loop whose trip count the host does not know.
+const UNKNOWN_TRIPS: i64 = 16;
 
 pub struct Histogram<'b> {
     accumulator: &'b Accumulator,
@@ -57,7 +59,7 @@ impl<'b> Job<'b> {
             }
         };
         let cells = histograms.iter().fold(cx.int(0), |sum, it| sum + it.buckets.count * it.operator.neutral.len());
-        let by_copies = (cores * cells).le(count) | (forced == Some(Hist::SubHistograms));
+        let by_copies = (cores * cells).le(count * self.writes_per_point(cx)) | (forced == Some(Hist::SubHistograms));
         let by_atomics = || {
             self.fill_atomically(cx, &histograms, "sub-histograms would have more cells than there are inputs");
         };
@@ -67,6 +69,27 @@ impl<'b> Job<'b> {
             || b.either(by_copies, || self.fill_copies(cx, &histograms, cores), by_atomics),
         );
         true
+    }
+
+    /// Whether neighbouring points may add to buckets that are their core's own side by side.
+    fn adds_apart(&self, cx: &Cx<'b>) -> bool {
+        self.soac.level == lens_ir::Level::Thread(None)
+            && self.soac.accumulators().all(|accumulator| accumulator.is_adjoint)
+            && self.soac.writes_apart(cx.f)
+    }
+
+    /// An estimate, from the trip counts of the loops around each write of an adjoint.
+    fn writes_per_point(&self, cx: &Cx<'b>) -> Val<'b> {
+        if !self.soac.accumulators().any(|accumulator| accumulator.is_adjoint) {
+            return cx.int(1);
+        }
+        let outer = cx.f.free_vars(&self.soac.body.stms, &[]);
+        let is_known = |count: Atom| {
+            count
+                .as_var()
+                .is_none_or(|var| outer.contains(&var) && self.soac.space.iter().all(|axis| axis.index != var))
+        };
+        count_writes(cx, &self.soac.body, &is_known).max(1)
     }
 
     /// Whether every write's index starts with its segment's.
@@ -89,12 +112,13 @@ impl<'b> Job<'b> {
             self.open_writers(cx, histograms.iter().map(|it| it.writer(it.dests(cx))).collect());
         };
         cx.spread(self.launch(cx, "segments"), self.work(cx, &self.segments, self.length), start, |cx, segment| {
-            cx.b.times(self.length, |i| self.map_point(cx, &[segment, &[i]].concat()));
+            cx.b.span(cx.int(0), self.length, self.adds_apart(cx), |i| self.map_point(cx, &[segment, &[i]].concat()));
         });
     }
 
     fn fill_copies(&self, cx: &Cx<'b>, histograms: &[Histogram<'b>], cores: Val<'b>) {
         let (work, length) = (self.work(cx, &self.points, cx.int(1)), self.points.count.div_ceil(cores).max(1));
+        let work = Workload { independent: work.independent || self.adds_apart(cx), ..work };
         let tasks = self.points.count.div_ceil(length);
         let extra = (tasks - 1).max(0);
         let copies = histograms.iter().map(|histogram| histogram.allocate(cx, extra)).collect_vec();
@@ -127,6 +151,23 @@ impl<'b> Job<'b> {
             );
         }
     }
+}
+
+fn count_writes<'b>(cx: &Cx<'b>, body: &Body, is_known: &dyn Fn(Atom) -> bool) -> Val<'b> {
+    let inside = |body: &Body| lens_ir::deep(|| count_writes(cx, body, is_known));
+    let writing =
+        cx.f.stms_of(body).filter(|stm| stm.results.iter().any(|&result| matches!(cx.f.ty(result), Type::Token(_))));
+    writing.fold(cx.int(0), |sum, stm| match &stm.op {
+        Op::Write { .. } => sum + 1,
+        Op::Branch(branch) => branch.arms.iter().fold(sum, |most, arm| most.max(sum + inside(arm))),
+        Op::Loop(repeat) => match repeat.form {
+            LoopForm::For { count, .. } if is_known(count) => {
+                sum + inside(&repeat.body) * cx.value(count).to(Prim::I64)
+            }
+            _ => sum + inside(&repeat.body) * UNKNOWN_TRIPS,
+        },
+        _ => sum,
+    })
 }
 
 impl<'b> Histogram<'b> {
