@@ -24,7 +24,7 @@ pub(super) fn documentation(db: &Database, item: ItemRef) -> Option<String> {
 fn comment(db: &Database, item: ItemRef) -> Option<&str> {
     let own = |item: ItemRef| item.file.parsed(db).source_map.doc(item.item);
     let is_member = item.file.items(db).items.get(&item.item)?.parent.is_some() && !item.file.is_prelude(db);
-    let pairs = is_member.then(|| counterparts(db, item.file)).unwrap_or_default();
+    let pairs = if is_member { counterparts(db, item.file) } else { &[] };
     own(item).or_else(|| pairs.iter().filter(|[_, given]| *given == item).find_map(|[spec, _]| own(*spec)))
 }
 

@@ -167,6 +167,11 @@ fn a_checked_run_decides_by_the_values_that_occur() {
 }
 
 #[test]
+fn a_differentiated_operator_gets_its_warning() {
+    assert!(warnings("entry main (xs: []f32) = vjp (reduce (+) 1) xs 1").starts_with("not-neutral"));
+}
+
+#[test]
 fn checks_that_are_left_under_the_attribute_are_named() {
     check(
         &[

@@ -33,6 +33,12 @@ impl<'p> Frame<'_, 'p> {
             None => (&output.accumulator()?.dests[..], SmallVec::new()),
         };
         let element = promises.element(self.function.def(*results.first()?)?.origin, vars)?;
+        // A derivative's SOACs have the origins of its function's, and variables whose numbers may agree by chance.
+        let outer = output.accumulator().filter(|it| it.operator.is_none()).map_or(0, |scatter| scatter.rank);
+        let types = vars.iter().map(|&var| self.function.ty(var)).map(|ty| (ty.prim(), ty.rank() - outer));
+        if !types.eq(element.ports().iter().map(|port| (port.prim, port.rank))) {
+            return None;
+        }
         Some(Box::new(Audit { element, laws, point: 0, writers: FxHashMap::default(), operands: FxHashMap::default() }))
     }
 
