@@ -44,10 +44,14 @@ impl Case<'_> {
         let spans =
             literals.filter_map(|&expr| item.at(expr).span(self.db)).sorted_by_key(|it| it.range.start()).collect_vec();
         let first = *spans.first()?;
+        let cost = match self.is_on_cpu() {
+            true => "A vector holds half as many of those as of `f32`; code that is not vectorised loses little.",
+            false => "Most GPUs compute those at least twice as slowly as `f32`.",
+        };
         let finding = self.finding(Kind::Precision, Some(first), seconds, || Words {
             title: format!("`{}` computes in `f64` by default", item.name(self.db)),
             cause: format!(
-                "Nothing gives {} a type, so it and all that is computed with it are `f64`, which is slower than `f32`.",
+                "Nothing gives {} a type, so it and all that is computed with it are `f64`. {cost}",
                 self.quote(first)
             ),
             advice: "write the type that you mean, as a suffix".to_owned(),

@@ -77,7 +77,8 @@ impl Case<'_> {
                 number(mean_trips(tally)),
                 number(factor)
             ),
-            advice: "make the trips of all elements one flat array, and use a segmented `scan` or a `hist` on that".to_owned(),
+            advice: "make the trips of all elements one flat array, and use a segmented `scan` or a `hist` on that. \
+                     That is more work in all, so it can lose on a device with few threads".to_owned(),
         })
     }
 

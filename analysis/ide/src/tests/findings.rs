@@ -144,7 +144,7 @@ entry main (ns: []i32) = map escapes ns";
     let mut fixture = Fixture::with_input("[900000]i32", source);
     expect![[r#"
         main.fut:1 `escapes` computes in `f64` by default: not measured yet.
-          Nothing gives `0.5` a type, so it and all that is computed with it are `f64`, which is slower than `f32`.
+          Nothing gives `0.5` a type, so it and all that is computed with it are `f64`. Most GPUs compute those at least twice as slowly as `f32`.
           Try: write the type that you mean, as a suffix. There is a fix: Compute in `f32`.
     "#]]
     .assert_eq(&fixture.said());
