@@ -105,6 +105,14 @@ export class Program {
     return text.length > width ? `${text.slice(0, width - 1)}…` : text;
   }
 
+  /** The names that a `let` right before a stretch binds to it. */
+  namesOf(stretch: Stretch | undefined): string[] {
+    const [line = 0, column = 0] = stretch?.start ?? [];
+    const lines = this.lines[stretch?.file ?? -1];
+    const before = `${lines?.[line - 1] ?? ""} ${lines?.[line]?.slice(0, column) ?? ""}`;
+    return /\blet ([^=]*)=\s*$/.exec(before)?.[1]?.match(/[\p{L}\p{N}_']+/gu) ?? [];
+  }
+
   /** The source's name, or else the expression that makes it. */
   arrayName(position: number): string {
     const array = this.data.arrays[position];

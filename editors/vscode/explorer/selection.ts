@@ -40,7 +40,14 @@ export class Selection {
     } else {
       const rank = (it: number) => 2 * Number(all[it]?.isAvoided) + Number(!this.is(all[it]?.link ?? null));
       this.steps = new Set(steps.filter((step) => isInside(step.contents)));
-      this.arrays = positions.filter((it) => this.has(all[it]?.link ?? null)).sort((a, b) => rank(a) - rank(b));
+      // A fused kernel's arrays all link to its primary expression, so the others know theirs by name.
+      const [names, written] = [
+        program.namesOf(this.stretch),
+        new Set([...this.steps].flatMap(({ writes }) => writes)),
+      ];
+      const isOwn = (it: number) =>
+        this.has(all[it]?.link ?? null) || (written.has(it) && names.includes(all[it]?.name.split(".")[0] ?? ""));
+      this.arrays = positions.filter(isOwn).sort((a, b) => rank(a) - rank(b));
     }
   }
 

@@ -143,6 +143,10 @@ test("the page", async (t) => {
       /lanes reduce/,
       "it has fused into the sum, in the version that runs",
     );
+    await tab("Overview");
+    await view.getByRole("button", { name: "flat", exact: true }).click();
+    assert.match(await texts(view.locator(".card.selected")), /weights, total/);
+    await tab("Code");
     await file("plate.fut");
     await clickWord(source.locator(".row", { hasText: "blend (" }), "balance");
     assert.match(await texts(ir.locator(".marked")), /= exp\(/);

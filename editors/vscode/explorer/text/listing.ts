@@ -114,7 +114,7 @@ export class Listing {
     const room = this.element.clientWidth - text.offsetLeft;
     const { scrollLeft } = this.element;
     if (from * character >= scrollLeft && to * character <= scrollLeft + room) return;
-    this.element.scrollLeft = to * character <= room ? 0 : from * character - room / 3;
+    this.element.scrollLeft = to * character <= room ? 0 : Math.min(from * character, (to + 8) * character - room);
   }
 
   private toggle(fold: Fold, isClosed: boolean): void {

@@ -3,7 +3,7 @@
 import { button, type Child, element, hint, onClick, redraw, revealSelected, shortened, svg, titled } from "../dom";
 import { count } from "../format";
 import type { GraphNode } from "../model";
-import { arrayChip, arrayNames, findingCard, type Pane, type Scene, shortName } from "../scene";
+import { arrayChip, arrayNames, findingCard, type Pane, type Scene, shortName, totalBytes } from "../scene";
 import { type Bundle, bundles, lanesWidth, ribbons } from "./lanes";
 import { leaves, Outline, type Row, verdicts } from "./outline";
 
@@ -132,11 +132,17 @@ export class Overview implements Pane {
   /** The arrays that a row writes, in the colours of their ribbons, and a step's size. */
   private products(scene: Scene, row: Row): Child {
     const own = this.drawn?.bundles.filter(({ writer }) => this.drawn?.rows[writer] === row) ?? [];
-    const chips = shortened(row.key, own, 3, ({ arrays, hue }) => {
-      const chip = arrayChip(scene, arrays, this);
-      chip.style.setProperty("--hue", String(hue));
-      return chip;
-    });
+    const size = ({ arrays }: Bundle) => totalBytes(scene.program, arrays) ?? 0;
+    const chips = shortened(
+      row.key,
+      own.sort((a, b) => size(b) - size(a)),
+      3,
+      ({ arrays, hue }) => {
+        const chip = arrayChip(scene, arrays, this);
+        chip.style.setProperty("--hue", String(hue));
+        return chip;
+      },
+    );
     const [step] = row.fold ? [] : row.steps;
     // The selection has the formula as well.
     const facts = [step?.detail.replace(/^.* = /, ""), ...(step?.figures.slice(0, 2) ?? [])]
