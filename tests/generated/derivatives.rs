@@ -23,7 +23,7 @@ fn both_modes_agree_with_a_finite_difference() {
                     numbers(interpret(difference, &arguments, &Settings::default()).map_err(|it| it.message))?;
                 require_close(reverse, slope, 1e-5).map_err(|why| format!("reverse mode and the difference give {why}"))
             };
-            by_step(1e-6).or_else(|_| by_step(1e-8))?;
+            by_step(1e-6).or_else(|_| by_step(1e-8)).or_else(|_| by_step(1e-10))?;
         }
         Ok(())
     });

@@ -31,6 +31,15 @@ fn a_wrong_derivative_fails_its_check_at_the_worst_component() {
 }
 
 #[test]
+fn the_derivative_of_a_product_is_checked() {
+    let project = Project::new(
+        "entry main [n] (a: [n][n]f64) = vjp (\\xs -> map (map2 (*) xs >-> f64.sum >-> f64.sin) a |> f64.sum) a[0] 1",
+    );
+    let ran = project.run("inspect main.fut --derivatives --device cpu --arguments [5][5]f64", "");
+    assert_mentions(&ran.stdout, &[" agrees with finite differences in 5 components"]);
+}
+
+#[test]
 fn a_kink_is_not_a_fault() {
     let project = Project::new("entry main (xs: []f32) = vjp (map (f32.max 0) >-> f32.sum) xs 1");
     let ran = project.run("inspect main.fut --derivatives --device cpu --arguments [0f32,2f32]", "");

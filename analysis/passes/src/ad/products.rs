@@ -28,6 +28,9 @@ pub(super) fn gather(function: &Function, workspace: &Workspace) -> Option<Funct
     let accumulates = &mut |stm: &Stm| matches!(&stm.op, Op::Soac(soac) if soac.accumulators().any(|it| it.is_adjoint));
     function.any_stm(&function.body, accumulates).then(|| {
         let builder = Builder::new(workspace);
+        if function.has_marks() {
+            builder.keep_marks();
+        }
         let (gathered, stored) = Default::default();
         let results = Gatherer { copier: &Copier::new(function, &builder), depth: 0, gathered, stored }.function();
         builder.finish(function.name.clone(), results)

@@ -24,6 +24,10 @@ pub(super) struct Reads<'a> {
     /// The `Index` and `Reshape` statements on each array.
     views: FxHashMap<Var, Vec<StmId>>,
     used_otherwise: EntitySet<Var>,
+    /// The views that a branch uses from outside it. They may have been hoisted past the test that keeps them in range.
+    speculated: EntitySet<Var>,
+    /// How many branches are around each statement.
+    branches: SecondaryMap<StmId, u32>,
     /// The statement around each statement, and which of its regions.
     parents: SecondaryMap<StmId, Option<(StmId, usize)>>,
 }
@@ -46,23 +50,36 @@ pub(super) struct Pulls {
 
 impl<'a> Reads<'a> {
     pub fn new(function: &'a Function) -> Reads<'a> {
-        let (views, used_otherwise, parents) = Default::default();
-        let mut reads = Reads { function, views, used_otherwise, parents };
-        reads.body(&function.body, None);
+        let (views, used_otherwise, speculated, branches, parents) = Default::default();
+        let mut reads = Reads { function, views, used_otherwise, speculated, branches, parents };
+        reads.body(&function.body, None, 0);
         reads
     }
 
-    fn body(&mut self, body: &Body, parent: Option<(StmId, usize)>) {
+    fn body(&mut self, body: &Body, parent: Option<(StmId, usize)>, branches: u32) {
         self.used_otherwise.extend(body.results.iter().filter_map(|result| result.as_var()));
         for &id in &body.stms {
-            self.parents[id] = parent;
+            (self.parents[id], self.branches[id]) = (parent, branches);
+            if branches > 0 {
+                self.function[id].op.for_each_operand(|operand| self.note_use(operand, branches));
+            }
             match &self.function[id].op {
                 Op::Index { array, .. } | Op::Reshape { array, .. } => self.views.entry(*array).or_default().push(id),
                 op => op.for_each_operand(|atom| self.used_otherwise.extend(atom.as_var())),
             }
             for (number, region) in self.function[id].op.regions().iter().enumerate() {
-                deep(|| self.body(region.body, Some((id, number))));
+                let is_branch = matches!(self.function[id].op, Op::Branch(_));
+                deep(|| self.body(region.body, Some((id, number)), branches + u32::from(is_branch)));
             }
+        }
+        body.results.iter().for_each(|&result| self.note_use(result, branches));
+    }
+
+    fn note_use(&mut self, used: Atom, branches: u32) {
+        let function = self.function;
+        let mut view = used.as_var().filter(|&var| function.ty(var).is_array());
+        while let Some(id) = view.and_then(|var| function[var].def).filter(|&id| self.branches[id] < branches) {
+            view = function[id].op.viewed().filter(|_| self.speculated.insert(function[id].results[0]));
         }
     }
 
@@ -77,7 +94,8 @@ impl<'a> Reads<'a> {
                 match &self.function[id].op {
                     Op::Index { slice, .. } => {
                         let index: Args = slice.iter().map_while(|subscript| subscript.as_fixed()).collect();
-                        if index.len() < if reshape.is_some() { slice.len() } else { 1 } {
+                        let is_speculated = self.speculated.contains(self.function[id].results[0]);
+                        if is_speculated || index.len() < if reshape.is_some() { slice.len() } else { 1 } {
                             return None;
                         }
                         sites.push(Site { read: id, reshape, index });

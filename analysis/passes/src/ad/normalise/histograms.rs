@@ -41,7 +41,7 @@ impl<'c> Normaliser<'c> {
             let neutral = copier.atoms(&operator.neutral).into_iter().map(|array| any_element(b, array)).collect();
             writes.by_lanes(b.operator(&[], neutral, true, |left, right| lanes.apply(&mut copier, left, right)))
         } else {
-            writes.by_sorting(copier.atoms(&operator.neutral), &mut |left, right| copier.apply(operator, left, right))
+            writes.by_sorting(copier.atoms(&operator.neutral), |left, right| copier.apply(operator, left, right))
         };
         results.into_iter().zip(dests).map(|(result, dest)| b.reshape(result, &b.shape(dest))).collect()
     }
@@ -92,7 +92,7 @@ impl Writes<'_> {
     }
 
     /// With the writes in the order of their buckets, each bucket's total is the end of a stretch of one scan.
-    fn by_sorting(&self, neutral: Vec<Atom>, combine: &mut dyn FnMut(&[Atom], &[Atom]) -> Vec<Atom>) -> Vec<Atom> {
+    fn by_sorting(&self, neutral: Vec<Atom>, mut combine: impl FnMut(&[Atom], &[Atom]) -> Vec<Atom>) -> Vec<Atom> {
         let (b, count, order) = (self.b, self.count(), self.sorted());
         let key_at = |place: Atom| {
             b.branch(b.in_bounds(place, count), || vec![self.key(b.read(order, &[place]))], || vec![(-1).into()])[0]
