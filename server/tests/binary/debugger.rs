@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout};
 
 use serde_json::{Value, json};
 
-use crate::values::RADIX_BUG;
+use crate::values::radix_bug;
 use crate::{Project, assert_mentions};
 
 struct Debugger {
@@ -118,7 +118,7 @@ fn listed(variables: &Value) -> String {
 #[test]
 fn a_conditional_breakpoint_finds_the_place_that_is_outside_the_array() {
     let breakpoint = json!([{ "line": 14, "condition": "any (>= n) places && bit > 0" }]);
-    let (mut debugger, stop) = Debugger::start(RADIX_BUG, json!({}), breakpoint);
+    let (mut debugger, stop) = Debugger::start(&radix_bug(), json!({}), breakpoint);
     assert_eq!(stop["reason"], "breakpoint");
     assert_eq!(debugger.stack(), "split_by:14 < main:16");
     assert_mentions(

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use crate::client::{Editor, range};
 use crate::{Project, assert_mentions};
 
-pub const RADIX_BUG: &str = include_str!("../../../examples/radix_bug.fut");
+pub fn radix_bug() -> String {
+    std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/radix_bug.fut")).unwrap()
+}
 
 const TRACED: &str = "\
 type shape = #dot | #box {side: f32, at: [2]i32}
@@ -135,7 +137,7 @@ fn a_variable_is_shown_in_the_call_and_iteration_that_are_asked_for() {
 
 #[test]
 fn a_hover_shows_the_value_after_a_run_and_follows_the_picked_iteration() {
-    let mut editor = Editor::open(RADIX_BUG);
+    let mut editor = Editor::open(&radix_bug());
     assert!(!editor.hover(12, 7).contains("Its value"));
     editor.execute("run", json!({}));
     editor.lenses_with(&["Run on", "peak"]);
