@@ -68,7 +68,7 @@ impl Comparison {
 
 enum Runnable {
     Interpreted(Box<Compiled>),
-    Compiled(host::Program),
+    Compiled(Box<host::Program>),
 }
 
 /// The function, at the point that the derivative was taken at.
@@ -153,7 +153,7 @@ impl Inspector<'_> {
 
     fn runnable(&self, compiled: Compiled) -> Result<Runnable, FailureReport> {
         Ok(if self.runner.is_some() {
-            Runnable::Compiled(self.generate(compiled)?)
+            Runnable::Compiled(Box::new(self.generate(compiled)?))
         } else {
             Runnable::Interpreted(Box::new(compiled))
         })
