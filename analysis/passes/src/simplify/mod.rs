@@ -4,6 +4,7 @@
 //! A round copies the function, which applies the builder's own rules again, and rounds repeat while rules here still fire.
 
 mod hoist;
+mod loans;
 mod loops;
 mod ownership;
 mod soacs;

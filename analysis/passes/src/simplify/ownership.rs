@@ -1,15 +1,19 @@
 //! Which copies are needed.
 //!
 //! An array is *stable* if nothing ever consumes it, so that anything may alias it. A fresh array that is copied and never
-//! mentioned again is *handed over*: it becomes the copy, and shares that one's fate.
+//! mentioned again is *handed over*: it becomes the copy, and shares that one's fate. Others may be [lent](loans).
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use lens_ir::{Aliases, Body, Cancel, Function, Op, Var, deep};
+
+use super::loans;
 
 pub(super) struct Ownership {
     aliases: Aliases,
     /// The results of the copies that their source is handed over to.
     heirs: EntitySet<Var>,
+    /// The results of the copies that their source is lent to.
+    borrowers: EntitySet<Var>,
     /// Classes that may be consumed although this function, as it stands, does not do so.
     given_away: EntitySet<Var>,
 }
@@ -19,6 +23,7 @@ impl Ownership {
         let mut ownership = Ownership {
             aliases: Aliases::new(function, cancel),
             heirs: EntitySet::new(),
+            borrowers: EntitySet::new(),
             given_away: EntitySet::new(),
         };
         if !is_entry {
@@ -29,6 +34,7 @@ impl Ownership {
         }
         if function.stms.values().any(|stm| matches!(stm.op, Op::Copy { .. })) {
             ownership.find_heirs(function, &function.body, &mut EntitySet::new(), &mut SecondaryMap::new(), 1);
+            ownership.find_borrowers(function);
         }
         ownership
     }
@@ -38,7 +44,7 @@ impl Ownership {
     }
 
     pub(super) fn needs_no_copy(&self, source: Var, copy: Var) -> bool {
-        self.heirs.contains(copy) || self.is_stable(source) && self.is_stable(copy)
+        self.heirs.contains(copy) || self.borrowers.contains(copy) || self.is_stable(source) && self.is_stable(copy)
     }
 
     /// Goes backwards, so that `used_later` holds the classes that are mentioned further on.
@@ -63,6 +69,16 @@ impl Ownership {
             }
             stm.op.for_each_body(|inner| deep(|| self.find_heirs(function, inner, used_later, depths, depth + 1)));
             stm.op.for_each_operand(|atom| used_later.extend(atom.as_var().map(|var| self.aliases.class(var))));
+        }
+    }
+
+    fn find_borrowers(&mut self, function: &Function) {
+        for loan in loans::find(function, &self.aliases) {
+            let (source, copy) = (self.aliases.class(loan.source), self.aliases.class(loan.copy));
+            // An heir is consumed at a time that the function, as it stands, does not show.
+            if !self.given_away.contains(source) && self.given_away.insert(copy) {
+                self.borrowers.insert(loan.copy);
+            }
         }
     }
 

@@ -29,6 +29,31 @@ fn a_copy_stays_only_if_one_side_is_consumed_and_the_other_lives() {
 }
 
 #[test]
+fn a_copy_that_is_read_only_before_its_source_is_consumed_goes() {
+    let check = |body: &str, expected| check(&format!("entry main (xs: *[]i32) = {body}"), "[1, 2]", expected);
+    check("let s = i32.sum (copy xs) in xs with [0] = s", expect!["reduce => [3, 2]"]);
+    check(
+        "loop xs for i < 9 do xs with [i % 2] = i32.sum (map (\\(x, y) -> x * y) (zip xs (reverse xs))) % 7",
+        expect!["loop(map; reduce) => [4, 2]"],
+    );
+}
+
+#[test]
+fn a_copy_that_may_be_read_after_its_source_is_consumed_stays() {
+    let check = |body: &str, expected| check(&format!("entry main (xs: *[]i32) = {body}"), "[1, 2]", expected);
+    check("let old = copy xs let xs[0] = 9 in (i32.sum old, xs)", expect!["copy; reduce => 3 [9, 2]"]);
+    check("let old = reverse (copy xs) let xs[0] = 9 in (i32.sum old, xs)", expect!["copy; reduce => 3 [9, 2]"]);
+    check("let old = copy (copy xs) let xs[0] = 9 in (i32.sum old, xs)", expect!["copy; reduce => 3 [9, 2]"]);
+    check("let old = replicate 3 (copy xs) let xs[0] = 9 in (old[xs[1], 0], xs)", expect!["replicate => 1 [9, 2]"]);
+    check("let old = copy xs in scatter xs [1, 0] (sized 2 old)", expect!["copy; constant; scatter => [2, 1]"]);
+    check("let old = copy xs in loop xs for i < length xs do xs with [i] = old[0] + 5", expect!["copy; loop => [6, 6]"]);
+    check(
+        "loop (xs, old) = (xs, map (+ 1) xs) for i < length xs do let c = copy xs in (xs with [0] = old[0] + 5, c)",
+        expect!["map; loop(copy) => [6, 2] [7, 2]"],
+    );
+}
+
+#[test]
 fn a_replicated_row_is_not_read_after_it_is_overwritten() {
     let source = "entry main (xs: *[]i32) (i: i64) = let rows = replicate 3 xs let xs[0] = 9 in (rows[i, 0], xs)";
     check(source, "[1, 2], 1i64", expect!["replicate => 1 [9, 2]"]);
