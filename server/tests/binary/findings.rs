@@ -58,6 +58,14 @@ fn a_few_long_loops_are_an_imbalance_on_vulkan() {
 }
 
 #[test]
+fn a_filter_that_is_too_short_to_share_is_not_said_to_have_a_loop_inside() {
+    let source = "entry main (xs: []f32) =
+      loop xs while length xs > 9000 do filter (\\x -> f32.sin (f32.exp x) + f32.tan x < 9) xs[:length xs / 8]";
+    let findings = found("[300000]f32", source, "cpu");
+    assert!(findings.iter().all(|it| !it.starts_with("parallelism")), "{findings:?}");
+}
+
+#[test]
 fn updates_contend_on_vulkan_only_if_they_meet() {
     let source =
         |bucket| format!("entry main (keys: []u32) = hist (+) 0u32 100000 (map (\\k -> i64.u32 ({bucket})) keys) keys");

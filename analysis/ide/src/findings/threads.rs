@@ -1,5 +1,6 @@
 //! A kernel that leaves most of the device idle: it has too few threads, or a few of them have most of the work.
 
+use lens_ir::Op;
 use lens_runtime::profile::{Tally, Threads};
 
 use super::case::{Case, Kernel, number};
@@ -36,6 +37,9 @@ impl Case<'_> {
     }
 
     fn too_few(&self, kernel: &Kernel) -> Option<Finding> {
+        // Without sequential code inside, it is the device that chose to make few threads, as for a short scan.
+        let inside = &kernel.at.statements()[1..];
+        inside.iter().any(|stm| matches!(stm.op, Op::Loop(_) | Op::Soac(_) | Op::Call(_))).then_some(())?;
         let working = |it: Threads| (it.count as f64 * 100.0 / it.busiest_percent as f64).ceil();
         let counted = || self.counted_threads(kernel).filter(|_| self.longest_loop(kernel).is_none()).map(working);
         let threads = kernel.points.or_else(counted).filter(|&threads| threads < self.enough_threads())?;
