@@ -104,6 +104,8 @@ pub enum ParamKind {
     User,
     /// Of a code version, with its default.
     Threshold(i64),
+    /// Of the CPU's outer version. By default it needs an iteration for each task of a launch.
+    TaskThreshold,
     /// The device chooses these two unless the user does.
     BlockSize,
     BlockCount,

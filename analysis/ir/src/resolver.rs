@@ -6,6 +6,8 @@ use cranelift_entity::PrimaryMap;
 
 use crate::{Atom, Guard, Param, ParamId, ParamKind, Version};
 
+const TYPICAL_TASKS: i64 = 32;
+
 pub struct Resolver {
     prefer: Option<Version>,
     limits: Option<GridLimits>,
@@ -73,6 +75,7 @@ impl Resolver {
             None => Ok(match param.kind {
                 ParamKind::User => None,
                 ParamKind::Threshold(default) => Some(default),
+                ParamKind::TaskThreshold => Some(limits.map_or(TYPICAL_TASKS, |limits| limits.block_count.into())),
                 ParamKind::BlockSize => limits.map(|limits| limits.block_size.into()),
                 ParamKind::BlockCount => limits.map(|limits| limits.block_count.into()),
             }),

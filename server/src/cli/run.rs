@@ -14,6 +14,7 @@ use lens_ide::{
     Code, Database, Entry, FailureReport, Fault, Input, Locator, Measurement, contain_panic, position_text,
 };
 use lens_ir::{Param, ParamKind, SourceValue, Value};
+use lens_kernels::TASKS_PER_CORE;
 use lens_passes::Stage;
 use lens_runtime::data::{read_arguments, write_binary};
 use lens_runtime::{ErrorKind, Outcome, Whereabouts};
@@ -120,6 +121,7 @@ fn print_params(db: &Database, entry: &Entry, settings: &Settings) -> Result<(),
     let line = |param: &Param| match param.kind {
         ParamKind::User => format!("{} (user)", param.name),
         ParamKind::Threshold(default) => format!("{} (threshold, {default} by default)", param.name),
+        ParamKind::TaskThreshold => format!("{} (threshold, {TASKS_PER_CORE} for each core by default)", param.name),
         ParamKind::BlockSize => format!("{} (thread_block_size)", param.name),
         ParamKind::BlockCount => format!("{} (grid_size)", param.name),
     };

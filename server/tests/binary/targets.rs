@@ -140,3 +140,19 @@ fn the_bytes_that_are_predicted_for_the_cpu_are_those_that_it_allocates() {
         assert_eq!((predicted.len(), &predicted), (2, &allocated), "on {arguments}");
     }
 }
+
+#[test]
+fn the_cpu_takes_the_outer_version_from_four_iterations_for_each_core() {
+    let project = Project::new(
+        "entry main (rows: [][]f32) = map (\\row -> let sums = scan (+) 0 row in map (/ f32.sum sums) sums) rows",
+    );
+    let launched = |rows: usize| {
+        let finished =
+            project.run(&format!("explain main.fut --run --json --device cpu --arguments [{rows}][9]f32"), "");
+        let explained: Value = serde_json::from_str(&finished.stdout).expect(&finished.stderr);
+        explained[0]["run"]["kernels"].as_array().unwrap().len()
+    };
+    let enough = 4 * std::thread::available_parallelism().unwrap().get();
+    assert_eq!(launched(enough), 1);
+    assert!(launched(enough - 1) > 1);
+}

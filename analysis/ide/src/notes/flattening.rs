@@ -69,10 +69,12 @@ impl NoteWriter<'_> {
     fn versions(&self, offered: &[Offer], omitted: &[(Version, Hindrance)]) -> String {
         let (mut offered, mut tuned) = (offered.to_vec(), String::new());
         for (name, threshold, _) in offered.iter_mut().filter_map(|offer| offer.threshold.as_mut()) {
-            if let Some(value) = self.scenario.tuned(name).filter(|value| value != threshold) {
-                tuned += &format!(". Tuning sets `{name}`, whose default is {threshold}");
-                *threshold = value;
+            let default = threshold.unwrap_or(self.scenario.machine.limits.block_count.into());
+            let value = self.scenario.tuned(name).unwrap_or(default);
+            if value != default {
+                tuned += &format!(". Tuning sets `{name}`, whose default is {default}");
             }
+            *threshold = Some(value);
         }
         let omitted = omitted.iter().copied().filter(|&(_, why)| why != Hindrance::Target).collect();
         format!("{}{tuned}", Decision::Versions { offered, omitted })

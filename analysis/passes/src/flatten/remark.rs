@@ -85,8 +85,8 @@ pub enum Rule {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {
     pub version: Version,
-    /// The tuning parameter's name and default, and the parallelism that must reach it.
-    pub threshold: Option<(SmolStr, i64, SmolStr)>,
+    /// The tuning parameter's name, its default unless the device chooses that, and the parallelism that must reach it.
+    pub threshold: Option<(SmolStr, Option<i64>, SmolStr)>,
     /// The threads of a block, which must fit the device.
     pub block_size: Option<SmolStr>,
 }
@@ -168,7 +168,10 @@ impl fmt::Display for Decision {
 
 impl fmt::Display for Offer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let enough = self.threshold.iter().map(|(name, default, size)| format!("`{size}` ≥ `{name}` ({default})"));
+        let enough = self.threshold.iter().map(|(name, default, size)| {
+            let default = default.map(|default| format!(" ({default})")).unwrap_or_default();
+            format!("`{size}` ≥ `{name}`{default}")
+        });
         let fits = self.block_size.iter().map(|size| format!("a block of `{size}` threads fits"));
         match enough.chain(fits).join(" and ") {
             guard if guard.is_empty() => write!(f, "{}", self.version),

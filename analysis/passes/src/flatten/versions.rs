@@ -56,11 +56,14 @@ impl<'c> Lifter<'c> {
         let b = self.b;
         let mut guard = Guard { version, threshold: None, block_sizes: Vec::new(), shared_bytes: Vec::new() };
         let mut offer = Offer { version, threshold: None, block_size: None };
-        let (default, mut parallelism, mut text) = match version {
+        let (kind, mut parallelism, mut text) = match version {
             Version::Flat => return (guard, offer),
             Version::Outer => {
-                let default = if self.job.target == Target::Gpu { 32768 } else { 64 };
-                (default, nest.count(b), nest.describe(self.old).unwrap_or_default())
+                let kind = match self.job.target {
+                    Target::Gpu => ParamKind::Threshold(32768),
+                    Target::Multicore => ParamKind::TaskThreshold,
+                };
+                (kind, nest.count(b), nest.describe(self.old).unwrap_or_default())
             }
             Version::Block => {
                 let spaces: Vec<Shape> = self.planner().inner_spaces(&soac.body).into_iter().unique().collect();
@@ -71,19 +74,21 @@ impl<'c> Lifter<'c> {
                 };
                 guard.block_sizes.push(sizes.iter().fold(1.into(), |most, &size| b.max(most, size)));
                 offer.block_size = Some(named("max"));
-                (SMALLEST_BLOCK, sizes[1..].iter().fold(sizes[0], |least, &size| b.min(least, size)), named("min"))
+                let least = sizes[1..].iter().fold(sizes[0], |least, &size| b.min(least, size));
+                (ParamKind::Threshold(SMALLEST_BLOCK), least, named("min"))
             }
         };
         if !is_alone {
-            let param =
-                b.tables().new_param(&format!("{}.{version}_threshold", self.old.name), ParamKind::Threshold(default));
+            let default = if let ParamKind::Threshold(default) = kind { Some(default) } else { None };
+            let param = b.tables().new_param(&format!("{}.{version}_threshold", self.old.name), kind);
             if version == Version::Outer
                 && let Some(load) = self.planner().uneven_load(&soac.body)
             {
                 // The parallelism is at most the number of threads, so too few of them need no measuring.
                 let measured = || vec![self.balanced_parallelism(nest, &load)];
-                parallelism =
-                    b.branch(b.le(b.param_value(param, default), parallelism), measured, || vec![parallelism])[0];
+                parallelism = b.branch(b.le(b.param_value(param, default.unwrap_or(0)), parallelism), measured, || {
+                    vec![parallelism]
+                })[0];
                 let width = load.widths.iter().map(|&width| formula(self.old, &[width])).join(" + ");
                 text = format!("Σ({width}) / max({width})").into();
             }

@@ -46,7 +46,10 @@ fn a_copy_that_may_be_read_after_its_source_is_consumed_stays() {
     check("let old = copy (copy xs) let xs[0] = 9 in (i32.sum old, xs)", expect!["copy; reduce => 3 [9, 2]"]);
     check("let old = replicate 3 (copy xs) let xs[0] = 9 in (old[xs[1], 0], xs)", expect!["replicate => 1 [9, 2]"]);
     check("let old = copy xs in scatter xs [1, 0] (sized 2 old)", expect!["copy; constant; scatter => [2, 1]"]);
-    check("let old = copy xs in loop xs for i < length xs do xs with [i] = old[0] + 5", expect!["copy; loop => [6, 6]"]);
+    check(
+        "let old = copy xs in loop xs for i < length xs do xs with [i] = old[0] + 5",
+        expect!["copy; loop => [6, 6]"],
+    );
     check(
         "loop (xs, old) = (xs, map (+ 1) xs) for i < length xs do let c = copy xs in (xs with [0] = old[0] + 5, c)",
         expect!["map; loop(copy) => [6, 2] [7, 2]"],
