@@ -86,6 +86,7 @@ test("a library is tested, explained and run", async (t) => {
 
   await t.test("its code opens in the explorer", async () => {
     await vscode.lens("Show IR").click();
+    await vscode.explorer().getByRole("tab", { name: "Code", exact: true }).click();
     await vscode.explorer().locator(".row", { hasText: "threads scan" }).first().waitFor();
   });
 });
