@@ -72,15 +72,20 @@ impl Resolver {
     ) -> Result<Resolver, InvalidParam> {
         let value = |param: &Param| match given.iter().rfind(|(name, _)| *name == param.name) {
             Some(&(_, value)) => validate(param, value, limits).map(Some),
-            None => Ok(match param.kind {
-                ParamKind::User => None,
-                ParamKind::Threshold(default) => Some(default),
-                ParamKind::TaskThreshold => Some(limits.map_or(TYPICAL_TASKS, |limits| limits.block_count.into())),
-                ParamKind::BlockSize => limits.map(|limits| limits.block_size.into()),
-                ParamKind::BlockCount => limits.map(|limits| limits.block_count.into()),
-            }),
+            None => Ok(Resolver::default_value(param.kind, limits)),
         };
         Ok(Resolver { prefer, limits, values: params.values().map(value).collect::<Result<_, _>>()? })
+    }
+
+    /// Of a parameter that is given no value. `None` leaves it to the default that the program computes.
+    pub fn default_value(kind: ParamKind, limits: Option<GridLimits>) -> Option<i64> {
+        match kind {
+            ParamKind::User => None,
+            ParamKind::Threshold(default) => Some(default),
+            ParamKind::TaskThreshold => Some(limits.map_or(TYPICAL_TASKS, |limits| limits.block_count.into())),
+            ParamKind::BlockSize => limits.map(|limits| limits.block_size.into()),
+            ParamKind::BlockCount => limits.map(|limits| limits.block_count.into()),
+        }
     }
 
     /// `None` leaves it to the default that the program computes.

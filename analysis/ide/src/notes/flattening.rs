@@ -1,7 +1,7 @@
 //! The flattening rule that an operation took, its code versions, and parallelism that was lost.
 
 use itertools::Itertools;
-use lens_ir::Version;
+use lens_ir::{ParamKind, Resolver, Version};
 use lens_passes::flatten::{Decision, FlattenRemark, Hindrance, Offer, Rule, Sequentialised};
 
 use super::{NoteWriter, Rank, Topic, Weight, warning};
@@ -67,9 +67,12 @@ impl NoteWriter<'_> {
 
     /// Each guard has the threshold that is in force.
     fn versions(&self, offered: &[Offer], omitted: &[(Version, Hindrance)]) -> String {
-        let (mut offered, mut tuned) = (offered.to_vec(), String::new());
+        let mut offered = offered.to_vec();
+        let mut tuned = String::new();
         for (name, threshold, _) in offered.iter_mut().filter_map(|offer| offer.threshold.as_mut()) {
-            let default = threshold.unwrap_or(self.scenario.machine.limits.block_count.into());
+            // An offer has no number where the device chooses the default.
+            let kind = threshold.map_or(ParamKind::TaskThreshold, ParamKind::Threshold);
+            let Some(default) = Resolver::default_value(kind, Some(self.scenario.machine.limits)) else { continue };
             let value = self.scenario.tuned(name).unwrap_or(default);
             if value != default {
                 tuned += &format!(". Tuning sets `{name}`, whose default is {default}");
