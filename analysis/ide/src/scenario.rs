@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::database::DiskDb;
 use crate::input::SEED;
 use crate::target::Machine;
-use crate::{Data, Database, Entry, Workbench, tuning_file};
+use crate::{Data, Database, Entry, Workbench};
 
 /// Arguments without their arrays' elements.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,7 +92,7 @@ impl<'a> Scenario<'a> {
             program,
             Outline::selected(db, workbench, entry).as_ref(),
             workbench.machine(entry.target()),
-            &[tuning_file(db, entry.file), workbench.params.clone()].concat(),
+            &workbench.given_params(db, entry),
         )
     }
 

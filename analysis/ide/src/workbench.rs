@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Call, Database, Entry, EntryKey, FailureReport, Input, Measurement, Outline, RunSettings, Staleness, Target, Texts,
-    Trial,
+    Trial, tuning_file,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -125,6 +125,11 @@ impl Workbench {
 
     pub fn input(&self, db: &Database, entry: &Entry) -> Option<Input> {
         self.bench(entry).setup.input.clone().or_else(|| entry.default_input(db))
+    }
+
+    /// The tuning file's parameters and then the user's. Of two values for a name, the later counts.
+    pub(crate) fn given_params(&self, db: &Database, entry: &Entry) -> Vec<(String, i64)> {
+        [tuning_file(db, entry.file), self.params.clone()].concat()
     }
 
     /// As an answer about the entry point's target may show it.

@@ -9,7 +9,7 @@ use lens_passes::{Compiled, Stage};
 use crate::inventory::Inventory;
 use crate::scenario::Scenario;
 use crate::target::Machine;
-use crate::{Database, Entry, FailureReport, Outline, Target, TextEdit, Texts, Workbench, tuning_file};
+use crate::{Database, Entry, FailureReport, Outline, Target, TextEdit, Texts, Workbench};
 
 #[derive(Clone, Debug)]
 pub struct Baseline {
@@ -39,7 +39,7 @@ impl Baseline {
             arguments: Outline::selected(db, workbench, entry),
             gpu: workbench.machine(Target::Gpu),
             cpu: workbench.machine(Target::Cpu),
-            params: tuning_file(db, entry.file),
+            params: workbench.given_params(db, entry),
         }
     }
 
@@ -60,7 +60,7 @@ impl Baseline {
         Entry::named(scratch, scratch.file(&self.root), &self.entry.name)
     }
 
-    /// `scratch` is overwritten. `params` come after those of the tuning file.
+    /// `scratch` is overwritten. `params` come after the tuning file's and the user's.
     pub(crate) fn forecast<'a>(
         &self,
         scratch: &'a mut Database,

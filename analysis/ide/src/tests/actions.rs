@@ -41,6 +41,17 @@ fn a_title_says_what_the_attribute_changes() {
 }
 
 #[test]
+fn a_title_follows_the_users_parameters_as_it_does_a_tuning_file() {
+    let titles = |fixture: &Fixture| fixture.choice().unwrap().titles(&mut Database::new(fixture.db.disk.clone()));
+    let source = at(ROWS, "map");
+    let tuned = Fixture::new(&format!("{source}-- file: main.fut.tuning\nmain.outer_threshold#1=1\n"));
+    let mut fixture = Fixture::new(&source);
+    assert_ne!(titles(&fixture), titles(&tuned));
+    fixture.workbench.params = vec![("main.outer_threshold#1".to_owned(), 1)];
+    assert_eq!(titles(&fixture), titles(&tuned));
+}
+
+#[test]
 fn attributes_that_do_the_same_are_offered_once() {
     let fixture = Fixture::new("entry main (xs: []f32) = f32.sum ($0map f32.sqrt xs)");
     let titles = fixture.choice().unwrap().titles(&mut Database::new(fixture.db.disk.clone()));
