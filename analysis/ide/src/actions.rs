@@ -13,11 +13,12 @@ use lens_semantics::Span;
 use lens_syntax::{Attr, Body, Expr, ExprId, TextRange, TextSize};
 
 use crate::comparison::Forecast;
-use crate::inventory::{Cost, Path, Reach, Step};
-use crate::place::{line_number, source_text, text_before};
+use crate::inventory::{Footprint, Reach, Route, Step};
+use crate::place::{line_number, shown_column, source_text};
 use crate::subject::parent;
 use crate::{
-    Baseline, Command, Database, Entry, Stage, Subject, Target, Texts, Variant, Verb, Workbench, format, line_index,
+    Baseline, Command, Database, Entry, Stage, Subject, Target, TextEdit, Texts, Variant, Verb, Workbench, format,
+    line_index,
 };
 
 /// Each attribute, and what it means on a GPU and on the CPU, if anything. The reference compiler has come to say
@@ -28,13 +29,6 @@ const VERSIONS: [(&str, &str, Option<&str>); 4] = [
     ("incremental_flattening(only_inner)", "Flatten fully", Some("Flatten fully")),
     ("sequential", "Run sequentially", Some("Run sequentially")),
 ];
-
-/// Replaces a range of the text as it was before any edit of the same list.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TextEdit {
-    pub range: TextRange,
-    pub text: String,
-}
 
 /// The ways to attribute one operation, for an entry point that runs it.
 #[derive(Clone, Debug)]
@@ -60,10 +54,10 @@ pub struct Attribution {
 
 /// What tells two compilations of an entry point apart.
 #[derive(PartialEq)]
-struct Prediction {
-    cost: Cost,
+struct CodeSummary {
+    cost: Footprint,
     /// Each with whether it is one of thread blocks.
-    kernels: Vec<(lens_syntax::SmolStr, Path, bool)>,
+    kernels: Vec<(lens_syntax::SmolStr, Route, bool)>,
     ignored_attributes: usize,
 }
 
@@ -126,9 +120,10 @@ impl VersionChoice {
 
     /// A label says where the operation is if there are others to tell it from.
     pub fn variants(&self, db: &Database, is_among_others: bool) -> Vec<Variant> {
-        let column = 1 + text_before(db, self.at.file, self.at.range.start()).chars().count();
-        let place =
-            if is_among_others { format!(" at {}:{column}", line_number(db, self.at) + 1) } else { String::new() };
+        let place = match is_among_others {
+            true => format!(" at {}:{}", line_number(db, self.at) + 1, shown_column(db, self.at)),
+            false => String::new(),
+        };
         let variant = |Attribution { attribute, edits, .. }: &Attribution| {
             Variant::of_edits(db, format!("`{attribute}`{place}"), self.at.file, edits.clone())
         };
@@ -171,7 +166,7 @@ impl VersionChoice {
         (bytes <= before.cost.bytes? / 4).then_some((variant, title))
     }
 
-    fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<Prediction> {
+    fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<CodeSummary> {
         let Forecast { compiled, scenario, inventory } =
             self.baseline.forecast(db, &self.texts(edits), &[], self.entry.target())?;
         let is_ignored = |kind: &RemarkKind| {
@@ -181,7 +176,7 @@ impl VersionChoice {
             let op = &compiled.program.functions[step.function][step.stm].op;
             (name, step.path, matches!(op, Op::Soac(soac) if matches!(soac.level, Level::Block(_))))
         };
-        Some(Prediction {
+        Some(CodeSummary {
             cost: inventory.cost(&scenario),
             kernels: inventory.kernels.into_iter().map(kernel).collect(),
             ignored_attributes: compiled.remarks.iter().filter(|remark| is_ignored(&remark.kind)).count(),
@@ -190,7 +185,7 @@ impl VersionChoice {
 }
 
 /// As in `3 kernels → 1, 78.1 MiB → 39.1 KiB`.
-fn change(before: Cost, after: Cost) -> String {
+fn change(before: Footprint, after: Footprint) -> String {
     let kernels = format!("{} → {}", format::count(before.kernels, "kernel"), after.kernels);
     let bytes = before.bytes.zip(after.bytes).map(|bytes| <[u64; 2]>::from(bytes).map(format::bytes).join(" → "));
     std::iter::once(kernels).chain(bytes).join(", ")

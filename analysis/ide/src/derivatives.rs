@@ -5,7 +5,6 @@ use lens_semantics::{Diagnostic, File, Span, Target, Value, typed_body};
 use lens_syntax::Expr;
 
 use crate::diagnostics::first_line;
-use crate::entry::is_library;
 use crate::{Command, Database, Entry, Subject, Verb, Workbench};
 
 const FUNCTIONS: [&str; 8] = ["jvp", "jvp2", "vjp", "vjp2", "jmp", "jmp2", "mjp", "mjp2"];
@@ -27,7 +26,7 @@ pub(crate) fn lost_derivatives(db: &Database, entry: &Entry, file: File) -> Vec<
     let message = "a derivative passes through this conversion to an integer, and is converted with it: a slope of 0.5 becomes 0\n\
                    Keep the value a float, or round it first if its slope is meant to be 0.";
     let warning = |trace: &Vec<lens_semantics::Location>| {
-        let at = trace.iter().find(|at| !is_library(db, entry.file, at.file)).filter(|at| at.file == file)?;
+        let at = entry.own_step(db, trace).filter(|at| at.file == file)?;
         Some(Diagnostic::warning("lost-derivative", first_line(db, at.span(db)?), message))
     };
     code.compiled.truncated_derivatives.iter().filter_map(warning).collect()

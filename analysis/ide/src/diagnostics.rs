@@ -6,14 +6,11 @@ use lens_semantics::{Diagnostic, File, Span, UNDEFINED_SHIFT};
 use lens_semantics::{describe_undefined_shift, file_diagnostics, program_files, typed_body};
 use lens_syntax::{SyntaxError, TextRange, TextSize};
 
-use crate::entry::is_library;
 use crate::findings::quick_findings;
 use crate::place::source_text;
 use crate::promises::promise_diagnostics;
 use crate::scenario::Scenario;
-use crate::{
-    Database, Entry, FailureReport, Fault, Finding, Kind, Note, Topic, Wanted, Weight, Workbench, notes, test_spec,
-};
+use crate::{Database, Entry, FailureReport, Fault, Finding, Kind, Note, Topic, Wanted, Workbench, notes, test_spec};
 
 /// Those of parsing and checking `root`, after the errors of all that it imports.
 pub fn program_diagnostics(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
@@ -68,12 +65,9 @@ fn grave_findings(
 }
 
 fn warnings(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Vec<Diagnostic<Span>> {
-    let warning = |note: Note| match note.weight {
-        Weight::Warning { message, .. } => {
-            let message = format!("{message} (on the {})", entry.target());
-            Some(Diagnostic::warning(note.topic.into(), first_line(db, note.span), message))
-        }
-        _ => None,
+    let warning = |note: Note| {
+        let message = format!("{} (on the {})", note.weight.into_warning()?, entry.target());
+        Some(Diagnostic::warning(note.topic.into(), first_line(db, note.span), message))
     };
     notes(db, workbench, entry, file, Wanted::Hints).into_iter().filter_map(warning).collect()
 }
@@ -82,7 +76,7 @@ fn warnings(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> 
 fn undefined_shifts(db: &Database, entry: &Entry, file: File) -> Vec<Diagnostic<Span>> {
     let Ok(code) = entry.code(db, Stage::Fuse) else { return Vec::new() };
     let warning = |UndefinedShift { trace, count }: &UndefinedShift| {
-        let at = *trace.iter().find(|at| !is_library(db, entry.file, at.file)).filter(|at| at.file == file)?;
+        let at = entry.own_step(db, trace).filter(|at| at.file == file)?;
         let is_reported =
             typed_body(db, at.item()).diagnostics.iter().any(|it| it.code == UNDEFINED_SHIFT && it.at == at);
         let message = describe_undefined_shift(count.prim(), count.int());

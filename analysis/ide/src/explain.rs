@@ -8,10 +8,10 @@ use lens_syntax::{LineIndex, NodeId, TextRange, TextSize};
 use serde::Serialize;
 
 use crate::entry::is_library;
-use crate::place::{source_text, text_before, without_mark};
+use crate::place::{shown_column, source_text, without_mark};
 use crate::{
     Database, Entry, Finding, Kind, Line, Measurement, Note, Paragraph, Spent, Summary, Target, TimedWork, Topic,
-    Wanted, Weight, Workbench, line_index, notes, profile,
+    Wanted, Workbench, line_index, notes, profile,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -208,9 +208,9 @@ fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> 
     let line = |number: u32| {
         let range = index.line(number)?;
         let annotation = |Note { span, topic, paragraph, weight }| Annotation {
-            column: 1 + text_before(db, file, span.range.start()).chars().count(),
+            column: shown_column(db, span),
             topic,
-            warning: if let Weight::Warning { message, .. } = weight { Some(message) } else { None },
+            warning: weight.into_warning(),
             paragraph,
         };
         let notes = notes.remove(&number).into_iter().flatten().map(annotation).collect();

@@ -49,6 +49,11 @@ impl Fault {
 }
 
 impl FailureReport {
+    /// Of an expression whose value was asked for.
+    pub(crate) fn lacks_arguments() -> FailureReport {
+        Fault::Program.because("this is a function: give it arguments")
+    }
+
     pub(crate) fn of_passes(db: &Database, failure: &Failure) -> FailureReport {
         let fault = if failure.kind == FailureKind::Invalid { Fault::Program } else { Fault::Compiler };
         fault.because(&failure.message).at(db, &failure.trace)

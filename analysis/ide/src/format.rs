@@ -31,6 +31,12 @@ pub fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
+/// As in `3.4` or `36`. Noise leaves the ratio of two times only two digits.
+pub(crate) fn speed_factor(factor: f64) -> String {
+    let rounds_below_ten = factor < 9.95;
+    format!("{factor:.*}", usize::from(rounds_below_ten))
+}
+
 /// In the first unit in which it is below 1000. Each unit is `step` times the one before.
 fn scaled(amount: f64, digits: i32, step: f64, units: &[&str]) -> String {
     let decimals = |amount: f64| if amount > 0.0 { digits - 1 - amount.log10().floor() as i32 } else { 0 };

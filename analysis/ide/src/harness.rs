@@ -61,7 +61,7 @@ impl Entry {
         let entry = Harness { name: "expression", expression, ..Harness::default() }.entry(db, file)?;
         match entry.signature(db)?.parameters.is_empty() {
             true => Ok(entry),
-            false => Err(Fault::Program.because("this is a function: give it arguments")),
+            false => Err(FailureReport::lacks_arguments()),
         }
     }
 

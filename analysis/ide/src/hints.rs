@@ -6,7 +6,7 @@ use itertools::Itertools;
 use lens_semantics::File;
 use lens_syntax::TextSize;
 
-use crate::place::{line_number, source_text};
+use crate::place::{line_number, trimmed_end};
 use crate::profile::LineFigures;
 use crate::{Database, Entry, Rank, Wanted, Workbench, line_index, notes, profile};
 
@@ -44,7 +44,7 @@ pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<H
 
     let hint = |(line, label)| {
         let range = line_index(db, file).line(line)?;
-        Some(Hint { offset: range.start() + TextSize::of(source_text(db, file)[range].trim_end()), label })
+        Some(Hint { offset: trimmed_end(db, file, range), label })
     };
     lines.into_iter().map(|(line, parts)| (line, parts.label())).filter_map(hint).collect()
 }

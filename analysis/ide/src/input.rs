@@ -74,6 +74,11 @@ impl Entry {
         case.or_else(|| takes_nothing().then(|| Input::Arguments(String::new())))
     }
 
+    /// As in "`main` on `[100]f32`".
+    pub(crate) fn with_input_text(&self, db: &Database, input: &Input) -> String {
+        format!("`{}` on `{}`", self.name, input.label(db, self).replace('`', "'"))
+    }
+
     /// As in `m: i64, xs: []f32`.
     pub fn parameters(&self, db: &Database) -> Result<String, FailureReport> {
         Ok(self.signature(db)?.declarations().join(", "))

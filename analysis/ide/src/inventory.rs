@@ -39,12 +39,12 @@ pub(crate) struct Inventory {
 pub(crate) struct Step {
     pub function: FunctionId,
     pub stm: StmId,
-    pub path: Path,
+    pub path: Route,
 }
 
 /// The way from the start of a function to a statement.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Path {
+pub(crate) struct Route {
     /// The code versions that it is part of, outermost first.
     pub versions: Vec<Version>,
     pub reach: Reach,
@@ -64,7 +64,7 @@ pub enum Reach {
 
 /// What an entry point takes, for comparing two spellings of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Cost {
+pub(crate) struct Footprint {
     pub kernels: usize,
     /// Of each allocation once.
     pub bytes: Option<u64>,
@@ -114,13 +114,23 @@ impl Inventory {
         let mut walk = HostWalk { db, program, scenario, names, run, inventory };
         for (id, function) in program.functions.iter().filter(|(_, function)| !function.is_for_threads) {
             let reach = if walk.run_of(id).is_some() { Reach::Taken } else { Reach::Predicted };
-            walk.body(id, &function.body, &Path { versions: Vec::new(), reach });
+            walk.body(id, &function.body, &Route { versions: Vec::new(), reach });
         }
         walk.inventory
     }
 
     pub fn kernel(&self, function: FunctionId, stm: StmId) -> Option<&(SmolStr, Step)> {
         Some(&self.kernels[*self.positions.get(&(function, stm))?])
+    }
+
+    /// All but those that are known not to run.
+    pub fn reached_kernels(&self) -> impl Iterator<Item = &(SmolStr, Step)> {
+        self.kernels.iter().filter(|(_, step)| !step.path.is_avoided())
+    }
+
+    /// Likewise.
+    pub fn reached_allocations(&self) -> impl Iterator<Item = &Step> {
+        self.allocations.iter().filter(|step| !step.path.is_avoided())
     }
 
     pub fn is_avoided(&self, function: FunctionId, stm: StmId) -> bool {
@@ -146,16 +156,13 @@ impl Inventory {
         has_phases.then(|| format!("ran as {}", crate::format::list(launched.iter().map(phase))))
     }
 
-    pub fn cost(&self, scenario: &Scenario) -> Cost {
-        let allocations = self.allocations.iter().filter(|step| !step.path.is_avoided());
-        Cost {
-            kernels: self.kernels.iter().filter(|(_, step)| !step.path.is_avoided()).count(),
-            bytes: scenario.allocated_bytes(allocations.map(|step| (step.function, step.stm))),
-        }
+    pub fn cost(&self, scenario: &Scenario) -> Footprint {
+        let allocations = self.reached_allocations().map(|step| (step.function, step.stm));
+        Footprint { kernels: self.reached_kernels().count(), bytes: scenario.allocated_bytes(allocations) }
     }
 }
 
-impl Path {
+impl Route {
     pub fn is_avoided(&self) -> bool {
         self.reach == Reach::Avoided
     }
@@ -166,7 +173,7 @@ impl<'a> HostWalk<'a> {
         self.run.as_ref().filter(|run| !run.prologue.contains(&function))
     }
 
-    fn body(&mut self, function: FunctionId, body: &Body, path: &Path) {
+    fn body(&mut self, function: FunctionId, body: &Body, path: &Route) {
         for &stm in &body.stms {
             self.db.poll();
             if let Some(name) = self.names.get(&(function, stm)) {
@@ -182,7 +189,7 @@ impl<'a> HostWalk<'a> {
                 self.inventory.positions.insert((function, stm), self.inventory.kernels.len());
                 self.inventory
                     .kernels
-                    .push((name.clone(), Step { function, stm, path: Path { reach, ..path.clone() } }));
+                    .push((name.clone(), Step { function, stm, path: Route { reach, ..path.clone() } }));
                 continue;
             }
             self.inventory.avoided.extend(path.is_avoided().then_some((function, stm)));
@@ -195,7 +202,7 @@ impl<'a> HostWalk<'a> {
         }
     }
 
-    fn branch(&mut self, at @ (function, stm): Statement, branch: &Branch, path: &Path) {
+    fn branch(&mut self, at @ (function, stm): Statement, branch: &Branch, path: &Route) {
         let origin = self.program.functions[function][stm].origin;
         let guards = if let Selector::Versions(guards) = &branch.selector { &guards[..] } else { &[] };
         let predicted = self.scenario.arm(function, &branch.selector);
@@ -214,7 +221,7 @@ impl<'a> HostWalk<'a> {
         };
         let reaches = (0..branch.arms.len()).map(reach).collect_vec();
         for (position, (arm, &reach)) in branch.arms.iter().zip(&reaches).enumerate() {
-            let mut path = Path { reach, ..path.clone() };
+            let mut path = Route { reach, ..path.clone() };
             if let Some(guard) = guards.get(position) {
                 path.versions.push(guard.version);
                 let is_chosen = matches!(reach, Reach::Taken | Reach::Predicted);

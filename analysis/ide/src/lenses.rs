@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use lens_semantics::{File, Span};
-use lens_syntax::{NodeId, TextRange, TextSize};
+use lens_syntax::{NodeId, TextRange};
 
-use crate::place::source_text;
+use crate::place::trimmed_end;
 use crate::{Command, Database, Entry, Stage, Verb, Workbench, line_index, profile};
 
 /// More would not fit above a line. The profile has them all.
@@ -60,7 +60,7 @@ fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File)
     for (line, kernels) in by_line.into_iter().sorted_by_key(|&(line, _)| line) {
         let Some(range) = line_index(db, file).line(line) else { continue };
         // Editors order a line's lenses by column, and these must not push an entry point's controls aside.
-        let end = range.start() + TextSize::of(source_text(db, file)[range].trim_end());
+        let end = trimmed_end(db, file, range);
         let mut lens = |command| lenses.push((TextRange::empty(end), command));
         for work in kernels.iter().take(KERNELS_PER_LINE) {
             let figures =

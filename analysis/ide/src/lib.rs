@@ -13,12 +13,14 @@
 
 mod actions;
 mod calls;
+mod code;
 mod command;
 mod comparison;
 mod database;
 pub mod debug;
 mod derivatives;
 mod diagnostics;
+mod edit;
 mod entry;
 mod explain;
 mod explorer;
@@ -26,6 +28,7 @@ mod failure;
 mod fallback;
 mod findings;
 pub mod format;
+mod generation;
 mod harness;
 mod hints;
 mod hover;
@@ -54,14 +57,16 @@ mod trial;
 pub mod values;
 mod workbench;
 
-pub use actions::{Attribution, TextEdit, VersionChoice, stage_actions};
+pub use actions::{Attribution, VersionChoice, stage_actions};
 pub use calls::{Call, Callee};
+pub use code::Code;
 pub use command::{Command, Verb};
 pub use comparison::{AS_WRITTEN, Baseline, Comparison, ComparisonFigures, Contender, Effect, Variant};
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, index_lines, line_index, test_spec};
 pub use derivatives::derivative_check;
 pub use diagnostics::{compiler_diagnostics, program_diagnostics, test_block_diagnostics};
-pub use entry::{Code, Entry, EntryKey};
+pub use edit::TextEdit;
+pub use entry::{Entry, EntryKey};
 pub use explain::{
     AnnotatedFile, AnnotatedLine, Annotation, Explanation, KernelFigures, ListedFinding, PathFigures, RunFigures,
     explain,

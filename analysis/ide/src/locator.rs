@@ -7,12 +7,12 @@ use lens_ir::{Origin, Origins, SourceNode};
 use lens_kernels::host::Program;
 use lens_runtime::{RunError, Stuck};
 use lens_semantics::{Location, Span};
-use lens_syntax::{Expr, Node, SmolStr};
+use lens_syntax::{Expr, SmolStr};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::entry::is_library;
-use crate::place::operation_span;
+use crate::place::{expr_at, operation_span};
 use crate::shortage::Shortages;
 use crate::{Code, Database, Entry, FailureReport, Line, Place, format, line_index};
 
@@ -20,7 +20,7 @@ use crate::{Code, Database, Entry, FailureReport, Line, Place, format, line_inde
 pub struct Locator {
     origins: Origins,
     /// The prelude is left out, so that a trace starts in code that the user can change.
-    sites: FxHashMap<SourceNode, Site>,
+    sites: FxHashMap<SourceNode, Located>,
     /// Those of the prelude too.
     controls: FxHashMap<SourceNode, Control>,
     /// The entry point's name, which answers for what no expression does.
@@ -29,7 +29,7 @@ pub struct Locator {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Site {
+struct Located {
     place: Place,
     frame: Frame,
     last_line: u32,
@@ -80,7 +80,10 @@ impl Locator {
                 continue;
             };
             let last_line = line_index(db, span.file).line_col(span.range.end()).line;
-            sites.insert(node, Site { place: Place::new(db, span), frame: frame(span, at.item().name(db)), last_line });
+            sites.insert(
+                node,
+                Located { place: Place::new(db, span), frame: frame(span, at.item().name(db)), last_line },
+            );
         }
         let entry = entry.span(db).map(|name| frame(name, &entry.name));
         Locator { origins: origins.clone(), sites, controls, entry, shortages: Shortages::new(code) }
@@ -155,14 +158,14 @@ impl Locator {
         self.sites(path).map(|site| site.place.clone()).collect()
     }
 
-    fn sites<'a>(&'a self, path: &[Origin]) -> impl Iterator<Item = &'a Site> {
+    fn sites<'a>(&'a self, path: &[Origin]) -> impl Iterator<Item = &'a Located> {
         path.iter().flat_map(|&origin| self.origins.stack(origin)).filter_map(|node| self.sites.get(&node))
     }
 }
 
 fn control(db: &Database, at: Location) -> Option<Control> {
-    let Node::Expr(expr) = at.site.node.unpack() else { return None };
-    match at.item().body(db)?[expr] {
+    let (body, expr) = expr_at(db, at)?;
+    match body[expr] {
         Expr::Loop { .. } => Some(Control::Loop),
         Expr::If { .. } => Some(Control::If),
         _ => None,

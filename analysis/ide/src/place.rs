@@ -58,8 +58,17 @@ pub fn shown_path(path: &Path) -> &Path {
 
 /// As in `src/main.fut:3:14`, counting lines and characters from 1.
 pub fn position_text(db: &Database, span: Span) -> String {
-    let column = text_before(db, span.file, span.range.start()).chars().count();
-    format!("{}:{}:{}", shown_path(span.file.path(db)).display(), line_number(db, span) + 1, column + 1)
+    format!("{}:{}:{}", shown_path(span.file.path(db)).display(), line_number(db, span) + 1, shown_column(db, span))
+}
+
+/// Where the span starts, in characters and counted from 1.
+pub(crate) fn shown_column(db: &Database, span: Span) -> usize {
+    1 + text_before(db, span.file, span.range.start()).chars().count()
+}
+
+/// Where a line ends, without any white space there.
+pub(crate) fn trimmed_end(db: &Database, file: File, line: TextRange) -> TextSize {
+    line.start() + TextSize::of(source_text(db, file)[line].trim_end())
 }
 
 /// What an editor shows of a line before the offset. That is never a byte-order mark.
@@ -68,17 +77,28 @@ pub(crate) fn text_before(db: &Database, file: File, offset: TextSize) -> &str {
     without_mark(&source_text(db, file)[TextRange::new(offset - column, offset)])
 }
 
+/// Strips a byte-order mark.
 pub fn without_mark(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 /// The text that stands for a node. A pipeline's code is that of its function, so `xs |> map f` stands at `map f`.
 pub(crate) fn operation_span(db: &Database, at: Location) -> Option<Span> {
-    let piped = match (at.item().body(db), at.site.node.unpack()) {
-        (Some(body), Node::Expr(expr)) => std::iter::successors(Some(expr), |&it| piped_function(body, it)).last(),
-        _ => None,
-    };
-    piped.map_or(at, |function| at.item().at(function)).span(db)
+    expr_at(db, at).map_or(at, |(body, expr)| at.item().at(without_pipes(body, expr))).span(db)
+}
+
+/// The node with its body, if it is an expression.
+pub(crate) fn expr_at(db: &Database, at: Location) -> Option<(&Body, ExprId)> {
+    let Node::Expr(expr) = at.site.node.unpack() else { return None };
+    Some((at.item().body(db)?, expr))
+}
+
+/// The function that a pipeline applies last. Any other expression is itself.
+pub(crate) fn without_pipes(body: &Body, mut expr: ExprId) -> ExprId {
+    while let Some(function) = piped_function(body, expr) {
+        expr = function;
+    }
+    expr
 }
 
 /// The `f` of `x |> f` or `f <| x`.
@@ -91,6 +111,7 @@ pub(crate) fn piped_function(body: &Body, pipeline: ExprId) -> Option<ExprId> {
     }
 }
 
+/// Of the line on which the span starts, counted from 0.
 pub(crate) fn line_number(db: &Database, span: Span) -> u32 {
     line_index(db, span.file).line_col(span.range.start()).line
 }

@@ -4,12 +4,12 @@ use itertools::Itertools;
 use lens_ir::{FunctionId, Law, Op, Origin, Part, Program, Stm};
 use lens_passes::{BrokenLaw, Stage};
 use lens_semantics::{Diagnostic, File, Location, Span, program_files};
-use lens_syntax::{Expr, Node};
+use lens_syntax::Expr;
 use rustc_hash::FxHashSet;
 
 use crate::diagnostics::first_line;
 use crate::entry::is_library;
-use crate::place::{operation_span, source_text};
+use crate::place::{expr_at, operation_span, source_text};
 use crate::{Code, Database, Entry};
 
 const SAFETY_CHECKS: &str = "safety_checks";
@@ -90,9 +90,7 @@ fn checks_of<'p>(program: &'p Program, stm: &'p Stm, seen: &mut FxHashSet<Functi
 
 /// Whether the node is inside an expression with the attribute.
 fn is_marked(db: &Database, at: Location) -> bool {
-    let (Some(body), Some(span), Node::Expr(_)) = (at.item().body(db), at.span(db), at.site.node.unpack()) else {
-        return false;
-    };
+    let (Some((body, _)), Some(span)) = (expr_at(db, at), at.span(db)) else { return false };
     body.exprs.iter().any(|(id, expr)| {
         let Expr::Attributed(attr, _) = expr else { return false };
         let asks = attr.name == "warn" && attr.args.iter().any(|arg| arg.name == SAFETY_CHECKS);

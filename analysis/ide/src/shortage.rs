@@ -11,10 +11,10 @@ use crate::notes::{Terms, bytes_of, factor};
 
 /// What to say of each allocation of a program, should it fail.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Shortages(FxHashMap<Origin, Vec<Formula>>);
+pub(crate) struct Shortages(FxHashMap<Origin, Vec<Breakdown>>);
 
 #[derive(Serialize, Deserialize)]
-struct Formula {
+struct Breakdown {
     /// Those of its bytes, where they are constants.
     factors: Vec<Option<u64>>,
     sentence: String,
@@ -28,7 +28,7 @@ impl Shortages {
             function.walk(&function.body, &mut |stm, data| {
                 code.db.poll();
                 let mut add = |prim, extents: &[Atom]| {
-                    let formula = Formula::new(function, prim, extents, expansions.get(&(id, stm)).copied());
+                    let formula = Breakdown::new(function, prim, extents, expansions.get(&(id, stm)).copied());
                     shortages.0.entry(data.origin).or_default().extend(formula);
                 };
                 match &data.op {
@@ -52,9 +52,9 @@ impl Shortages {
     }
 }
 
-impl Formula {
+impl Breakdown {
     /// Nothing, if it would only repeat the numbers.
-    fn new(function: &Function, prim: Prim, extents: &[Atom], expansion: Option<&Expansion>) -> Option<Formula> {
+    fn new(function: &Function, prim: Prim, extents: &[Atom], expansion: Option<&Expansion>) -> Option<Breakdown> {
         let sentence = match expansion {
             Some(expansion) => {
                 let room = factor(function, &bytes_of(prim, &expansion.room));
@@ -68,7 +68,7 @@ impl Formula {
             }
         };
         let sizes = extents.iter().map(|extent| extent.as_const().map(|size| size.i64() as u64));
-        Some(Formula { factors: sizes.chain([Some(prim.bytes() as u64)]).collect(), sentence })
+        Some(Breakdown { factors: sizes.chain([Some(prim.bytes() as u64)]).collect(), sentence })
     }
 
     fn suits(&self, factors: &[u64]) -> bool {

@@ -13,12 +13,12 @@ pub struct Subject {
     pub(crate) item: ItemRef,
     /// The operation that this names or is, and then each pipeline in which that gets its last argument.
     pub(crate) operation: Vec<ExprId>,
-    pub(crate) variable: Option<Variable>,
+    pub(crate) variable: Option<ArrayVariable>,
 }
 
 /// A local variable that the cursor is on, and that may hold an array.
 #[derive(Clone, Debug)]
-pub(crate) struct Variable {
+pub(crate) struct ArrayVariable {
     pub name: SmolStr,
     /// The text that computes it. A parameter has none.
     pub value: Option<TextRange>,
@@ -80,7 +80,7 @@ impl Subject {
     }
 }
 
-impl Variable {
+impl ArrayVariable {
     pub fn is_called(&self, name: &str) -> bool {
         name.split('.').next() == Some(&self.name)
     }
@@ -134,7 +134,7 @@ fn is_scalar(ty: &Type) -> bool {
 }
 
 /// Nothing, unless the binder is that of a pattern which may hold an array.
-fn variable(db: &Database, item: ItemRef, body: &Body, typed: &TypedBody, binder: NameId) -> Option<Variable> {
+fn variable(db: &Database, item: ItemRef, body: &Body, typed: &TypedBody, binder: NameId) -> Option<ArrayVariable> {
     body.pats.iter().find(|&(id, pat)| *pat == Pat::Name(binder) && !is_scalar(&typed.pats[id]))?;
     let binds = |pat| body.binders(pat).iter().any(|&(_, name)| name == binder);
     let value = body.exprs.iter().find_map(|(id, expr)| match expr {
@@ -146,5 +146,5 @@ fn variable(db: &Database, item: ItemRef, body: &Body, typed: &TypedBody, binder
         _ => None,
     });
     let value = value.and_then(|value| item.at(value).span(db));
-    Some(Variable { name: body[binder].clone(), value: value.map(|span| span.range) })
+    Some(ArrayVariable { name: body[binder].clone(), value: value.map(|span| span.range) })
 }

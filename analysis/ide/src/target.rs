@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use lens_ir::GridLimits;
-use lens_kernels::{Processor, TASKS_PER_CORE};
+use lens_kernels::{Options, Processor, TASKS_PER_CORE};
 use lens_runtime::Limits;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,12 @@ impl Target {
             Target::Gpu => Processor::GPU,
             Target::Cpu => Processor::CPU,
         }
+    }
+
+    /// The options, with this target's processor.
+    pub(crate) fn adapt(self, mut options: Options) -> Options {
+        options.processor = self.processor();
+        options
     }
 
     pub fn other(self) -> Target {

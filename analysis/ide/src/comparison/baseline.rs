@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use lens_passes::{Compiled, Stage};
 
+use crate::edit::edited;
 use crate::inventory::Inventory;
 use crate::scenario::Scenario;
 use crate::target::Machine;
@@ -45,12 +46,11 @@ impl Baseline {
 
     /// The program, with the edits made to one file.
     pub fn edited(&self, file: &Path, edits: &[TextEdit]) -> Texts {
-        let (mut texts, mut edits) = (self.texts.clone(), edits.to_vec());
+        let mut edits = edits.to_vec();
         edits.sort_by_key(|edit| edit.range.start());
+        let mut texts = self.texts.clone();
         for (_, text) in texts.iter_mut().filter(|(path, _)| path == file) {
-            for edit in edits.iter().rev() {
-                text.replace_range(std::ops::Range::<usize>::from(edit.range), &edit.text);
-            }
+            *text = edited(text, &edits);
         }
         texts
     }

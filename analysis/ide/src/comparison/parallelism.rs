@@ -42,8 +42,8 @@ impl SerialWork {
         let functions = &compiled.program.functions;
         let limits = &scenario.machine.limits;
         let enough = i64::from(limits.block_size) * i64::from(limits.block_count);
-        let reached = inventory.kernels.iter().map(|(_, step)| step).filter(|step| !step.path.is_avoided());
-        let starved = reached.filter_map(|step| {
+        let reached = inventory.reached_kernels();
+        let starved = reached.filter_map(|(_, step)| {
             let function = &functions[step.function];
             let Op::Soac(soac) = &function[step.stm].op else { return None };
             let loops = function.any_stm(&soac.body, &mut |stm| matches!(stm.op, Op::Loop(_) | Op::Call(_)));

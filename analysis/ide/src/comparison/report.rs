@@ -152,7 +152,6 @@ impl Effect {
     }
 }
 
-/// Noise leaves it two digits.
 fn times(factor: f64) -> String {
-    format!("{factor:.*}×", usize::from(factor < 9.95))
+    format!("{}×", format::speed_factor(factor))
 }

@@ -50,7 +50,7 @@ impl<'a> Evaluator<'a> {
         }
         let program = self.program(frame, format!("\nentry {ENTRY}{parameters} = {expression}\n"))?;
         if program.signature.inputs.len() != arguments.len() {
-            return Err(Fault::Program.because("this is a function: give it arguments"));
+            return Err(FailureReport::lacks_arguments());
         }
         let flat =
             lens_ir::interpret(program, &arguments, &Settings::default()).map_err(|it| Fault::Program.because(it))?;

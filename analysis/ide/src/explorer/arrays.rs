@@ -7,7 +7,7 @@ use lens_passes::expand::Expansion;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::flow::{Flow, Variable};
+use super::flow::{Flow, FunctionVar};
 use super::layout::Layout;
 use super::{Expanded, Link};
 use crate::notes::array_type;
@@ -36,20 +36,20 @@ pub struct Array {
 /// Gives each array a position, and each variable that the page has to find in a listing.
 #[derive(Default)]
 pub(super) struct Arrays {
-    arrays: IndexSet<Variable>,
-    pub variables: IndexSet<Variable>,
+    arrays: IndexSet<FunctionVar>,
+    pub variables: IndexSet<FunctionVar>,
     /// The kernel around each array that lives in one.
-    kernels: FxHashMap<Variable, StmId>,
+    kernels: FxHashMap<FunctionVar, StmId>,
     /// The array that stands for each of the host's allocations.
     tenants: FxHashMap<(FunctionId, StmId), usize>,
 }
 
 impl Arrays {
-    pub fn position(&mut self, array: Variable) -> usize {
+    pub fn position(&mut self, array: FunctionVar) -> usize {
         self.arrays.insert_full(array).0
     }
 
-    pub fn variable(&mut self, variable: Variable) -> usize {
+    pub fn variable(&mut self, variable: FunctionVar) -> usize {
         self.variables.insert_full(variable).0
     }
 
@@ -83,7 +83,7 @@ impl Expanded<'_> {
     }
 
     /// An array that fills a block stands for it before one that is a part of that, and a listed one before the others.
-    fn find_tenants(&self, arrays: &mut Arrays, flow: &Flow, placed: Vec<Variable>) {
+    fn find_tenants(&self, arrays: &mut Arrays, flow: &Flow, placed: Vec<FunctionVar>) {
         let mut candidates = Vec::new();
         for array @ (id, var) in arrays.arrays.iter().copied().chain(placed) {
             let function = &self.code.compiled.program.functions[id];
@@ -105,7 +105,7 @@ impl Expanded<'_> {
     }
 
     /// Those that may give an array its block, each with its extents. A loop takes turns with two.
-    fn allocations(&self, flow: &Flow, (id, var): Variable) -> Vec<(StmId, &[Atom])> {
+    fn allocations(&self, flow: &Flow, (id, var): FunctionVar) -> Vec<(StmId, &[Atom])> {
         let function = &self.code.compiled.program.functions[id];
         let blocks = function.memory.get(var).into_iter().flat_map(|placement| flow.ancestors(id, &[placement.block]));
         let allocation = |stm: StmId| match &function[stm].op {
@@ -126,16 +126,18 @@ impl Expanded<'_> {
     }
 
     /// What an update, a branch or a loop gives is listed under the array that it was before.
-    fn is_worth_listing(&self, (id, var): Variable) -> bool {
+    fn is_worth_listing(&self, (id, var): FunctionVar) -> bool {
         let function = &self.code.compiled.program.functions[id];
         let is_new = |stm: StmId| match function[stm].op {
             Op::Update { .. } | Op::FlatUpdate { .. } | Op::Branch(_) | Op::Loop(_) => false,
             _ => !self.inventory.is_avoided(id, stm),
         };
-        !function[var].name.in_source().is_empty() && function[var].def.is_some_and(is_new) && is_shared(function, var)
+        !function[var].name.in_source().is_empty()
+            && function[var].def.is_some_and(is_new)
+            && has_one_place(function, var)
     }
 
-    fn describe(&self, arrays: &mut Arrays, flow: &Flow, array: Variable, expansion: Option<&Expansion>) -> Array {
+    fn describe(&self, arrays: &mut Arrays, flow: &Flow, array: FunctionVar, expansion: Option<&Expansion>) -> Array {
         self.code.db.poll();
         let (id, var) = array;
         let function = &self.code.compiled.program.functions[id];
@@ -143,7 +145,7 @@ impl Expanded<'_> {
         let origin = expansion.map(|it| it.origin).or(function.def(var).map(|stm| stm.origin));
         let around = arrays.kernels.get(&array).copied();
         let kernel = around.and_then(|stm| self.inventory.kernel(id, stm));
-        let has_layout = expansion.is_some() || is_shared(function, var);
+        let has_layout = expansion.is_some() || has_one_place(function, var);
         Array {
             name: name(function, flow, array),
             ty: array_type(function, var),
@@ -163,7 +165,7 @@ impl Expanded<'_> {
     }
 
     /// Where the entry point names one of its parameters.
-    fn parameter(&self, (id, var): Variable) -> Link {
+    fn parameter(&self, (id, var): FunctionVar) -> Link {
         let (db, program) = (self.code.db, &self.code.compiled.program);
         let wanted = program.functions[id][var].name.in_source().split('.').next().filter(|_| id == program.entry)?;
         let (name, _) = self.item.body(db)?.names.iter().find(|(_, name)| *name == wanted)?;
@@ -177,7 +179,7 @@ pub(super) fn bound_by(stm: &Stm) -> impl Iterator<Item = Var> {
 }
 
 /// The source's name for the array or for what it becomes, or else what it is a copy of.
-fn name(function: &Function, flow: &Flow, (id, var): Variable) -> String {
+fn name(function: &Function, flow: &Flow, (id, var): FunctionVar) -> String {
     let named = |var: Var| flow.succession((id, var)).map(|it| function[it].name.in_source()).find(|it| !it.is_empty());
     match (function[var].name.in_source(), function.def(var).map(|stm| &stm.op)) {
         (own, Some(Op::Copy { array, layout: Some(_) }))
@@ -192,7 +194,7 @@ fn name(function: &Function, flow: &Flow, (id, var): Variable) -> String {
 }
 
 /// Whether it lies in memory, at the same place for all threads.
-fn is_shared(function: &Function, array: Var) -> bool {
-    let is_shared = |size: &Size| size.symbols().all(|symbol| matches!(symbol, Symbol::Var(_)));
-    function.memory.get(array).is_some_and(|it| it.lmad.parts().all(is_shared))
+fn has_one_place(function: &Function, array: Var) -> bool {
+    let is_uniform = |size: &Size| size.symbols().all(|symbol| matches!(symbol, Symbol::Var(_)));
+    function.memory.get(array).is_some_and(|it| it.lmad.parts().all(is_uniform))
 }

@@ -52,7 +52,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Step<'a> {
+enum Layer<'a> {
     Frame(usize),
     Device(&'a str),
     Host(&'static str),
@@ -91,39 +91,39 @@ impl Flame {
 impl<'a> Painter<'a> {
     fn roots(&self, shows_libraries: bool) -> Vec<Node> {
         let Measurement { frames, spent, profile, .. } = self.measured;
-        let steps = |spent: &Spent| {
+        let layers = |spent: &Spent| {
             let shown = spent.stack.iter().rev().filter(|&&frame| shows_libraries || !frames[frame].is_library);
             let last = match (spent.cause, profile) {
-                (Cause::Device(activity), Some(profile)) => Step::Device(&profile.activities[activity].name),
-                (cause, _) => Step::Host(profile::cause_name(cause)),
+                (Cause::Device(activity), Some(profile)) => Layer::Device(&profile.activities[activity].name),
+                (cause, _) => Layer::Host(profile::cause_name(cause)),
             };
-            shown.dedup().copied().map(Step::Frame).chain([last]).collect_vec()
+            shown.dedup().copied().map(Layer::Frame).chain([last]).collect_vec()
         };
-        let paths = spent.iter().map(steps).collect_vec();
+        let paths = spent.iter().map(layers).collect_vec();
         self.nodes(paths.iter().map(Vec::as_slice).zip(spent).collect())
     }
 
-    fn nodes(&self, paths: Vec<(&[Step], &Spent)>) -> Vec<Node> {
+    fn nodes(&self, paths: Vec<(&[Layer], &Spent)>) -> Vec<Node> {
         let next = paths
             .into_iter()
-            .filter_map(|(steps, spent)| steps.split_first().map(|(&step, rest)| (step, (rest, spent))));
-        let nodes = next.into_group_map().into_iter().filter_map(|(step, below)| self.node(step, below));
+            .filter_map(|(layers, spent)| layers.split_first().map(|(&layer, rest)| (layer, (rest, spent))));
+        let nodes = next.into_group_map().into_iter().filter_map(|(layer, below)| self.node(layer, below));
         nodes.sorted_by(|a, b| b.share.total_cmp(&a.share).then_with(|| a.label.cmp(&b.label))).collect()
     }
 
-    fn node(&self, step: Step, below: Vec<(&[Step], &Spent)>) -> Option<Node> {
+    fn node(&self, layer: Layer, below: Vec<(&[Layer], &Spent)>) -> Option<Node> {
         let spent = below.iter().map(|&(_, spent)| spent);
         let time: Duration = spent.clone().map(|spent| spent.time).sum();
         let share = Some(self.measured.share(time)).filter(|&share| share >= LEAST_SHARE)?;
         let figures = format!("{} · {}", self.measured.share_text(spent), format::duration_to(time, 2));
-        let (kind, label, link) = match step {
-            Step::Frame(position) => {
+        let (kind, label, link) = match layer {
+            Layer::Frame(position) => {
                 let (frame, (text, link)) = (&self.measured.frames[position], self.lines[position]);
                 let label = format!("{}:{}  {}", frame.function, frame.line.number + 1, format::abridge(text, 100));
                 (if frame.is_library { Kind::Library } else { Kind::Line }, label, link)
             }
-            Step::Device(name) => (Kind::Device, name.to_owned(), None),
-            Step::Host(name) => (Kind::Host, name.to_owned(), None),
+            Layer::Device(name) => (Kind::Device, name.to_owned(), None),
+            Layer::Host(name) => (Kind::Host, name.to_owned(), None),
         };
         Some(Node { kind, label, share, figures, link, children: lens_ir::deep(|| self.nodes(below)) })
     }

@@ -4,20 +4,21 @@ use indexmap::IndexSet;
 use lens_ir::{Atom, FunctionId, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(super) type Variable = (FunctionId, Var);
+/// Each function numbers its variables anew.
+pub(super) type FunctionVar = (FunctionId, Var);
 
 #[derive(Default)]
 pub(super) struct Flow {
     /// The arguments, and what the steps make.
-    made: FxHashSet<Variable>,
+    made: FxHashSet<FunctionVar>,
     /// Of a view, or of a result or parameter of a branch or loop, the values that it may be.
-    sources: FxHashMap<Variable, Vec<Var>>,
+    sources: FxHashMap<FunctionVar, Vec<Var>>,
     /// The first variable that holds all of a value again.
-    heirs: FxHashMap<Variable, Var>,
+    heirs: FxHashMap<FunctionVar, Var>,
 }
 
 impl Flow {
-    pub fn make(&mut self, value: Variable) {
+    pub fn make(&mut self, value: FunctionVar) {
         self.made.insert(value);
     }
 
@@ -45,12 +46,12 @@ impl Flow {
     }
 
     /// The made values among those.
-    pub fn makers(&self, id: FunctionId, vars: &[Var]) -> Vec<Variable> {
+    pub fn makers(&self, id: FunctionId, vars: &[Var]) -> Vec<FunctionVar> {
         self.ancestors(id, vars).into_iter().map(|var| (id, var)).filter(|value| self.made.contains(value)).collect()
     }
 
     /// The variable, and then each that holds all of it in turn.
-    pub fn succession(&self, (id, var): Variable) -> impl Iterator<Item = Var> {
+    pub fn succession(&self, (id, var): FunctionVar) -> impl Iterator<Item = Var> {
         let mut seen = FxHashSet::default();
         std::iter::successors(Some(var), move |&var| self.heirs.get(&(id, var)).copied())
             .take_while(move |&var| seen.insert(var))

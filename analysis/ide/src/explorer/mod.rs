@@ -174,7 +174,7 @@ pub fn explore(
 impl LinkedNote {
     fn new(Note { span, topic, paragraph, weight }: Note, linker: &Linker) -> LinkedNote {
         let is_minor = weight == Weight::Hover;
-        let warning = if let Weight::Warning { message, .. } = weight { Some(message) } else { None };
+        let warning = weight.into_warning();
         LinkedNote { link: linker.link(Some(span)), topic, warning, is_minor, paragraph }
     }
 }

@@ -123,7 +123,7 @@ impl Timeline {
 
 impl Expanded<'_> {
     pub(super) fn memory(&self, arrays: &Arrays) -> Memory {
-        let reached = self.inventory.allocations.iter().filter(|step| !step.path.is_avoided());
+        let reached = self.inventory.reached_allocations();
         let planned = reached.filter_map(|step| self.planned(step, arrays));
         let mut memory = match self.measured.and_then(|measured| Some((&measured.device, measured.profile.as_ref()?))) {
             Some((device, profile)) => self.measured_memory(device, profile, &planned.into_group_map()),

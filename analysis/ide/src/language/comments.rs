@@ -12,7 +12,7 @@ use crate::place::source_text;
 use crate::{Database, test_spec};
 
 /// Where the comments of `file` name one of the items, which are all called `spelling`. In order of position.
-pub(super) fn mentions(db: &Database, file: File, spelling: &str, named: &[ItemRef]) -> Vec<TextRange> {
+pub(super) fn ranges_naming(db: &Database, file: File, spelling: &str, named: &[ItemRef]) -> Vec<TextRange> {
     let text = source_text(db, file);
     let is_entry = entry_points(db, file).iter().any(|(_, def)| named.contains(&def.item));
     let mut found = if is_entry { tested_names(db, file) } else { Vec::new() };

@@ -156,7 +156,7 @@ impl Description {
             _ => {
                 let code = written.lines().map(|line| line.split("--").next().unwrap_or_default().trim()).join(" ");
                 let header = code.split('{').next()?.trim_end().trim_end_matches(['=', ':']);
-                Description::new(kind, abridge(&header.split_whitespace().join(" "), HEADER_WIDTH))
+                Description::new(kind, abridge(header, HEADER_WIDTH))
             }
         };
         Some(Description { doc: documentation(db, item), ..description })

@@ -109,7 +109,7 @@ impl Evaluation {
         let entry = Entry::of_definition(db, item.ok_or_else(|| Fault::Program.because("this is no expression"))?);
         let generic = &signature(db, entry.def.item).generic;
         if generic.ty.as_arrow().is_some() {
-            return Err(Fault::Program.because("this is a function: give it arguments"));
+            return Err(FailureReport::lacks_arguments());
         } else if !generic.params.is_empty() {
             return Err(Fault::Program.because("a part of its type is left open: give it a type"));
         }

@@ -14,7 +14,8 @@ use salsa::Database as _;
 use super::comments;
 use super::name::{Name, Symbol, items, mentions};
 use super::navigation::{reachable, references};
-use super::text::{edited, is_operator};
+use super::text::is_operator;
+use crate::edit::edited;
 use crate::entry::is_library;
 use crate::place::source_text;
 use crate::{Database, FailureReport, Fault, Line, TextEdit};
@@ -54,7 +55,7 @@ pub fn rename(
     let named = names.iter().filter_map(|it| if let Symbol::Item(item) = it.symbol { Some(item) } else { None });
     let named = named.unique().collect_vec();
     for &file in project.iter().filter(|&&file| !named.is_empty() && source_text(db, file).contains(&*name.spelling)) {
-        let in_comments = comments::mentions(db, file, &name.spelling, &named);
+        let in_comments = comments::ranges_naming(db, file, &name.spelling, &named);
         add_edits(&mut edits, file, in_comments.into_iter().map(|range| TextEdit::replace(range, new)).collect());
     }
     Ok(edits)
@@ -133,7 +134,7 @@ fn try_out(
     affected: &[File],
     spellings: [&SmolStr; 2],
 ) -> Result<(), FailureReport> {
-    let mut renamed = Database::new(db.disk.clone());
+    let mut renamed = db.sibling();
     let edits: FxHashMap<_, _> = edits.iter().map(|(file, edits)| (*file, edits.as_slice())).collect();
     for &file in affected.iter().flat_map(|&file| program_files(db, file)).unique() {
         db.unwind_if_revision_cancelled();

@@ -91,23 +91,3 @@ pub fn line_edits(old: &str, new: &str) -> Vec<TextEdit> {
         })
         .collect()
 }
-
-impl TextEdit {
-    pub(super) fn replace(range: TextRange, text: impl Into<String>) -> TextEdit {
-        TextEdit { range, text: text.into() }
-    }
-
-    pub(super) fn insert(offset: TextSize, text: impl Into<String>) -> TextEdit {
-        TextEdit::replace(TextRange::empty(offset), text)
-    }
-}
-
-/// The edits are in order of position.
-pub(super) fn edited(text: &str, edits: &[TextEdit]) -> String {
-    let (mut result, mut done) = (String::new(), TextSize::new(0));
-    for edit in edits {
-        result.extend([&text[TextRange::new(done, edit.range.start())], &edit.text]);
-        done = edit.range.end();
-    }
-    result + after(text, done)
-}

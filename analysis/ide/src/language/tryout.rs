@@ -5,7 +5,7 @@ use lens_semantics::{Diagnostic, File, Span, file_diagnostics, typed_body};
 use lens_syntax::TextSize;
 
 use super::name::items;
-use super::text::edited;
+use crate::edit::edited;
 use crate::place::source_text;
 use crate::{Database, TextEdit};
 

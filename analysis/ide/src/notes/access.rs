@@ -3,9 +3,10 @@
 use lens_ir::Size;
 use lens_passes::layout::{Access, LayoutRemark};
 use lens_semantics::Location;
-use lens_syntax::{Expr, Node};
+use lens_syntax::Expr;
 
 use super::{NoteWriter, Rank, Topic, Weight, array_name, formula};
+use crate::place::expr_at;
 use crate::{Paragraph, format};
 
 impl NoteWriter<'_> {
@@ -43,8 +44,7 @@ impl NoteWriter<'_> {
     }
 
     fn is_indexing(&self, at: Location) -> bool {
-        let Node::Expr(expr) = at.site.node.unpack() else { return false };
-        at.item().body(self.db).is_some_and(|body| matches!(body[expr], Expr::Index(..) | Expr::Update { .. }))
+        expr_at(self.db, at).is_some_and(|(body, expr)| matches!(body[expr], Expr::Index(..) | Expr::Update { .. }))
     }
 
     fn describe_access(&self, remark: &LayoutRemark, access: &Access) -> String {

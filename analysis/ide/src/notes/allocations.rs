@@ -19,7 +19,7 @@ impl NoteWriter<'_> {
         let (Wanted::Overview | Wanted::Everything) = self.wanted else { return };
         let told = self.code.expansions().filter(|it| !it.for_sizes);
         let expanded: FxHashSet<_> = told.map(|it| (it.function, it.allocation)).collect();
-        let reached = self.inventory.allocations.iter().filter(|step| !step.path.is_avoided());
+        let reached = self.inventory.reached_allocations();
         let (expanded, plain): (Vec<_>, Vec<_>) = reached.partition(|it| expanded.contains(&(it.function, it.stm)));
         let origins = |steps: &[&Step]| steps.iter().map(|step| self.stm(step).origin).collect::<FxHashSet<_>>();
         let only_expanded = &origins(&expanded) - &origins(&plain);

@@ -17,7 +17,7 @@ const LISTED_LINES: usize = 8;
 
 /// One array of a tape.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Track {
+struct TapeArray {
     /// The loop.
     at: Option<Location>,
     cells: [String; 3],
@@ -29,7 +29,7 @@ struct Track {
 /// What there is to say of one derivative or one loop.
 #[derive(Default)]
 struct Account {
-    tracks: Vec<Track>,
+    tracks: Vec<TapeArray>,
     recomputed: Vec<u32>,
 }
 
@@ -117,17 +117,17 @@ impl Survey<'_> {
     }
 
     fn site(&self, origin: Origin) -> Option<Location> {
-        self.code.stack(origin).find(|at| at.file == self.file)
+        self.code.site_in(self.file, origin)
     }
 
-    fn track(&self, (id, function): (FunctionId, &Function), stm: &Stm, is_per_point: bool) -> Track {
+    fn track(&self, (id, function): (FunctionId, &Function), stm: &Stm, is_per_point: bool) -> TapeArray {
         let (array, ty) = (stm.results[0], function.ty(stm.results[0]));
         let size = bytes_of(ty.prim(), ty.shape());
         let name = function[array].name.strip_suffix("_tape").unwrap_or("state");
         let each = if is_per_point { " for each thread" } else { "" };
         let bytes = self.scenario.size(id, &size).map(|bytes| bytes.max(0) as u64);
         let cells = [name.to_owned(), array_type(function, array), format!("{} bytes{each}", formula(function, &size))];
-        Track { at: self.site(stm.origin), cells, bytes, is_per_point }
+        TapeArray { at: self.site(stm.origin), cells, bytes, is_per_point }
     }
 
     fn paragraph(&self, account: &Account, own_loop: Option<Location>) -> Paragraph {
@@ -152,7 +152,7 @@ impl Survey<'_> {
                 format!("The backward sweep {recomputed}. Its loops keep tapes, with a row for each iteration:")
             }
         };
-        let row = |track: &&Track| {
+        let row = |track: &&TapeArray| {
             let other = track.at.filter(|&at| Some(at) != own_loop).and_then(|at| at.span(db));
             let line = other.map(|span| format!("line {}", line_number(db, span) + 1));
             track

@@ -15,7 +15,7 @@ const ALARMING_BYTES: u64 = 1 << 20;
 const DEEPEST_PART: usize = 6;
 
 /// The figures of one expansion. Each number is missing where the scenario does not decide it.
-struct Figures {
+struct ExpansionFigures {
     terms: Terms,
     /// The bytes that each user gets.
     room: Size,
@@ -97,13 +97,13 @@ impl NoteWriter<'_> {
     }
 
     /// The total is what the scenario predicts, or else what the last run allocated.
-    fn figures(&self, function: &Function, expansion: &Expansion) -> Figures {
+    fn figures(&self, function: &Function, expansion: &Expansion) -> ExpansionFigures {
         let total = self
             .scenario
             .allocated_bytes([(expansion.function, expansion.allocation)])
             .or_else(|| Some(self.measured.get(&function[expansion.allocation].origin)?.largest_bytes));
         let ratio = |(total, input): (u64, u64)| total.saturating_add(input / 2).checked_div(input);
-        Figures {
+        ExpansionFigures {
             terms: Terms::of(expansion),
             room: bytes_of(function.ty(expansion.array).prim(), &expansion.room),
             users: self.scenario.product(expansion.function, &expansion.count),
@@ -113,7 +113,13 @@ impl NoteWriter<'_> {
     }
 
     /// What one user takes, and how many there are.
-    fn user_rows(&self, table: Paragraph, function: &Function, expansion: &Expansion, figures: &Figures) -> Paragraph {
+    fn user_rows(
+        &self,
+        table: Paragraph,
+        function: &Function,
+        expansion: &Expansion,
+        figures: &ExpansionFigures,
+    ) -> Paragraph {
         let (per_user, room) =
             (format!("per {}", figures.terms.user), format!("{} bytes", formula(function, &figures.room)));
         let each = self.scenario.size(expansion.function, &figures.room).map(|bytes| bytes.max(0) as u64);

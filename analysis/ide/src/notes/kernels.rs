@@ -10,7 +10,7 @@ use crate::inventory::Step;
 use crate::scenario::Scenario;
 use crate::{Paragraph, Subject, format};
 
-type Kernel = (SmolStr, Step);
+type NamedStep = (SmolStr, Step);
 
 /// A longer table says how many more there are.
 const MAX_ROWS: usize = 8;
@@ -38,11 +38,11 @@ impl NoteWriter<'_> {
     /// An outer `map` or a call becomes all the kernels of what it leads to.
     fn kernels_of(&self, subject: &Subject) {
         let Some(&operation) = subject.operation.first() else { return };
-        let leads_to = |(_, step): &&Kernel| {
+        let leads_to = |(_, step): &&NamedStep| {
             let contributors = self.program.tables.origins.traces(self.stm(step).origin);
             contributors.into_iter().any(|contributor| self.code.stack(contributor).any(|at| subject.is_operation(at)))
         };
-        let runs_in = |(_, step): &&Kernel| {
+        let runs_in = |(_, step): &&NamedStep| {
             let is_subject = &mut |stm: &Stm| {
                 self.db.poll();
                 stm.op.has_regions() && self.sites(stm.origin).any(|at| subject.is_operation(at))
@@ -55,7 +55,7 @@ impl NoteWriter<'_> {
         self.describe(subject.item.at(operation), "Runs inside", &others.into_iter().filter(runs_in).collect_vec());
     }
 
-    fn describe(&self, at: Location, verb: &str, kernels: &[&Kernel]) {
+    fn describe(&self, at: Location, verb: &str, kernels: &[&NamedStep]) {
         if kernels.is_empty() {
             return;
         }
@@ -77,7 +77,7 @@ impl NoteWriter<'_> {
         }
     }
 
-    fn kernel_row(&self, (name, step): &Kernel) -> Vec<String> {
+    fn kernel_row(&self, (name, step): &NamedStep) -> Vec<String> {
         let Extent { formula, unit, amount } = Extent::of(self.program, &self.scenario, step);
         let version =
             (!step.path.versions.is_empty()).then(|| format!("{} version", step.path.versions.iter().join(" › ")));

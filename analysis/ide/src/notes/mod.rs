@@ -16,6 +16,7 @@ mod expansion;
 mod flattening;
 mod fusion;
 mod kernels;
+mod naming;
 mod shared_memory;
 pub(crate) mod tiling;
 mod vectors;
@@ -26,7 +27,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lens_ir::{Atom, Function, Origin, Prim, Program, Size, Var};
+use lens_ir::{Origin, Program};
 use lens_passes::{RemarkKind, Stage};
 use lens_runtime::profile::Allocation;
 use lens_semantics::{File, Location, Span};
@@ -37,6 +38,8 @@ use serde::Serialize;
 use self::contents::Contents;
 pub(crate) use self::expansion::Terms;
 pub(crate) use self::kernels::Extent;
+use self::naming::{array_name, declaration, name_or};
+pub(crate) use self::naming::{array_type, bytes_of, factor, formula};
 use crate::inventory::Inventory;
 use crate::place::{line_number, operation_span, source_text};
 use crate::scenario::Scenario;
@@ -199,7 +202,7 @@ impl NoteWriter<'_> {
     }
 
     fn site(&self, origin: Origin) -> Option<Location> {
-        self.code.stack(origin).find(|at| at.file == self.file)
+        self.code.site_in(self.file, origin)
     }
 
     fn contents(&self) -> &Contents {
@@ -273,44 +276,14 @@ impl Weight {
             Weight::Hover | Weight::Explain => None,
         }
     }
+
+    /// The message, if it is a warning.
+    pub fn into_warning(self) -> Option<String> {
+        if let Weight::Warning { message, .. } = self { Some(message) } else { None }
+    }
 }
 
 /// A note that is a warning in its own words.
 fn warning(hint: &str, message: String) -> (Paragraph, Weight) {
     (Paragraph::new(format!("{message}.")), Weight::Warning { hint: hint.to_owned(), message })
-}
-
-/// A size in the user's names, as in `4·m·(n / 2)`.
-pub(crate) fn formula(function: &Function, size: &Size) -> String {
-    function.formula(size).to_string()
-}
-
-/// A formula that can stand beside a `·` or `×`.
-pub(crate) fn factor(function: &Function, size: &Size) -> String {
-    function.formula(size).factor().into()
-}
-
-pub(crate) fn bytes_of(element: Prim, extents: &[Atom]) -> Size {
-    extents.iter().copied().product::<Size>() * &Size::from(element.bytes() as i64)
-}
-
-/// As in `[n][m]f32`.
-pub(crate) fn array_type(function: &Function, array: Var) -> String {
-    let sizes = function.shape(array).iter().map(|&size| format!("[{}]", formula(function, &size.into())));
-    format!("{}{}", sizes.format(""), function.ty(array).prim())
-}
-
-/// As in "`xs`", or "the array" if the source does not name it.
-fn array_name(name: &str) -> String {
-    name_or(name, "the array")
-}
-
-fn name_or(name: &str, words: &str) -> String {
-    if name.is_empty() { words.to_owned() } else { format!("`{name}`") }
-}
-
-/// As in "`xs : [n]f32`".
-fn declaration(function: &Function, array: Var) -> String {
-    let (name, ty) = (function[array].name.in_source(), array_type(function, array));
-    if name.is_empty() { format!("`{ty}`") } else { format!("`{name} : {ty}`") }
 }

@@ -26,7 +26,7 @@ impl NoteWriter<'_> {
             }
         }
         self.code.expansions().for_each(|expansion| self.global_expansion(expansion));
-        for (name, step) in self.inventory.kernels.iter().filter(|(_, step)| !step.path.is_avoided()) {
+        for (name, step) in self.inventory.reached_kernels() {
             if let Op::Soac(soac) = &self.stm(step).op {
                 self.global_histogram(name, step, soac);
             }

@@ -35,7 +35,7 @@ impl NoteWriter<'_> {
             let kernels = generated.flat_map(|it| it.program.kernels.values());
             kernels.map(|kernel| (kernel.name.as_str(), kernel)).collect::<HashMap<_, _>>()
         });
-        for (name, step) in self.inventory.kernels.iter().filter(|(_, step)| !step.path.is_avoided()) {
+        for (name, step) in self.inventory.reached_kernels() {
             let stm = self.stm(step);
             let Op::Soac(soac) = &stm.op else { continue };
             let at = match self.subject() {

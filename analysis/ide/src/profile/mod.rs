@@ -13,7 +13,7 @@ pub(crate) use self::follow::follower;
 pub(crate) use self::lines::{LineFigures, line_figures, slight_shares};
 pub use self::report::{report, report_with_findings};
 pub use self::statistics::Times;
-pub use self::work::Reach;
+pub use self::work::Utilisation;
 use crate::{LastRun, Measurement, Verdict, format};
 
 /// A line or a kernel with less of the time is left unmarked.
@@ -65,11 +65,10 @@ pub(crate) fn cause_name(cause: Cause) -> &'static str {
     }
 }
 
-/// As in ` (-12%)`, or ` (×36)` from three times as long on. Noise leaves it two digits.
+/// As in ` (-12%)`, or ` (×36)` from three times as long on.
 fn change_text(change: f64) -> String {
     match change + 1.0 {
-        factor if factor >= 9.95 => format!(" (×{factor:.0})"),
-        factor if factor >= 3.0 => format!(" (×{factor:.1})"),
+        factor if factor >= 3.0 => format!(" (×{})", format::speed_factor(factor)),
         _ => format!(" ({:+.0}%)", 100.0 * change),
     }
 }

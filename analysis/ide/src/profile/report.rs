@@ -19,7 +19,7 @@ const CODE_WIDTH: usize = 56;
 /// The outcome, the results, and where the time and the memory went.
 pub fn report(db: &Database, entry: &Entry, last: &LastRun) -> Vec<Paragraph> {
     let trial = last.trial;
-    let subject = format!("`{}` on `{}`", entry.name, trial.input.label(db, entry).replace('`', "'"));
+    let subject = entry.with_input_text(db, &trial.input);
     let mut report = Vec::from_iter(last.staleness.map(|staleness| Paragraph::new(staleness.sentence())));
     report.push(match &trial.outcome {
         Err(failure) => Paragraph::new(format!("{subject} failed: {}", failure.message)),

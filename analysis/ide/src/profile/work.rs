@@ -13,16 +13,16 @@ const SHORTEST_LAUNCH: Duration = Duration::from_micros(2);
 
 /// The shares of the device's limits that a kernel reaches. Data that stay in a cache can take the first above 1.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Reach {
+pub struct Utilisation {
     pub bandwidth: Option<f64>,
     /// A kernel without floats has none.
     pub arithmetic: Option<f64>,
 }
 
-impl Reach {
+impl Utilisation {
     /// The larger share, and the name of its limit.
     pub fn nearest(self) -> Option<(f64, &'static str)> {
-        let Reach { bandwidth, arithmetic } = self;
+        let Utilisation { bandwidth, arithmetic } = self;
         if arithmetic > bandwidth { Some((arithmetic?, "arithmetic")) } else { Some((bandwidth?, "bandwidth")) }
     }
 }
@@ -33,12 +33,12 @@ impl TimedWork {
         [format::duration_to(self.activity.time, 2), format::count(self.activity.launches as usize, "launch")]
     }
 
-    pub fn reach(&self, measured: &Measurement) -> Reach {
-        let Some(ceilings) = measured.ceilings.filter(|_| self.has_rates()) else { return Reach::default() };
+    pub fn reach(&self, measured: &Measurement) -> Utilisation {
+        let Some(ceilings) = measured.ceilings.filter(|_| self.has_rates()) else { return Utilisation::default() };
         let used =
             self.activity.float_operations.into_iter().zip(ceilings.float_operations).filter(|(used, _)| *used > 0);
         let shares: Option<Vec<f64>> = used.map(|(used, most)| Some(self.per_second(used) / most? as f64)).collect();
-        Reach {
+        Utilisation {
             bandwidth: self.activity.bytes.map(|bytes| self.per_second(bytes) / ceilings.bytes as f64),
             arithmetic: shares.filter(|shares| !shares.is_empty()).map(|shares| shares.iter().sum()),
         }

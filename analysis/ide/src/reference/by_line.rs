@@ -21,7 +21,7 @@ const LEAST_MEMORY: f64 = 0.05;
 const CODE_WIDTH: usize = 32;
 
 #[derive(Clone, Default)]
-struct Figures {
+struct LineTotals {
     kernels: usize,
     time: Duration,
     bytes: u64,
@@ -30,7 +30,7 @@ struct Figures {
 /// One compiler's run.
 struct Side<'a> {
     measured: &'a Measurement,
-    lines: BTreeMap<Line, Figures>,
+    lines: BTreeMap<Line, LineTotals>,
 }
 
 /// The database holds the text that both ran. The verdict of `theirs` is on the results of `ours`. Fails as either did.
@@ -46,7 +46,7 @@ pub fn by_line(db: &Database, entry: &Entry, ours: &Trial, theirs: &Trial) -> Re
         Verdict::Unexpected(why) => format!("The reference compiler's results differ: {why}."),
         _ => "The results are the same.".to_owned(),
     };
-    let subject = format!("`{}` on `{}`. {results}", entry.name, ours.input.label(db, &entry).replace('`', "'"));
+    let subject = format!("{}. {results}", entry.with_input_text(db, &ours.input));
     Ok(vec![Paragraph::table(subject, totals), table(db, &sides)])
 }
 
@@ -59,7 +59,8 @@ fn table(db: &Database, sides: &[Side; 2]) -> Paragraph {
         let figures = sides.iter().flat_map(|side| side.lines.get(line).cloned().unwrap_or_default().cells());
         [line.to_string(), format::abridge(code, CODE_WIDTH)].into_iter().chain(figures).collect()
     });
-    let besides = sides.iter().flat_map(|side| Figures { time: side.outside_kernels(), ..Figures::default() }.cells());
+    let besides =
+        sides.iter().flat_map(|side| LineTotals { time: side.outside_kernels(), ..LineTotals::default() }.cells());
     let besides = ["outside kernels", ""].map(String::from).into_iter().chain(besides).collect();
     let legend = "The kernels of each line's operations, their time, and what the line holds at the peak:";
     Paragraph::table(legend.to_owned(), [heading].into_iter().chain(rows).chain([besides]))
@@ -85,11 +86,11 @@ impl<'a> Side<'a> {
     }
 
     fn new(measured: &'a Measurement, work: impl Iterator<Item = (Line, Work, Duration)>) -> Side<'a> {
-        let mut lines = BTreeMap::<Line, Figures>::new();
+        let mut lines = BTreeMap::<Line, LineTotals>::new();
         for (line, work) in work.map(|(line, work, time)| (line, (work, time))).into_group_map() {
             let kernels = work.iter().map(|(work, _)| work).filter(|work| matches!(work, Work::Kernel(_))).unique();
             let time = work.iter().map(|(_, time)| time).sum();
-            lines.insert(line, Figures { kernels: kernels.count(), time, bytes: 0 });
+            lines.insert(line, LineTotals { kernels: kernels.count(), time, bytes: 0 });
         }
         measured.held.iter().for_each(|(line, bytes)| lines.entry(line.clone()).or_default().bytes = *bytes);
         Side { measured, lines }
@@ -97,7 +98,7 @@ impl<'a> Side<'a> {
 
     fn is_notable(&self, line: &Line) -> bool {
         let peak = self.measured.profile.as_ref().map_or(0, |profile| profile.peak_bytes);
-        let Figures { time, bytes, .. } = self.lines[line];
+        let LineTotals { time, bytes, .. } = self.lines[line];
         self.measured.share(time) >= LEAST_TIME || bytes as f64 > LEAST_MEMORY * peak as f64
     }
 
@@ -106,9 +107,9 @@ impl<'a> Side<'a> {
     }
 }
 
-impl Figures {
+impl LineTotals {
     fn cells(self) -> [String; 3] {
-        let Figures { kernels, time, bytes } = self;
+        let LineTotals { kernels, time, bytes } = self;
         let cells = [
             (kernels > 0).then(|| format::count(kernels, "kernel")),
             (!time.is_zero()).then(|| format::duration_to(time, 2)),

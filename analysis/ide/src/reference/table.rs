@@ -11,11 +11,11 @@ use lens_kernels::host::KernelId;
 use lens_reference::{Error, Position, Report, Sources};
 use lens_runtime::Profile;
 use lens_runtime::profile::{Activity, Cause, Event, MAX_EVENTS, Work};
-use lens_semantics::{File, has_errors, program_files};
+use lens_semantics::{File, program_files};
 use lens_syntax::{NodeId, SmolStr};
 use serde::{Deserialize, Serialize};
 
-use crate::entry::is_library;
+use crate::entry::{is_library, program_has_errors};
 use crate::measurement::largest_first;
 use crate::{
     Database, Entry, FailureReport, Fault, Frame, Line, Measurement, Place, Spent, TimedWork, index_lines, line_index,
@@ -53,7 +53,7 @@ impl SourceTable {
 
     /// Of a program that has entry points, all of which we can compile.
     pub fn if_compilable(db: &Database, file: File) -> Option<SourceTable> {
-        let is_valid = !program_files(db, file).iter().any(|&file| has_errors(db, file));
+        let is_valid = !program_has_errors(db, file);
         let entries = Entry::all(db, file);
         let compiles = is_valid && entries.iter().all(|entry| entry.code(db, lens_passes::Stage::Expand).is_ok());
         entries.first().filter(|_| compiles).map(|entry| SourceTable::new(db, entry))

@@ -26,7 +26,7 @@ enum Datum<'a> {
     Array(Vec<Datum<'a>>),
 }
 
-struct Evaluator<'a> {
+struct ScriptRun<'a> {
     script: &'a Script,
     disk: &'a dyn Disk,
     callees: &'a mut dyn Callees,
@@ -41,7 +41,7 @@ impl Script {
         signature: &Signature,
         callees: &mut dyn Callees,
     ) -> Evaluated<Vec<Value>> {
-        let datum = Evaluator { script: self, disk, callees, variables: Vec::new() }.expr(&self.expr)?;
+        let datum = ScriptRun { script: self, disk, callees, variables: Vec::new() }.expr(&self.expr)?;
         passed(vec![datum], signature)
     }
 }
@@ -80,7 +80,7 @@ fn passed(mut arguments: Vec<Datum>, signature: &Signature) -> Evaluated<Vec<Val
     datum.flat(&wanted).ok_or_else(|| fault(format_args!("`{name}` takes {wanted}, and is given {given}")))
 }
 
-impl<'a> Evaluator<'a> {
+impl<'a> ScriptRun<'a> {
     fn expr(&mut self, expr: &'a Expr) -> Evaluated<Datum<'a>> {
         Ok(match expr {
             Expr::Literal(text) => Datum::Literal(text),

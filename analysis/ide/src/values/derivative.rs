@@ -35,13 +35,13 @@ struct Difference {
     bound: f64,
 }
 
-struct Comparison {
+struct SlopeCheck {
     component: Component,
     derivative: f64,
     difference: Difference,
 }
 
-impl Comparison {
+impl SlopeCheck {
     fn tolerance(&self) -> f64 {
         MARGIN * self.difference.bound + 1e-6 * self.derivative.abs()
     }
@@ -132,7 +132,7 @@ impl Inspector<'_> {
         let slopes = self.runnable(slopes).and_then(|program| self.execute(&program, &arguments))?;
         let epsilon = seeds.iter().chain(&slopes).map(|value| epsilon(value.prim)).fold(0.0, f64::max);
         let mut probe = Probe { function: self.runnable(function)?, inspector: self, arguments, epsilon };
-        let comparisons = if is_forward {
+        let checks = if is_forward {
             probe.tangents(first_input, &seeds, &slopes)?
         } else {
             probe.adjoints(first_input, &seeds, &slopes)?
@@ -148,7 +148,7 @@ impl Inspector<'_> {
                 None => format!("{index} of part {} of the {noun}", value + 1).trim_start_matches(" of ").to_owned(),
             }
         };
-        Ok(verdict(&comparisons, components(&slopes).count(), name))
+        Ok(verdict(&checks, components(&slopes).count(), name))
     }
 
     fn runnable(&self, compiled: Compiled) -> Result<Runnable, FailureReport> {
@@ -178,12 +178,12 @@ impl Probe<'_, '_> {
         first_input: usize,
         seeds: &[Value],
         slopes: &[Value],
-    ) -> Result<Vec<Comparison>, FailureReport> {
+    ) -> Result<Vec<SlopeCheck>, FailureReport> {
         let of_seeds = components(seeds)
             .map(|(value, position)| ((first_input + value, position), number(seeds, (value, position))));
         let direction = of_seeds.filter(|&(_, amount)| amount != 0.0).collect_vec();
         let samples = self.sample(&direction)?;
-        let compare = |component| Comparison {
+        let compare = |component| SlopeCheck {
             component,
             derivative: number(slopes, component),
             difference: samples.difference(&[(component, 1.0)]),
@@ -197,7 +197,7 @@ impl Probe<'_, '_> {
         first_input: usize,
         seeds: &[Value],
         slopes: &[Value],
-    ) -> Result<Vec<Comparison>, FailureReport> {
+    ) -> Result<Vec<SlopeCheck>, FailureReport> {
         let weights =
             components(seeds).map(|it| (it, number(seeds, it))).filter(|&(_, weight)| weight != 0.0).collect_vec();
         let steepness = |component: &Component| number(slopes, *component).abs();
@@ -208,7 +208,7 @@ impl Probe<'_, '_> {
         let stride = if count <= MOST_COMPONENTS { 1 } else { count.div_ceil(MOST_COMPONENTS / 2) | 1 };
         let compare = |component: Component| {
             let samples = self.sample(&[((first_input + component.0, component.1), 1.0)])?;
-            Ok(Comparison {
+            Ok(SlopeCheck {
                 component,
                 derivative: number(slopes, component),
                 difference: samples.difference(&weights),
@@ -266,14 +266,14 @@ impl Samples {
     }
 }
 
-fn verdict(comparisons: &[Comparison], total: usize, name: impl Fn(Component) -> String) -> (bool, String) {
-    let (kinks, smooth): (Vec<&Comparison>, Vec<&Comparison>) =
-        comparisons.iter().filter(|it| it.is_telling()).partition(|it| it.is_kink());
-    let excess = |it: &Comparison| it.excess(it.difference.central);
-    let badness = |it: &Comparison| {
+fn verdict(checks: &[SlopeCheck], total: usize, name: impl Fn(Component) -> String) -> (bool, String) {
+    let (kinks, smooth): (Vec<&SlopeCheck>, Vec<&SlopeCheck>) =
+        checks.iter().filter(|it| it.is_telling()).partition(|it| it.is_kink());
+    let excess = |it: &SlopeCheck| it.excess(it.difference.central);
+    let badness = |it: &SlopeCheck| {
         [f64::from(excess(it) > 1.0), (it.derivative - it.difference.central).abs(), it.derivative.abs()]
     };
-    let is_worse = |a: &&&Comparison, b: &&&Comparison| {
+    let is_worse = |a: &&&SlopeCheck, b: &&&SlopeCheck| {
         badness(a).iter().zip(&badness(b)).map(|(a, b)| a.total_cmp(b)).fold(Ordering::Equal, Ordering::then)
     };
     let mut remarks = String::new();
@@ -284,7 +284,7 @@ fn verdict(comparisons: &[Comparison], total: usize, name: impl Fn(Component) ->
             name(kink.component)
         );
     }
-    let rough = comparisons.len() - kinks.len() - smooth.len();
+    let rough = checks.len() - kinks.len() - smooth.len();
     if rough > 0 {
         remarks += &format!(
             " For {}, rounding or a jump leaves the differences too rough to tell.",
@@ -304,7 +304,7 @@ fn verdict(comparisons: &[Comparison], total: usize, name: impl Fn(Component) ->
     let wrong = smooth.iter().filter(|it| excess(it) > 1.0).count();
     let tried =
         if smooth.len() == total { String::new() } else { format!(" tried, of {}", format::number(total as i64)) };
-    let (checked, Comparison { derivative, difference, .. }) = (format::count(smooth.len(), "component"), worst);
+    let (checked, SlopeCheck { derivative, difference, .. }) = (format::count(smooth.len(), "component"), worst);
     let outcome = match wrong {
         0 => format!("agrees with finite differences in {checked}{tried}"),
         _ => format!("disagrees with finite differences in {wrong} of {checked}{tried}"),

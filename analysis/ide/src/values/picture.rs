@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use itertools::Itertools;
 use lens_ir::{Prim, Scalar, Value};
 
-use super::summary::Range;
+use super::summary::ValueRange;
 
 /// Of the area that the data is drawn in, and of the margin around that.
 const WIDTH: usize = 720;
@@ -30,7 +30,7 @@ pub(super) fn kind(array: &Value) -> Option<&'static str> {
 }
 
 pub(super) fn draw(name: &str, array: &Value) -> Option<String> {
-    let range = Range::of(array);
+    let range = ValueRange::of(array);
     let (low, high) = range.extremes.map_or((0.0, 0.0), |(low, high)| (number(low), number(high)));
     let canvas = Canvas { array, low, high };
     let (height, drawing) = if kind(array)? == "plot" { (PLOT_HEIGHT, canvas.plot()) } else { canvas.picture()? };

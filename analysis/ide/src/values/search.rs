@@ -11,7 +11,6 @@ use lens_runtime::{ErrorKind, RunError};
 use rustc_hash::FxHashMap;
 
 use super::{Inspector, Runner};
-use crate::entry::for_target;
 use crate::{FailureReport, Fault};
 
 /// Each run makes a log overflow several times less, so this many are never needed unless hits come in falling order.
@@ -141,10 +140,10 @@ impl Inspector<'_> {
     }
 
     pub(super) fn generate(&self, lowered: Compiled) -> Result<host::Program, FailureReport> {
-        let target = self.entry.target().into();
+        let target = self.entry.target();
         let compiled =
-            compile_lowered(self.db, lowered, target).map_err(|it| FailureReport::of_passes(self.db, &it))?;
-        Ok(lens_kernels::generate(&compiled.program, &for_target(self.algorithms.clone(), target)).program)
+            compile_lowered(self.db, lowered, target.into()).map_err(|it| FailureReport::of_passes(self.db, &it))?;
+        Ok(lens_kernels::generate(&compiled.program, &target.adapt(self.algorithms.clone())).program)
     }
 
     /// Gives `run` those of the root, and more.

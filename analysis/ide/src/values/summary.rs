@@ -7,18 +7,21 @@ use crate::format;
 
 /// The extremes leave out NaNs and infinities.
 #[derive(Default)]
-pub(super) struct Range {
+pub(super) struct ValueRange {
     pub extremes: Option<(Scalar, Scalar)>,
     nans: usize,
     infinities: usize,
 }
 
-impl Range {
-    pub fn of(array: &Value) -> Range {
+impl ValueRange {
+    pub fn of(array: &Value) -> ValueRange {
         if !array.prim.is_float() {
-            return Range { extremes: array.elements().minmax_by_key(|it| it.int()).into_option(), ..Range::default() };
+            return ValueRange {
+                extremes: array.elements().minmax_by_key(|it| it.int()).into_option(),
+                ..ValueRange::default()
+            };
         }
-        let (mut range, mut lowest, mut highest) = (Range::default(), (f64::INFINITY, 0), (f64::NEG_INFINITY, 0));
+        let (mut range, mut lowest, mut highest) = (ValueRange::default(), (f64::INFINITY, 0), (f64::NEG_INFINITY, 0));
         for (position, number) in array.elements().map(Scalar::float).enumerate() {
             if number.is_finite() {
                 lowest = if number < lowest.0 { (number, position) } else { lowest };
@@ -29,7 +32,7 @@ impl Range {
                 range.infinities += 1;
             }
         }
-        Range { extremes: lowest.0.is_finite().then(|| (array.get(lowest.1), array.get(highest.1))), ..range }
+        ValueRange { extremes: lowest.0.is_finite().then(|| (array.get(lowest.1), array.get(highest.1))), ..range }
     }
 
     pub fn words(&self, array: &Value) -> String {
@@ -65,7 +68,7 @@ fn add_ranges(path: &str, ty: &SourceType, mut flat: &[Value], lines: &mut Vec<S
     match ty.element() {
         SourceType::Prim(_) if !flat[0].shape.is_empty() && !flat[0].is_empty() => {
             let label = if path.is_empty() { String::new() } else { format!("{path}: ") };
-            lines.push(format!("-- {label}{}", Range::of(&flat[0]).words(&flat[0])));
+            lines.push(format!("-- {label}{}", ValueRange::of(&flat[0]).words(&flat[0])));
         }
         SourceType::Record(fields) if ty.element().width() > 0 => {
             for (name, field) in fields {

@@ -4,11 +4,14 @@ use itertools::Itertools;
 use lens_ir::{Iteration, Origin};
 use lens_passes::watch::Watched;
 use lens_semantics::{Location, Span};
-use lens_syntax::{Expr, Node};
+use lens_syntax::Expr;
 
 use super::Level;
-use crate::place::{operation_span, piped_function, source_text};
-use crate::{Database, Line, Place, format, position_text};
+use crate::place::{expr_at, operation_span, shown_column, source_text, without_pipes};
+use crate::{Database, Line, Place, format};
+
+/// Quoted code is cut off after so many characters.
+const QUOTE_WIDTH: usize = 60;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Wording<'a> {
@@ -39,9 +42,7 @@ impl Wording<'_> {
 
     /// As in `main.fut:3:14`.
     pub fn position(self, span: Span) -> String {
-        let whole = position_text(self.db, span);
-        let column = whole.rsplit(':').next().unwrap_or_default();
-        format!("{}:{column}", Line::of(self.db, span))
+        format!("{}:{}", Line::of(self.db, span), shown_column(self.db, span))
     }
 
     /// Tells apart the copies that inlining has made of one piece of code.
@@ -75,8 +76,8 @@ impl Wording<'_> {
 
     /// The keyword or the function that an expression starts with.
     fn operation(self, at: Location) -> Option<String> {
-        let (body, Node::Expr(expr)) = (at.item().body(self.db)?, at.site.node.unpack()) else { return None };
-        let applied = std::iter::successors(Some(expr), |&it| piped_function(body, it)).last()?;
+        let (body, expr) = expr_at(self.db, at)?;
+        let applied = without_pipes(body, expr);
         let function = match body[applied] {
             Expr::Loop { .. } => return Some("loop".to_owned()),
             Expr::Apply(function, _) | Expr::Binary { op: function, .. } => function,
@@ -88,6 +89,6 @@ impl Wording<'_> {
     /// The site's expression, on one line.
     pub fn text(self, site: u32) -> String {
         let text = self.span(site).map_or("", |span| &source_text(self.db, span.file)[span.range]);
-        format::abridge(&text.split_whitespace().join(" "), 60)
+        format::abridge(text, QUOTE_WIDTH)
     }
 }

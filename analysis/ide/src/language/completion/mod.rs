@@ -13,8 +13,9 @@ use lens_semantics::{File, prelude_files};
 use lens_syntax::{SmolStr, TextRange, TextSize};
 
 use self::scope::{Candidate, Scope};
-use super::text::{after, before, edited, is_name_part, is_operator, line_before};
+use super::text::{after, before, is_name_part, is_operator, line_before};
 use super::{Description, Kind};
+use crate::edit::edited;
 use crate::place::source_text;
 use crate::{Database, TextEdit};
 

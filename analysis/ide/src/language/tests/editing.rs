@@ -2,7 +2,7 @@ use expect_test::{Expect, expect};
 use itertools::Itertools;
 use lens_semantics::has_errors;
 
-use crate::language::text::edited;
+use crate::edit::edited;
 use crate::language::{edits_for_moves, line_edits, missing_entry_points, prompts, quick_fixes, renamable, rename};
 use crate::place::source_text;
 use crate::tests::Fixture;

@@ -10,8 +10,8 @@ use itertools::Itertools;
 use lens_semantics::{File, Span, program_files};
 use lens_syntax::TextRange;
 
-use super::text::edited;
 use crate::TextEdit;
+use crate::edit::edited;
 use crate::place::source_text;
 use crate::tests::Fixture;
 

@@ -2,7 +2,7 @@ use expect_test::{Expect, expect};
 use itertools::Itertools;
 
 use crate::TextEdit;
-use crate::language::text::edited;
+use crate::edit::edited;
 use crate::language::{describe_at, folds, selections, signature_help, tokens, type_hints};
 use crate::tests::Fixture;
 
