@@ -30,6 +30,9 @@ const VERSIONS: [(&str, &str, Option<&str>); 4] = [
     ("sequential", "Run sequentially", Some("Run sequentially")),
 ];
 
+/// An attribute saves enough memory to be a finding's fix if it divides the bytes by this.
+const WORTHWHILE_SAVING: u64 = 4;
+
 /// The ways to attribute one operation, for an entry point that runs it.
 #[derive(Clone, Debug)]
 pub struct VersionChoice {
@@ -79,7 +82,8 @@ impl VersionChoice {
     pub fn of(db: &Database, workbench: &Workbench, entry: &Entry, subject: &Subject) -> Option<VersionChoice> {
         let file = subject.span.file;
         let operation = *subject.operation.last().filter(|_| is_parallel(db, entry, subject))?;
-        let (body, range) = (subject.item.body(db)?, |expr| Some(subject.item.at(expr).span(db)?.range));
+        let body = subject.item.body(db)?;
+        let range = |expr| Some(subject.item.at(expr).span(db)?.range);
         let attribution = |&(attribute, on_gpu, on_cpu): &(&str, &'static str, Option<&'static str>)| {
             let meaning = if entry.target() == Target::Gpu { Some(on_gpu) } else { on_cpu };
             let attribute = format!("#[{attribute}]");
@@ -137,11 +141,14 @@ impl VersionChoice {
 
     /// For each attribution that compiles to something new, a title that says what changes. `scratch` is overwritten.
     pub fn titles(&self, scratch: &mut Database) -> Vec<Option<String>> {
+        // The program as it is written comes first.
         let mut seen = Vec::from_iter(self.predict(scratch, &[]));
         let title = |Attribution { attribute, meaning, edits }: &Attribution| {
-            let (meaning, before, after) = ((*meaning)?, seen.first()?, self.predict(scratch, edits)?);
-            let (target, change) = (self.entry.target(), change(before.cost, after.cost));
-            let title = format!("{meaning}: {attribute} ({target}: {change})");
+            let meaning = (*meaning)?;
+            let before = seen.first()?;
+            let after = self.predict(scratch, edits)?;
+            let title =
+                format!("{meaning}: {attribute} ({}: {})", self.entry.target(), change(before.cost, after.cost));
             let is_useful = !seen.contains(&after) && after.ignored_attributes <= before.ignored_attributes;
             seen.push(after);
             is_useful.then_some(title)
@@ -163,7 +170,7 @@ impl VersionChoice {
         let (variant, cost, bytes) = sized.min_by_key(|&(.., bytes)| bytes)?;
         let limit = if variant.attribute.contains("intra") { ", for rows that fit a thread block" } else { "" };
         let title = format!("{} with `{}`{limit} ({})", variant.meaning?, variant.attribute, change(before.cost, cost));
-        (bytes <= before.cost.bytes? / 4).then_some((variant, title))
+        (bytes <= before.cost.bytes? / WORTHWHILE_SAVING).then_some((variant, title))
     }
 
     fn predict(&self, db: &mut Database, edits: &[TextEdit]) -> Option<CodeSummary> {
@@ -211,19 +218,19 @@ pub(crate) fn write_attribute(
     range: impl Fn(ExprId) -> Option<TextRange>,
     (attribute, is_replaced): (&str, fn(&Attr) -> bool),
 ) -> Option<Vec<TextEdit>> {
-    let insert = |at: TextSize, text: String| TextEdit { range: TextRange::empty(at), text };
-    let (around, operand) = (parent(body, operation), range(operation)?);
-    match around.map(|around| (around, &body[around])) {
+    let operand = range(operation)?;
+    match parent(body, operation).map(|around| (around, &body[around])) {
         Some((around, Expr::Attributed(old, _))) if is_replaced(old) => {
             let start = range(around)?.start();
             let length = text[start.into()..].find(']')? + 1;
-            Some(vec![TextEdit { range: TextRange::at(start, (length as u32).into()), text: attribute.to_owned() }])
+            Some(vec![TextEdit::replace(TextRange::at(start, (length as u32).into()), attribute)])
         }
         // An attribute reaches as far to the right as it can, so within a larger expression it needs parentheses.
-        Some((_, around)) if !is_delimited(around) && !is_parenthesised(text, operand) => {
-            Some(vec![insert(operand.start(), format!("({attribute} ")), insert(operand.end(), ")".to_owned())])
-        }
-        _ => Some(vec![insert(operand.start(), format!("{attribute} "))]),
+        Some((_, around)) if !is_delimited(around) && !is_parenthesised(text, operand) => Some(vec![
+            TextEdit::insert(operand.start(), format!("({attribute} ")),
+            TextEdit::insert(operand.end(), ")"),
+        ]),
+        _ => Some(vec![TextEdit::insert(operand.start(), format!("{attribute} "))]),
     }
 }
 

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use lens_semantics::{File, ItemRef, program_files};
 use lens_syntax::{ItemId, ItemKind, ItemTree, ModExprKind, NodeId, SmolStr, TextRange};
 
-use crate::{Database, Entry, Workbench};
+use crate::input::LABEL_WIDTH;
+use crate::{Database, Entry, Workbench, format};
 
 /// A function that is no entry point.
 #[derive(Clone, Debug)]
@@ -31,7 +32,8 @@ impl Callee {
     pub fn all(db: &Database, file: File) -> Vec<Callee> {
         let tree = file.items(db);
         let callee = |&id: &ItemId| {
-            let (item, summary) = (file.item(id), tree.items.get(&id)?);
+            let item = file.item(id);
+            let summary = tree.items.get(&id)?;
             let is_entry = summary.name == "main" && summary.parent.is_none();
             let is_function = !item.body(db)?.function()?.params.is_empty();
             let range = item.at(NodeId::ITEM_NAME).span(db)?.range;
@@ -72,7 +74,7 @@ impl Call {
     }
 
     pub fn label(&self) -> String {
-        crate::format::abridge(self.expression.as_deref().unwrap_or(&self.entry), 48)
+        format::abridge(self.expression.as_deref().unwrap_or(&self.entry), LABEL_WIDTH)
     }
 }
 

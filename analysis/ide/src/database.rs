@@ -110,7 +110,9 @@ impl Database {
                 file.set_text(self, None);
             }
         }
-        texts.iter().for_each(|(path, text)| self.set_text(path, text));
+        for (path, text) in texts {
+            self.set_text(path, text);
+        }
     }
 
     /// Answers a question about each item, on all cores if there are several items.
@@ -121,7 +123,8 @@ impl Database {
         if items.len() < 2 {
             return items.iter().map(|item| answer(self, item)).collect();
         }
-        let (snapshot, answer) = (self.clone(), &answer);
+        let snapshot = self.clone();
+        let answer = &answer;
         POOL.install(move || items.par_iter().map_with(snapshot, |db, item| answer(db, item)).collect())
     }
 }

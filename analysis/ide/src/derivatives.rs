@@ -9,12 +9,15 @@ use crate::{Command, Database, Entry, Subject, Verb, Workbench};
 
 const FUNCTIONS: [&str; 8] = ["jvp", "jvp2", "vjp", "vjp2", "jmp", "jmp2", "mjp", "mjp2"];
 
-/// If the subject is a call of `vjp` or its kin, for the first entry point that has it.
+/// If the subject is a call of `vjp` or its kin, for the first entry point that has it. One with an input comes first.
 pub fn derivative_check(db: &Database, workbench: &Workbench, subject: &Subject) -> Option<Command> {
-    let (body, typed) = (subject.item.body(db)?, typed_body(db, subject.item));
+    let body = subject.item.body(db)?;
+    let typed = typed_body(db, subject.item);
     let Expr::Apply(function, _) = body[*subject.operation.first()?] else { return None };
     let Target::Global(Value::Def(def)) = &typed.uses.get(&function)?.target else { return None };
-    (def.item.file.is_prelude(db) && FUNCTIONS.contains(&def.item.name(db).as_str())).then_some(())?;
+    if !def.item.file.is_prelude(db) || !FUNCTIONS.contains(&def.item.name(db).as_str()) {
+        return None;
+    }
     let entries = workbench.entries_over(db, subject.span.file);
     let users = || entries.iter().filter(|entry| entry.uses(db, subject.item));
     let entry = users().find(|entry| workbench.input(db, entry).is_some()).or_else(|| users().next())?;

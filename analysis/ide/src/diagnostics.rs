@@ -28,8 +28,9 @@ pub fn test_block_diagnostics(db: &Database, file: File) -> Vec<Diagnostic<Span>
 /// What the passes and the last runs find in `file`, for each entry point that includes it.
 pub fn compiler_diagnostics(db: &Database, workbench: &Workbench, file: File) -> Vec<Diagnostic<Span>> {
     let of_entry = |db: &Database, entry: &Entry| {
-        let mut diagnostics = warnings(db, workbench, entry, file);
-        diagnostics.splice(..0, grave_findings(db, workbench, entry, file, &diagnostics));
+        let warnings = warnings(db, workbench, entry, file);
+        let mut diagnostics = grave_findings(db, workbench, entry, file, &warnings);
+        diagnostics.extend(warnings);
         diagnostics.extend(undefined_shifts(db, entry, file));
         diagnostics.extend(crate::derivatives::lost_derivatives(db, entry, file));
         diagnostics.extend(refusal(db, entry, file));
@@ -77,10 +78,12 @@ fn undefined_shifts(db: &Database, entry: &Entry, file: File) -> Vec<Diagnostic<
     let Ok(code) = entry.code(db, Stage::Fuse) else { return Vec::new() };
     let warning = |UndefinedShift { trace, count }: &UndefinedShift| {
         let at = entry.own_step(db, trace).filter(|at| at.file == file)?;
-        let is_reported =
-            typed_body(db, at.item()).diagnostics.iter().any(|it| it.code == UNDEFINED_SHIFT && it.at == at);
+        let checked = &typed_body(db, at.item()).diagnostics;
+        if checked.iter().any(|it| it.code == UNDEFINED_SHIFT && it.at == at) {
+            return None;
+        }
         let message = describe_undefined_shift(count.prim(), count.int());
-        Some(Diagnostic::warning(UNDEFINED_SHIFT, first_line(db, at.span(db).filter(|_| !is_reported)?), message))
+        Some(Diagnostic::warning(UNDEFINED_SHIFT, first_line(db, at.span(db)?), message))
     };
     code.compiled.undefined_shifts.iter().filter_map(warning).collect()
 }

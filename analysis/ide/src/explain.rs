@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use lens_semantics::{File, program_files};
-use lens_syntax::{LineIndex, NodeId, TextRange, TextSize};
+use lens_syntax::{NodeId, TextSize};
 use serde::Serialize;
 
 use crate::entry::is_library;
@@ -119,9 +119,8 @@ pub struct Annotation {
 
 pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry, opens_libraries: bool) -> Explanation {
     let entry = &workbench.explained(entry);
-    let files = program_files(db, entry.file)
-        .iter()
-        .filter(|&&file| opens_libraries && !file.is_prelude(db) || !is_library(db, entry.file, file));
+    let is_shown = |file: File| opens_libraries && !file.is_prelude(db) || !is_library(db, entry.file, file);
+    let files = program_files(db, entry.file).iter().filter(|&&file| is_shown(file));
     let files = files.map(|&file| annotate(db, workbench, entry, file));
     let last = workbench.last_run(db, entry);
     let report = match &last {
@@ -133,6 +132,7 @@ pub fn explain(db: &Database, workbench: &Workbench, entry: &Entry, opens_librar
         }
     };
     let summary = Summary::of(db, workbench, entry);
+    // A run of the reference compiler may be a saved one, with an input and a device of its own.
     let foreign = last.and_then(|last| Some((last.trial, last.measured().filter(|it| it.reference.is_some())?)));
     let input = foreign.map(|(trial, _)| trial.input.clone()).or_else(|| workbench.input(db, entry));
     Explanation {
@@ -152,14 +152,16 @@ impl ListedFinding {
     pub(crate) fn new(db: &Database, finding: &Finding) -> ListedFinding {
         let Line { path, number } = Line::of(db, finding.span);
         let Finding { title, cause, advice, fix, .. } = finding.clone();
-        let (cost, fix) = (finding.cost.to_string(), fix.map(|fix| fix.title));
+        let cost = finding.cost.to_string();
+        let fix = fix.map(|fix| fix.title);
         ListedFinding { code: finding.kind, path, line: number + 1, cost, title, cause, advice, fix }
     }
 }
 
 fn figures(measured: &Measurement) -> RunFigures {
     let kernel = |work: &TimedWork| {
-        let (activity, reach) = (&work.activity, work.reach(measured));
+        let activity = &work.activity;
+        let reach = work.reach(measured);
         let percent = |share: f64| (100.0 * share).round() as u64;
         KernelFigures {
             name: activity.name.to_string(),
@@ -191,18 +193,18 @@ fn figures(measured: &Measurement) -> RunFigures {
 
 fn annotate(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> AnnotatedFile {
     let (index, text) = (line_index(db, file), source_text(db, file));
-    let mut times = profile::line_figures(db, workbench.last_run(db, entry), file);
-    let mut slight = profile::slight_shares(db, workbench.last_run(db, entry), file);
+    let last = workbench.last_run(db, entry);
+    let mut times = profile::line_figures(db, last, file);
+    let mut slight = profile::slight_shares(db, last, file);
+    // Notes are about our kernels, and would be taken to explain the reference compiler's times.
     let is_ours = workbench.reference_run(db, entry).is_none();
     let notes = if is_ours { notes(db, workbench, entry, file, Wanted::Overview) } else { Vec::new() };
-    let source_map = &file.parsed(db).source_map;
 
     let name = entry.span(db).filter(|name| name.file == file);
+    let noted = notes.iter().map(|note| note.span).chain(name).map(|span| span.range.start());
     let timed = times.keys().chain(slight.keys()).filter_map(|&line| index.line(line));
     let timed = timed.map(|line| line.start() + indentation(&text[line]));
-    let marked = notes.iter().map(|note| note.span).chain(name).map(|span| span.range.start()).chain(timed);
-    let definitions = marked.filter_map(|at| source_map.range(source_map.item_at(at)?.site(NodeId::ITEM))).unique();
-    let shown = definitions.flat_map(|definition| lines_of(index, definition)).sorted().dedup().collect_vec();
+    let shown = lines_of_definitions(db, file, noted.chain(timed));
 
     let mut notes = notes.into_iter().into_group_map_by(|note| index.line_col(note.span.range.start()).line);
     let line = |number: u32| {
@@ -230,6 +232,10 @@ fn indentation(line: &str) -> TextSize {
     TextSize::of(&line[..line.len() - line.trim_start().len()])
 }
 
-fn lines_of(index: &LineIndex, range: TextRange) -> std::ops::RangeInclusive<u32> {
-    index.line_col(range.start()).line..=index.line_col(range.end()).line
+/// The numbers, in order, of all lines of the definitions that the offsets are in.
+fn lines_of_definitions(db: &Database, file: File, offsets: impl Iterator<Item = TextSize>) -> Vec<u32> {
+    let source_map = &file.parsed(db).source_map;
+    let line = |offset| line_index(db, file).line_col(offset).line;
+    let definitions = offsets.filter_map(|at| source_map.range(source_map.item_at(at)?.site(NodeId::ITEM))).unique();
+    definitions.flat_map(|range| line(range.start())..=line(range.end())).sorted().dedup().collect()
 }

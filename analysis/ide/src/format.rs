@@ -78,9 +78,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 
 /// The text on one line of at most `width` characters.
 pub fn abridge(text: &str, width: usize) -> String {
+    // The text may be a whole data file, so no more of it is read than could be shown.
     let mut line: Vec<char> = text.split_whitespace().take(width).join(" ").chars().take(width + 1).collect();
     if line.len() > width {
-        line.splice(width - 1.., ['…']);
+        line.truncate(width - 1);
+        line.push('…');
     }
     line.into_iter().collect()
 }

@@ -72,9 +72,8 @@ impl Entry {
         function: &str,
         input: Option<&Input>,
     ) -> Result<Entry, FailureReport> {
-        let head = function.split(|c: char| !(c.is_ascii_alphanumeric() || "_.".contains(c))).find(|it| !it.is_empty());
-        let name = head.filter(|_| !function.contains('\\')).map_or("call".into(), |it| format!("call_{it}"));
-        let bare = Harness { name: &name.replace('.', "_"), expression: function, ..Harness::default() };
+        let name = harness_name(function);
+        let bare = Harness { name: &name, expression: function, ..Harness::default() };
         let Some(input) = input else { return bare.entry(db, file) };
         let suiting = |harness: Harness| {
             let entry = harness.entry(db, file)?;
@@ -92,13 +91,22 @@ impl Entry {
             let parameters = names.iter().zip(&types).map(parameter).join(" ");
             suiting(Harness { parameters: &parameters, suffix: &names.join(" "), ..bare })
         };
-        let defaults = typed(true, "");
-        let others = [(true, "*"), (false, ""), (false, "*")].into_iter().map(|(trusts, star)| typed(trusts, star));
-        match defaults {
-            Ok(entry) => Ok(entry),
+        typed(true, "").or_else(|first_failure| {
+            // The function may consume an array, or want another type for a number without a suffix.
+            let others = [(true, "*"), (false, ""), (false, "*")];
+            let other = others.into_iter().find_map(|(trusts_defaults, star)| typed(trusts_defaults, star).ok());
             // A record may also be given as its flat values, which only the function's own type tells.
-            Err(failure) => others.chain(std::iter::once_with(|| suiting(bare))).flatten().next().ok_or(failure),
-        }
+            other.or_else(|| suiting(bare).ok()).ok_or(first_failure)
+        })
+    }
+}
+
+/// As in `call_vector_dot` for `vector.dot`, after the first name in the expression. With a lambda it is just `call`.
+fn harness_name(function: &str) -> String {
+    let mut words = function.split(|c: char| !(c.is_ascii_alphanumeric() || "_.".contains(c)));
+    match words.find(|word| !word.is_empty()) {
+        Some(head) if !function.contains('\\') => format!("call_{}", head.replace('.', "_")),
+        _ => "call".to_owned(),
     }
 }
 

@@ -19,8 +19,8 @@ pub struct Hint {
 pub fn compiler_hints(db: &Database, workbench: &Workbench, file: File) -> Vec<Hint> {
     let has_figures = |entry: &Entry| workbench.last_run(db, entry).is_some_and(|last| last.measured().is_some());
     let mut entries = workbench.entries_over(db, file);
-    entries.sort_by_cached_key(|entry| !has_figures(entry));
     // A line that several entry points share speaks for the first, and one that has figures comes before the rest.
+    entries.sort_by_cached_key(|entry| !has_figures(entry));
     let notes = db.map_in_parallel(&entries, |db, entry| notes(db, workbench, entry, file, Wanted::Hints));
     let has_rivals = entries.iter().filter(|entry| has_figures(entry)).count() > 1;
     // Our kernels would be taken for those that were timed.

@@ -38,12 +38,20 @@ pub fn hover(db: &Database, workbench: &Workbench, file: File, offset: TextSize)
     let compiled = subject.as_ref().map(|subject| compiled(db, workbench, subject)).unwrap_or_default();
     let found = subject.as_ref().map(|subject| found(db, workbench, subject)).unwrap_or_default();
     let range = described.as_ref().map(|(range, _)| *range).or(subject.map(|subject| subject.span.range))?;
-    let typed = described.map(|(_, markdown)| Section { markdown, ..Section::default() });
-    let mut sections =
-        found.into_iter().chain(typed).chain(last_run(db, workbench, Span { file, range })).collect_vec();
-    sections.extend(line_times(db, workbench, Span { file, range }).chain(compiled));
+    let typed = described.map(|(_, markdown)| Section::plain(markdown));
+    let mut sections = found;
+    sections.extend(typed);
+    sections.extend(last_run(db, workbench, Span { file, range }));
+    sections.extend(line_times(db, workbench, Span { file, range }));
+    sections.extend(compiled);
     sections.sort_by_key(|section| !section.is_urgent);
     (!sections.is_empty()).then_some(Hover { range, sections })
+}
+
+impl Section {
+    fn plain(markdown: String) -> Section {
+        Section { markdown, ..Section::default() }
+    }
 }
 
 impl Hover {
@@ -57,12 +65,11 @@ impl Hover {
                 (seen.markdown(), pick.into_iter().chain(draw).collect())
             }
             unseen => {
-                let why = unseen.and_then(Result::err).map(|failure| format!("is not known: {}", failure.message));
-                let sentence = format!(
-                    "Its value in the run of `{}` {}.",
-                    entry.name,
-                    why.as_deref().unwrap_or("takes another run to find")
-                );
+                let why = match unseen {
+                    Some(Err(failure)) => format!("is not known: {}", failure.message),
+                    _ => "takes another run to find".to_owned(),
+                };
+                let sentence = format!("Its value in the run of `{}` {why}.", entry.name);
                 (markdown_text(&sentence), vec![link(Verb::ShowValue, "Show the value".into())])
             }
         };
@@ -70,11 +77,12 @@ impl Hover {
     }
 }
 
+/// The report of an entry point's last run, if the span is its name.
 fn last_run(db: &Database, workbench: &Workbench, name: Span) -> Option<Section> {
     let entry = Entry::all(db, name.file).into_iter().find(|entry| entry.span(db) == Some(name))?;
     let entry = workbench.explained(&entry);
     let report = profile::report_with_findings(db, workbench, &entry, &workbench.last_run(db, &entry)?);
-    Some(Section { markdown: report.iter().map(Paragraph::markdown).join("\n\n"), ..Section::default() })
+    Some(Section::plain(report.iter().map(Paragraph::markdown).join("\n\n")))
 }
 
 /// The findings on the subject's line.
@@ -93,37 +101,39 @@ fn found(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Section
 /// What each entry point's last run has to say of the line.
 fn line_times(db: &Database, workbench: &Workbench, at: Span) -> impl Iterator<Item = Section> {
     workbench.entries_over(db, at.file).into_iter().filter_map(move |entry| {
-        let figures =
-            profile::line_figures(db, workbench.last_run(db, &entry), at.file).remove(&line_number(db, at))?;
-        Some(Section {
-            markdown: figures.paragraph(&entry, workbench.reference_run(db, &entry)).markdown(),
-            ..Section::default()
-        })
+        let mut lines = profile::line_figures(db, workbench.last_run(db, &entry), at.file);
+        let figures = lines.remove(&line_number(db, at))?;
+        Some(Section::plain(figures.paragraph(&entry, workbench.reference_run(db, &entry)).markdown()))
     })
 }
 
+/// The notes on the subject, for each entry point that has any.
 fn compiled(db: &Database, workbench: &Workbench, subject: &Subject) -> Vec<Section> {
     let section = |entry: &Entry| {
         let notes = notes(db, workbench, entry, subject.span.file, Wanted::About(subject));
+        if notes.is_empty() {
+            return None;
+        }
         let heading = match entry.def.item == subject.item {
             true => format!("**On the {}**", entry.target()),
             false => format!("**In {}, on the {}**", markdown_text(&format!("`{}`", entry.name)), entry.target()),
         };
         let paragraphs = notes.iter().map(|note| note.paragraph.markdown()).unique();
-        let at = subject.code_span(db);
-        let links =
-            [("Show IR", Stage::Pass(Flatten)), ("Show memory", Stage::Pass(Expand)), ("Show kernel", Stage::Kernels)];
-        let links = links.map(|(title, stage)| entry.show_ir(title, stage, at));
-        let check = crate::derivative_check(db, workbench, subject).map(|it| Command { entry: entry.clone(), ..it });
-        let links = check.into_iter().chain(links).collect();
-        let is_urgent = notes.iter().any(|note| matches!(note.weight, Weight::Warning { .. }));
-        (!notes.is_empty()).then(|| Section {
+        Some(Section {
             markdown: std::iter::once(heading).chain(paragraphs).join("\n\n"),
-            links,
-            is_urgent,
+            links: links(db, workbench, entry, subject),
+            is_urgent: notes.iter().any(|note| matches!(note.weight, Weight::Warning { .. })),
         })
     };
     let entries = workbench.entries_over(db, subject.span.file);
     let users = entries.iter().filter(|entry| entry.uses(db, subject.item));
     users.filter_map(section).take(MAX_ENTRIES).collect()
+}
+
+fn links(db: &Database, workbench: &Workbench, entry: &Entry, subject: &Subject) -> Vec<Command> {
+    let check = crate::derivative_check(db, workbench, subject).map(|it| Command { entry: entry.clone(), ..it });
+    let at = subject.code_span(db);
+    let stages =
+        [("Show IR", Stage::Pass(Flatten)), ("Show memory", Stage::Pass(Expand)), ("Show kernel", Stage::Kernels)];
+    check.into_iter().chain(stages.map(|(title, stage)| entry.show_ir(title, stage, at))).collect()
 }

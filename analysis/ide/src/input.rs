@@ -19,6 +19,9 @@ use crate::{Database, Disk, Entry, FailureReport, Fault, Script, Stamp, test_spe
 /// Random inputs are the same in every run, so that times can be compared.
 pub(crate) const SEED: u64 = 1;
 
+/// The characters of an input or a call that fit in a lens.
+pub(crate) const LABEL_WIDTH: usize = 48;
+
 /// A larger data file is not read for a hover.
 const LARGEST_QUICK_FILE: u64 = 4 << 20;
 
@@ -143,7 +146,7 @@ impl Input {
             Input::File(path) => path.file_name().unwrap_or_default().to_string_lossy(),
             Input::Case(number) => entry.test_cases(db).nth(*number).map_or("a case that is gone", case_text).into(),
         };
-        crate::format::abridge(&text, 48)
+        crate::format::abridge(&text, LABEL_WIDTH)
     }
 }
 

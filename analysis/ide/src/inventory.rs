@@ -103,11 +103,8 @@ impl Inventory {
         let mut inventory = Inventory::default();
         let activities = profile.into_iter().flat_map(|profile| &profile.activities);
         for kernel in activities.filter(|activity| matches!(activity.work, Work::Kernel(_))) {
-            inventory
-                .launched
-                .entry(lens_kernels::Site::name_of(&kernel.name).into())
-                .or_default()
-                .push(kernel.name.clone());
+            let site = lens_kernels::Site::name_of(&kernel.name);
+            inventory.launched.entry(site.into()).or_default().push(kernel.name.clone());
         }
         let was_launched = |at: Statement| Some(inventory.launched.contains_key(names.get(&at)?));
         let run = profile.map(|profile| Run::new(program, profile, &was_launched));
@@ -176,23 +173,13 @@ impl<'a> HostWalk<'a> {
     fn body(&mut self, function: FunctionId, body: &Body, path: &Route) {
         for &stm in &body.stms {
             self.db.poll();
-            if let Some(name) = self.names.get(&(function, stm)) {
-                let reach = match self.run_of(function) {
-                    _ if self.inventory.launched.contains_key(name) => Reach::Taken,
-                    Some(_) => Reach::Avoided,
-                    None => path.reach,
-                };
-                if reach == Reach::Avoided {
-                    let avoided = &mut self.inventory.avoided;
-                    self.program.functions[function].walk_stm(stm, &mut |id, _| _ = avoided.insert((function, id)));
-                }
-                self.inventory.positions.insert((function, stm), self.inventory.kernels.len());
-                self.inventory
-                    .kernels
-                    .push((name.clone(), Step { function, stm, path: Route { reach, ..path.clone() } }));
+            if let Some(name) = self.names.get(&(function, stm)).cloned() {
+                self.kernel(name, (function, stm), path);
                 continue;
             }
-            self.inventory.avoided.extend(path.is_avoided().then_some((function, stm)));
+            if path.is_avoided() {
+                self.inventory.avoided.insert((function, stm));
+            }
             match &self.program.functions[function][stm].op {
                 Op::Alloc { .. } => self.inventory.allocations.push(Step { function, stm, path: path.clone() }),
                 Op::Loop(repeated) => deep(|| self.body(function, &repeated.body, path)),
@@ -202,21 +189,43 @@ impl<'a> HostWalk<'a> {
         }
     }
 
+    fn kernel(&mut self, name: SmolStr, at @ (function, stm): Statement, path: &Route) {
+        let reach = match self.run_of(function) {
+            _ if self.inventory.launched.contains_key(&name) => Reach::Taken,
+            Some(_) => Reach::Avoided,
+            None => path.reach,
+        };
+        let Inventory { kernels, positions, avoided, .. } = &mut self.inventory;
+        if reach == Reach::Avoided {
+            self.program.functions[function].walk_stm(stm, &mut |inner, _| {
+                avoided.insert((function, inner));
+            });
+        }
+        positions.insert(at, kernels.len());
+        kernels.push((name, Step { function, stm, path: Route { reach, ..path.clone() } }));
+    }
+
     fn branch(&mut self, at @ (function, stm): Statement, branch: &Branch, path: &Route) {
         let origin = self.program.functions[function][stm].origin;
         let guards = if let Selector::Versions(guards) = &branch.selector { &guards[..] } else { &[] };
         let predicted = self.scenario.arm(function, &branch.selector);
         let reach = |position: usize| {
-            let (run, version) = (self.run_of(function), guards.get(position).map(|guard| guard.version));
             let launches = self.run.as_ref().and_then(|run| run.launches.get(&(at, position)).copied());
-            match (run.zip(version), predicted) {
-                _ if launches == Some(true) => Reach::Taken,
-                _ if path.is_avoided() => Reach::Avoided,
-                (Some((run, version)), _) if run.chose(origin, version, launches) => Reach::Taken,
-                (Some(_), _) => Reach::Avoided,
-                (None, Some(predicted)) if predicted != position => Reach::Avoided,
-                (None, None) if version.is_some() => Reach::Unknown,
-                (None, _) => path.reach,
+            if launches == Some(true) {
+                return Reach::Taken;
+            }
+            if path.is_avoided() {
+                return Reach::Avoided;
+            }
+            // A profile lists the versions that were chosen, but not the arms of an `if`.
+            let version = guards.get(position).map(|guard| guard.version);
+            if let Some((run, version)) = self.run_of(function).zip(version) {
+                return if run.chose(origin, version, launches) { Reach::Taken } else { Reach::Avoided };
+            }
+            match predicted {
+                Some(predicted) if predicted != position => Reach::Avoided,
+                None if version.is_some() => Reach::Unknown,
+                _ => path.reach,
             }
         };
         let reaches = (0..branch.arms.len()).map(reach).collect_vec();
@@ -224,8 +233,9 @@ impl<'a> HostWalk<'a> {
             let mut path = Route { reach, ..path.clone() };
             if let Some(guard) = guards.get(position) {
                 path.versions.push(guard.version);
-                let is_chosen = matches!(reach, Reach::Taken | Reach::Predicted);
-                self.inventory.choices.extend(is_chosen.then_some((origin, guard.version, reach)));
+                if matches!(reach, Reach::Taken | Reach::Predicted) {
+                    self.inventory.choices.push((origin, guard.version, reach));
+                }
             }
             self.body(function, arm, &path);
         }
@@ -236,8 +246,12 @@ impl<'a> HostWalk<'a> {
 impl<'a> Run<'a> {
     /// `was_launched` gives nothing for a statement without kernels.
     fn new(program: &Program, profile: &'a Profile, was_launched: &dyn Fn(Statement) -> Option<bool>) -> Run<'a> {
-        let (launches, namesakes) = Default::default();
-        let mut run = Run { profile, prologue: prologue(program), launches, namesakes };
+        let mut run = Run {
+            profile,
+            prologue: prologue(program),
+            launches: FxHashMap::default(),
+            namesakes: FxHashMap::default(),
+        };
         for (id, function) in &program.functions {
             run.survey(program, id, &function.body, was_launched);
         }
@@ -252,6 +266,7 @@ impl<'a> Run<'a> {
         body: &Body,
         was_launched: &dyn Fn(Statement) -> Option<bool>,
     ) -> Option<bool> {
+        // `None < Some(false) < Some(true)`, so the greatest answer of any statement is that of the body.
         let mut launches = None;
         for &stm in &body.stms {
             if let own @ Some(_) = was_launched((function, stm)) {
@@ -264,7 +279,9 @@ impl<'a> Run<'a> {
             }
             for (position, region) in op.regions().iter().enumerate() {
                 let inner = deep(|| self.survey(program, function, region.body, was_launched));
-                self.launches.extend(inner.map(|inner| (((function, stm), position), inner)));
+                if let Some(inner) = inner {
+                    self.launches.insert(((function, stm), position), inner);
+                }
                 launches = launches.max(inner);
             }
         }
@@ -278,11 +295,14 @@ impl<'a> Run<'a> {
     }
 }
 
+/// The functions of the top-level constants, and all that those call.
 fn prologue(program: &Program) -> FxHashSet<FunctionId> {
     let mut pending = Vec::new();
     for function in program.functions.values() {
         function.walk(&function.body, &mut |_, stm| {
-            pending.extend(if let Op::Global(id) = stm.op { Some(id) } else { None })
+            if let Op::Global(id) = stm.op {
+                pending.push(id);
+            }
         });
     }
     let mut found = FxHashSet::default();
@@ -290,7 +310,9 @@ fn prologue(program: &Program) -> FxHashSet<FunctionId> {
         if found.insert(id) {
             let function = &program.functions[id];
             function.walk(&function.body, &mut |_, stm| {
-                pending.extend(if let Op::Call(call) = &stm.op { Some(call.function) } else { None })
+                if let Op::Call(call) = &stm.op {
+                    pending.push(call.function);
+                }
             });
         }
     }

@@ -40,12 +40,17 @@ fn controls(db: &Database, workbench: &Workbench, entry: &Entry) -> Vec<Command>
         entry.command(Verb::SelectTarget, format!("Explain: {}", entry.target())),
         entry.command(Verb::ShowIr, "Show IR"),
     ];
-    let last = workbench.last_run(db, entry);
-    controls.extend(last.map(|last| entry.command(Verb::ShowProfile, profile::headline(&last))));
-    let trial = workbench.fresh_trial(db, entry);
-    controls.extend(trial.filter(|_| entry.has_traces(db)).map(|_| entry.command(Verb::ShowTraces, "Show traces")));
-    let has_nan = trial.is_some_and(|trial| trial.outcome.as_ref().is_ok_and(|measured| measured.has_nan));
-    controls.extend(has_nan.then(|| entry.command(Verb::FindNan, "Find the first NaN")));
+    if let Some(last) = workbench.last_run(db, entry) {
+        controls.push(entry.command(Verb::ShowProfile, profile::headline(&last)));
+    }
+    if let Some(trial) = workbench.fresh_trial(db, entry) {
+        if entry.has_traces(db) {
+            controls.push(entry.command(Verb::ShowTraces, "Show traces"));
+        }
+        if trial.outcome.as_ref().is_ok_and(|measured| measured.has_nan) {
+            controls.push(entry.command(Verb::FindNan, "Find the first NaN"));
+        }
+    }
     controls
 }
 
@@ -53,7 +58,8 @@ fn controls(db: &Database, workbench: &Workbench, entry: &Entry) -> Vec<Command>
 fn kernel_times(db: &Database, workbench: &Workbench, entry: &Entry, file: File) -> Vec<(TextRange, Command)> {
     let Some(last) = workbench.last_run(db, entry) else { return Vec::new() };
     let Some(measured) = last.measured() else { return Vec::new() };
-    let (follow, stale) = (profile::follower(db, last.trial, file), last.staleness.map(|staleness| staleness.mark()));
+    let follow = profile::follower(db, last.trial, file);
+    let stale = last.staleness.map(|staleness| staleness.mark());
     let work = measured.work.iter().filter(|work| measured.share(work.activity.time) >= profile::NOTABLE_SHARE);
     let by_line = work.filter_map(|work| Some((follow(work.line.as_ref()?)?, work))).into_group_map();
     let mut lenses = Vec::new();

@@ -96,6 +96,7 @@ impl IrText {
     /// there are kernels, a line of theirs comes before one of the host's.
     pub fn line_of(&self, span: Span) -> Option<usize> {
         let first_kernel = self.text.lines().position(|line| line.starts_with("kernel ")).unwrap_or(0);
+        // 0 for the span itself, 1 for an expression within it, and more the larger one around it is.
         let distance = |source: Span| match source.range {
             _ if source.file != span.file => None,
             range if span.range.contains_range(range) => Some(u32::from(range != span.range)),

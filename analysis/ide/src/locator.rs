@@ -65,7 +65,8 @@ impl FailureReport {
 
 impl Locator {
     pub fn new(entry: &Entry, code: Code) -> Locator {
-        let (db, origins) = (code.db, &code.compiled.program.tables.origins);
+        let db = code.db;
+        let origins = &code.compiled.program.tables.origins;
         let frame = |span: Span, function: &SmolStr| Frame {
             line: Line::of(db, span),
             function: function.clone(),
@@ -75,10 +76,13 @@ impl Locator {
         for node in origins.nodes().unique() {
             db.poll();
             let at = code.compiled.sources.location(node);
-            controls.extend(control(db, at).map(|control| (node, control)));
-            let Some(span) = Some(at).filter(|at| !at.file.is_prelude(db)).and_then(|at| operation_span(db, at)) else {
+            if let Some(control) = control(db, at) {
+                controls.insert(node, control);
+            }
+            if at.file.is_prelude(db) {
                 continue;
-            };
+            }
+            let Some(span) = operation_span(db, at) else { continue };
             let last_line = line_index(db, span.file).line_col(span.range.end()).line;
             sites.insert(
                 node,

@@ -120,7 +120,8 @@ impl<'a> Measurer<'a> {
     }
 
     fn spent(&self, costs: &[Cost]) -> (Vec<Frame>, Vec<Spent>) {
-        let (mut frames, mut times) = (IndexSet::<&Frame>::new(), IndexMap::<_, Duration>::new());
+        let mut frames = IndexSet::<&Frame>::new();
+        let mut times = IndexMap::<_, Duration>::new();
         for Cost { path, cause, time, is_estimate } in costs {
             let mut stack = self.locator.frames(path).collect_vec();
             // The calls that lead to it are lost, or no expression is behind it.
@@ -145,6 +146,7 @@ impl<'a> Measurer<'a> {
             Cause::Device(activity) => Some(((activity, self.locator.line(&cost.path)?), cost.time)),
             _ => None,
         });
+        // Of the lines of one activity, the one that is collected last stays.
         let hottest: IndexMap<usize, &Line> = largest_first(on_device).into_iter().rev().map(|(key, _)| key).collect();
         let timed = |(position, activity): (usize, &Activity)| {
             let kernel = match (activity.work, self.program) {
@@ -169,9 +171,10 @@ impl<'a> Measurer<'a> {
                 Some(Control::If) => !tally.is_loop && self.locator.is_visible(&tally.path),
                 None => false,
             };
-            let Some((place, line, last_line)) = self.locator.expression(&tally.path).filter(|_| is_written) else {
+            if !is_written {
                 continue;
-            };
+            }
+            let Some((place, line, last_line)) = self.locator.expression(&tally.path) else { continue };
             let is_loop = tally.is_loop;
             let blank = || Count { line: line.clone(), last_line, is_loop, executions: 0, passes: 0, most: 0 };
             let count = counts.entry((place, is_loop)).or_insert_with(blank);
@@ -204,7 +207,9 @@ pub(crate) fn largest_first<K: Hash + Eq, V: Copy + Ord + Default + std::ops::Ad
     amounts: impl Iterator<Item = (K, V)>,
 ) -> Vec<(K, V)> {
     let mut sums = IndexMap::<K, V, FxBuildHasher>::default();
-    amounts.for_each(|(key, amount)| *sums.entry(key).or_default() += amount);
+    for (key, amount) in amounts {
+        *sums.entry(key).or_default() += amount;
+    }
     sums.into_iter().sorted_by_key(|&(_, sum)| Reverse(sum)).collect()
 }
 

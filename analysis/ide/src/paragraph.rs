@@ -53,7 +53,9 @@ impl Paragraph {
             text => text,
         };
         let rows = self.rows.iter().map(|row| format!("| {} |", row.iter().map(cell).join(" | ")));
-        let (text, header, rule) = (markdown_text(&self.text), " |".repeat(columns), "-|".repeat(columns));
+        let text = markdown_text(&self.text);
+        // Markdown wants a header, so the table gets an empty one.
+        let (header, rule) = (" |".repeat(columns), "-|".repeat(columns));
         format!("{text}\n\n|{header}\n|{rule}\n{}", rows.format("\n"))
     }
 }
@@ -61,7 +63,8 @@ impl Paragraph {
 /// Markdown that shows the text as it is, apart from setting what is between backticks as code.
 pub fn markdown_text(text: &str) -> String {
     let line = text.split_whitespace().join(" ");
-    let (mut markdown, mut rest) = (String::new(), line.as_str());
+    let mut markdown = String::new();
+    let mut rest = line.as_str();
     while let Some(next) = rest.chars().next() {
         let code = rest.strip_prefix('`').and_then(|code| code.split_once('`')).filter(|(code, _)| !code.is_empty());
         if let Some((code, after)) = code {

@@ -51,7 +51,8 @@ fn warning(
 
 /// The checks that are left under a `#[warn(safety_checks)]`, and in the functions that are called from there.
 fn safety_checks(code: Code) -> Vec<Diagnostic<Span>> {
-    let (db, program) = (code.db, &code.compiled.program);
+    let db = code.db;
+    let program = &code.compiled.program;
     if !program_files(db, code.root).iter().any(|&file| source_text(db, file).contains(SAFETY_CHECKS)) {
         return Vec::new();
     }

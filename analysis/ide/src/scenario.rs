@@ -47,11 +47,13 @@ impl Outline {
         if let Some(outline) = &workbench.bench(entry).outline {
             return Some(outline.clone());
         }
-        let (input, signature) = (workbench.input(db, entry)?, entry.signature(db).ok()?);
+        let input = workbench.input(db, entry)?;
+        let signature = entry.signature(db).ok()?;
         let data = input.case(db, entry).ok()?.arguments;
         if data.is_quick() {
             return read_outline(db, data, signature.clone()).clone();
         }
+        // A large file or a script is known only from a run, after which the signature may have been edited.
         let trial = workbench.bench(entry).last().filter(|it| it.conditions.arguments.as_ref() == Some(&data))?;
         Some(trial.outcome.as_ref().ok()?.arguments.clone()).filter(|outline| outline.fits(signature))
     }

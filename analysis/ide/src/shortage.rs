@@ -13,6 +13,7 @@ use crate::notes::{Terms, bytes_of, factor};
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Shortages(FxHashMap<Origin, Vec<Breakdown>>);
 
+/// How one allocation's bytes come about.
 #[derive(Serialize, Deserialize)]
 struct Breakdown {
     /// Those of its bytes, where they are constants.
@@ -28,15 +29,17 @@ impl Shortages {
             function.walk(&function.body, &mut |stm, data| {
                 code.db.poll();
                 let mut add = |prim, extents: &[Atom]| {
-                    let formula = Breakdown::new(function, prim, extents, expansions.get(&(id, stm)).copied());
-                    shortages.0.entry(data.origin).or_default().extend(formula);
+                    let breakdown = Breakdown::new(function, prim, extents, expansions.get(&(id, stm)).copied());
+                    shortages.0.entry(data.origin).or_default().extend(breakdown);
                 };
                 match &data.op {
                     Op::Alloc { prim, extents, .. } => add(*prim, extents),
                     // The interpreter allocates each array by itself.
                     _ if function.memory.is_empty() => {
                         let arrays = data.results.iter().map(|&result| function.ty(result)).filter(|ty| ty.is_array());
-                        arrays.for_each(|ty| add(ty.prim(), ty.shape()));
+                        for ty in arrays {
+                            add(ty.prim(), ty.shape());
+                        }
                     }
                     _ => {}
                 }
@@ -47,8 +50,8 @@ impl Shortages {
 
     /// A sentence with the formula of the allocation at the origin, unless several formulas suit the factors.
     pub fn formula(&self, origin: Origin, factors: &[u64]) -> Option<&str> {
-        let suitable = self.0.get(&origin)?.iter().filter(|formula| formula.suits(factors));
-        suitable.map(|formula| formula.sentence.as_str()).unique().exactly_one().ok()
+        let suitable = self.0.get(&origin)?.iter().filter(|it| it.suits(factors));
+        suitable.map(|it| it.sentence.as_str()).unique().exactly_one().ok()
     }
 }
 

@@ -28,14 +28,15 @@ impl Subject {
     pub fn at(db: &Database, file: File, offset: TextSize) -> Option<Subject> {
         let sites = file.parsed(db).source_map.sites_at(offset);
         let innermost = file.location(*sites.first()?);
-        let (item, node) = (innermost.item(), innermost.site.node.unpack());
+        let item = innermost.item();
         let body = item.body(db)?;
+        // If the cursor is on a name, the next site is the expression that the name is in.
         let expr = sites.iter().take(2).find_map(|site| match site.node.unpack() {
             Node::Expr(expr) => Some(expr),
             _ => None,
         });
         let typed = typed_body(db, item);
-        let (operation, variable) = match node {
+        let (operation, variable) = match innermost.site.node.unpack() {
             Node::Name(name) => {
                 let binder = match &typed.referents[name] {
                     Some(Referent::Local(binder)) => Some(*binder),
@@ -86,6 +87,7 @@ impl ArrayVariable {
     }
 }
 
+/// A parent is numbered after its children.
 pub(crate) fn parent(body: &Body, child: ExprId) -> Option<ExprId> {
     body.exprs
         .keys()

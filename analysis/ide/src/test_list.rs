@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 
 use crate::{Database, Entry, case_text, format, test_spec};
 
+/// An input is cut off after so many characters.
+const LABEL_WIDTH: usize = 60;
+
 /// It prints as `main#2` or `main#property`, which is how `test --only` takes it.
 #[derive(Clone, Copy)]
 pub struct TestId<'a> {
@@ -34,13 +37,14 @@ impl fmt::Display for TestId<'_> {
 
 /// First the cases, in the order of the [`test_spec`].
 pub fn list_tests(db: &Database, file: File) -> Vec<ListedTest<'_>> {
-    let (spec, mut counts) = (test_spec(db, file), FxHashMap::<&str, usize>::default());
+    let spec = test_spec(db, file);
+    let mut counts = FxHashMap::<&str, usize>::default();
     let cases = spec.cases.iter().map(|case| {
         let number = *counts.entry(&case.entry).and_modify(|count| *count += 1).or_default();
         let input = Some(case_text(case).trim()).filter(|text| !text.is_empty()).unwrap_or("no arguments");
         ListedTest {
             id: TestId { entry: &case.entry, case: Some(number) },
-            label: format::abridge(input, 60),
+            label: format::abridge(input, LABEL_WIDTH),
             range: case.range,
         }
     });

@@ -42,8 +42,16 @@ pub enum Verdict {
 impl Trial {
     /// One without a verdict, whose texts and conditions are yet to be filled in.
     pub fn new(input: Input, outcome: Result<Measurement, FailureReport>) -> Trial {
-        let (texts, conditions, times, cut_short) = Default::default();
-        Trial { texts, conditions, input, outcome, verdict: Verdict::Unchecked, sides: None, times, cut_short }
+        Trial {
+            texts: Texts::new(),
+            conditions: Conditions::default(),
+            input,
+            outcome,
+            verdict: Verdict::Unchecked,
+            sides: None,
+            times: Vec::new(),
+            cut_short: None,
+        }
     }
 
     pub fn has_passed(&self) -> bool {

@@ -110,7 +110,9 @@ impl Workbench {
     /// Sets the target of all entry points, in place of any choice for a single one.
     pub fn set_target(&mut self, target: Option<Target>) {
         self.target = target;
-        self.benches.values_mut().for_each(|bench| bench.setup.target = None);
+        for bench in self.benches.values_mut() {
+            bench.setup.target = None;
+        }
     }
 
     /// The target of an entry point for which the user has chosen none.

@@ -18,29 +18,15 @@ impl NoteWriter<'_> {
         let sites = self.subject().map(|_| kernels.iter().copied().cloned().collect());
         let Ok(remarks) = self.entry.algorithms(self.db, sites) else { return };
         let group = || {
-            // Those have a note of their own.
+            // An untiled product has a note of its own.
             let told = remarks.iter().enumerate().filter(|(_, it)| !matches!(it.algorithm, Algorithm::Untiled(_)));
             told.map(|(position, remark)| (remark.kernel.clone(), position)).into_group_map()
         };
         let positions = if self.subject().is_some() { &group() } else { self.algorithm_remarks.get_or_init(group) };
         let mut users_by_text = IndexMap::<String, IndexSet<String>>::new();
         for (name, positions) in kernels.iter().filter_map(|&name| Some((name, positions.get(name)?))) {
-            let (open, settled): (Vec<_>, Vec<_>) = self.alternatives(name, positions.iter().map(|&it| &remarks[it]));
-            for remark in settled {
-                let fits = || self.histogram_fits(name, self.inventory.step_of(name)?);
-                let text = match remark.algorithm {
-                    Algorithm::SharedHistogramIfItFits if let Some(fits) = fits() => match fits {
-                        true => format!("{}, because its buckets fit", Algorithm::SharedHistogram),
-                        // That has a note of its own.
-                        false => continue,
-                    },
-                    Algorithm::SharedHistogramIfItFits => remark.algorithm.to_string(),
-                    // The CPU has no other algorithm for these, so there is no reason to give.
-                    Algorithm::ChunkedReduction | Algorithm::TwoPassScan if self.is_on_cpu() => {
-                        self.words(remark.algorithm)
-                    }
-                    _ => format!("{}, because {}", self.words(remark.algorithm), remark.reason),
-                };
+            let (open, settled) = self.alternatives(name, positions.iter().map(|&it| &remarks[it]));
+            for text in settled.into_iter().filter_map(|remark| self.with_reason(name, remark)) {
                 users_by_text.entry(text).or_default().insert(format!("`{name}`"));
             }
             if !open.is_empty() {
@@ -51,6 +37,22 @@ impl NoteWriter<'_> {
             let users = if users.len() > MAX_NAMES { format!("{} of them", users.len()) } else { format::list(users) };
             self.add(at, Topic::Kernels, (Paragraph::new(format!("Algorithm of {users}: {text}.")), Weight::Explain));
         }
+    }
+
+    /// Completes "Algorithm of `name`:". Nothing for a histogram that does not fit, which has a note of its own.
+    fn with_reason(&self, name: &str, remark: &Remark) -> Option<String> {
+        Some(match remark.algorithm {
+            Algorithm::SharedHistogramIfItFits => {
+                match self.inventory.step_of(name).and_then(|step| self.histogram_fits(name, step)) {
+                    Some(true) => format!("{}, because its buckets fit", Algorithm::SharedHistogram),
+                    Some(false) => return None,
+                    None => remark.algorithm.to_string(),
+                }
+            }
+            // The CPU has no other algorithm for these, so there is no reason to give.
+            Algorithm::ChunkedReduction | Algorithm::TwoPassScan if self.is_on_cpu() => self.words(remark.algorithm),
+            _ => format!("{}, because {}", self.words(remark.algorithm), remark.reason),
+        })
     }
 
     /// The remarks that may turn out to hold, and those that do. The CPU picks a histogram's strategy from its sizes, and

@@ -27,22 +27,22 @@ impl NoteWriter<'_> {
         let measured = self.by_site(measured.map(|it| (it.origin, it)));
         let planned = self.by_site(plain.into_iter().map(|step| (self.stm(step).origin, step)));
         for at in planned.keys().chain(measured.keys()).collect::<IndexSet<_>>() {
-            let (steps, blocks) = (planned.get(at).map_or(&[][..], |it| it), measured.get(at).map_or(&[][..], |it| it));
+            let steps = planned.get(at).map(Vec::as_slice).unwrap_or_default();
+            let blocks = measured.get(at).map(Vec::as_slice).unwrap_or_default();
             self.add(*at, Topic::Memory, (self.allocation(steps, blocks), Weight::Explain));
         }
     }
 
     fn allocation(&self, steps: &[&Step], blocks: &[&Allocation]) -> Paragraph {
         let predicted = self.scenario.allocated_bytes(steps.iter().map(|step| (step.function, step.stm)));
-        let (count, total) =
-            blocks.iter().fold((0, 0), |(count, total), it| (count + it.count, total + it.total_bytes));
+        let count: u64 = blocks.iter().map(|it| it.count).sum();
+        let total: u64 = blocks.iter().map(|it| it.total_bytes).sum();
         let largest = blocks.iter().map(|it| it.largest_bytes).max().unwrap_or(0);
         let measured = match count {
             1 => format::bytes(total),
             _ => {
-                let (count, total, largest) =
-                    (format::number(count as i64), format::bytes(total), format::bytes(largest));
-                format!("{total} in {count} blocks of up to {largest}")
+                let count = format::number(count as i64);
+                format!("{} in {count} blocks of up to {}", format::bytes(total), format::bytes(largest))
             }
         };
         if steps.is_empty() {
@@ -88,6 +88,7 @@ impl NoteWriter<'_> {
     }
 }
 
+/// The value is left out where it would only repeat the formula, as in `8 bytes (8 B)`.
 fn with_value(size: &str, bytes: Option<u64>) -> String {
     match bytes.filter(|&bytes| bytes >= 1024 || bytes.to_string() != size) {
         Some(bytes) => format!("{size} bytes ({})", format::bytes(bytes)),

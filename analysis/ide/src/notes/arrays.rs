@@ -23,7 +23,9 @@ impl NoteWriter<'_> {
         let copy = |remark: &MemoryRemark| (remark.function, remark.array, remark.origin);
         let avoided: FxHashSet<_> = remarks.clone().filter(|it| it.fact == MemoryFact::CopyAvoided).map(copy).collect();
         let is_undone = |it: &MemoryRemark| matches!(it.fact, MemoryFact::Copied(_)) && avoided.contains(&copy(it));
-        remarks.filter(|remark| !is_undone(remark)).for_each(|remark| self.memory_fact(remark));
+        for remark in remarks.filter(|remark| !is_undone(remark)) {
+            self.memory_fact(remark);
+        }
     }
 
     fn memory_fact(&self, remark: &MemoryRemark) {
@@ -79,7 +81,17 @@ impl NoteWriter<'_> {
         for &(function, array) in arrays.iter().filter(|array| !is_told(array)).take(MAX_ARRAYS) {
             self.add(at, Topic::Memory, (self.placement(function, array), Weight::Hover));
         }
-        let fused_away = self.code.compiled.remarks.iter().find_map(|remark| match &remark.kind {
+        if arrays.is_empty()
+            && !self.inventory.kernels.is_empty()
+            && let Some(text) = self.fused_away(subject)
+        {
+            self.add(at, Topic::Memory, (Paragraph::new(text), Weight::Hover));
+        }
+    }
+
+    /// A sentence, if the subject is a variable whose array no kernel stores.
+    fn fused_away(&self, subject: &Subject) -> Option<String> {
+        self.code.compiled.remarks.iter().find_map(|remark| match &remark.kind {
             RemarkKind::Fusion(FusionRemark::Fused { producer, consumer, array, element, kind })
                 if *kind != FusionKind::Horizontal
                     && self.names(subject, array, *producer)
@@ -88,12 +100,10 @@ impl NoteWriter<'_> {
                 Some(format!("`{array}` is fused away into {}, and is never stored.", self.quote(*consumer)))
             }
             _ => None,
-        });
-        if let Some(text) = fused_away.filter(|_| arrays.is_empty() && !self.inventory.kernels.is_empty()) {
-            self.add(at, Topic::Memory, (Paragraph::new(text), Weight::Hover));
-        }
+        })
     }
 
+    /// Whether the subject is the variable of an array with this name and origin.
     fn names(&self, subject: &Subject, name: &str, origin: Origin) -> bool {
         self.sites(origin).any(|at| subject.is_variable(self.db, name, at))
     }
@@ -140,12 +150,12 @@ impl NoteWriter<'_> {
             _ => "chosen at run time".to_owned(),
         };
         let mut table = Paragraph::new(title).row([&"block", &format_args!("{}: {size}", names.of(block))]);
+        // There is a row for each stage that changes the LMAD.
         let mut shown = String::new();
         let earlier = self.code.compiled.placements.iter().map(|(_, memory)| &memory[id]);
         for (memory, label) in earlier.chain([&function.memory]).zip(["LMAD", "simplified", "expanded"]) {
             let Some(placement) = memory.get(array) else { continue };
-            let lmad = lmad_text(function, &placement.lmad);
-            let lmad = self.numbering_tasks(lmad);
+            let lmad = self.numbering_tasks(lmad_text(function, &placement.lmad));
             if lmad != shown {
                 table = table.row([&label, &lmad]);
                 shown = lmad;

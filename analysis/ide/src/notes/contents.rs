@@ -24,12 +24,13 @@ pub(super) struct Contents {
 
 impl Contents {
     pub fn new(db: &Database, program: &Program, inventory: &Inventory) -> Contents {
-        let (mut contents, origins) = (Contents::default(), &program.tables.origins);
+        let mut contents = Contents::default();
         // Of two kernels, that which is sure to run is named.
         let (unsure, sure): (Vec<_>, Vec<_>) =
             inventory.kernels.iter().enumerate().partition(|(_, (_, step))| step.path.reach == Reach::Unknown);
         for (kernel, (_, step)) in sure.into_iter().chain(unsure) {
-            let (function, may_run) = (&program.functions[step.function], !step.path.is_avoided());
+            let function = &program.functions[step.function];
+            let may_run = !step.path.is_avoided();
             let mut contained = FxHashSet::default();
             function.walk_stm(step.stm, &mut |_, stm| {
                 db.poll();
@@ -38,9 +39,11 @@ impl Contents {
                     contents.note_stores(program, function, stm, kernel);
                 }
             });
-            let traces = contained.into_iter().flat_map(|origin| origins.traces(origin));
+            let traces = contained.into_iter().flat_map(|origin| program.tables.origins.traces(origin));
             if step.path.versions.iter().all(|&version| version == Version::Flat) {
-                traces.for_each(|trace| *contents.flattened.entry(trace).or_default() |= may_run);
+                for trace in traces {
+                    *contents.flattened.entry(trace).or_default() |= may_run;
+                }
             } else if may_run {
                 contents.unflattened.extend(traces);
             }
@@ -57,9 +60,9 @@ impl Contents {
         }
         let arrays = stm.results.iter().filter(|&&it| stm.op.viewed().is_none() && function.ty(it).is_array());
         for name in arrays.map(|&array| function[array].name.in_source()).filter(|name| !name.is_empty()) {
-            traces(stm.origin)
-                .into_iter()
-                .for_each(|trace| _ = self.arrays.entry((name.into(), trace)).or_insert(kernel));
+            for trace in traces(stm.origin) {
+                self.arrays.entry((name.into(), trace)).or_insert(kernel);
+            }
         }
     }
 
@@ -86,7 +89,8 @@ fn stored_by<'f>(function: &'f Function, stm: &'f Stm) -> Vec<&'f Stm> {
     match &stm.op {
         Op::Update { value, .. } => Vec::from_iter(computation(*value)),
         Op::Soac(soac) => {
-            let (outputs, body) = (soac.final_outputs(), soac.epilogue.as_ref().map_or(&soac.body, |it| &it.body));
+            let outputs = soac.final_outputs();
+            let body = soac.epilogue.as_ref().map_or(&soac.body, |it| &it.body);
             let shares = taken(outputs, &body.results).zip(given(outputs, &stm.results));
             let stored = |((output, values), (_, results)): ((&Output, &[Atom]), (_, &[lens_ir::Var]))| match output {
                 Output::Map => computation(values[0]),

@@ -1,6 +1,8 @@
 //! What reverse mode keeps on a tape and what it computes again, on a `vjp` and on each loop that it goes through.
 
-use indexmap::IndexMap;
+use std::collections::BTreeSet;
+
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use lens_ir::{Function, FunctionId, Op, Origin, Stm, StmId, Sweep};
 use lens_passes::Stage;
@@ -20,6 +22,7 @@ const LISTED_LINES: usize = 8;
 struct TapeArray {
     /// The loop.
     at: Option<Location>,
+    /// Its name, its type and the formula of its bytes.
     cells: [String; 3],
     bytes: Option<u64>,
     /// Whether each iteration of a parallel operation has one.
@@ -29,8 +32,30 @@ struct TapeArray {
 /// What there is to say of one derivative or one loop.
 #[derive(Default)]
 struct Account {
-    tracks: Vec<TapeArray>,
-    recomputed: Vec<u32>,
+    /// In the order of the code, and without any two that read the same.
+    tape: IndexSet<TapeArray>,
+    /// The lines, counted from 1.
+    recomputed: BTreeSet<u32>,
+}
+
+impl Account {
+    fn add(&mut self, array: Option<&TapeArray>, recomputed: Option<u32>) {
+        self.tape.extend(array.cloned());
+        self.recomputed.extend(recomputed);
+    }
+
+    /// Completes "The backward sweep".
+    fn recomputation(&self) -> String {
+        let count = self.recomputed.len();
+        let listed = self.recomputed.iter().take(LISTED_LINES).map(ToString::to_string);
+        let rest = (count > LISTED_LINES).then(|| format!("{} more", count - LISTED_LINES));
+        let lines = format::list(listed.chain(rest));
+        match count {
+            0 => "computes nothing again".to_owned(),
+            1 => format!("computes values of line {lines} again"),
+            _ => format!("computes values of lines {lines} again"),
+        }
+    }
 }
 
 struct Survey<'a> {
@@ -60,18 +85,16 @@ impl NoteWriter<'_> {
         let mut survey =
             Survey { file: self.file, code, scenario, derivatives: IndexMap::new(), loops: IndexMap::new() };
         for (id, function) in &program.functions {
-            function.body.stms.iter().for_each(|&stm| survey.visit((id, function), stm, &[], false));
+            for &stm in &function.body.stms {
+                survey.visit((id, function), stm, &[], false);
+            }
         }
         for (&at, account) in &survey.derivatives {
             self.say(Some(at), Topic::Derivative, || (survey.paragraph(account, None), Weight::Explain));
         }
         for (&at, account) in &survey.loops {
-            let bytes = account
-                .tracks
-                .iter()
-                .unique()
-                .map(|track| track.bytes.filter(|_| !track.is_per_point))
-                .sum::<Option<u64>>();
+            // The bytes of an array that each thread has are no total.
+            let bytes: Option<u64> = account.tape.iter().map(|it| it.bytes.filter(|_| !it.is_per_point)).sum();
             let hint = |bytes| Weight::Hint(Rank::Expansion, format!("tape of {}", format::bytes(bytes)));
             let weight = bytes.filter(|&bytes| bytes >= NOTABLE_BYTES).map_or(Weight::Hover, hint);
             self.say(Some(at), Topic::Derivative, || (survey.paragraph(account, Some(at)), weight));
@@ -88,40 +111,49 @@ impl Survey<'_> {
         loops: &[Location],
         is_per_point: bool,
     ) {
-        let (stm, origins) = (&function[id], &self.code.compiled.program.tables.origins);
-        let (sweep, site) = (origins.sweep(stm.origin), self.site(stm.origin));
-        let derivative = (sweep >= Sweep::Tape).then(|| self.site(derivative_around(self.code, stm.origin)?)).flatten();
-        let mut accounts: Vec<&mut Account> = Vec::new();
-        let track = (sweep == Sweep::Tape && matches!(stm.op, Op::Scratch { .. }))
-            .then(|| self.track(owner, stm, is_per_point));
-        let is_work = matches!(stm.op, Op::Soac(_) | Op::Loop(_) | Op::Call(_))
-            || matches!(stm.op, Op::Prim(..)) && function.ty(stm.results[0]).prim().is_float();
-        let line = site.filter(|_| sweep == Sweep::Recomputed && is_work).and_then(|at| at.span(self.code.db));
-        let line = line.map(|span| line_number(self.code.db, span) + 1);
+        let stm = &function[id];
+        let sweep = self.code.compiled.program.tables.origins.sweep(stm.origin);
+        let site = self.site(stm.origin);
+        let is_tape = sweep == Sweep::Tape && matches!(stm.op, Op::Scratch { .. });
         let is_backward_loop = sweep == Sweep::Adjoint && matches!(stm.op, Op::Loop(_));
+        let array = is_tape.then(|| self.tape_array(owner, stm, is_per_point));
+        let recomputed = site.filter(|_| sweep == Sweep::Recomputed && is_work(function, stm));
+        let line = recomputed.and_then(|at| self.shown_line(at));
 
-        let own = site.filter(|_| track.is_some() || is_backward_loop);
-        own.into_iter().for_each(|at| _ = self.loops.entry(at).or_default());
-        accounts.extend(derivative.map(|at| self.derivatives.entry(at).or_default()));
-        accounts
-            .extend(self.loops.iter_mut().filter(|(at, _)| own == Some(**at) || loops.contains(at)).map(|(_, it)| it));
-        for account in accounts {
-            account.tracks.extend(track.clone());
-            account.recomputed.extend(line);
+        // Only reverse mode makes the sweeps from the tape on.
+        if sweep >= Sweep::Tape
+            && let Some(call) = derivative_around(self.code, stm.origin)
+            && let Some(at) = self.site(call)
+        {
+            self.derivatives.entry(at).or_default().add(array.as_ref(), line);
         }
-        let loops = loops.iter().copied().chain(own.filter(|_| is_backward_loop)).collect_vec();
+        // A tape and a backward loop both have the origin of the loop in the source.
+        let own_loop = site.filter(|_| is_tape || is_backward_loop);
+        for &at in loops.iter().chain(&own_loop) {
+            self.loops.entry(at).or_default().add(array.as_ref(), line);
+        }
+
+        let loops = loops.iter().copied().chain(site.filter(|_| is_backward_loop)).collect_vec();
         let is_per_point = is_per_point || matches!(stm.op, Op::Soac(_));
         stm.op.for_each_body(|body| {
-            body.stms.iter().for_each(|&inner| lens_ir::deep(|| self.visit(owner, inner, &loops, is_per_point)))
+            for &inner in &body.stms {
+                lens_ir::deep(|| self.visit(owner, inner, &loops, is_per_point));
+            }
         });
+    }
+
+    /// Counted from 1.
+    fn shown_line(&self, at: Location) -> Option<u32> {
+        Some(line_number(self.code.db, at.span(self.code.db)?) + 1)
     }
 
     fn site(&self, origin: Origin) -> Option<Location> {
         self.code.site_in(self.file, origin)
     }
 
-    fn track(&self, (id, function): (FunctionId, &Function), stm: &Stm, is_per_point: bool) -> TapeArray {
-        let (array, ty) = (stm.results[0], function.ty(stm.results[0]));
+    fn tape_array(&self, (id, function): (FunctionId, &Function), stm: &Stm, is_per_point: bool) -> TapeArray {
+        let array = stm.results[0];
+        let ty = function.ty(array);
         let size = bytes_of(ty.prim(), ty.shape());
         let name = function[array].name.strip_suffix("_tape").unwrap_or("state");
         let each = if is_per_point { " for each thread" } else { "" };
@@ -131,18 +163,8 @@ impl Survey<'_> {
     }
 
     fn paragraph(&self, account: &Account, own_loop: Option<Location>) -> Paragraph {
-        let (db, tracks) = (self.code.db, account.tracks.iter().unique().collect_vec());
-        let lines = account.recomputed.iter().sorted().dedup().collect_vec();
-        let listed = lines.iter().take(LISTED_LINES).map(ToString::to_string);
-        let listed = format::list(
-            listed.chain((lines.len() > LISTED_LINES).then(|| format!("{} more", lines.len() - LISTED_LINES))),
-        );
-        let recomputed = match lines.len() {
-            0 => "computes nothing again".to_owned(),
-            1 => format!("computes values of line {listed} again"),
-            _ => format!("computes values of lines {listed} again"),
-        };
-        let text = match (own_loop.is_some(), tracks.is_empty()) {
+        let recomputed = account.recomputation();
+        let text = match (own_loop.is_some(), account.tape.is_empty()) {
             (true, true) => format!("Reverse mode needs no tape for this loop. Its backward sweep {recomputed}."),
             (false, true) => format!("Reverse mode keeps no tape of any loop. The backward sweep {recomputed}."),
             (true, false) => {
@@ -152,19 +174,22 @@ impl Survey<'_> {
                 format!("The backward sweep {recomputed}. Its loops keep tapes, with a row for each iteration:")
             }
         };
-        let row = |track: &&TapeArray| {
-            let other = track.at.filter(|&at| Some(at) != own_loop).and_then(|at| at.span(db));
-            let line = other.map(|span| format!("line {}", line_number(db, span) + 1));
-            track
-                .cells
-                .iter()
-                .cloned()
-                .chain([track.bytes.map(format::bytes), line].map(Option::unwrap_or_default))
-                .collect()
+        let row = |array: &TapeArray| {
+            let other_loop = array.at.filter(|&at| Some(at) != own_loop).and_then(|at| self.shown_line(at));
+            let line = other_loop.map(|line| format!("line {line}")).unwrap_or_default();
+            let bytes = array.bytes.map(format::bytes).unwrap_or_default();
+            array.cells.iter().cloned().chain([bytes, line]).collect()
         };
-        Paragraph {
-            bytes: tracks.iter().map(|track| track.bytes).sum(),
-            ..Paragraph::table(text, tracks.iter().map(row))
-        }
+        let bytes = account.tape.iter().map(|array| array.bytes).sum();
+        Paragraph { bytes, ..Paragraph::table(text, account.tape.iter().map(row)) }
+    }
+}
+
+/// Whether computing it again is worth telling of, as that of an index or a size is not.
+fn is_work(function: &Function, stm: &Stm) -> bool {
+    match stm.op {
+        Op::Soac(_) | Op::Loop(_) | Op::Call(_) => true,
+        Op::Prim(..) => function.ty(stm.results[0]).prim().is_float(),
+        _ => false,
     }
 }

@@ -76,8 +76,9 @@ impl NoteWriter<'_> {
             false => format!("each {user}'s elements together"),
         };
         let table = Paragraph { bytes: figures.total, ..Paragraph::new(title) };
+        let table = self.room_rows(table, function, expansion, &figures);
         let table = self
-            .user_rows(table, function, expansion, &figures)
+            .count_row(table, expansion, &figures)
             .row([&"total", &total, &bytes(figures.total), &comment])
             .row([&"layout", &self.numbering_tasks(layout(function, expansion, *letter)), &"", &arrangement]);
 
@@ -85,7 +86,8 @@ impl NoteWriter<'_> {
         let weight = if is_avoided {
             Weight::Hover
         } else if figures.total >= Some(ALARMING_BYTES) && figures.ratio >= Some(ALARMING_RATIO) {
-            let (name, bytes) = (array_name(function[array].name.in_source()), bytes(figures.total));
+            let name = array_name(function[array].name.in_source());
+            let bytes = bytes(figures.total);
             Weight::Warning {
                 hint,
                 message: format!("Every {user} has its own copy of {name}: {total} is {bytes}, {comment}"),
@@ -102,29 +104,29 @@ impl NoteWriter<'_> {
             .scenario
             .allocated_bytes([(expansion.function, expansion.allocation)])
             .or_else(|| Some(self.measured.get(&function[expansion.allocation].origin)?.largest_bytes));
-        let ratio = |(total, input): (u64, u64)| total.saturating_add(input / 2).checked_div(input);
+        let rounded_ratio = |(total, input): (u64, u64)| total.saturating_add(input / 2).checked_div(input);
         ExpansionFigures {
             terms: Terms::of(expansion),
             room: bytes_of(function.ty(expansion.array).prim(), &expansion.room),
             users: self.scenario.product(expansion.function, &expansion.count),
             total,
-            ratio: total.zip(self.scenario.input_bytes).and_then(ratio).filter(|&ratio| ratio > 1),
+            ratio: total.zip(self.scenario.input_bytes).and_then(rounded_ratio).filter(|&ratio| ratio > 1),
         }
     }
 
-    /// What one user takes, and how many there are.
-    fn user_rows(
+    /// What one user takes.
+    fn room_rows(
         &self,
         table: Paragraph,
         function: &Function,
         expansion: &Expansion,
         figures: &ExpansionFigures,
     ) -> Paragraph {
-        let (per_user, room) =
-            (format!("per {}", figures.terms.user), format!("{} bytes", formula(function, &figures.room)));
+        let per_user = format!("per {}", figures.terms.user);
+        let room = format!("{} bytes", formula(function, &figures.room));
         let each = self.scenario.size(expansion.function, &figures.room).map(|bytes| bytes.max(0) as u64);
         let each = bytes(each.or_else(|| figures.total?.checked_div(figures.users? as u64)));
-        let table = match &expansion.padding {
+        match &expansion.padding {
             None => {
                 let rounding = (!expansion.is_interleaved).then(|| "rounded up to cache lines".to_owned());
                 let values = Some(self.values_in(expansion, &figures.room)).filter(|values| !values.is_empty());
@@ -137,7 +139,11 @@ impl NoteWriter<'_> {
                 let table = table.row([&per_user, &format_args!("{needed} bytes"), &"", &"which varies"]);
                 table.row([&"padded to", &room, &each, &format_args!("found first, by {measurer}")])
             }
-        };
+        }
+    }
+
+    /// How many users there are.
+    fn count_row(&self, table: Paragraph, expansion: &Expansion, figures: &ExpansionFigures) -> Paragraph {
         let Terms { letter, plural, meaning, .. } = figures.terms;
         let factors = expansion.count.iter().map(|&it| self.scenario.int(expansion.function, it).map(format::number));
         let factors = factors.collect::<Option<Vec<_>>>().filter(|factors| factors.len() > 1);
@@ -158,8 +164,8 @@ impl NoteWriter<'_> {
         if !self.is_on_cpu() {
             return formula;
         }
-        let (thread, is_in_name) =
-            (Physical::Thread.to_string(), |it: char| it.is_alphanumeric() || "_'.".contains(it));
+        let thread = Physical::Thread.to_string();
+        let is_in_name = |it: char| it.is_alphanumeric() || "_'.".contains(it);
         let pieces = formula.chars().chunk_by(|&it| is_in_name(it));
         let words = pieces.into_iter().map(|(_, piece)| piece.collect::<String>());
         words.map(|word| if word == thread { "task".to_owned() } else { word }).collect()
@@ -185,22 +191,15 @@ impl NoteWriter<'_> {
 
 impl Terms {
     pub fn of(&Expansion { user, is_interleaved, .. }: &Expansion) -> Terms {
-        let (letter, plural, meaning) = match user {
+        let (user, letter, plural, meaning) = match user {
             // Only a GPU's blocks are interleaved.
-            User::Thread if !is_interleaved => {
-                return Terms {
-                    user: "task".to_owned(),
-                    letter: 'T',
-                    plural: "tasks",
-                    meaning: "tasks that get a part",
-                };
-            }
-            User::Thread => ('T', "threads", "blocks × block size"),
-            User::Block => ('B', "blocks", "thread blocks"),
-            User::Lane => ('L', "threads", "block size"),
-            User::Bucket => ('H', "buckets", "buckets"),
+            User::Thread if !is_interleaved => ("task".to_owned(), 'T', "tasks", "tasks that get a part"),
+            User::Thread => (user.to_string(), 'T', "threads", "blocks × block size"),
+            User::Block => (user.to_string(), 'B', "blocks", "thread blocks"),
+            User::Lane => (user.to_string(), 'L', "threads", "block size"),
+            User::Bucket => (user.to_string(), 'H', "buckets", "buckets"),
         };
-        Terms { user: user.to_string(), letter, plural, meaning }
+        Terms { user, letter, plural, meaning }
     }
 }
 
@@ -230,7 +229,8 @@ fn layout(function: &Function, expansion: &Expansion, letter: char) -> String {
         _ if dim.stride.is(1) => index.to_string(),
         _ => format!("{}·{index}", factor(function, &dim.stride)),
     });
-    let (name, offset) = (function[expansion.array].name.in_source(), formula(function, &lmad.offset));
+    let offset = formula(function, &lmad.offset);
+    let name = function[expansion.array].name.in_source();
     let name = if name.is_empty() { "element " } else { name };
     format!("{name}[{}] is at {offset} + {}", indices.iter().join(", "), terms.format(" + "))
 }

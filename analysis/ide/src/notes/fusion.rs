@@ -40,13 +40,13 @@ impl NoteWriter<'_> {
         let storer = || self.storer(producer, array, element);
         let sentence = |verb, other, unnamed| {
             let how = if kind == FusionKind::Pulled { "computed where it is read" } else { "used as it is made" };
-            let (whole, array) = (name_or(variable_of(array), unnamed), name_or(array, unnamed));
-            let stored = storer().map(|(kernel, step)| {
+            let whole = name_or(variable_of(array), unnamed);
+            let mut text = format!("{verb} {}: each element of {whole} is {how}.", self.quote(other));
+            if let Some((kernel, step)) = storer() {
                 let doubt = if step.path.reach == Reach::Unknown { ", if its version is taken" } else { "" };
-                format!(" But {array} is still stored, by `{kernel}`{doubt}.")
-            });
-            let (other, stored) = (self.quote(other), stored.unwrap_or_default());
-            Paragraph::new(format!("{verb} {other}: each element of {whole} is {how}.{stored}"))
+                text += &format!(" But {} is still stored, by `{kernel}`{doubt}.", name_or(array, unnamed));
+            }
+            Paragraph::new(text)
         };
         self.say(self.site(producer), Topic::Fusion, || {
             let weight = match storer() {

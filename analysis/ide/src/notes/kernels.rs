@@ -28,9 +28,8 @@ impl NoteWriter<'_> {
         if let Some(subject) = self.subject() {
             return self.kernels_of(subject);
         }
-        for (at, kernels) in
-            self.by_site(self.inventory.kernels.iter().map(|kernel| (self.stm(&kernel.1).origin, kernel)))
-        {
+        let with_origins = self.inventory.kernels.iter().map(|kernel @ (_, step)| (self.stm(step).origin, kernel));
+        for (at, kernels) in self.by_site(with_origins) {
             self.describe(at, "Becomes", &kernels);
         }
     }
@@ -93,7 +92,8 @@ impl NoteWriter<'_> {
 
 impl Extent {
     pub fn of(program: &Program, scenario: &Scenario, step: &Step) -> Extent {
-        let (function, stm) = (&program.functions[step.function], &program.functions[step.function][step.stm]);
+        let function = &program.functions[step.function];
+        let stm = &function[step.stm];
         let (widths, unit) = match &stm.op {
             Op::Loop(_) => (Shape::from_slice(&[1.into()]), "task"),
             Op::Soac(soac) if matches!(soac.level, Level::Block(_)) => (soac.widths(), "thread block"),

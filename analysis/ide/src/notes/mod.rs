@@ -26,7 +26,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use lens_ir::{Origin, Program};
 use lens_passes::{RemarkKind, Stage};
 use lens_runtime::profile::Allocation;
@@ -44,6 +44,9 @@ use crate::inventory::Inventory;
 use crate::place::{line_number, operation_span, source_text};
 use crate::scenario::Scenario;
 use crate::{Code, Database, Entry, Line, Paragraph, Subject, Target, Workbench, format};
+
+/// Quoted code is cut off after so many characters.
+const QUOTE_WIDTH: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Note {
@@ -164,8 +167,8 @@ pub fn notes(db: &Database, workbench: &Workbench, entry: &Entry, file: File, wa
     notes.sort_by_key(|note| (note.span.range.start(), note.topic));
     // A stencil reads one array in the same way many times in a line.
     let place = |note: &Note| match note.topic {
-        Topic::Access => Err(line_number(db, note.span)),
-        _ => Ok(note.span),
+        Topic::Access => Either::Left(line_number(db, note.span)),
+        _ => Either::Right(note.span),
     };
     notes.into_iter().unique_by(|note| (place(note), note.paragraph.clone(), note.weight.clone())).collect()
 }
@@ -239,7 +242,9 @@ impl NoteWriter<'_> {
             (Wanted::Overview, Weight::Hover) | (Wanted::Hints, Weight::Hover | Weight::Explain) => None,
             _ => operation_span(self.db, at),
         };
-        self.notes.borrow_mut().extend(span.map(|span| Note { span, topic, paragraph, weight }));
+        if let Some(span) = span {
+            self.notes.borrow_mut().push(Note { span, topic, paragraph, weight });
+        }
     }
 
     /// Groups things by where the reader sees them.
@@ -255,12 +260,9 @@ impl NoteWriter<'_> {
 
     /// The origin's text and line, as in "`map f xs` (line 3)".
     fn quote(&self, origin: Origin) -> String {
-        let Some(span) =
-            self.site(origin).and_then(|at| operation_span(self.db, at)).or_else(|| self.code.span(origin))
-        else {
-            return "code of the prelude".to_owned();
-        };
-        let text = format::abridge(&source_text(self.db, span.file)[span.range], 40).replace('`', "'");
+        let in_file = self.site(origin).and_then(|at| operation_span(self.db, at));
+        let Some(span) = in_file.or_else(|| self.code.span(origin)) else { return "code of the prelude".to_owned() };
+        let text = format::abridge(&source_text(self.db, span.file)[span.range], QUOTE_WIDTH).replace('`', "'");
         match span.file == self.file {
             true => format!("`{text}` (line {})", line_number(self.db, span) + 1),
             false => format!("`{text}` ({})", Line::of(self.db, span)),

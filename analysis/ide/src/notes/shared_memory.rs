@@ -25,7 +25,9 @@ impl NoteWriter<'_> {
                 self.say(self.site(*origin), Topic::Versions, || (Paragraph::new(text()), Weight::Explain));
             }
         }
-        self.code.expansions().for_each(|expansion| self.global_expansion(expansion));
+        for expansion in self.code.expansions() {
+            self.global_expansion(expansion);
+        }
         for (name, step) in self.inventory.reached_kernels() {
             if let Op::Soac(soac) = &self.stm(step).op {
                 self.global_histogram(name, step, soac);
@@ -45,8 +47,8 @@ impl NoteWriter<'_> {
         if reaches[block] != Reach::Avoided {
             return None;
         }
-        let (resolver, needs) =
-            (self.scenario.resolver.as_ref().ok()?, guards[block].candidate(|atom| self.scenario.int(function, atom)));
+        let resolver = self.scenario.resolver.as_ref().ok()?;
+        let needs = guards[block].candidate(|atom| self.scenario.int(function, atom));
         if let Err(excess) = resolver.fit(needs.block_size.unwrap_or(0), needs.shared_bytes.unwrap_or(0)) {
             return Some(excess.to_string());
         }
@@ -65,8 +67,8 @@ impl NoteWriter<'_> {
         if !is_global || expansion.for_sizes || step.path.is_avoided() {
             return;
         }
-        let (name, kernel) =
-            (self.program.functions[expansion.function][expansion.array].name.in_source(), self.stm(step));
+        let name = self.program.functions[expansion.function][expansion.array].name.in_source();
+        let kernel = self.stm(step);
         self.say_of_array(expansion.origin, name, Topic::Memory, || {
             let reason = match (&kernel.op, self.versions_of(kernel.origin)) {
                 (Op::Soac(soac), _) if matches!(soac.level, Level::Block(_)) => {
@@ -121,9 +123,8 @@ impl NoteWriter<'_> {
 
     /// For a GPU's histogram that goes in shared memory if it can, whether it does. A run tells, and often the sizes do.
     pub(super) fn histogram_fits(&self, name: &str, step: &Step) -> Option<bool> {
-        let (function, Op::Soac(soac)) = (&self.program.functions[step.function], &self.stm(step).op) else {
-            return None;
-        };
+        let function = &self.program.functions[step.function];
+        let Op::Soac(soac) = &self.stm(step).op else { return None };
         let bytes: Size = lens_kernels::shared_histogram_bytes(function, soac)?;
         match self.inventory.launched(name) {
             [] => {

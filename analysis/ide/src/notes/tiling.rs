@@ -83,16 +83,15 @@ impl NoteWriter<'_> {
             let is_small = product.obstacle == TilingObstacle::ParallelFold;
             let weight = if is_small { Weight::Hover } else { Weight::Hint(Rank::Hazard, "not tiled".into()) };
             self.say(self.site(whole), Topic::Kernels, || (paragraph(), weight));
-            let others = self
-                .code
-                .stack(whole)
-                .chain([product.fold].into_iter().chain(product.culprit).flat_map(|it| self.site(it)));
+            let parts = std::iter::once(product.fold).chain(product.culprit).filter_map(|it| self.site(it));
+            let others = self.code.stack(whole).chain(parts);
             for at in others.filter(|&at| at.file == self.file && Some(at) != self.site(whole)) {
                 self.say(Some(at), Topic::Kernels, || (paragraph(), Weight::Hover));
             }
         }
     }
 
+    /// A product needs one for its rows, one for its columns and one for its sums.
     fn has_three_levels(&self, kernel: &Step) -> bool {
         nested_levels(&self.program.functions[kernel.function], kernel.stm) >= 3
     }
@@ -100,7 +99,8 @@ impl NoteWriter<'_> {
 
 /// The most axes and loops that lie inside each other.
 fn nested_levels(function: &Function, id: StmId) -> usize {
-    let (op, mut inner) = (&function[id].op, 0);
+    let op = &function[id].op;
+    let mut inner = 0;
     op.for_each_body(|body| {
         inner = body.stms.iter().map(|&id| deep(|| nested_levels(function, id))).fold(inner, usize::max);
     });

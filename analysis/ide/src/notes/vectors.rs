@@ -49,7 +49,8 @@ impl NoteWriter<'_> {
     }
 
     fn vector_note(&self, kernel: &NamedKernel, soac: &Soac) -> (Paragraph, Weight) {
-        let (name, verdicts) = (&kernel.name, verdicts(self.db, kernel.code.clone(), ()));
+        let name = &kernel.name;
+        let verdicts = verdicts(self.db, kernel.code.clone(), ());
         // A fold has a loop over the chunks around that over the elements, which is the one that matters.
         let is_fold = soac.outputs.iter().any(|output| matches!(output, Output::Reduce(_) | Output::Scan(_)));
         let subject = |verdict: &Verdict| match self.within(kernel, kernel.notes.origin(verdict.inst)) {
