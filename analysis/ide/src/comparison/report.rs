@@ -101,6 +101,7 @@ impl Comparison {
 fn row(label: &str, trial: Option<&Trial>, verdict: String) -> Vec<String> {
     let measured = trial.and_then(|trial| trial.outcome.as_ref().ok());
     let figures = measured.into_iter().flat_map(|it| std::iter::once(it.times.text()).chain(profile::totals(it)));
+    // The verdict stays in its column, after those of the time, the kernels and the peak.
     let figures = figures.pad_using(3, |_| String::new());
     std::iter::once(label.to_owned()).chain(figures).chain([verdict]).collect()
 }
@@ -115,9 +116,11 @@ impl Contender {
         }));
         let differs = self.confirmations.iter().any(|(_, effect)| matches!(effect, Effect::OtherResult(_)));
         let is_checked = matches!(self.effect, Effect::Faster(_) | Effect::Slower(_) | Effect::WithinNoise);
-        parts.extend((is_checked && !differs).then(|| "same result".to_owned()));
+        if is_checked && !differs {
+            parts.push("same result".to_owned());
+        }
         parts.extend(self.serialises.as_ref().map(|loss| format!("but {loss}")));
-        parts.into_iter().join(" · ")
+        parts.join(" · ")
     }
 }
 

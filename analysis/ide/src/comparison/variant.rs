@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use lens_semantics::{File, Span, program_files};
+use lens_semantics::{File, ItemRef, Span, program_files};
 use lens_syntax::{Expr, Literal, SmolStr, TextRange, TextSize};
 use similar::{DiffTag, TextDiff};
 
@@ -51,7 +51,7 @@ impl Variant {
         let is_tuned = crate::tuning_file(db, entry.file).iter().any(|(tuned, _)| tuned == name);
         let edit = |ParamDefault { at, .. }: &ParamDefault| {
             let suffix = if source_text(db, at.file)[at.range].ends_with("i64") { "i64" } else { "" };
-            TextEdit { range: at.range, text: format!("{value}{suffix}") }
+            TextEdit::replace(at.range, format!("{value}{suffix}"))
         };
         match defaults.iter().map(|default| default.at.file).all_equal_value() {
             Ok(file) if !is_tuned => Variant::of_edits(db, label, file, defaults.iter().map(edit).collect()),
@@ -62,9 +62,8 @@ impl Variant {
     /// Values around the default of each `#[param]` that the entry point uses, one at a time.
     fn of_params(db: &Database, entry: &Entry) -> Vec<Variant> {
         let mut variants = Vec::new();
-        for ParamDefault { name, value, .. } in
-            defaults(db, entry).into_iter().unique_by(|default| default.name.clone())
-        {
+        let distinct = defaults(db, entry).into_iter().unique_by(|default| default.name.clone());
+        for ParamDefault { name, value, .. } in distinct {
             let others = MULTIPLES.iter().filter_map(|&(times, over)| Some(value.checked_mul(times)? / over));
             let others = others.filter(|&other| other > 0 && other != value).dedup();
             variants.extend(others.map(|other| Variant::of_param(db, entry, &name, other)));
@@ -92,13 +91,7 @@ impl Variant {
     pub fn edits_now(&self, db: &Database, baseline: &Baseline) -> Option<Vec<TextEdit>> {
         let (_, then) = baseline.texts.iter().find(|(path, _)| *path == self.file)?;
         let now = db.file(&self.file).text(db)?;
-        let [old, new] = [then.as_str(), now].map(|text| text.split_inclusive('\n').collect_vec());
-        let length = |lines: &[&str]| lines.iter().map(|&line| TextSize::of(line)).sum::<TextSize>();
-        let unchanged = TextDiff::from_slices(&old, &new).ops().iter().map(|op| op.as_tag_tuple()).collect_vec();
-        let unchanged = unchanged.into_iter().filter(|(tag, ..)| *tag == DiffTag::Equal).map(|(_, before, after)| {
-            (TextRange::at(length(&old[..before.start]), length(&old[before])), length(&new[..after.start]))
-        });
-        let unchanged = unchanged.collect_vec();
+        let unchanged = unchanged_stretches(then, now);
         let moved = |TextEdit { range, text }: &TextEdit| {
             // The end of a stretch is the start of a line that has changed, unless it is the end of the file.
             let holds = |stretch: TextRange| {
@@ -111,23 +104,36 @@ impl Variant {
     }
 }
 
+/// Each run of lines that two texts share: its range in the old one, and its start in the new.
+fn unchanged_stretches(old: &str, new: &str) -> Vec<(TextRange, TextSize)> {
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect_vec());
+    let length = |lines: &[&str]| lines.iter().map(|&line| TextSize::of(line)).sum::<TextSize>();
+    let diff = TextDiff::from_slices(&old, &new);
+    let equal = diff.ops().iter().map(|op| op.as_tag_tuple()).filter(|(tag, ..)| *tag == DiffTag::Equal);
+    let stretches = equal.map(|(_, before, after)| {
+        (TextRange::at(length(&old[..before.start]), length(&old[before])), length(&new[..after.start]))
+    });
+    stretches.collect()
+}
+
 /// Of the user's own code, in order of position within a file.
 fn defaults(db: &Database, entry: &Entry) -> Vec<ParamDefault> {
-    let mut defaults = Vec::new();
-    for &file in program_files(db, entry.file).iter().filter(|&&file| !is_library(db, entry.file, file)) {
-        let first = defaults.len();
-        for item in file.items(db).items.keys().map(|&id| file.item(id)).filter(|&item| entry.uses(db, item)) {
-            let Some(body) = item.body(db) else { continue };
-            defaults.extend(body.exprs.values().filter_map(|expr| {
-                let Expr::Attributed(attribute, inner) = expr else { return None };
-                let ([name], Expr::Literal(Literal::Number(number))) = (&*attribute.args, &body[*inner]) else {
-                    return None;
-                };
-                let value = number.to_integer()?.try_into().ok().filter(|_| attribute.name == "param")?;
-                Some(ParamDefault { name: name.name.clone(), at: item.at(*inner).span(db)?, value })
-            }));
-        }
-        defaults[first..].sort_by_key(|default| default.at.range.start());
-    }
-    defaults
+    let of_file = |&file: &File| {
+        let used = file.items(db).items.keys().map(|&id| file.item(id)).filter(|&item| entry.uses(db, item));
+        used.flat_map(|item| defaults_in(db, item)).sorted_by_key(|default| default.at.range.start())
+    };
+    let own = program_files(db, entry.file).iter().filter(|&&file| !is_library(db, entry.file, file));
+    own.flat_map(of_file).collect()
+}
+
+fn defaults_in(db: &Database, item: ItemRef) -> Vec<ParamDefault> {
+    let Some(body) = item.body(db) else { return Vec::new() };
+    let default = |expr: &Expr| {
+        let Expr::Attributed(attribute, inner) = expr else { return None };
+        let ("param", [name]) = (attribute.name.as_str(), &*attribute.args) else { return None };
+        let Expr::Literal(Literal::Number(number)) = &body[*inner] else { return None };
+        let value = number.to_integer()?.try_into().ok()?;
+        Some(ParamDefault { name: name.name.clone(), at: item.at(*inner).span(db)?, value })
+    };
+    body.exprs.values().filter_map(default).collect()
 }

@@ -79,9 +79,10 @@ impl<'a> Evaluator<'a> {
 }
 
 fn end_of_declaration(debuggee: &Debuggee, frame: StackFrame) -> (File, TextSize) {
-    let (db, watched) = (debuggee.db, &debuggee.watched);
-    let at = watched.sites[frame.site as usize].at;
-    let (file, inner) = (at.file, at.span(db).map(|span| span.range).unwrap_or_default());
+    let db = debuggee.db;
+    let at = debuggee.watched.sites[frame.site as usize].at;
+    let file = at.file;
+    let inner = at.span(db).map(|span| span.range).unwrap_or_default();
     let items = file.parsed(db).source_map.items().iter().filter_map(|&item| file.item(item).at(NodeId::ITEM).span(db));
     let ends = items.filter(|item| item.range.contains_range(inner)).map(|item| item.range.end());
     (file, ends.max().unwrap_or(TextSize::of(source_text(db, file))))

@@ -70,7 +70,8 @@ impl<'db> Debuggee<'db> {
     /// Where a breakpoint at the offset comes to lie, and the sites there. That is the first step which starts on its line
     /// or later in its definition, or else the last one before.
     pub fn breakpoint(&self, file: File, offset: TextSize) -> Option<(Span, Vec<u32>)> {
-        let (wording, map) = (self.wording(), &file.parsed(self.db).source_map);
+        let wording = self.wording();
+        let map = &file.parsed(self.db).source_map;
         let steps = self.watched.placed().map(|(site, _)| site).filter(|&site| self.occasion(site) == Occasion::Step);
         let steps: Vec<(u32, Span)> =
             steps.filter_map(|site| Some((site, wording.span(site)?))).filter(|it| it.1.file == file).collect();

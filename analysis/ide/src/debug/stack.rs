@@ -3,7 +3,7 @@
 use lens_ir::{Activation, Pause, SourceType};
 use lens_passes::watch::Occasion;
 use lens_semantics::Span;
-use lens_syntax::{Binding, Expr, ExprId, SmolStr};
+use lens_syntax::{Binding, Body, Expr, ExprId, SmolStr};
 
 use super::{Debuggee, Held};
 
@@ -37,17 +37,7 @@ impl Debuggee<'_> {
         let item = self.watched.sites[frame.site as usize].at.item();
         let definition = item.name(self.db);
         let Some((body, at)) = item.body(self.db).zip(self.span(frame)) else { return definition.to_string() };
-        let mut functions: Vec<(ExprId, &str)> = Vec::new();
-        for expr in body.exprs.values() {
-            match expr {
-                Expr::Lambda { body, .. } => functions.push((*body, "λ")),
-                Expr::Let(bindings, _) => functions.extend(bindings.iter().filter_map(|binding| match binding {
-                    Binding::Function(function) => Some((function.body, body[function.name].as_str())),
-                    Binding::Value { .. } => None,
-                })),
-                _ => {}
-            }
-        }
+        let functions = local_functions(body);
         let around =
             |&(code, name)| Some((item.at(code).span(self.db).filter(|it| it.range.contains_range(at.range))?, name));
         let innermost = functions.iter().filter_map(around).min_by_key(|(span, _)| span.range.len());
@@ -66,4 +56,20 @@ impl Debuggee<'_> {
         let flat = self.watched.read(frame.activation, (frame.site, variable.number), usize::MAX)?;
         Some(Held { ty: variable.ty.clone(), flat })
     }
+}
+
+/// The body and the name of each.
+fn local_functions(body: &Body) -> Vec<(ExprId, &str)> {
+    let mut functions = Vec::new();
+    for expr in body.exprs.values() {
+        match expr {
+            Expr::Lambda { body, .. } => functions.push((*body, "λ")),
+            Expr::Let(bindings, _) => functions.extend(bindings.iter().filter_map(|binding| match binding {
+                Binding::Function(function) => Some((function.body, body[function.name].as_str())),
+                Binding::Value { .. } => None,
+            })),
+            _ => {}
+        }
+    }
+    functions
 }

@@ -94,10 +94,10 @@ impl Expanded<'_> {
                 candidates.push((is_part, (id, allocation), array));
             }
         }
-        let hosts: FxHashSet<_> = self.inventory.allocations.iter().map(|step| (step.function, step.stm)).collect();
+        let on_host: FxHashSet<_> = self.inventory.allocations.iter().map(|step| (step.function, step.stm)).collect();
         candidates.sort_by_key(|&(is_part, ..)| is_part);
         for (_, allocation, array) in candidates.into_iter().unique_by(|&(_, allocation, _)| allocation) {
-            if hosts.contains(&allocation) {
+            if on_host.contains(&allocation) {
                 let position = arrays.position(array);
                 arrays.tenants.insert(allocation, position);
             }
@@ -145,6 +145,8 @@ impl Expanded<'_> {
         let origin = expansion.map(|it| it.origin).or(function.def(var).map(|stm| stm.origin));
         let around = arrays.kernels.get(&array).copied();
         let kernel = around.and_then(|stm| self.inventory.kernel(id, stm));
+        let allocations = self.allocations(flow, array);
+        let tenants = allocations.iter().filter_map(|&(stm, _)| arrays.tenant(id, stm)).unique().collect();
         let has_layout = expansion.is_some() || has_one_place(function, var);
         Array {
             name: name(function, flow, array),
@@ -154,12 +156,7 @@ impl Expanded<'_> {
             bytes: elements.map(|count| (count as u64).saturating_mul(function.ty(var).prim().bytes() as u64)),
             kernel: kernel.map(|(name, _)| name.to_string()),
             is_avoided: function[var].def.or(around).is_some_and(|stm| self.inventory.is_avoided(id, stm)),
-            tenants: self
-                .allocations(flow, array)
-                .iter()
-                .filter_map(|&(stm, _)| arrays.tenant(id, stm))
-                .unique()
-                .collect(),
+            tenants,
             layout: has_layout.then(|| Layout::new(function, var, expansion)),
         }
     }

@@ -15,6 +15,8 @@ use crate::{Database, Frame, LastRun, Measurement, Spent, format, line_index, pr
 
 /// A box for less of the run would be too thin to see.
 const LEAST_SHARE: f64 = 0.001;
+/// A line of code is cut off after so many characters.
+const CODE_WIDTH: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,6 +53,7 @@ pub enum Kind {
     Host,
 }
 
+/// One box in a stack of the graph.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Layer<'a> {
     Frame(usize),
@@ -67,7 +70,8 @@ struct Painter<'a> {
 impl Flame {
     pub(super) fn new(db: &Database, last: &LastRun, root: File, linker: &Linker) -> Option<Flame> {
         let measured = last.measured().filter(|measured| !measured.spent.is_empty())?;
-        let (files, mut followers) = (provenance::files(db, root), FxHashMap::default());
+        let files = provenance::files(db, root);
+        let mut followers = FxHashMap::default();
         let line = |Frame { line, .. }: &Frame| {
             let file = db.file(&line.path);
             let follow = followers.entry(file).or_insert_with(|| profile::follower(db, last.trial, file));
@@ -118,8 +122,10 @@ impl<'a> Painter<'a> {
         let figures = format!("{} · {}", self.measured.share_text(spent), format::duration_to(time, 2));
         let (kind, label, link) = match layer {
             Layer::Frame(position) => {
-                let (frame, (text, link)) = (&self.measured.frames[position], self.lines[position]);
-                let label = format!("{}:{}  {}", frame.function, frame.line.number + 1, format::abridge(text, 100));
+                let frame = &self.measured.frames[position];
+                let (text, link) = self.lines[position];
+                let label =
+                    format!("{}:{}  {}", frame.function, frame.line.number + 1, format::abridge(text, CODE_WIDTH));
                 (if frame.is_library { Kind::Library } else { Kind::Line }, label, link)
             }
             Layer::Device(name) => (Kind::Device, name.to_owned(), None),

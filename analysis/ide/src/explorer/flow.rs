@@ -37,7 +37,9 @@ impl Flow {
 
     /// These variables, and all whose values they may hold.
     pub fn ancestors(&self, id: FunctionId, vars: &[Var]) -> IndexSet<Var> {
-        let (mut seen, mut next) = (IndexSet::from_iter(vars.iter().copied()), 0);
+        // The set is its own queue: all before `next` have been followed.
+        let mut seen = IndexSet::from_iter(vars.iter().copied());
+        let mut next = 0;
         while let Some(&var) = seen.get_index(next) {
             seen.extend(self.sources.get(&(id, var)).into_iter().flatten());
             next += 1;

@@ -87,23 +87,21 @@ impl Expanded<'_> {
 
 impl Node {
     fn new(kind: Kind, label: impl Into<String>, state: Reach) -> Node {
-        let (detail, link, origin, contents, variable, share, figures, reads, writes, children, uses) =
-            Default::default();
         Node {
             kind,
             label: label.into(),
+            detail: String::new(),
             state,
-            detail,
-            link,
-            origin,
-            contents,
-            variable,
-            share,
-            figures,
-            reads,
-            writes,
-            children,
-            uses,
+            link: None,
+            origin: None,
+            contents: None,
+            variable: None,
+            share: None,
+            figures: Vec::new(),
+            reads: Vec::new(),
+            writes: Vec::new(),
+            children: Vec::new(),
+            uses: Vec::new(),
         }
     }
 
@@ -118,7 +116,8 @@ impl Node {
 
 impl Grapher<'_> {
     fn function(&mut self) -> Option<Node> {
-        let (function, is_entry) = (self.function, self.id == self.expanded.code.compiled.program.entry);
+        let function = self.function;
+        let is_entry = self.id == self.expanded.code.compiled.program.entry;
         let reach = if self.expanded.measured.is_some() { Reach::Taken } else { Reach::Predicted };
         let steps = self.body(&function.body, reach);
         if !is_entry && !steps.iter().any(Node::launches) {
@@ -134,11 +133,14 @@ impl Grapher<'_> {
         Some(node)
     }
 
+    /// Fills in what the node and those below it read.
     fn connect(&mut self, node: &mut Node) {
         self.expanded.code.db.poll();
         let uses = std::mem::take(&mut node.uses);
         node.reads = self.flow.makers(self.id, &uses).into_iter().map(|value| self.arrays.position(value)).collect();
-        node.children.iter_mut().for_each(|child| deep(|| self.connect(child)));
+        for child in &mut node.children {
+            deep(|| self.connect(child));
+        }
     }
 
     fn body(&mut self, body: &Body, reach: Reach) -> Vec<Node> {
@@ -182,7 +184,11 @@ impl Grapher<'_> {
             Op::Reshape { array, .. } | Op::Coerce { array, .. } | Op::Rearrange { array, .. } => {
                 self.flow.pass(self.id, array.into(), result);
             }
-            Op::Prim(_, ref args) => args.iter().for_each(|&arg| self.flow.derive(self.id, arg, result)),
+            Op::Prim(_, ref args) => {
+                for &arg in args {
+                    self.flow.derive(self.id, arg, result);
+                }
+            }
             _ if function.ty(result).is_array() => stm.op.for_each_operand(|operand| {
                 if function.ty(operand).is_array() {
                     self.flow.derive(self.id, operand, result);
@@ -192,8 +198,10 @@ impl Grapher<'_> {
         }
     }
 
-    fn at(&mut self, kind: Kind, label: &str, id: StmId, reach: Reach) -> Node {
-        let (Expanded { code, linker, .. }, stm) = (self.expanded, &self.function[id]);
+    /// A node that leads to the statement, and neither reads nor writes.
+    fn linked(&mut self, kind: Kind, label: &str, id: StmId, reach: Reach) -> Node {
+        let Expanded { code, linker, .. } = self.expanded;
+        let stm = &self.function[id];
         Node {
             link: self.expanded.link(stm.origin),
             origin: linker.origin(*code, [stm.origin]),
@@ -210,10 +218,11 @@ impl Grapher<'_> {
             contents: self.expanded.linker.origin(self.expanded.code, self.origins(id)),
             uses: function.free_vars(&[id], &[]),
             writes: self.make(function[id].results.iter().copied().filter(is_value)),
-            ..self.at(kind, label, id, reach)
+            ..self.linked(kind, label, id, reach)
         }
     }
 
+    /// Records that a step makes the values, and gives their positions among the arrays.
     fn make(&mut self, values: impl Iterator<Item = Var>) -> Vec<usize> {
         let made = |var| {
             self.flow.make((self.id, var));
@@ -240,21 +249,22 @@ impl Grapher<'_> {
         let launches: u64 = phases.iter().map(|it| it.activity.launches).sum();
         let mut figures = vec![format::count(launches as usize, "launch")];
         figures.extend(self.expanded.inventory.phases(&node.label));
-        figures.extend(slowest.details(measured).into_iter().filter(|_| phases.len() == 1));
+        if phases.len() == 1 {
+            figures.extend(slowest.details(measured));
+        }
         self.timed(Node { figures, ..node }, phases.iter().map(|it| it.activity.time).sum())
     }
 
     /// A profile knows a copy only by its origin, so the first with an origin gets the time of all.
     fn transfer(&mut self, label: &str, id: StmId, reach: Reach) -> Node {
-        let (node, origin) = (self.step(Kind::Copy, label, id, reach), self.function[id].origin);
+        let node = self.step(Kind::Copy, label, id, reach);
+        let origin = self.function[id].origin;
         let work = self.expanded.measured.into_iter().flat_map(|measured| &measured.work);
         let own = work.map(|it| &it.activity).filter(|it| it.origin == origin && !matches!(it.work, Work::Kernel(_)));
-        match own.map(|activity| activity.time).reduce(|a, b| a + b) {
-            Some(time) if reach != Reach::Avoided && self.expanded.timed_copies.borrow_mut().insert(origin) => {
-                self.timed(node, time)
-            }
-            _ => node,
-        }
+        let time = own.map(|activity| activity.time).reduce(|a, b| a + b);
+        let Some(time) = time.filter(|_| reach != Reach::Avoided) else { return node };
+        let is_first = self.expanded.timed_copies.borrow_mut().insert(origin);
+        if is_first { self.timed(node, time) } else { node }
     }
 
     fn timed(&self, mut node: Node, time: Duration) -> Node {
@@ -263,7 +273,8 @@ impl Grapher<'_> {
     }
 
     fn repeat(&mut self, id: StmId, repeated: &Loop, reach: Reach) -> Node {
-        let (children, detail) = (self.body(&repeated.body, reach), self.trips(id, repeated));
+        let children = self.body(&repeated.body, reach);
+        let detail = self.trips(id, repeated);
         if !children.iter().any(Node::launches) {
             return self.host_loop(id, detail, reach);
         }
@@ -274,7 +285,7 @@ impl Grapher<'_> {
             self.flow.pass(self.id, init, param);
             self.flow.derive(self.id, next, param);
         }
-        Node { detail, children, ..self.at(Kind::Loop, "loop", id, reach) }
+        Node { detail, children, ..self.linked(Kind::Loop, "loop", id, reach) }
     }
 
     fn host_loop(&mut self, id: StmId, detail: String, reach: Reach) -> Node {
@@ -310,18 +321,22 @@ impl Grapher<'_> {
                 Selector::If(_) => (if position == 0 { "then" } else { "else" }.to_owned(), String::new()),
             };
             arms.push(Node { detail, children: self.body(arm, reach), ..Node::new(Kind::Arm, label, reach) });
-            izip!(&arm.results, &self.function[id].results).for_each(|(&from, &to)| self.flow.pass(self.id, from, to));
+            for (&from, &to) in izip!(&arm.results, &self.function[id].results) {
+                self.flow.pass(self.id, from, to);
+            }
         }
         if matches!(branch.selector, Selector::If(_)) && arms.iter().all(|arm| arm.state != Reach::Avoided) {
             // The sizes do not decide the condition, so only a launch shows that an arm is taken.
-            arms.iter_mut().filter(|arm| !arm.has_run()).for_each(|arm| arm.state = Reach::Unknown);
+            for arm in arms.iter_mut().filter(|arm| !arm.has_run()) {
+                arm.state = Reach::Unknown;
+            }
         }
         let (kind, label) = match branch.selector {
             Selector::Versions(_) => (Kind::Versions, format::count(arms.len(), "version")),
             Selector::If(_) => (Kind::If, "if".to_owned()),
         };
         let has_steps = arms.iter().any(|arm| !arm.children.is_empty());
-        has_steps.then(|| Node { children: arms, ..self.at(kind, &label, id, reach) })
+        has_steps.then(|| Node { children: arms, ..self.linked(kind, &label, id, reach) })
     }
 
     /// As in `n - 1 = 255`.

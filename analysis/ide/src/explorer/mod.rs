@@ -117,8 +117,10 @@ pub fn explore(
     stages: &[Stage],
     foreign: Option<&ForeignStage>,
 ) -> Exploration {
-    let (linker, entry) = (Linker::default(), &workbench.explained(entry));
-    let (last, code) = (workbench.last_run(db, entry), entry.code(db, lens_passes::Stage::Expand));
+    let entry = &workbench.explained(entry);
+    let linker = Linker::default();
+    let last = workbench.last_run(db, entry);
+    let code = entry.code(db, lens_passes::Stage::Expand);
     let measured = last.and_then(|last| last.current()).filter(|measured| measured.profile.is_some());
     let Summary { findings, all_clear, costly, .. } = Summary::of(db, workbench, entry);
     let linked = |it: &Finding| LinkedFinding { link: linker.link(Some(it.span)), finding: ListedFinding::new(db, it) };
@@ -146,8 +148,16 @@ pub fn explore(
         let scenario = Scenario::selected(db, workbench, entry, program);
         let profile = measured.and_then(|measured| measured.profile.as_ref());
         let inventory = Inventory::new(db, program, entry.target(), &scenario, profile);
-        let (item, timed_copies, mut flow) = (entry.def.item, RefCell::default(), Flow::default());
-        let expanded = Expanded { code, item, scenario, inventory, measured, timed_copies, linker: &linker };
+        let expanded = Expanded {
+            code,
+            item: entry.def.item,
+            scenario,
+            inventory,
+            measured,
+            timed_copies: RefCell::default(),
+            linker: &linker,
+        };
+        let mut flow = Flow::default();
         page.graph = expanded.graph(&mut flow, &mut arrays, &costly);
         page.arrays = expanded.arrays(&mut arrays, &flow);
         page.memory = expanded.memory(&arrays);

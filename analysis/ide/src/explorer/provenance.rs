@@ -99,8 +99,13 @@ impl Linker {
         *self.known_traces.borrow_mut().entry(trace).or_insert_with(|| self.chain(outermost_first()))
     }
 
+    /// The trace of the last link, each being called by the one before.
     fn chain(&self, links: impl Iterator<Item = usize>) -> Option<usize> {
-        links.dedup().fold(None, |caller, link| Some(self.traces.borrow_mut().insert_full((link, caller)).0))
+        let mut caller = None;
+        for link in links.dedup() {
+            caller = Some(self.traces.borrow_mut().insert_full((link, caller)).0);
+        }
+        caller
     }
 
     fn unite(&self, traces: Vec<usize>) -> Option<usize> {

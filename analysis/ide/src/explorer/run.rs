@@ -82,8 +82,10 @@ fn merged(stretches: impl Iterator<Item = [Duration; 2]>, end: Duration) -> Vec<
 
 /// A sentence, if the profile has stopped recording these.
 fn cut_short(count: usize, what: &str) -> String {
-    let sentence = || format!(" The chart has only the first {} {what}.", format::number(MAX_EVENTS as i64));
-    (count >= MAX_EVENTS).then(sentence).unwrap_or_default()
+    if count < MAX_EVENTS {
+        return String::new();
+    }
+    format!(" The chart has only the first {} {what}.", format::number(MAX_EVENTS as i64))
 }
 
 /// As in `1.20 ms on llvmpipe`.

@@ -56,7 +56,8 @@ impl StageText {
             Ok(listed) => listed,
             Err(failure) => return StageText::missing(stage.to_string(), failure.message),
         };
-        let (linker, mut known) = (Linker::default(), FxHashMap::default());
+        let linker = Linker::default();
+        let mut known = FxHashMap::default();
         let origin = |&origin: &_| *known.entry(origin).or_insert_with(|| linker.origin(code, [origin]));
         let lines = listing.origins.iter().map(origin).collect();
         let expanded = match stage {
@@ -82,10 +83,13 @@ impl StageText {
             Err(why) => return StageText::missing(stage.name.to_owned(), why.clone()),
         };
         let linker = Linker::default();
-        // The located statements that a line is in, each with its indentation, and the location that awaits its statement.
-        let (mut around, mut announced) = (Vec::<(usize, usize)>::new(), None);
+        // The indentation and the origin of each located statement that a line is in.
+        let mut around = Vec::<(usize, usize)>::new();
+        // The location that awaits its statement.
+        let mut announced = None;
         let origin = |line: &str| {
-            let (code, indent) = (line.trim(), line.len() - line.trim_start().len());
+            let code = line.trim();
+            let indent = line.len() - line.trim_start().len();
             around.truncate(around.partition_point(|&(outer, _)| outer < indent));
             announced = linker.origin_at(printed_locations(db, root, code)).or(announced);
             if code.starts_with("let ") {
@@ -135,12 +139,12 @@ fn printed_locations(db: &Database, root: File, line: &str) -> impl Iterator<Ite
         let (path, rest) = text.split_once(".fut:")?;
         let path = root.path(db).parent().unwrap_or(Path::new("")).join(format!("{path}.fut"));
         let file = Some(db.file(&path)).filter(|file| lens_semantics::program_files(db, root).contains(file))?;
-        let (first, column, last, end) =
-            match rest.split([':', '-']).map(str::parse).collect::<Result<Vec<u32>, _>>().ok()?[..] {
-                [line, column, end] => (line, column, line, end),
-                [first, column, last, end] => (first, column, last, end),
-                _ => return None,
-            };
+        let numbers: Vec<u32> = rest.split([':', '-']).map(|number| number.parse().ok()).collect::<Option<_>>()?;
+        let (first, column, last, end) = match numbers[..] {
+            [line, column, end] => (line, column, line, end),
+            [first, column, last, end] => (first, column, last, end),
+            _ => return None,
+        };
         let offset = |line: u32, column: u32| {
             let line = line_index(db, file).line(line.checked_sub(1)?)?;
             let before = source_text(db, file)[line].chars().take(column.checked_sub(1)? as usize);

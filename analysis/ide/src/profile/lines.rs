@@ -66,7 +66,8 @@ struct Through<'a> {
 
 /// By the number that each line has now.
 pub(crate) fn line_figures(db: &Database, last: Option<LastRun>, file: File) -> BTreeMap<u32, LineFigures> {
-    let Some((last, Some(measured))) = last.map(|last| (last, last.measured())) else { return BTreeMap::new() };
+    let Some(last) = last else { return BTreeMap::new() };
+    let Some(measured) = last.measured() else { return BTreeMap::new() };
     let follow = follower(db, last.trial, file);
     let lines = lines_through(measured, &follow);
     let change = last.change().and(last.previous).and_then(|previous| Change::new(db, previous, measured, file));
@@ -79,22 +80,27 @@ pub(crate) fn line_figures(db: &Database, last: Option<LastRun>, file: File) -> 
         figures.insert(line, LineFigures { time: Some(time), details, callers, stale: None });
     }
     for count in measured.counts.iter().filter(|count| measured.share(measured.inside(count)) >= WORTH_EXPLAINING) {
-        follow(&count.line).inspect(|&line| figures.entry(line).or_default().details.push(count.text()));
+        if let Some(line) = follow(&count.line) {
+            figures.entry(line).or_default().details.push(count.text());
+        }
     }
     let peak = measured.profile.as_ref().map_or(0.0, |profile| profile.peak_bytes as f64);
-    for (line, bytes) in
-        measured.held.iter().filter(|(_, bytes)| *bytes as f64 >= NOTABLE_BYTES.max(NOTABLE_MEMORY * peak))
-    {
-        let text = format!("{} at the peak", format::bytes(*bytes));
-        follow(line).inspect(|&line| figures.entry(line).or_default().details.push(text));
+    let least_bytes = NOTABLE_BYTES.max(NOTABLE_MEMORY * peak);
+    for (line, bytes) in measured.held.iter().filter(|(_, bytes)| *bytes as f64 >= least_bytes) {
+        if let Some(line) = follow(line) {
+            figures.entry(line).or_default().details.push(format!("{} at the peak", format::bytes(*bytes)));
+        }
     }
-    figures.values_mut().for_each(|it| it.stale = last.staleness.map(|staleness| staleness.mark()));
+    for line in figures.values_mut() {
+        line.stale = last.staleness.map(|staleness| staleness.mark());
+    }
     figures
 }
 
 /// The own share, as in `0.3%`, of each line that is too quick for [`line_figures`].
 pub(crate) fn slight_shares(db: &Database, last: Option<LastRun>, file: File) -> BTreeMap<u32, String> {
-    let Some((last, Some(measured))) = last.map(|last| (last, last.measured())) else { return BTreeMap::new() };
+    let Some(last) = last else { return BTreeMap::new() };
+    let Some(measured) = last.measured() else { return BTreeMap::new() };
     let lines = lines_through(measured, &follower(db, last.trial, file));
     lines.into_iter().filter_map(|(line, through)| Some((line, measured.slight_share(&through)?))).collect()
 }
@@ -107,7 +113,9 @@ fn lines_through<'a>(measured: &'a Measurement, follow: &impl Fn(&Line) -> Optio
         let here = spent.stack.iter().enumerate().filter_map(|(depth, &frame)| Some((numbers[frame]?, depth)));
         for (line, depth) in here.unique_by(|&(line, _)| line) {
             let through = lines.entry(line).or_default();
-            through.own.extend((depth == 0 || Some(depth) == owner).then_some(spent));
+            if depth == 0 || Some(depth) == owner {
+                through.own.push(spent);
+            }
             through.all.push((spent, depth));
         }
     }
@@ -141,11 +149,10 @@ impl Change {
         let before = self.before.get(&line).copied().unwrap_or_default();
         let is_behind_it = (now.as_secs_f64() - before.as_secs_f64()) / self.of_run >= PART_OF_CHANGE;
         let factor = now.div_duration_f64(before);
-        (is_behind_it && factor.max(1.0 / factor) >= LEAST_FACTOR).then(|| match factor > 1.0 / NOTABLE_SHARE {
-            // Too few samples hit it before for a factor.
-            true => " (new)".to_owned(),
-            false => change_text(factor - 1.0),
-        })
+        let is_telling = is_behind_it && factor.max(1.0 / factor) >= LEAST_FACTOR;
+        // Too few samples hit it before for a factor.
+        let is_new = factor > 1.0 / NOTABLE_SHARE;
+        is_telling.then(|| if is_new { " (new)".to_owned() } else { change_text(factor - 1.0) })
     }
 }
 
@@ -160,19 +167,20 @@ impl Measurement {
         (SLIGHT_SHARE..NOTABLE_SHARE).contains(&share).then(|| format!("{mark}{:.1}%", 100.0 * share))
     }
 
+    /// See [`LineFigures::time`]. `change` words how the line's own time differs from the previous run's.
     fn time_label(&self, through: &Through, change: impl Fn(Duration) -> Option<String>) -> Option<String> {
         let all = through.all.iter().map(|&(spent, _)| spent);
-        let (own, with_calls) = (total(&through.own), all.clone().map(|spent| spent.time).sum::<Duration>());
+        let own = total(&through.own);
+        let with_calls: Duration = all.clone().map(|spent| spent.time).sum();
         let below = (self.share(with_calls - own) >= WORTH_EXPLAINING).then(|| self.share_text(all));
         let below = below.map(|share| format!(" · {share} with calls"));
         if !self.is_notable(&through.own) {
             return below.map(|below| self.slight_share(through).unwrap_or("0%".to_owned()) + &below);
         }
-        let (bar, share) = (
-            "▆".repeat((self.share(own) * BAR_WIDTH).round().max(1.0) as usize),
-            self.share_text(through.own.iter().copied()),
-        );
-        let (time, change) = (format::duration_to(own, 2), change(own).unwrap_or_default());
+        let bar = "▆".repeat((self.share(own) * BAR_WIDTH).round().max(1.0) as usize);
+        let share = self.share_text(through.own.iter().copied());
+        let time = format::duration_to(own, 2);
+        let change = change(own).unwrap_or_default();
         let estimate = if share.starts_with('~') { " (estimate)" } else { "" };
         Some(format!("{bar} {share} {time}{estimate}{change}{}", below.unwrap_or_default()))
     }

@@ -18,13 +18,18 @@ use crate::{LastRun, Measurement, Verdict, format};
 
 /// A line or a kernel with less of the time is left unmarked.
 pub(crate) const NOTABLE_SHARE: f64 = 0.005;
+/// In a headline, the characters of a failure, and those of the results, which the figures follow.
+const MESSAGE_WIDTH: usize = 80;
+const RESULT_WIDTH: usize = 28;
 
 /// As in `✓ 42i32 · 1.20 ms (-12%) on GPU · 3 kernels · peak 78.1 MiB`. That it is stale comes first, since an editor
 /// may cut off the end.
 pub fn headline(last: &LastRun) -> String {
     let mut parts = Vec::from_iter(last.staleness.map(|staleness| staleness.mark()));
     parts.push(outcome(last));
-    parts.extend((last.trial.verdict == Verdict::Unverified).then(|| "unchecked".to_owned()));
+    if last.trial.verdict == Verdict::Unverified {
+        parts.push("unchecked".to_owned());
+    }
     parts.extend(last.elsewhere.map(|target| format!("last run was on {target}")));
     if let Some(measured) = last.measured() {
         let change = last.change().map(change_text).unwrap_or_default();
@@ -38,18 +43,20 @@ pub fn headline(last: &LastRun) -> String {
 /// Only what is current gets a tick.
 fn outcome(LastRun { trial, staleness, .. }: &LastRun) -> String {
     let sign = if trial.verdict == Verdict::AsExpected && staleness.is_none() { "✓" } else { "→" };
-    let first_line = |message: &str| format::abridge(message.lines().next().unwrap_or_default(), 80);
+    let first_line = |message: &str| format::abridge(message.lines().next().unwrap_or_default(), MESSAGE_WIDTH);
     match (&trial.outcome, &trial.verdict) {
         _ if let Some(file) = &trial.conditions.saved_in => format!("from {file}"),
-        (_, Verdict::Unexpected(why)) => format!("✗ {}", format::abridge(why, 80)),
+        (_, Verdict::Unexpected(why)) => format!("✗ {}", format::abridge(why, MESSAGE_WIDTH)),
         (Err(_), Verdict::AsExpected) => format!("{sign} fails as expected"),
         (Err(failure), _) => format!("✗ {}", first_line(&failure.message)),
         (Ok(measured), _) => {
-            format!("{sign} {}", format::abridge(&measured.results.iter().map(|(_, text)| text).join(" "), 28))
+            let results = measured.results.iter().map(|(_, text)| text).join(" ");
+            format!("{sign} {}", format::abridge(&results, RESULT_WIDTH))
         }
     }
 }
 
+/// The number of kernels and the peak memory, if there is a profile.
 pub(crate) fn totals(measured: &Measurement) -> impl Iterator<Item = String> {
     let peak = measured.profile.as_ref().map(|profile| format!("peak {}", format::bytes(profile.peak_bytes)));
     peak.into_iter().flat_map(|peak| [format::count(measured.kernel_count(), "kernel"), peak])

@@ -63,6 +63,7 @@ fn figures(measured: &Measurement, texts: &Texts) -> impl Iterator<Item = Paragr
     parts.into_iter().flatten()
 }
 
+/// How the time was measured. Nothing for a run without a fingerprint, such as the interpreter's.
 fn method(measured: &Measurement) -> Option<Paragraph> {
     let times = measured.times;
     let [low, high] = times.quartiles.map(format::duration);

@@ -31,7 +31,8 @@ pub struct Times {
 impl Times {
     pub fn of(times: &[Duration]) -> Times {
         let sorted = times.iter().copied().sorted_unstable().collect_vec();
-        let (runs, at) = (sorted.len(), |position: usize| sorted.get(position).copied().unwrap_or_default());
+        let runs = sorted.len();
+        let at = |position: usize| sorted.get(position).copied().unwrap_or_default();
         let quartiles = [at(runs / 4), at(runs.saturating_sub(1 + runs / 4))];
         Times { median: median(times.iter().copied()), fastest: at(0), quartiles, runs }
     }

@@ -51,8 +51,8 @@ impl TimedWork {
 
     /// Its rates, and whatever else may explain its time.
     pub fn details(&self, measured: &Measurement) -> Vec<String> {
-        let (Activity { bytes, float_operations, threads, registers, .. }, reach) =
-            (&self.activity, self.reach(measured));
+        let Activity { bytes, float_operations, threads, registers, .. } = &self.activity;
+        let reach = self.reach(measured);
         let with_share = |rate: String, share: Option<f64>| match share {
             Some(share) => format!("{rate} ({} of the limit)", format::percent(share)),
             None => rate,
@@ -64,7 +64,10 @@ impl TimedWork {
             details.extend(operations.map(|it| with_share(format::arithmetic(self.per_second(it)), reach.arithmetic)));
         }
         let uneven = threads.map(|threads| threads.busiest_percent).filter(|&percent| percent >= UNEVEN_PERCENT);
-        details.extend(uneven.map(|percent| format!("the busiest thread does {}× the mean", (percent + 50) / 100)));
+        if let Some(percent) = uneven {
+            let rounded_factor = (percent + 50) / 100;
+            details.push(format!("the busiest thread does {rounded_factor}× the mean"));
+        }
         details.extend(registers.iter().map(|(name, count)| format!("{name}: {count}")));
         details
     }

@@ -35,7 +35,8 @@ struct Side<'a> {
 
 /// The database holds the text that both ran. The verdict of `theirs` is on the results of `ours`. Fails as either did.
 pub fn by_line(db: &Database, entry: &Entry, ours: &Trial, theirs: &Trial) -> Result<Vec<Paragraph>, FailureReport> {
-    let (own, other) = (ours.outcome.as_ref().map_err(Clone::clone)?, theirs.outcome.as_ref().map_err(Clone::clone)?);
+    let own = ours.outcome.as_ref().map_err(Clone::clone)?;
+    let other = theirs.outcome.as_ref().map_err(Clone::clone)?;
     let entry = entry.on(ours.conditions.target.unwrap_or_default());
     let sides = [Side::ours(db, &entry, own), Side::theirs(other)];
     let totals = sides.iter().zip(["futhark-lens", "reference"]).map(|(Side { measured, .. }, name)| {
@@ -92,7 +93,9 @@ impl<'a> Side<'a> {
             let time = work.iter().map(|(_, time)| time).sum();
             lines.insert(line, LineTotals { kernels: kernels.count(), time, bytes: 0 });
         }
-        measured.held.iter().for_each(|(line, bytes)| lines.entry(line.clone()).or_default().bytes = *bytes);
+        for (line, bytes) in &measured.held {
+            lines.entry(line.clone()).or_default().bytes = *bytes;
+        }
         Side { measured, lines }
     }
 

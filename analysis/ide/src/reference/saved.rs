@@ -19,6 +19,8 @@ use crate::{
 
 /// `futhark bench` cuts the text of inline values off here.
 const LONGEST_VALUES: usize = 50;
+/// Of a file that has only other runs, so many are named.
+const LISTED_RUNS: usize = 4;
 
 /// One for each of the entry points that the file has a run of, and never none. Of several inputs it takes the selected
 /// one, or else the slowest.
@@ -50,7 +52,8 @@ pub fn saved_trials(
     }
     if trials.is_empty() {
         let subjects = runs.iter().filter_map(|run| run.subject.as_ref());
-        let others = subjects.map(|it| format!("`{}` of {}", it.entry, it.program)).unique().take(4).collect_vec();
+        let others =
+            subjects.map(|it| format!("`{}` of {}", it.entry, it.program)).unique().take(LISTED_RUNS).collect_vec();
         let others = if others.is_empty() { String::new() } else { format!("; it has {}", format::list(others)) };
         return Err(refusal(format!("has no run of this program's entry points{others}")));
     }

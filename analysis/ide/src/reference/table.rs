@@ -1,5 +1,6 @@
 //! The way from the reference compiler's positions back to the source, in a form that needs no database.
 
+use std::cmp::Reverse;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -81,48 +82,53 @@ impl SourceTable {
 
     /// Divides the measurement's time as the report says. What no event accounts for is the host's.
     pub fn add_report(&self, measured: &mut Measurement, report: &Report) {
-        let (total, watched) = (measured.times.median, report.events.iter().map(|event| event.time).sum::<Duration>());
-        // Watching a call slows it.
-        let scale = total.div_duration_f64(report.wall.unwrap_or(total).max(watched).max(Duration::from_nanos(1)));
-
-        let (mut activities, mut frames) = (IndexMap::<&str, Activity>::new(), IndexSet::new());
-        let mut stack = |provenance: &str| -> Vec<usize> {
-            self.frames(provenance).into_iter().map(|frame| frames.insert_full(frame).0).collect()
-        };
-        let mut spent = Vec::new();
-        for event in &report.events {
-            let (slot, time) = (activities.entry(&event.name), event.time.mul_f64(scale));
-            let position = slot.index();
-            let activity = slot.or_insert_with(|| blank_activity(event, position));
-            (activity.launches, activity.time) = (activity.launches + event.count, activity.time + time);
-            spent.push(Spent {
-                stack: stack(&event.provenance),
-                cause: Cause::Device(position),
-                sweep: lens_ir::Sweep::Primal,
-                time,
-                is_estimate: false,
-            });
-        }
-        let rest = total.saturating_sub(spent.iter().map(|spent| spent.time).sum());
-        spent.push(Spent {
-            stack: stack(""),
-            cause: Cause::Host,
-            sweep: lens_ir::Sweep::Primal,
-            time: rest,
-            is_estimate: false,
-        });
-        (measured.frames, measured.spent) = (frames.into_iter().collect(), spent);
-
-        let timeline = timeline(report, |event| activities.get_index_of(event.name.as_str()));
-        let activities = activities.into_values().collect_vec();
+        let by_name = self.divide_time(measured, report);
+        let timeline = timeline(report, |event| by_name.get_index_of(event.name.as_str()));
+        let activities = by_name.into_values().collect_vec();
         let work = activities.iter().enumerate().map(|(position, activity)| timed_work(measured, position, activity));
-        measured.work = work.sorted_by_key(|work| std::cmp::Reverse(work.activity.time)).collect();
+        measured.work = work.sorted_by_key(|work| Reverse(work.activity.time)).collect();
+
         let owner = |provenance| self.frames(provenance).into_iter().find(|frame| !frame.is_library);
         measured.held = largest_first(report.held.iter().filter_map(|(at, bytes)| Some((owner(at)?.line, *bytes))));
         let held = report.held.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add);
-        let (peak_bytes, resident_bytes) = (report.peak_bytes, report.peak_bytes.saturating_sub(held));
-        measured.profile =
-            Some(Profile { wall: total, activities, timeline, peak_bytes, resident_bytes, ..Profile::default() });
+        measured.profile = Some(Profile {
+            wall: measured.times.median,
+            activities,
+            timeline,
+            peak_bytes: report.peak_bytes,
+            resident_bytes: report.peak_bytes.saturating_sub(held),
+            ..Profile::default()
+        });
+    }
+
+    /// Sets the measurement's frames and call paths, and gives the activities that those refer to, by name.
+    fn divide_time<'r>(&self, measured: &mut Measurement, report: &'r Report) -> IndexMap<&'r str, Activity> {
+        let total = measured.times.median;
+        let watched: Duration = report.events.iter().map(|event| event.time).sum();
+        // Watching a call slows it.
+        let scale = total.div_duration_f64(report.wall.unwrap_or(total).max(watched).max(Duration::from_nanos(1)));
+
+        let mut frames = IndexSet::new();
+        let mut spent_at = |provenance: &str, cause: Cause, time: Duration| {
+            let stack = self.frames(provenance).into_iter().map(|frame| frames.insert_full(frame).0).collect();
+            Spent { stack, cause, sweep: lens_ir::Sweep::Primal, time, is_estimate: false }
+        };
+        let mut activities = IndexMap::<&str, Activity>::new();
+        let mut spent = Vec::new();
+        for event in &report.events {
+            let time = event.time.mul_f64(scale);
+            let slot = activities.entry(&event.name);
+            let position = slot.index();
+            let activity = slot.or_insert_with(|| blank_activity(event, position));
+            activity.launches += event.count;
+            activity.time += time;
+            spent.push(spent_at(&event.provenance, Cause::Device(position), time));
+        }
+        let rest = total.saturating_sub(spent.iter().map(|spent| spent.time).sum());
+        spent.push(spent_at("", Cause::Host, rest));
+        measured.frames = frames.into_iter().collect();
+        measured.spent = spent;
+        activities
     }
 
     /// Innermost first, and never without a line of the user's.
@@ -161,26 +167,18 @@ impl SourceTable {
 
     /// A name starts in the root's folder, unless the compiler ran elsewhere. Then the most alike path is taken.
     fn file(&self, name: &str) -> Option<usize> {
+        if name.starts_with("/prelude/") {
+            return None;
+        }
         let folder = self.sources.root.parent().unwrap_or(Path::new(""));
-        let names = |path: &Path| -> Vec<PathBuf> {
-            let mut names = Vec::new();
-            for component in path.components() {
-                match component {
-                    Component::Normal(name) => names.push(name.into()),
-                    Component::ParentDir => drop(names.pop()),
-                    _ => {}
-                }
-            }
-            names
-        };
-        let (beside_root, named) = (names(&folder.join(name)), names(name.as_ref()));
+        let beside_root = names_in(&folder.join(name));
+        let named = names_in(name.as_ref());
         let likeness = |(position, (path, _)): (usize, &(PathBuf, String))| {
-            let path = names(path);
+            let path = names_in(path);
             let shared = path.iter().rev().zip(named.iter().rev()).take_while(|(own, other)| own == other).count();
-            (shared > 0).then_some((path == beside_root, shared, std::cmp::Reverse(path.len()), position))
+            (shared > 0).then_some((path == beside_root, shared, Reverse(path.len()), position))
         };
-        let best = self.sources.files.iter().enumerate().filter_map(likeness).max();
-        best.filter(|_| !name.starts_with("/prelude/")).map(|(.., position)| position)
+        self.sources.files.iter().enumerate().filter_map(likeness).max().map(|(.., position)| position)
     }
 }
 
@@ -197,6 +195,21 @@ impl FileFacts {
             definitions: definitions.sorted_by_key(|([first, last], _)| last - first).collect(),
         }
     }
+}
+
+/// Those of its folders and its file, once each `..` has undone the name before it.
+fn names_in(path: &Path) -> Vec<PathBuf> {
+    let mut names = Vec::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => names.push(name.into()),
+            Component::ParentDir => {
+                names.pop();
+            }
+            _ => {}
+        }
+    }
+    names
 }
 
 /// Its id and its origin stand for nothing in our code.

@@ -8,6 +8,10 @@ use lens_syntax::SmolStr;
 use super::{Expr, Load, Script};
 use crate::{Disk, FailureReport, Fault, format, unreadable};
 
+/// In a message, a literal and an array are cut off after so many characters.
+const LITERAL_WIDTH: usize = 20;
+const ARRAY_WIDTH: usize = 60;
+
 type Evaluated<T> = Result<T, FailureReport>;
 
 /// The entry points that a script calls, by their positions.
@@ -76,7 +80,8 @@ fn passed(mut arguments: Vec<Datum>, signature: &Signature) -> Evaluated<Vec<Val
             return Err(fault(format_args!("`{name}` takes {wanted}, and is given {count}")));
         }
     };
-    let (wanted, given) = (argument_type(signature), datum.describe());
+    let wanted = argument_type(signature);
+    let given = datum.describe();
     datum.flat(&wanted).ok_or_else(|| fault(format_args!("`{name}` takes {wanted}, and is given {given}")))
 }
 
@@ -196,7 +201,10 @@ impl<'a> Datum<'a> {
 
     fn index(self) -> Option<u64> {
         let [index] = &self.plain_values()?[..] else { return None };
-        (index.prim.is_integer() && index.shape.is_empty()).then(|| index.get(0).int().try_into().ok())?
+        if !index.prim.is_integer() || !index.shape.is_empty() {
+            return None;
+        }
+        index.get(0).int().try_into().ok()
     }
 
     fn row(self, index: u64) -> Option<Datum<'a>> {
@@ -214,7 +222,7 @@ impl<'a> Datum<'a> {
     /// A literal as it is written, a scalar by its value, and anything else by its type.
     fn describe(&self) -> String {
         lens_ir::deep(|| match self {
-            Datum::Literal(text) => format::abridge(text, 20),
+            Datum::Literal(text) => format::abridge(text, LITERAL_WIDTH),
             Datum::Flat(ty @ SourceType::Prim(_), flat) => SourceValue::new(ty, flat).to_string(),
             Datum::Flat(ty, flat) => SourceValue::new(ty, flat).type_name(),
             Datum::Record(fields) if is_tuple(fields) => {
@@ -226,7 +234,9 @@ impl<'a> Datum<'a> {
                     fields.iter().map(|(name, field)| format!("{name} = {}", field.describe())).join(", ")
                 )
             }
-            Datum::Array(rows) => format::abridge(&format!("[{}]", rows.iter().map(Datum::describe).join(", ")), 60),
+            Datum::Array(rows) => {
+                format::abridge(&format!("[{}]", rows.iter().map(Datum::describe).join(", ")), ARRAY_WIDTH)
+            }
         })
     }
 }

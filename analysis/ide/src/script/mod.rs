@@ -58,8 +58,8 @@ impl Script {
     /// For the arguments of `entry`. Also gives the entry points that it calls.
     pub fn new(db: &Database, entry: &Entry, text: &str) -> Result<(Script, Vec<Entry>), FailureReport> {
         let program = entry.program(db);
-        let (folder, entries) = (beside(db, program, Path::new("")), Entry::all(db, program));
-        if let Some((expr, called)) = parse::script(text, &entries) {
+        let folder = beside(db, program, Path::new(""));
+        if let Some((expr, called)) = parse::script(text, &Entry::all(db, program)) {
             return Ok((Script { expr, folder }, called));
         }
         // The type decides what a number without a suffix is. It cannot be written if a part of it is abstract.
@@ -84,7 +84,9 @@ pub(crate) fn expression_entry(
     ty: Option<&SourceType>,
 ) -> Result<(Entry, Vec<Load>), FailureReport> {
     let (ranges, loads): (Vec<Range<usize>>, Vec<Load>) = parse::loads(text).into_iter().unzip();
-    let (mut expression, mut parameters) = (text.to_owned(), Vec::new());
+    let mut expression = text.to_owned();
+    let mut parameters = Vec::new();
+    // Backwards, so that a replacement moves no range that is still to come.
     for (number, (range, load)) in ranges.into_iter().zip(&loads).enumerate().rev() {
         let types = match load.is_bytes {
             true => "[]u8".to_owned(),

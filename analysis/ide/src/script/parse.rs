@@ -22,10 +22,13 @@ pub(super) fn script(text: &str, entries: &[Entry]) -> Option<(Expr, Vec<Entry>)
 
 /// Each `$loaddata "path"` and `$loadbytes "path"` in a script or a Futhark expression, and where it is.
 pub(super) fn loads(text: &str) -> Vec<(Range<usize>, Load)> {
-    let (mut tokens, mut loads) = (Tokens { text, at: 0 }, Vec::new());
+    let mut tokens = Tokens { text, at: 0 };
+    let mut loads = Vec::new();
     while let Some(token) = tokens.next() {
         let start = tokens.at - token.len();
-        loads.extend(tokens.load(token).map(|load| (start..tokens.at, load)));
+        if let Some(load) = tokens.load(token) {
+            loads.push((start..tokens.at, load));
+        }
     }
     loads
 }
@@ -45,26 +48,38 @@ impl<'a> Iterator for Tokens<'a> {
         while rest.starts_with("--") {
             rest = rest.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();
         }
-        let first = rest.chars().next()?;
-        let is_number = rest.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
-        let (mut previous, mut is_escaped) = (first, false);
-        let ends = |c: char| match first {
-            '"' => {
-                let is_end = c == '"' && !is_escaped;
-                is_escaped = c == '\\' && !is_escaped;
-                is_end
-            }
-            '$' | '-' | '.' | '_' | '0'..='9' | 'a'..='z' | 'A'..='Z' | '\u{80}'.. => {
-                let is_exponent = is_number && "eEpP".contains(std::mem::replace(&mut previous, c)) && "+-".contains(c);
-                !(c.is_alphanumeric() || "_'.".contains(c) || is_exponent)
-            }
-            _ => true,
+        let length = match rest.chars().next()? {
+            '"' => string_length(rest),
+            '$' | '-' | '.' | '_' | '0'..='9' | 'a'..='z' | 'A'..='Z' | '\u{80}'.. => word_length(rest),
+            mark => mark.len_utf8(),
         };
-        let after_first = rest[first.len_utf8()..].find(ends).map(|length| length + usize::from(first == '"'));
-        let token = after_first.map_or(rest, |length| &rest[..first.len_utf8() + length]);
-        self.at = self.text.len() - rest.len() + token.len();
-        Some(token)
+        self.at = self.text.len() - rest.len() + length;
+        Some(&rest[..length])
     }
+}
+
+/// Of the string at the start of the text, with its quotes. One that is not closed takes all of the text.
+fn string_length(text: &str) -> usize {
+    let mut is_escaped = false;
+    for (at, character) in text.char_indices().skip(1) {
+        if character == '"' && !is_escaped {
+            return at + 1;
+        }
+        is_escaped = character == '\\' && !is_escaped;
+    }
+    text.len()
+}
+
+/// Of the word at the start of the text. In a number, the sign of an exponent does not end it.
+fn word_length(text: &str) -> usize {
+    let is_number = text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
+    for (previous, (at, character)) in text.chars().zip(text.char_indices().skip(1)) {
+        let is_exponent_sign = is_number && "eEpP".contains(previous) && "+-".contains(character);
+        if !(character.is_alphanumeric() || "_'.".contains(character) || is_exponent_sign) {
+            return at;
+        }
+    }
+    text.len()
 }
 
 impl<'a> Tokens<'a> {
@@ -86,7 +101,11 @@ impl<'a> Tokens<'a> {
     }
 
     fn load(&mut self, builtin: &str) -> Option<Load> {
-        let is_bytes = ["$loaddata", "$loadbytes"].iter().position(|name| *name == builtin)? == 1;
+        let is_bytes = match builtin {
+            "$loaddata" => false,
+            "$loadbytes" => true,
+            _ => return None,
+        };
         let quoted = self.peek().filter(|token| token.starts_with('"'))?;
         let path = String::from_utf8(read_values(quoted.as_bytes()).ok()?.pop()?.bytes).ok()?;
         self.next();
@@ -104,7 +123,10 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn expr(&mut self) -> Option<Expr> {
-        self.depth = Some(self.depth + 1).filter(|&depth| depth <= MAX_DEPTH)?;
+        if self.depth >= MAX_DEPTH {
+            return None;
+        }
+        self.depth += 1;
         let expr = if self.tokens.eat("let") { self.binding() } else { self.application() };
         self.depth -= 1;
         expr
@@ -113,8 +135,11 @@ impl Parser<'_> {
     fn binding(&mut self) -> Option<Expr> {
         let names = if self.tokens.eat("(") { self.separated(")", Self::name)? } else { vec![self.name()?] };
         self.tokens.expect("=")?;
-        let (value, outer) = (self.expr()?, self.bound.len());
-        (self.tokens.eat("in") || self.tokens.peek() == Some("let")).then_some(())?;
+        let value = self.expr()?;
+        if self.tokens.peek() != Some("let") {
+            self.tokens.expect("in")?;
+        }
+        let outer = self.bound.len();
         self.bound.extend_from_slice(&names);
         let body = self.expr()?;
         self.bound.truncate(outer);
@@ -167,16 +192,13 @@ impl Parser<'_> {
                     Some(Expr::Record(parts.into_iter().enumerate().map(numbered).collect()))
                 }
             }
-            "{" => {
-                let field =
-                    |parser: &mut Self| Some((parser.name()?, parser.tokens.expect("=").and_then(|()| parser.expr())?));
-                self.separated("}", field).map(Expr::Record)
-            }
+            "{" => self.separated("}", Self::field).map(Expr::Record),
             "[" => {
                 let rows = Some(self.separated("]", Self::expr)?).filter(|rows| !rows.is_empty())?;
                 let is_literal = rows.iter().all(|row| matches!(row, Expr::Literal(_)));
-                let has_brackets = self.tokens.text[start..self.tokens.at].replace("empty(", "").contains('(');
-                Some(if is_literal && !has_brackets { literal(self.tokens) } else { Expr::Array(rows) })
+                // The text format of values has parentheses only after `empty`.
+                let has_parentheses = self.tokens.text[start..self.tokens.at].replace("empty(", "").contains('(');
+                Some(if is_literal && !has_parentheses { literal(self.tokens) } else { Expr::Array(rows) })
             }
             "empty" if self.tokens.touches('(') => {
                 self.tokens.find(|token| *token == ")").map(|_| literal(self.tokens))
@@ -202,6 +224,12 @@ impl Parser<'_> {
         self.called.iter().position(|called| called == entry)
     }
 
+    fn field(&mut self) -> Option<(SmolStr, Expr)> {
+        let name = self.name()?;
+        self.tokens.expect("=")?;
+        Some((name, self.expr()?))
+    }
+
     fn name(&mut self) -> Option<SmolStr> {
         self.tokens.next().filter(|token| is_name(token)).map(SmolStr::from)
     }
@@ -211,7 +239,9 @@ impl Parser<'_> {
         let mut items = Vec::new();
         while !self.tokens.eat(close) {
             items.push(item(self)?);
-            (self.tokens.eat(",") || self.tokens.peek() == Some(close)).then_some(())?;
+            if self.tokens.peek() != Some(close) {
+                self.tokens.expect(",")?;
+            }
         }
         Some(items)
     }
