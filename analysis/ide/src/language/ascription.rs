@@ -33,6 +33,12 @@ struct Gap<'db> {
     needs_parentheses: bool,
 }
 
+/// What a hint stands for.
+enum Missing<'db> {
+    Type(Gap<'db>),
+    Size(&'db Size),
+}
+
 struct Inferred<'db> {
     db: &'db Database,
     item: ItemRef,
@@ -99,12 +105,12 @@ impl<'db> Inferred<'db> {
     /// One printer serves them all, so that an invented size has the same name in each.
     fn hints(&self) -> Vec<TypeHint> {
         let mut printer = Printer::new(self.db, self.typed).within(self.item);
-        let sizes = self.anonymous_sizes().into_iter().map(|(offset, size)| (offset, Err(size)));
-        let gaps = self.gaps().into_iter().map(|gap| (gap.offset, Ok(gap)));
+        let sizes = self.anonymous_sizes().into_iter().map(|(offset, size)| (offset, Missing::Size(size)));
+        let gaps = self.gaps().into_iter().map(|gap| (gap.offset, Missing::Type(gap)));
         let hints = sizes.chain(gaps).sorted_by_key(|(offset, _)| *offset).map(|(offset, missing)| {
             let label = match missing {
-                Ok(gap) => format!(": {}", printer.starred(gap.ty, gap.stars)),
-                Err(size) => printer.size(size),
+                Missing::Type(gap) => format!(": {}", printer.starred(gap.ty, gap.stars)),
+                Missing::Size(size) => printer.size(size),
             };
             TypeHint { offset, label: abridge(&label, HINT_WIDTH) }
         });
@@ -135,8 +141,8 @@ impl<'db> Inferred<'db> {
         // The grammar has no room for a type in `let a[i] = v`, `for i < n` or `let (+) = f`.
         let is_counter = rest.trim_start().starts_with('<');
         let is_open = !(rest.starts_with(['[', '.']) || is_counter || is_operator(&self.body[name]));
-        let (ty, needs_parentheses) =
-            (&self.typed.pats[pat], !stands_free && with_parentheses(self.text, range) == range);
+        let ty = &self.typed.pats[pat];
+        let needs_parentheses = !stands_free && with_parentheses(self.text, range) == range;
         is_open.then_some(Gap { name: range, offset: range.end(), ty, stars: &Stars::None, needs_parentheses })
     }
 
@@ -164,12 +170,16 @@ impl<'db> Inferred<'db> {
             _ => None,
         });
         let results = functions(self.body).filter_map(|it| Some((it.result?, self.result_type(it)?.0)));
-        let (mut pending, mut sizes): (Vec<(TypeExprId, &Type)>, _) = (patterns.chain(results).collect(), Vec::new());
+        let mut pending: Vec<(TypeExprId, &Type)> = patterns.chain(results).collect();
+        let mut sizes = Vec::new();
         while let Some((written, ty)) = pending.pop() {
             match (&self.body[written], ty) {
                 (&TypeExpr::Array(given, rows), Type::Array(size, element)) => {
-                    let start = self.range(written).filter(|_| given.is_none()).map(TextRange::start);
-                    sizes.extend(start.map(|start| (start + TextSize::of('['), size)));
+                    if given.is_none()
+                        && let Some(range) = self.range(written)
+                    {
+                        sizes.push((range.start() + TextSize::of('['), size));
+                    }
                     pending.push((rows, element));
                 }
                 (&TypeExpr::Unique(inner), _) => pending.push((inner, ty)),
@@ -232,17 +242,22 @@ impl VarNames for Writable<'_> {
 /// Empties the brackets that have a name with a subscript, or all of them. Nothing, if there is one outside any brackets.
 fn without_invented_sizes(ty: &str, keeps_others: bool) -> Option<String> {
     let is_subscript = |character| ('₀'..='₉').contains(&character);
-    let (mut result, mut starts) = (String::new(), Vec::new());
+    let mut result = String::new();
+    // Where the inside of each open bracket starts.
+    let mut starts = Vec::new();
     for character in ty.chars() {
         if character == ']'
-            && let Some(start) = starts
-                .pop()
-                .filter(|&start| starts.is_empty() && (!keeps_others || result[start..].contains(is_subscript)))
+            && let Some(start) = starts.pop()
         {
-            result.truncate(start);
+            let is_outermost = starts.is_empty();
+            if is_outermost && (!keeps_others || result[start..].contains(is_subscript)) {
+                result.truncate(start);
+            }
         }
         result.push(character);
-        starts.extend((character == '[').then_some(result.len()));
+        if character == '[' {
+            starts.push(result.len());
+        }
     }
     (!result.contains(is_subscript) && !result.contains("?[]")).then_some(result)
 }

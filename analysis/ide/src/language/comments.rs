@@ -55,27 +55,41 @@ fn tested_names(db: &Database, file: File) -> Vec<TextRange> {
 
 /// The segments of each `a.b.c` in a piece of code, but for strings, constructors and the fields of other expressions.
 fn paths(text: &str, code: TextRange) -> Vec<Vec<TextRange>> {
-    let (mut paths, mut start, mut is_quoted) = (Vec::new(), code.start(), false);
     let is_path_part = |it| is_name_part(it) || matches!(it, '.' | '#');
+    let mut paths = Vec::new();
+    let mut start = code.start();
+    let mut is_quoted = false;
     for piece in text[code].split_inclusive(|it| !is_path_part(it)) {
-        let path = piece.trim_end_matches(|it| !is_path_part(it));
-        let mut at = start;
-        // Two dots make a range, with a path on either side.
-        for part in path.split("..").filter(|_| !is_quoted) {
-            let name = if at == start { part } else { part.trim_start_matches('.') };
-            let mut next = at + TextSize::of(part) - TextSize::of(name);
-            let segments = name.split('.').map(|segment| {
-                let range = TextRange::at(next, TextSize::of(segment));
-                next = range.end() + TextSize::of('.');
-                range
-            });
-            paths.extend(name.starts_with(char::is_alphabetic).then(|| segments.collect()));
-            at += TextSize::of(part) + TextSize::of("..");
+        if !is_quoted {
+            paths.extend(paths_in_word(piece.trim_end_matches(|it| !is_path_part(it)), start));
         }
         is_quoted ^= piece.ends_with('"');
         start += TextSize::of(piece);
     }
     paths
+}
+
+/// Two or three dots make a range, with a path on either side.
+fn paths_in_word(word: &str, start: TextSize) -> Vec<Vec<TextRange>> {
+    let mut paths = Vec::new();
+    for (range, part) in split_with_ranges(word, start, "..") {
+        let path = if range.start() == start { part } else { part.trim_start_matches('.') };
+        if path.starts_with(char::is_alphabetic) {
+            let segments = split_with_ranges(path, range.end() - TextSize::of(path), ".");
+            paths.push(segments.into_iter().map(|(range, _)| range).collect());
+        }
+    }
+    paths
+}
+
+/// The parts of a text that lies at `start`, each with its range.
+fn split_with_ranges<'t>(text: &'t str, mut start: TextSize, separator: &str) -> Vec<(TextRange, &'t str)> {
+    let mut parts = Vec::new();
+    for part in text.split(separator) {
+        parts.push((TextRange::at(start, TextSize::of(part)), part));
+        start += TextSize::of(part) + TextSize::of(separator);
+    }
+    parts
 }
 
 /// Whether the expression has a variable or a field of its own with that name.
@@ -90,7 +104,8 @@ fn binds(expression: &str, name: &str) -> bool {
 
 /// What a path in an evaluation comment names. It sees all that the modules around it and the file declare.
 fn declaration(db: &Database, file: File, text: &str, path: &[TextRange]) -> Option<ItemRef> {
-    let (tree, first) = (file.items(db), SmolStr::from(&text[path[0]]));
+    let tree = file.items(db);
+    let first = SmolStr::from(&text[path[0]]);
     let is_around = |&item: &ItemRef| item.at(NodeId::ITEM).span(db).is_some_and(|it| it.range.contains_range(path[0]));
     let modules = items(db, file).filter(is_around).map(|item| Some(item.item)).collect_vec();
     let in_block = |&parent: &Option<_>| {

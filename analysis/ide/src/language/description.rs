@@ -11,7 +11,7 @@ use super::role::{Role, role};
 use crate::Database;
 use crate::format::abridge;
 use crate::paragraph::code_block;
-use crate::place::source_text;
+use crate::place::{expr_at, source_text};
 
 /// A module's header is cut off after so many characters.
 const HEADER_WIDTH: usize = 120;
@@ -53,8 +53,8 @@ pub(crate) fn describe_at(db: &Database, file: File, offset: TextSize) -> Option
 
 fn literal_at(db: &Database, file: File, offset: TextSize) -> Option<(TextRange, String)> {
     let at = file.location(*file.parsed(db).source_map.sites_at(offset).first()?);
-    let Node::Expr(expr) = at.site.node.unpack() else { return None };
-    let (Expr::Literal(_) | Expr::String(_) | Expr::Hole) = at.item().body(db)?[expr] else { return None };
+    let (body, expr) = expr_at(db, at)?;
+    let (Expr::Literal(_) | Expr::String(_) | Expr::Hole) = body[expr] else { return None };
     let typed = typed_body(db, at.item());
     Some((at.span(db)?.range, code_block("futhark", &Printer::new(db, typed).ty(&typed.exprs[expr]))))
 }
@@ -147,7 +147,8 @@ impl Description {
     }
 
     pub(super) fn of_item(db: &Database, item: ItemRef) -> Option<Description> {
-        let (kind, written) = (Kind::of_item(db, item), written(db, item, NodeId::ITEM)?);
+        let kind = Kind::of_item(db, item);
+        let written = written(db, item, NodeId::ITEM)?;
         let description = match kind {
             Kind::Function | Kind::Constant => {
                 Description::of_value(db, item.name(db), signature(db, item), Some(item))
@@ -220,7 +221,8 @@ fn without_modifiers(declaration: &str) -> &str {
 
 /// The names that a `val` gives to its parameters. Its type keeps only those that a size mentions.
 pub(super) fn spec_parameters(body: &Body) -> Vec<Option<&str>> {
-    let (Root::Spec { mut ty, .. }, mut names) = (body.root.clone(), Vec::new()) else { return Vec::new() };
+    let Root::Spec { mut ty, .. } = body.root else { return Vec::new() };
+    let mut names = Vec::new();
     while let TypeExpr::Arrow { name, result, .. } = body[ty] {
         names.push(name.map(|name| body[name].as_str()));
         ty = result;

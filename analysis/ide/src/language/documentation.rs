@@ -33,9 +33,12 @@ fn without_link_marks(text: &str) -> String {
     let mut pieces = text.split("`@");
     let mut plain = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let rest = ["term", "type", "mtype"].iter().find_map(|namespace| piece.strip_prefix(namespace));
-        let rest = rest.map(|rest| rest.strip_prefix("@\"").and_then(|it| it.split_once('"')).map_or(rest, |it| it.1));
-        plain.extend(rest.map_or(["`@", piece], |rest| ["`", rest]));
+        let Some(rest) = ["term", "type", "mtype"].iter().find_map(|namespace| piece.strip_prefix(namespace)) else {
+            plain.extend(["`@", piece]);
+            continue;
+        };
+        let after_file = rest.strip_prefix("@\"").and_then(|file| file.split_once('"')).map(|(_, after)| after);
+        plain.extend(["`", after_file.unwrap_or(rest)]);
     }
     plain
 }

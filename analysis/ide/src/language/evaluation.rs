@@ -78,7 +78,6 @@ impl Prompt {
 /// The closing brace of the innermost module around the offset, apart from those that wait for a module parameter.
 fn end_of_module(db: &Database, file: File, offset: TextSize) -> Option<TextSize> {
     let (tree, map) = (file.items(db), &file.parsed(db).source_map);
-    let (mut items, mut end) = (&tree.top, None);
     let around = |&item: &ItemId| {
         let (ItemKind::Module(expr) | ItemKind::Open(expr)) = &tree[item].kind else { return None };
         let expr = if let ModExprKind::Ascribe(inner, _) = &expr.kind { inner } else { expr };
@@ -86,6 +85,8 @@ fn end_of_module(db: &Database, file: File, offset: TextSize) -> Option<TextSize
         let range = map.range(expr.site).filter(|range| range.contains(offset))?;
         source_text(db, file)[range].ends_with('}').then(|| (items, Some(range.end() - TextSize::of('}'))))
     };
+    let mut items = &tree.top;
+    let mut end = None;
     while let Some(inner) = items.iter().find_map(around) {
         (items, end) = inner;
     }
@@ -95,7 +96,9 @@ fn end_of_module(db: &Database, file: File, offset: TextSize) -> Option<TextSize
 impl Evaluation {
     /// Interprets the expression, which may never end. It changes the texts in the database.
     pub fn run(&self, db: &mut Database) -> Result<String, FailureReport> {
-        self.texts.iter().for_each(|(path, text)| db.set_text(path, text));
+        for (path, text) in &self.texts {
+            db.set_text(path, text);
+        }
         let root = db.file(&self.root);
         let (before, after) = source_text(db, root).split_at(self.offset);
         let definition = format!("\ndef {ENTRY} = {}\n", self.expression);

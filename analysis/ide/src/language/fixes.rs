@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 use lens_semantics::{Diagnostic, Fix, Span, file_diagnostics};
-use lens_syntax::{Binding, Expr, Node, NodeId, TextRange, TextSize};
+use lens_syntax::{Binding, Body, Expr, ExprId, NameId, Node, NodeId, TextRange, TextSize};
 
 use super::ascription::{Writing, ascriptions_at, header_ascriptions, type_of_hole};
 use super::name::{Name, Symbol};
@@ -31,32 +31,48 @@ pub struct QuickFix {
     pub diagnostic: Option<Diagnostic<Span>>,
 }
 
+/// One way to write a fix.
+struct Spelling {
+    title: String,
+    edits: Vec<TextEdit>,
+}
+
 pub fn quick_fixes(db: &Database, selection: Span) -> Vec<QuickFix> {
-    let (file, mut fixes) = (selection.file, Vec::new());
+    let file = selection.file;
     let diagnostics = file_diagnostics(db, file);
-    let mut tryout = Tryout::new(db, file, &diagnostics);
-    let mut offer = |spellings: Vec<Offer>, diagnostic: Option<&Diagnostic<Span>>| {
-        let tried = spellings.into_iter().take(MAX_SPELLINGS);
-        let working = tried.filter_map(|offer| Some((tryout.errors_after(&offer.1, diagnostic)?, offer)));
-        let best = working.take_while_inclusive(|(errors, _)| *errors > 0).min_by_key(|(errors, _)| *errors);
-        fixes.extend(best.map(|(_, (title, edits))| QuickFix { title, edits, diagnostic: diagnostic.cloned() }));
-    };
     let suggestions =
         diagnostics.iter().flat_map(|diagnostic| diagnostic.fixes.iter().map(move |fix| (diagnostic, fix)));
-    let selected = suggestions.filter(|(diagnostic, (at, _))| {
-        at.file == file
-            && [diagnostic.at.range, at.range].iter().any(|range| range.intersect(selection.range).is_some())
-    });
+    let touches = |range: TextRange| range.intersect(selection.range).is_some();
+    let selected = suggestions
+        .filter(|(diagnostic, (at, _))| at.file == file && (touches(diagnostic.at.range) || touches(at.range)));
+
+    let mut tryout = Tryout::new(db, file, &diagnostics);
+    let mut fixes = Vec::new();
     for (diagnostic, (at, fix)) in selected.take(MAX_SUGGESTIONS) {
         let fixer = Fixer { db, at: *at, text: source_text(db, file) };
-        fixer.offers(fix).into_iter().for_each(|spellings| offer(spellings, Some(diagnostic)));
+        for spellings in fixer.offers(fix) {
+            fixes.extend(best_spelling(&mut tryout, spellings, Some(diagnostic)));
+        }
     }
-    offer(ascriptions_at(db, file, selection.range.start()).into_iter().map(add_type).collect(), None);
+    let ascriptions = ascriptions_at(db, file, selection.range.start()).into_iter().map(add_type).collect();
+    fixes.extend(best_spelling(&mut tryout, ascriptions, None));
     fixes.into_iter().unique_by(|fix| (fix.title.clone(), fix.edits[0].range)).collect()
 }
 
-fn add_type((ty, edits): Writing) -> Offer {
-    (format!("Add the type {}", quote(&ty)), edits)
+/// Once one leaves no error, no other is tried.
+fn best_spelling(
+    tryout: &mut Tryout,
+    spellings: Vec<Spelling>,
+    diagnostic: Option<&Diagnostic<Span>>,
+) -> Option<QuickFix> {
+    let tried = spellings.into_iter().take(MAX_SPELLINGS);
+    let working = tried.filter_map(|spelling| Some((tryout.errors_after(&spelling.edits, diagnostic)?, spelling)));
+    let (_, best) = working.take_while_inclusive(|(errors, _)| *errors > 0).min_by_key(|(errors, _)| *errors)?;
+    Some(QuickFix { title: best.title, edits: best.edits, diagnostic: diagnostic.cloned() })
+}
+
+fn add_type((ty, edits): Writing) -> Spelling {
+    Spelling { title: format!("Add the type {}", quote(&ty)), edits }
 }
 
 fn quote(code: &str) -> String {
@@ -69,13 +85,13 @@ struct Fixer<'db> {
     text: &'db str,
 }
 
-type Offer = (String, Vec<TextEdit>);
-
 impl Fixer<'_> {
-    /// The spellings of each.
-    fn offers(&self, fix: &Fix) -> Vec<Vec<Offer>> {
+    /// The fixes that a suggestion leads to, each in all of its spellings.
+    fn offers(&self, fix: &Fix) -> Vec<Vec<Spelling>> {
         let written = &self.text[self.at.range];
-        let titled = |title: String, edit: Option<TextEdit>| Vec::from_iter(edit.map(|edit| (title, vec![edit])));
+        let titled = |title: String, edit: Option<TextEdit>| {
+            Vec::from_iter(edit.map(|edit| Spelling { title, edits: vec![edit] }))
+        };
         match fix {
             Fix::Rename(name) => vec![self.rename(name)],
             Fix::Coerce(ty) => {
@@ -90,7 +106,8 @@ impl Fixer<'_> {
             Fix::AddCases(patterns) => {
                 let typed_hole = type_of_hole(self.db, self.at).map(|ty| format!("(??? : {ty})"));
                 let holes = std::iter::once("???".to_owned()).chain(typed_hole);
-                vec![holes.map(|hole| ("Add the missing cases".to_owned(), self.add_cases(patterns, &hole))).collect()]
+                let edits = holes.map(|hole| self.add_cases(patterns, &hole));
+                vec![edits.map(|edits| Spelling { title: "Add the missing cases".to_owned(), edits }).collect()]
             }
             Fix::Discard => {
                 let offers = self.name().into_iter().flat_map(|name| [self.remove_binding(&name), self.discard(&name)]);
@@ -99,7 +116,7 @@ impl Fixer<'_> {
         }
     }
 
-    fn rename(&self, name: &str) -> Vec<Offer> {
+    fn rename(&self, name: &str) -> Vec<Spelling> {
         let written = &self.text[self.at.range];
         let name =
             if written.starts_with('#') { format!("#{}", name.trim_start_matches('#')) } else { name.to_owned() };
@@ -107,8 +124,9 @@ impl Fixer<'_> {
         let is_shorthand =
             self.name().is_some_and(|it| matches!(it.role(self.db), Some(Role::Field(Some(Node::Expr(_))))));
         let spellings = is_shorthand.then(|| format!("{written} = {name}")).into_iter().chain([name.clone()]);
+        let title = format!("Change to {}", quote(&name));
         spellings
-            .map(|new| (format!("Change to {}", quote(&name)), vec![TextEdit::replace(self.at.range, new)]))
+            .map(|new| Spelling { title: title.clone(), edits: vec![TextEdit::replace(self.at.range, new)] })
             .collect()
     }
 
@@ -142,15 +160,14 @@ impl Fixer<'_> {
     }
 
     fn copy(&self) -> Option<TextEdit> {
-        let (range, written) = (self.at.range, &self.text[self.at.range]);
+        let range = self.at.range;
+        let written = &self.text[range];
         let is_atom = written.chars().all(|it| is_name_part(it) || it == '.');
         match word_before(self.text, range.start()) {
             "let" if self.is_rebinding() => {
                 let keyword = TextSize::of(before(self.text, range.start()).trim_end().strip_suffix("let")?);
-                Some(TextEdit::insert(
-                    keyword,
-                    format!("let {written} = copy {written}{}", break_to(self.text, keyword)),
-                ))
+                let binding = format!("let {written} = copy {written}{}", break_to(self.text, keyword));
+                Some(TextEdit::insert(keyword, binding))
             }
             "loop" if self.is_rebinding() => Some(TextEdit::insert(range.end(), format!(" = copy {written}"))),
             _ => self.rewrite(&if is_atom { format!("copy {written}") } else { format!("copy ({written})") }),
@@ -159,7 +176,8 @@ impl Fixer<'_> {
 
     /// Each goes on a line of its own, if the first case is.
     fn add_cases(&self, patterns: &[String], hole: &str) -> Vec<TextEdit> {
-        let (range, last_body) = (self.at.range, self.last_case());
+        let range = self.at.range;
+        let last_body = self.last_case();
         let head = TextRange::new(range.start(), last_body.map_or(range.end(), |(body, _)| body.start()));
         let mut cases = self.text[head].match_indices("case").map(|(at, _)| head.start() + TextSize::new(at as u32));
         let first = cases.find(|&case| line_before(self.text, case).trim().is_empty());
@@ -186,27 +204,21 @@ impl Fixer<'_> {
         Some((body, ending_here.iter().any(|(whole, _)| body.contains_range(*whole))))
     }
 
-    fn discard(&self, name: &Name) -> Option<Offer> {
+    fn discard(&self, name: &Name) -> Option<Spelling> {
         let new = if name.role(self.db)? == Role::Function { format!("_{}", name.spelling) } else { "_".to_owned() };
         let title = format!("Replace {} with `{new}`", quote(&name.spelling));
-        (!self.is_rebinding()).then(|| (title, vec![respell(self.db, name, &new)]))
+        (!self.is_rebinding()).then(|| Spelling { title, edits: vec![respell(self.db, name, &new)] })
     }
 
     /// Removes a `let` that binds nothing but the name.
-    fn remove_binding(&self, name: &Name) -> Option<Offer> {
+    fn remove_binding(&self, name: &Name) -> Option<Spelling> {
         let (item, text) = (name.at.item(), self.text);
         let body = item.body(self.db)?;
-        let (position, value) =
-            chains(body).flat_map(|chain| chain.iter().enumerate()).find_map(|(position, binding)| {
-                let (binder, value) = match binding {
-                    Binding::Value { sizes, pat, value } if sizes.is_empty() => {
-                        (body.binders(*pat).into_iter().exactly_one().ok()?.1, *value)
-                    }
-                    Binding::Value { .. } => return None,
-                    Binding::Function(function) => (function.name, function.body),
-                };
-                (NodeId::from(binder) == name.at.site.node).then_some((position, value))
-            })?;
+        let mut bindings = chains(body).flat_map(|chain| chain.iter().enumerate());
+        let (position, value) = bindings.find_map(|(position, binding)| {
+            let (binder, value) = sole_binder(body, binding)?;
+            (NodeId::from(binder) == name.at.site.node).then_some((position, value))
+        })?;
         let start = TextSize::of(before(text, self.at.range.start()).rsplit_once("let")?.0);
         let mut end = skip_ahead(text, with_parentheses(text, item.at(value).span(self.db)?.range).end());
         // The binding before this one may need the `in`.
@@ -216,9 +228,19 @@ impl Fixer<'_> {
         } else if has_own_in && !after(text, end).starts_with("let") {
             return None;
         }
-        Some((
-            format!("Remove the unused {}", quote(&name.spelling)),
-            vec![TextEdit::replace(TextRange::new(start, end), "")],
-        ))
+        let title = format!("Remove the unused {}", quote(&name.spelling));
+        Some(Spelling { title, edits: vec![TextEdit::replace(TextRange::new(start, end), "")] })
+    }
+}
+
+/// The name that a binding binds and the expression that ends it, unless it binds several names or none.
+fn sole_binder(body: &Body, binding: &Binding) -> Option<(NameId, ExprId)> {
+    match binding {
+        Binding::Value { sizes, pat, value } if sizes.is_empty() => {
+            let (_, name) = body.binders(*pat).into_iter().exactly_one().ok()?;
+            Some((name, *value))
+        }
+        Binding::Value { .. } => None,
+        Binding::Function(function) => Some((function.name, function.body)),
     }
 }

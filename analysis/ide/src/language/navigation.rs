@@ -48,8 +48,9 @@ fn import_at(db: &Database, file: File, offset: TextSize) -> Option<Span> {
 /// The names in the project that stand for the symbol of `name`, or for one that is *tied* to it: by sharing a
 /// shorthand, as the two `a`s of `let a[i] = v` do, or as a spec and its definition. In order of file and position.
 pub fn references(db: &Database, project: &[File], name: &Name) -> Vec<Name> {
-    let (item, spelling) = (name.at.item(), &name.spelling);
-    let nearby = Name::all_in(db, item).filter(|other| other.spelling == *spelling).collect();
+    let spelling = &name.spelling;
+    // Most names are local, and then no other item has to be searched.
+    let nearby = Name::all_in(db, name.at.item()).filter(|other| other.spelling == *spelling).collect();
     let nearby = tied(nearby, Vec::new(), name.symbol);
     if nearby.iter().all(|name| matches!(name.symbol, Symbol::Local(..))) {
         return nearby;
@@ -65,18 +66,25 @@ pub fn references(db: &Database, project: &[File], name: &Name) -> Vec<Name> {
 /// The symbols that `start` is tied to, itself included.
 pub(super) fn reachable(ties: &[[Symbol; 2]], start: Symbol) -> FxHashSet<Symbol> {
     let neighbours = ties.iter().flat_map(|&[a, b]| [(a, b), (b, a)]).into_group_map();
-    let (mut reached, mut pending) = (FxHashSet::from_iter([start]), vec![start]);
+    let mut reached = FxHashSet::from_iter([start]);
+    let mut pending = vec![start];
     while let Some(symbol) = pending.pop() {
-        pending.extend(neighbours.get(&symbol).into_iter().flatten().filter(|&&next| reached.insert(next)));
+        for &next in neighbours.get(&symbol).into_iter().flatten() {
+            if reached.insert(next) {
+                pending.push(next);
+            }
+        }
     }
     reached
 }
 
 /// Keeps one name for each range. The names of a file are adjacent.
 fn tied(names: Vec<Name>, mut ties: Vec<[Symbol; 2]>, start: Symbol) -> Vec<Name> {
-    let mut first_at = FxHashMap::default();
+    let mut symbol_at = FxHashMap::default();
     for name in names.iter().filter(|name| name.symbol.definition().is_some()) {
-        ties.extend(first_at.insert(name.span, name.symbol).map(|other| [other, name.symbol]));
+        if let Some(twin) = symbol_at.insert(name.span, name.symbol) {
+            ties.push([twin, name.symbol]);
+        }
     }
     let symbols = reachable(&ties, start);
     let by_file = names.into_iter().filter(|name| symbols.contains(&name.symbol)).chunk_by(|name| name.span.file);

@@ -59,13 +59,15 @@ fn foldable(db: &Database, item: ItemRef) -> impl Iterator<Item = TextRange> {
 
 /// The ranges around the offset, from the smallest to the whole file. Each lies inside the next.
 pub fn selections(db: &Database, file: File, offset: TextSize) -> Vec<TextRange> {
-    let (map, text, tree) = (&file.parsed(db).source_map, source_text(db, file), file.items(db));
+    let map = &file.parsed(db).source_map;
+    let text = source_text(db, file);
+    let tree = file.items(db);
     let around = std::iter::successors(map.item_at(offset), |&item| tree[item].parent);
     let nodes = around.flat_map(|item| map.nodes(item)).filter(|(_, range)| range.contains_inclusive(offset));
     let ranges = nodes.flat_map(|(_, range)| [range, with_parentheses(text, range)]);
+    let ranges = ranges.chain([TextRange::up_to(TextSize::of(text))]);
     let mut chain = Vec::<TextRange>::new();
-    for range in ranges.chain([TextRange::up_to(TextSize::of(text))]).sorted_by_key(|it| (it.len(), it.end() == offset))
-    {
+    for range in ranges.sorted_by_key(|it| (it.len(), it.end() == offset)) {
         if chain.last().is_none_or(|&last| last != range && range.contains_range(last)) {
             chain.push(range);
         }

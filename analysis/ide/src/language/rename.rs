@@ -46,12 +46,15 @@ pub fn rename(
     let by_file = names.iter().chunk_by(|name| name.span.file);
     let edits = by_file.into_iter().map(|(file, names)| (file, names.map(|name| respell(db, name, new)).collect()));
     let mut edits: Vec<(File, Vec<TextEdit>)> = edits.collect();
+
     let is_local = names.iter().all(|name| matches!(name.symbol, Symbol::Local(..)));
     let rivals = project.iter().copied().filter(|&file| mentions(db, file, new)).collect_vec();
     if !rivals.is_empty() || prelude_files(db).any(|file| mentions(db, file, new)) {
         let affected = edits.iter().map(|(file, _)| *file).chain(rivals.into_iter().filter(|_| !is_local));
         try_out(db, &edits, &affected.unique().collect_vec(), [&name.spelling, &new.into()])?;
     }
+
+    // Comments can name only items.
     let named = names.iter().filter_map(|it| if let Symbol::Item(item) = it.symbol { Some(item) } else { None });
     let named = named.unique().collect_vec();
     for &file in project.iter().filter(|&&file| !named.is_empty() && source_text(db, file).contains(&*name.spelling)) {
@@ -67,7 +70,8 @@ fn add_edits(all: &mut Vec<(File, Vec<TextEdit>)>, file: File, more: Vec<TextEdi
             edits.extend(more);
             edits.sort_by_key(|edit| edit.range.start());
         }
-        None => all.extend((!more.is_empty()).then_some((file, more))),
+        None if more.is_empty() => {}
+        None => all.push((file, more)),
     }
 }
 
@@ -128,6 +132,7 @@ fn is_installed(db: &Database, project: &[File], file: File) -> bool {
     })
 }
 
+/// Fails if the edits change what a name in an affected file means, or define one twice. `spellings` are the old and the new.
 fn try_out(
     db: &Database,
     edits: &[(File, Vec<TextEdit>)],
@@ -146,8 +151,8 @@ fn try_out(
         let copy = renamed.file(file.path(db));
         let after: FxHashMap<_, _> =
             meanings(&renamed, copy, spellings).map(|(at, meaning, _)| (at, meaning)).collect();
-        if let Some((.., span)) = meanings(db, file, spellings).find(|(at, meaning, _)| after.get(at) != Some(meaning))
-        {
+        let changed = meanings(db, file, spellings).find(|(at, meaning, _)| after.get(at) != Some(meaning));
+        if let Some((.., span)) = changed {
             return Err(refusal(format_args!("`{new}` at {} would mean something else", Line::of(db, span))));
         }
         let clashes = |db, file| file_diagnostics(db, file).into_iter().filter(|it| it.code == "duplicate-name");

@@ -75,7 +75,7 @@ fn in_patterns(body: &Body, roles: &mut Roles) {
     for (id, pat) in &body.pats {
         match pat {
             Pat::Name(name) => roles[*name] = Role::Variable(id),
-            Pat::Record(fields) => fields.iter().for_each(|&(name, it)| roles[name] = Role::Field(Some(Node::Pat(it)))),
+            Pat::Record(fields) => in_record(fields, Node::Pat, roles),
             Pat::Constructor(name, _) => roles[*name] = Role::Constructor(Node::Pat(id)),
             _ => {}
         }
@@ -86,9 +86,7 @@ fn in_expressions(body: &Body, roles: &mut Roles) {
     for (id, expr) in &body.exprs {
         match expr {
             Expr::Var(name) | Expr::Project(_, name) => roles[*name] = Role::Use(id),
-            Expr::Record(fields) => {
-                fields.iter().for_each(|&(name, it)| roles[name] = Role::Field(Some(Node::Expr(it))));
-            }
+            Expr::Record(fields) => in_record(fields, Node::Expr, roles),
             Expr::Constructor(name, _) => roles[*name] = Role::Constructor(Node::Expr(id)),
             Expr::Lambda { params, .. } => in_header(body, &[], params, roles),
             Expr::Update { path, .. } | Expr::PathSection(path) => {
@@ -103,7 +101,7 @@ fn in_expressions(body: &Body, roles: &mut Roles) {
     }
     for binding in chains(body).flatten() {
         if let Binding::Value { sizes, .. } = binding {
-            sizes.iter().for_each(|&name| roles[name] = Role::Size);
+            in_sizes(sizes, roles);
         }
     }
 }
@@ -111,13 +109,27 @@ fn in_expressions(body: &Body, roles: &mut Roles) {
 fn in_types(body: &Body, roles: &mut Roles) {
     for (id, ty) in &body.types {
         match ty {
-            TypeExpr::Record(fields) => {
-                fields.iter().for_each(|&(name, it)| roles[name] = Role::Field(Some(Node::Type(it))));
+            TypeExpr::Record(fields) => in_record(fields, Node::Type, roles),
+            TypeExpr::Sum(variants) => {
+                for &(name, _) in variants {
+                    roles[name] = Role::Constructor(Node::Type(id));
+                }
             }
-            TypeExpr::Sum(variants) => variants.iter().for_each(|it| roles[it.0] = Role::Constructor(Node::Type(id))),
             TypeExpr::Arrow { name: Some(name), .. } => roles[*name] = Role::Size,
-            TypeExpr::Exists(names, _) => names.iter().for_each(|&name| roles[name] = Role::Size),
+            TypeExpr::Exists(names, _) => in_sizes(names, roles),
             _ => {}
         }
+    }
+}
+
+fn in_record<T: Copy>(fields: &[(NameId, T)], node: fn(T) -> Node, roles: &mut Roles) {
+    for &(name, field) in fields {
+        roles[name] = Role::Field(Some(node(field)));
+    }
+}
+
+fn in_sizes(names: &[NameId], roles: &mut Roles) {
+    for &name in names {
+        roles[name] = Role::Size;
     }
 }

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use lens_semantics::{Entity, File, ItemRef, Member, Printer, Referent, Type, VarNames, typed_body, value_scheme};
-use lens_syntax::{Body, Expr, ExprId, Node, Pat, PatId, TextRange, TextSize};
+use lens_syntax::{Body, Expr, ExprId, Pat, PatId, TextRange, TextSize};
 
 use super::description::spec_parameters;
 use super::documentation::documentation;
 use super::role::functions;
 use super::text::{skip_back, with_parentheses};
 use crate::Database;
-use crate::place::source_text;
+use crate::place::{expr_at, source_text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SignatureHelp {
@@ -27,8 +27,7 @@ pub fn signature_help(db: &Database, file: File, offset: TextSize) -> Option<Sig
     let (map, text) = (&file.parsed(db).source_map, source_text(db, file));
     // An argument that is yet to be typed lies beyond the call.
     map.sites_at(skip_back(text, offset)).into_iter().find_map(|site| {
-        let (item, Node::Expr(expr)) = (file.item(site.item), site.node.unpack()) else { return None };
-        let body = item.body(db)?;
+        let (body, expr) = expr_at(db, file.location(site))?;
         let range = |expr: ExprId| map.range(site.item.site(expr));
         let (callee, args) = match &body[expr] {
             Expr::Apply(callee, args) => (*callee, &**args),
@@ -37,7 +36,8 @@ pub fn signature_help(db: &Database, file: File, offset: TextSize) -> Option<Sig
         };
         let is_passed = |range: TextRange| with_parentheses(text, range).end() < offset;
         let active = args.iter().filter(|&&arg| range(arg).is_some_and(is_passed)).count();
-        let help = of_callee(db, item, callee, &text[range(callee).filter(|it| it.end() < offset)?])?;
+        let written = range(callee).filter(|it| it.end() < offset)?;
+        let help = of_callee(db, file.item(site.item), callee, &text[written])?;
         (active < help.parameters.len()).then_some(SignatureHelp { active, ..help })
     })
 }
@@ -83,7 +83,9 @@ fn parameter_names<'a>(body: &'a Body, params: &[PatId]) -> Vec<Option<&'a str>>
 
 /// As in `f (x: i32) (bool) : i32`, where the second parameter has no name.
 fn layout(db: &Database, vars: &dyn VarNames, callee: &str, ty: &Type, names: &[Option<&str>]) -> SignatureHelp {
-    let (mut printer, mut label, mut parameters) = (Printer::new(db, vars), callee.to_owned(), Vec::new());
+    let mut printer = Printer::new(db, vars);
+    let mut label = callee.to_owned();
+    let mut parameters = Vec::new();
     for (position, arrow) in ty.arrows().enumerate() {
         let in_type = arrow.name.map(|var| vars.var_name(var)).filter(|name| !name.is_empty());
         let name = names.get(position).copied().flatten().or(in_type.as_deref());

@@ -51,7 +51,9 @@ fn consumed_names(db: &Database, item: ItemRef) -> FxHashSet<NodeId> {
     while let Some(expr) = pending.pop() {
         match &body[expr] {
             _ if matches!(typed.exprs[expr], Type::Prim(_)) => {}
-            Expr::Var(name) | Expr::Project(_, name) => names.extend([NodeId::from(*name)]),
+            Expr::Var(name) | Expr::Project(_, name) => {
+                names.insert(NodeId::from(*name));
+            }
             Expr::Tuple(parts) => pending.extend(parts),
             Expr::Record(fields) => pending.extend(fields.iter().map(|field| field.1)),
             Expr::Index(inner, _) | Expr::Ascribe(inner, _) | Expr::Coerce(inner, _) | Expr::Attributed(_, inner) => {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lens_semantics::{Diagnostic, File, Span, file_diagnostics, typed_body};
-use lens_syntax::TextSize;
+use lens_syntax::{TextRange, TextSize};
 
 use super::name::items;
 use crate::edit::edited;
@@ -24,7 +24,8 @@ impl<'db> Tryout<'db> {
 
     /// How many errors the file has after the edits. Nothing, if they add one or leave the diagnostic that they are for.
     pub fn errors_after(&mut self, edits: &[TextEdit], settled: Option<&Diagnostic<Span>>) -> Option<usize> {
-        let (db, path) = (self.db, self.file.path(self.db));
+        let db = self.db;
+        let path = self.file.path(db);
         let copy = self.copy.get_or_insert_with(|| db.copy_of_program(self.file));
         copy.set_text(path, &edited(source_text(db, self.file), edits));
         let file = copy.file(path);
@@ -37,7 +38,9 @@ impl<'db> Tryout<'db> {
         // Diagnostics are told apart by their codes and by where they start, in terms of the old text.
         let key = |it: &Diagnostic<Span>| (it.code, outside_edits(edits, it.at.range.start()));
         let mut allowed = self.diagnostics.iter().map(key).counts();
-        settled.into_iter().for_each(|it| _ = allowed.entry(key(it)).and_modify(|count| *count -= 1));
+        if let Some(count) = settled.and_then(|it| allowed.get_mut(&key(it))) {
+            *count -= 1;
+        }
         let after = file_diagnostics(copy, file);
         let judged = after.iter().filter_map(|it| {
             let own = (it.code, before_edits(edits, it.at.range.start()));
@@ -56,11 +59,15 @@ fn outside_edits(edits: &[TextEdit], old: TextSize) -> TextSize {
 /// Likewise for an offset in the new text.
 fn before_edits(edits: &[TextEdit], mut offset: TextSize) -> TextSize {
     for edit in edits {
-        match offset.checked_sub(edit.range.start()).map(|inside| inside.checked_sub(TextSize::of(&edit.text))) {
-            None => break,
-            Some(None) => return edit.range.start(),
-            Some(Some(beyond)) => offset = edit.range.end() + beyond,
+        // The offset has been moved back past the earlier edits, so it can be held against this one's old start.
+        let written = TextRange::at(edit.range.start(), TextSize::of(&edit.text));
+        if offset < written.start() {
+            break;
         }
+        if offset < written.end() {
+            return edit.range.start();
+        }
+        offset = edit.range.end() + (offset - written.end());
     }
     offset
 }

@@ -3,6 +3,7 @@
 //! Each [`Question`] is answered by running [another program](lens_passes::watch) on the same arguments and device.
 
 mod derivative;
+mod differences;
 mod picture;
 mod search;
 mod summary;

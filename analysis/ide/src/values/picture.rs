@@ -12,6 +12,8 @@ use super::summary::ValueRange;
 const WIDTH: usize = 720;
 const PLOT_HEIGHT: usize = 360;
 const MARGIN: usize = 90;
+/// A picture is stretched to this many pixels, so that a very thin one can be seen.
+const SHORTEST_SIDE: usize = 24;
 /// A vector has a dot for each element up to this length.
 const MOST_DOTS: usize = 100;
 
@@ -73,7 +75,8 @@ impl Canvas<'_> {
     /// Each column of pixels spans the extremes of its elements, so no spike is lost.
     fn plot(&self) -> String {
         let length = self.array.len();
-        let (columns, mut line, mut marks) = (length.min(WIDTH), String::new(), String::new());
+        let columns = length.min(WIDTH);
+        let (mut line, mut marks) = (String::new(), String::new());
         for column in 0..columns {
             let x = if columns > 1 { column * WIDTH / (columns - 1) } else { WIDTH / 2 };
             let values = part(column, columns, length).map(|position| self.at(position));
@@ -98,10 +101,7 @@ impl Canvas<'_> {
     fn picture(&self) -> Option<(usize, String)> {
         let (rows, columns) = (self.array.shape[0] as usize, self.array.shape[1] as usize);
         let (pixels_down, pixels_across) = (rows.min(WIDTH), columns.min(WIDTH));
-        let is_packed = matches!(self.array.prim, Prim::U32 | Prim::I32)
-            && self.array.shape.len() == 2
-            && self.array.elements().all(|pixel| pixel.bits() >> 24 & 255 == 255)
-            && self.array.elements().any(|pixel| pixel.bits() >> 16 & 255 != 255);
+        let is_packed = self.is_packed_argb();
         let is_heat_map = self.array.shape.len() == 2 && !is_packed;
         let pixel = |(y, x)| {
             let cells = part(y, pixels_down, rows).cartesian_product(part(x, pixels_across, columns));
@@ -117,13 +117,24 @@ impl Canvas<'_> {
         let pixels = (0..pixels_down).cartesian_product(0..pixels_across).flat_map(pixel).collect_vec();
         let png = BASE64_STANDARD.encode(png(pixels_across, pixels_down, &pixels).ok()?);
 
-        let side = |length: usize| (length * WIDTH / rows.max(columns)).max(24);
+        let side = |length: usize| (length * WIDTH / rows.max(columns)).max(SHORTEST_SIDE);
         let (width, height) = (side(columns), side(rows));
         let image = format!(
             r#"<image width="{width}" height="{height}" preserveAspectRatio="none" style="image-rendering:pixelated" href="data:image/png;base64,{png}"/>"#
         );
         let legend = if is_heat_map { self.legend(width + 12, height) } else { String::new() };
         Some((height, image + &axes(width, height, ["0", &(rows - 1).to_string()], columns - 1) + &legend))
+    }
+
+    /// Whether it is a matrix of opaque colours, each in one 32-bit integer. Small negative numbers start with two full
+    /// bytes, so some pixel has to be less than fully red.
+    fn is_packed_argb(&self) -> bool {
+        let alpha = |pixel: Scalar| pixel.bits() >> 24 & 255;
+        let red = |pixel: Scalar| pixel.bits() >> 16 & 255;
+        matches!(self.array.prim, Prim::U32 | Prim::I32)
+            && self.array.shape.len() == 2
+            && self.array.elements().all(|pixel| alpha(pixel) == 255)
+            && self.array.elements().any(|pixel| red(pixel) != 255)
     }
 
     /// They run up to 1 or to 255, whichever the highest suggests.
@@ -134,9 +145,10 @@ impl Canvas<'_> {
     }
 
     fn legend(&self, x: usize, height: usize) -> String {
-        let stop = |(step, &colour)| format!(r#"<stop offset="{}" stop-color="{}"/>"#, step as f64 / 3.0, css(colour));
-        let (stops, [top, bottom]) =
-            (SCALE.iter().rev().enumerate().map(stop).join(""), [self.high, self.low].map(label));
+        let offset = |step: usize| step as f64 / (SCALE.len() - 1) as f64;
+        let stop = |(step, &colour)| format!(r#"<stop offset="{}" stop-color="{}"/>"#, offset(step), css(colour));
+        let stops = SCALE.iter().rev().enumerate().map(stop).join("");
+        let [top, bottom] = [self.high, self.low].map(label);
         format!(
             r#"<linearGradient id="scale" x2="0" y2="1">{stops}</linearGradient><rect x="{x}" width="12" height="{height}" fill="url(#scale)"/><text x="{0}" y="10">{top}</text><text x="{0}" y="{height}">{bottom}</text>"#,
             x + 16

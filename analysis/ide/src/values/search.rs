@@ -33,6 +33,13 @@ pub(super) struct Hits {
     pub is_sample: bool,
 }
 
+impl Hits {
+    /// Ends a sentence which says that the run does not do something.
+    pub fn until_failure(&self) -> String {
+        self.failure.as_ref().map_or(".".to_owned(), |why| format!(" before it fails: {why}"))
+    }
+}
+
 impl Hit {
     pub fn iteration(&self) -> Vec<i64> {
         self.iterations.iter().map(|iteration| iteration.index).collect()
@@ -46,27 +53,40 @@ impl Inspector<'_> {
 
     /// The first hits of each site.
     pub(super) fn search(&mut self, watched: &Watched, wish: Wish) -> Result<Hits, FailureReport> {
-        let mut hits = Hits::default();
         if watched.placed().next().is_none() {
-            return Ok(hits);
+            return Ok(Hits::default());
         }
         let Some(roots) = watched.roots.as_ref().filter(|_| self.runner.is_some()) else {
-            let (mut counts, mut unfinished) = (FxHashMap::<u32, usize>::default(), watched.placed().count());
-            hits.failure = self.interpret(watched, |site, pause| {
-                let count = *counts.entry(site).and_modify(|count| *count += 1).or_insert(1);
-                hits.first.extend((count <= wish.hits).then(|| paused_hit(watched, site, pause, wish.elements)));
-                unfinished -= usize::from(count == wish.hits);
-                unfinished > 0
-            });
-            // The interpreter computes a constant when it is first needed, and a device before all else.
-            let root = |hit: &Hit| watched.roots.as_ref().map(|_| watched.position(hit.site).function);
-            hits.first.sort_by_key(root);
-            return Ok(hits);
+            return Ok(self.search_interpreted(watched, wish));
         };
+        let mut hits = Hits::default();
         for &root in roots {
             self.search_root(watched, root, wish, &mut hits)?;
         }
         Ok(hits)
+    }
+
+    /// It stops as soon as every site has all the hits that are wished for.
+    fn search_interpreted(&self, watched: &Watched, wish: Wish) -> Hits {
+        let mut first = Vec::new();
+        let mut counts = FxHashMap::<u32, usize>::default();
+        let mut unfinished = watched.placed().count();
+        let failure = self.interpret(watched, |site, pause| {
+            let count = counts.entry(site).or_default();
+            *count += 1;
+            if *count <= wish.hits {
+                first.push(paused_hit(watched, site, pause, wish.elements));
+            }
+            if *count == wish.hits {
+                unfinished -= 1;
+            }
+            unfinished > 0
+        });
+        // The interpreter computes a constant when it is first needed, and a device before all else.
+        if watched.roots.is_some() {
+            first.sort_by_key(|hit| watched.position(hit.site).function);
+        }
+        Hits { first, failure, is_sample: false }
     }
 
     fn search_root(
@@ -103,40 +123,41 @@ impl Inspector<'_> {
         watched: &Watched,
         site: u32,
         iteration: &[i64],
-        mut earlier: usize,
+        earlier: usize,
     ) -> Result<Option<Hit>, FailureReport> {
         if !self.is_compiled(watched) {
-            let mut hit = None;
-            self.interpret(watched, |reached, pause| {
-                let is_alike =
-                    reached == site && pause.iterations.iter().zip(iteration).all(|(it, &index)| it.index == index);
-                if is_alike && earlier == 0 {
-                    hit = Some(paused_hit(watched, site, pause, Some(usize::MAX)));
-                }
-                earlier = earlier.saturating_sub(is_alike.into());
-                hit.is_none()
-            });
-            return Ok(hit);
+            return Ok(self.visit_interpreted(watched, site, iteration, earlier));
         }
-        let (position, mut focus) =
-            (watched.position(site), cancellable(self.db, |cancel| watched.focus(site, cancel)));
+        let position = watched.position(site);
+        let mut focus = cancellable(self.db, |cancel| watched.focus(site, cancel));
         let program = self.generate(focus.compiled.take().expect("it has not been compiled yet"))?;
         let indices = iteration.iter().map(|&index| Scalar::from(index).into());
-        let results =
-            match self.with_arguments(watched, position.function, indices, |runner, all| runner.run(&program, all)) {
-                Ok(results) => results,
-                // A check that fails on the way has kept the run from there too, but a lack of memory need not have.
-                Err(error)
-                    if error.message == UNREACHED || error.kind == ErrorKind::Program && error.shortage.is_none() =>
-                {
-                    return Ok(None);
-                }
-                Err(error) => return Err(report(error)),
-            };
+        let outcome = self.with_arguments(watched, position.function, indices, |runner, all| runner.run(&program, all));
+        let results = match outcome {
+            Ok(results) => results,
+            Err(error) if error.message == UNREACHED => return Ok(None),
+            // A check that fails on the way has kept the run from there too, but a lack of memory need not have.
+            Err(error) if error.kind == ErrorKind::Program && error.shortage.is_none() => return Ok(None),
+            Err(error) => return Err(report(error)),
+        };
         let (counts, variables) = focus.decode(results);
         let levels = izip!(position.repetitions(), iteration, counts);
         let iterations = levels.map(|(origin, &index, count)| Iteration { origin, index, count }).collect();
         Ok(Some(Hit { site, iterations, variables }))
+    }
+
+    fn visit_interpreted(&self, watched: &Watched, site: u32, iteration: &[i64], mut earlier: usize) -> Option<Hit> {
+        let mut hit = None;
+        self.interpret(watched, |reached, pause| {
+            if reached == site && pause.iterations.iter().zip(iteration).all(|(it, &index)| it.index == index) {
+                match earlier {
+                    0 => hit = Some(paused_hit(watched, site, pause, Some(usize::MAX))),
+                    _ => earlier -= 1,
+                }
+            }
+            hit.is_none()
+        });
+        hit
     }
 
     pub(super) fn generate(&self, lowered: Compiled) -> Result<host::Program, FailureReport> {
@@ -189,10 +210,11 @@ fn paused_hit(watched: &Watched, site: u32, pause: Pause, elements: Option<usize
 }
 
 fn logged_hit(watched: &Watched, site: u32, iteration: &[i64], flat: Vec<Value>) -> Hit {
-    let (position, has_values, mut flat) = (watched.position(site), !flat.is_empty(), flat.into_iter());
+    let position = watched.position(site);
+    let has_values = !flat.is_empty() && !position.is_in_operator();
+    let mut flat = flat.into_iter();
     let widths = watched.sites[site as usize].variables.iter().map(|variable| variable.ty.width());
-    let variable =
-        |width| (has_values && !position.is_in_operator() || width == 0).then(|| flat.by_ref().take(width).collect());
+    let variable = |width| (has_values || width == 0).then(|| flat.by_ref().take(width).collect());
     let iterations =
         position.repetitions().zip(iteration).map(|(origin, &index)| Iteration { origin, index, count: None });
     Hit { site, iterations: iterations.collect(), variables: widths.map(variable).collect() }

@@ -21,11 +21,17 @@ impl ValueRange {
                 ..ValueRange::default()
             };
         }
-        let (mut range, mut lowest, mut highest) = (ValueRange::default(), (f64::INFINITY, 0), (f64::NEG_INFINITY, 0));
+        let mut range = ValueRange::default();
+        // Each with its position, so that it can be shown in the array's own type.
+        let (mut lowest, mut highest) = ((f64::INFINITY, 0), (f64::NEG_INFINITY, 0));
         for (position, number) in array.elements().map(Scalar::float).enumerate() {
             if number.is_finite() {
-                lowest = if number < lowest.0 { (number, position) } else { lowest };
-                highest = if number > highest.0 { (number, position) } else { highest };
+                if number < lowest.0 {
+                    lowest = (number, position);
+                }
+                if number > highest.0 {
+                    highest = (number, position);
+                }
             } else if number.is_nan() {
                 range.nans += 1;
             } else {
@@ -78,4 +84,13 @@ fn add_ranges(path: &str, ty: &SourceType, mut flat: &[Value], lines: &mut Vec<S
         }
         _ => {}
     }
+}
+
+/// As in `[3, 7]`, or nothing for a scalar.
+pub(super) fn index_text(array: &Value, mut position: usize) -> String {
+    let mut index = vec![0; array.shape.len()];
+    for (index, &size) in index.iter_mut().zip(&array.shape).rev() {
+        (position, *index) = (position / size as usize, position % size as usize);
+    }
+    if index.is_empty() { String::new() } else { format!("[{}]", index.iter().join(", ")) }
 }

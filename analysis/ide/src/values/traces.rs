@@ -30,7 +30,8 @@ impl Inspector<'_> {
         let watched = self.entry.watched(self.db, Watch::Traces)?;
         // One more tells whether there are more.
         let hits = self.search(&watched, Wish { hits: MOST_HITS + 1, elements: Some(TRACED_ELEMENTS) })?;
-        let (wording, mut counts) = (Wording { db: self.db, watched: &watched }, FxHashMap::default());
+        let wording = Wording { db: self.db, watched: &watched };
+        let mut counts = FxHashMap::default();
         let mut lines = Vec::new();
         for hit in &hits.first {
             let count = *counts.entry(hit.site).and_modify(|count| *count += 1).or_insert(1);

@@ -19,15 +19,13 @@ impl Inspector<'_> {
             return Ok(Observation { trace: self.entry.trace(self.db), ..Observation::saying(sentence) });
         }
         let watched = self.entry.watched(self.db, Watch::Nans)?;
-        let (hits, wording) =
-            (self.search(&watched, Wish { hits: 1, elements: Some(1) })?, Wording { db: self.db, watched: &watched });
+        let hits = self.search(&watched, Wish { hits: 1, elements: Some(1) })?;
         let Some(hit) = hits.first.first() else {
-            let until = hits.failure.map(|why| format!(" before it fails: {why}")).unwrap_or(".".to_owned());
-            return Ok(Observation::saying(format!(
-                "No operation in the run of `{}` makes a NaN of numbers{until}",
-                self.entry.name
-            )));
+            let until = hits.until_failure();
+            let sentence = format!("No operation in the run of `{}` makes a NaN of numbers{until}", self.entry.name);
+            return Ok(Observation::saying(sentence));
         };
+        let wording = Wording { db: self.db, watched: &watched };
         let operands: Option<Vec<Scalar>> = hit.variables.iter().map(|flat| Some(flat.as_ref()?[0].get(0))).collect();
         let computation = match watched.sites[hit.site as usize].occasion {
             Occasion::Nan(op) => computation(op, operands.as_deref()),
@@ -53,7 +51,7 @@ impl Inspector<'_> {
             let flat = rest.split_off(..ty.width()).expect("the flat values of each parameter");
             for array in flat.iter().filter(|array| array.prim.is_float()) {
                 let Some(position) = array.elements().position(|it| it.float().is_nan()) else { continue };
-                let index = super::derivative::index_text(array, position);
+                let index = summary::index_text(array, position);
                 let name = if name.is_empty() { format!("argument {number}") } else { format!("`{name}`") };
                 let index = if index.is_empty() { index } else { format!(" at {index}") };
                 return Ok(Some(format!("The first NaN is in the input: {name} has one{index}.")));
@@ -64,7 +62,8 @@ impl Inspector<'_> {
 
     /// It says nothing if no check of that expression fails.
     pub(super) fn failure(&mut self, place: &Place) -> Result<Observation, FailureReport> {
-        let (db, span) = (self.db, place.span(self.db));
+        let db = self.db;
+        let span = place.span(db);
         let is_there = |at: Location| at.file == span.file && operation_span(db, at) == Some(span);
         let watched = self.entry.watched(db, Watch::Failure(&is_there))?;
         let hits = self.search(&watched, Wish { hits: 1, elements: None })?;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lens_passes::watch::{Watch, Watched, Wish};
 use lens_semantics::{File, Location, Span, typed_body};
-use lens_syntax::{Node, TextRange, TextSize};
+use lens_syntax::{Node, Pat, TextRange, TextSize, TypeParam};
 
 use super::search::Hit;
 use super::{Inspector, Observation, Pick, Wording, picture, summary};
@@ -15,20 +15,19 @@ const SHOWN_ELEMENTS: usize = 24;
 /// The binder of the variable or the constant whose name is at the offset.
 pub fn binder_at(db: &Database, file: File, offset: TextSize) -> Option<(Location, Span)> {
     let definition = Name::at(db, file, offset)?.definition().filter(|at| !at.file.is_prelude(db))?;
-    let (item, typed) = (definition.item(), typed_body(db, definition.item()));
+    let item = definition.item();
+    let typed = typed_body(db, item);
     let body = item.body(db)?;
     let name = match definition.site.node.unpack() {
         Node::Name(name) => name,
         _ => Some(body.function()?).filter(|it| it.params.is_empty() && it.type_params.is_empty())?.name,
     };
-    let pat = body.pats.iter().find(|(_, pat)| **pat == lens_syntax::Pat::Name(name));
+    let pat = body.pats.iter().find(|(_, pat)| **pat == Pat::Name(name));
     let ty = pat.map(|(pat, _)| &typed.pats[pat]).or_else(|| Some(&typed.functions.get(&name)?.ty));
-    let is_type = body
-        .function()?
-        .type_params
-        .iter()
-        .any(|it| matches!(it, lens_syntax::TypeParam::Type(own, _) if *own == name));
-    (!is_type && ty.is_none_or(|ty| ty.as_arrow().is_none())).then_some((item.at(name), definition.span(db)?))
+    let mut type_params = body.function()?.type_params.iter();
+    let is_type = type_params.any(|it| matches!(it, TypeParam::Type(own, _) if *own == name));
+    let is_function = ty.is_some_and(|ty| ty.as_arrow().is_some());
+    (!is_type && !is_function).then_some((item.at(name), definition.span(db)?))
 }
 
 /// The binders of the variables that have this name anywhere in the file, or in a part of it.
@@ -45,7 +44,8 @@ impl Inspector<'_> {
         pick: &Pick,
         wants_picture: bool,
     ) -> Result<Observation, FailureReport> {
-        let (db, span) = (self.db, binder.span(self.db));
+        let db = self.db;
+        let span = binder.span(db);
         let no_variable = || Fault::Environment.because("there is no variable here");
         let (binder, _) = binder_at(db, span.file, span.range.start()).ok_or_else(no_variable)?;
         let watched = self.entry.watched(db, Watch::Variable(binder))?;
@@ -56,9 +56,13 @@ impl Inspector<'_> {
             || pick.earlier.calls.iter().rev().find_map(|known| calls.iter().position(|call| call == known));
         let call = pick.call.or_else(remembered).unwrap_or(0);
 
+        // Inlining gives each call a site of its own. In a recursion, the calls are successive hits of one site.
         let is_recursive = watched.roots.is_none();
         let (site, earlier) = if is_recursive { (sites.first(), call) } else { (sites.get(call), 0) };
-        let hit = site.map(|&site| self.picked(&watched, site, earlier, pick)).transpose()?.flatten();
+        let hit = match site {
+            Some(&site) => self.picked(&watched, site, earlier, pick)?,
+            None => None,
+        };
         let name = &self.entry.name;
         let Some(hit) = hit else {
             let is_open = pick.iteration.is_empty() && pick.call.is_none();
@@ -66,7 +70,8 @@ impl Inspector<'_> {
             return Ok(Observation::saying(format!("The run of `{name}` {sentence}.")));
         };
 
-        let (variable, flat) = (&watched.sites[hit.site as usize].variables[0], hit.variables[0].as_deref());
+        let variable = &watched.sites[hit.site as usize].variables[0];
+        let flat = hit.variables[0].as_deref();
         let mut lines = vec![summary::definition(&variable.name, &variable.ty, flat, SHOWN_ELEMENTS)];
         lines.extend(flat.into_iter().flat_map(|flat| summary::ranges(&variable.ty, flat)));
         let (calls, call) = match is_recursive {

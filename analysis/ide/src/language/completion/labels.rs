@@ -108,6 +108,7 @@ impl<'db> Scope<'db> {
     ) -> Vec<(SmolStr, Type, &'db dyn VarNames)> {
         let mut found = Vec::new();
         for (ty, vars) in types {
+            // A search that never succeeds visits every part.
             ty.contains(|part| {
                 found.extend(labels(part).into_iter().map(|name| (name, part.clone(), vars)));
                 false

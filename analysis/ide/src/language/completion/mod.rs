@@ -93,11 +93,8 @@ fn with_word_as_name(db: &Database, file: File, word: TextRange) -> Option<Datab
     let edits = match tick.map(|tick| word.start() - TextSize::of(&line[tick..])) {
         Some(tick) => {
             let closing = after(text, word.end()).starts_with('`').then_some(word.end());
-            [tick]
-                .into_iter()
-                .chain(closing)
-                .map(|at| TextEdit::replace(TextRange::at(at, TextSize::of('`')), " "))
-                .collect()
+            let blank = |at| TextEdit::replace(TextRange::at(at, TextSize::of('`')), " ");
+            std::iter::once(tick).chain(closing).map(blank).collect()
         }
         None => {
             let whole = after(text, word.start()).split(|it| !is_name_part(it)).next()?;
@@ -155,6 +152,7 @@ impl Context<'_> {
         for (at, character) in line.char_indices() {
             match (quote, character) {
                 (None, '-') if line[at..].starts_with("--") => return Context::Prose,
+                // In `'"'`, it is a character and opens no string.
                 (None, '"') if !line[at..].starts_with("\"'") || !line[..at].ends_with('\'') => quote = Some(at),
                 (Some(_), '"') if !is_escaped => quote = None,
                 _ => {}

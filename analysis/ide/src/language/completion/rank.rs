@@ -43,11 +43,10 @@ pub(super) fn ranked(candidates: Candidates, typed: &str, preceding: &str) -> Ca
             Candidate::Described(it) if it.kind == Kind::Keyword => Likelihood::Keyword,
             Candidate::Described(it) if it.kind == Kind::Field => Likelihood::Local,
             Candidate::Described(_) => Likelihood::Other,
-            Candidate::Named(..) => recent
-                .get(label.as_str())
-                .map(|&age| Likelihood::Recent(age))
-                .or_else(staple)
-                .unwrap_or(Likelihood::Other),
+            Candidate::Named(..) => match recent.get(label.as_str()) {
+                Some(&age) => Likelihood::Recent(age),
+                None => staple().unwrap_or(Likelihood::Other),
+            },
         }
     };
     let matching = candidates.into_iter().filter(|(label, _)| !label.is_empty() && fuzzily_matches(label, typed));

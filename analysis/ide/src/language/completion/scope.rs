@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lens_semantics::{Entity, File, ItemRef, Member, Module, Namespace, Referent, Type, VarNames};
 use lens_semantics::{locals_at, lookup, members, module_member, names_in_scope, typed_body, value_scheme};
-use lens_syntax::{Binding, Expr, ExprId, ItemKind, Node, NodeId, SmolStr, TextRange, TextSize};
+use lens_syntax::{Binding, Expr, ExprId, ItemKind, Node, NodeId, Site, SmolStr, SourceMap, TextRange, TextSize};
 
 use super::words;
 use crate::Database;
@@ -38,22 +38,38 @@ enum Qualifier<'db> {
     Value(&'db Type, &'db dyn VarNames),
 }
 
+/// The nodes that cover a range, innermost first.
+struct Covering {
+    names: Vec<Site>,
+    /// All but the names. There is at least one.
+    sites: Vec<Site>,
+    /// The range of the first of those.
+    innermost: TextRange,
+}
+
+impl Covering {
+    fn of(map: &SourceMap, range: TextRange) -> Option<Covering> {
+        // What the parser has made up to complete the definition starts where the word ends, and says nothing of it.
+        let covering = map.sites_at(range.start()).into_iter();
+        let covering = covering.filter(|&site| map.range(site).is_some_and(|it| it.contains_range(range)));
+        let (names, sites): (Vec<_>, Vec<_>) = covering.partition(|it| matches!(it.node.unpack(), Node::Name(_)));
+        Some(Covering { innermost: map.range(*sites.first()?)?, names, sites })
+    }
+}
+
 impl<'db> Scope<'db> {
     pub fn at(db: &'db Database, file: File, word: TextRange) -> Option<Self> {
         let (map, text) = (&file.parsed(db).source_map, source_text(db, file));
         // The parser may have dropped a `.` or a `#` that nothing follows.
         let unmarked = TextSize::of(before(text, word.start()).trim_end_matches(['.', '#']));
-        let around = |range: TextRange| {
-            // What the parser has made up to complete the definition starts where the word ends, and says nothing of it.
-            let covering = map.sites_at(range.start()).into_iter();
-            let covering = covering.filter(|&site| map.range(site).is_some_and(|it| it.contains_range(range)));
-            let (names, sites): (Vec<_>, Vec<_>) = covering.partition(|it| matches!(it.node.unpack(), Node::Name(_)));
-            Some((map.range(*sites.first()?)?, names, sites))
+        let preceding = || {
+            let covering = Covering::of(map, TextRange::empty(skip_back(text, unmarked)))?;
+            // Those names are another word's.
+            Some(Covering { names: Vec::new(), ..covering })
         };
-        let preceding = || around(TextRange::empty(skip_back(text, unmarked))).map(|it| (it.0, Vec::new(), it.2));
-        let (_, names, sites) = match around(word) {
+        let Covering { names, sites, .. } = match Covering::of(map, word) {
             Some(found) if !word.is_empty() => found,
-            found => found.into_iter().chain(preceding()).min_by_key(|(range, ..)| range.len())?,
+            found => found.into_iter().chain(preceding()).min_by_key(|it| it.innermost.len())?,
         };
         let item = file.item(sites[0].item);
         let role = |node: NodeId| if let Node::Name(name) = node.unpack() { Some(role(db, item, name)) } else { None };
@@ -67,7 +83,9 @@ impl<'db> Scope<'db> {
             after(self.text, self.word.end()).trim_start().strip_prefix('=').is_some_and(|it| !it.starts_with('='));
         let field = self.roles.iter().find_map(|role| if let Role::Field(node) = *role { Some(node) } else { None });
         match field {
+            // A record type names a new field.
             Some(Some(Node::Type(_))) => Vec::new(),
+            // A step of an update or of a section.
             Some(None) => self.step_fields(),
             // `{x}` is short for `{x = x}`.
             Some(Some(Node::Expr(_))) if !is_assigned => self.known_fields().into_iter().chain(self.names()).collect(),
@@ -96,7 +114,9 @@ impl<'db> Scope<'db> {
         let keywords = if self.wants_value() { words::EXPRESSIONS } else { words::AFTER_TYPES };
         let may_be_keyword =
             self.wants_value() || !before(self.text, self.word.start()).trim_end().ends_with([':', '(', ']']);
-        names.extend(words::keywords(keywords).into_iter().filter(|_| may_be_keyword));
+        if may_be_keyword {
+            names.extend(words::keywords(keywords));
+        }
         names
     }
 
