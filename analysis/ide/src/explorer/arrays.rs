@@ -163,7 +163,8 @@ impl Expanded<'_> {
 
     /// Where the entry point names one of its parameters.
     fn parameter(&self, (id, var): FunctionVar) -> Link {
-        let (db, program) = (self.code.db, &self.code.compiled.program);
+        let db = self.code.db;
+        let program = &self.code.compiled.program;
         let wanted = program.functions[id][var].name.in_source().split('.').next().filter(|_| id == program.entry)?;
         let (name, _) = self.item.body(db)?.names.iter().find(|(_, name)| *name == wanted)?;
         self.linker.link(self.item.at(name).span(db).filter(|span| !span.file.is_prelude(db)))

@@ -149,7 +149,8 @@ impl Grapher<'_> {
 
     fn statement(&mut self, id: StmId, reach: Reach) -> Option<Node> {
         let Expanded { code, inventory, scenario, .. } = self.expanded;
-        let (function, stm) = (self.function, &self.function[id]);
+        let function = self.function;
+        let stm = &function[id];
         code.db.poll();
         if let Some((name, step)) = inventory.kernel(self.id, id) {
             let Extent { formula, unit, amount } = Extent::of(&code.compiled.program, scenario, step);
@@ -177,7 +178,8 @@ impl Grapher<'_> {
 
     /// Follows the values through a statement that is no step.
     fn hand_on(&mut self, id: StmId) {
-        let (function, stm) = (self.function, &self.function[id]);
+        let function = self.function;
+        let stm = &function[id];
         let Some(&result) = stm.results.first() else { return };
         match stm.op {
             Op::Use(value) | Op::Opaque(value) => self.flow.pass(self.id, value, result),

@@ -212,7 +212,8 @@ impl Fixer<'_> {
 
     /// Removes a `let` that binds nothing but the name.
     fn remove_binding(&self, name: &Name) -> Option<Spelling> {
-        let (item, text) = (name.at.item(), self.text);
+        let text = self.text;
+        let item = name.at.item();
         let body = item.body(self.db)?;
         let mut bindings = chains(body).flat_map(|chain| chain.iter().enumerate());
         let (position, value) = bindings.find_map(|(position, binding)| {

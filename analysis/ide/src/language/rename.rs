@@ -132,7 +132,8 @@ fn is_installed(db: &Database, project: &[File], file: File) -> bool {
     })
 }
 
-/// Fails if the edits change what a name in an affected file means, or define one twice. `spellings` are the old and the new.
+/// Fails if the edits change what a name in an affected file means, or define one twice.
+/// `spellings` are the old and the new.
 fn try_out(
     db: &Database,
     edits: &[(File, Vec<TextEdit>)],

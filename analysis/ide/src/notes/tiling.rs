@@ -76,8 +76,12 @@ impl NoteWriter<'_> {
             }
             let whole = product.outer_map.unwrap_or(product.fold);
             let paragraph = || {
-                let (product, kernel, cause) = (self.quote(whole), &product.kernel, product.cause(|it| self.quote(it)));
-                Paragraph::new(format!("The product {product} is not tiled in `{kernel}`, because {cause}."))
+                let cause = product.cause(|it| self.quote(it));
+                Paragraph::new(format!(
+                    "The product {} is not tiled in `{}`, because {cause}.",
+                    self.quote(whole),
+                    product.kernel
+                ))
             };
             // Tiles would leave the device idle on so small a product, so there is nothing to mend.
             let is_small = product.obstacle == TilingObstacle::ParallelFold;

@@ -58,7 +58,8 @@ impl Inspector<'_> {
         Ok(observation)
     }
 
-    /// The arguments end with the inputs, the seeds and, for a batch, the number of seeds. Of a batch it checks the first.
+    /// The arguments end with the inputs, the seeds and, for a batch, the number of seeds.
+    /// Of a batch it checks the first.
     fn check_derivative(
         &mut self,
         watched: &Watched,

@@ -1,7 +1,7 @@
 //! Finite differences of a function, and whether a derivative agrees with them.
 //!
-//! A difference is itself only approximate. So each comes with a bound, from rounding and from how much it changes with half
-//! the step, and the derivative is only said to be wrong if it is well outside that.
+//! A difference is itself only approximate. So each comes with a bound, from rounding and from how much it changes with
+//! half the step, and the derivative is only said to be wrong if it is well outside that.
 
 use itertools::Itertools;
 use lens_ir::{Prim, Scalar, Value};

@@ -89,7 +89,8 @@ impl<'db> Scope<'db> {
 
     /// Those of the body, then those in scope.
     fn nearby_types(&self) -> Vec<(&'db Type, &'db dyn VarNames)> {
-        let (db, typed) = (self.db, typed_body(self.db, self.item));
+        let db = self.db;
+        let typed = typed_body(db, self.item);
         let results = typed.functions.iter().sorted_by_key(|(name, _)| **name).map(|(_, generic)| &generic.ty);
         let own = typed.pats.values().chain(results).chain(typed.exprs.values()).map(|ty| (ty, typed as &dyn VarNames));
         let declared = names_in_scope(db, self.item, Namespace::Type).into_iter().filter_map(|(_, member)| {
