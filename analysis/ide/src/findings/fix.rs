@@ -5,6 +5,7 @@ use lens_semantics::File;
 
 use super::Kind;
 use super::case::Case;
+use crate::edit::edited;
 use crate::notes::tiling::UntiledProduct;
 use crate::{Database, Entry, TextEdit, Texts, program_diagnostics};
 
@@ -22,10 +23,7 @@ impl Fix {
     pub fn texts(&self, db: &Database, root: File) -> Texts {
         let mut texts = db.texts(root);
         for (_, text) in texts.iter_mut().filter(|(path, _)| path == self.file.path(db)) {
-            self.edits
-                .iter()
-                .rev()
-                .for_each(|edit| text.replace_range(std::ops::Range::<usize>::from(edit.range), &edit.text));
+            *text = edited(text, &self.edits);
         }
         texts
     }
@@ -35,14 +33,14 @@ impl Fix {
         let (db, mut scratch) = (case.db, case.db.sibling());
         scratch.load(&self.texts(db, case.entry.file));
         let root = scratch.file(case.entry.file.path(db));
-        let Ok(edited) = Entry::named(&scratch, root, &case.entry.name).map(|it| it.on(case.entry.target())) else {
+        let Ok(fixed) = Entry::named(&scratch, root, &case.entry.name).map(|it| it.on(case.entry.target())) else {
             return false;
         };
         let untiled = |db: &Database, entry: &Entry| {
             UntiledProduct::all(db, entry).iter().filter(|it| it.obstacle != TilingObstacle::ParallelFold).count()
         };
         !program_diagnostics(&scratch, root).iter().any(|it| it.is_error())
-            && edited.signature(&scratch).is_ok_and(|it| it.inputs == case.program.signature.inputs)
-            && (kind != Kind::Tiling || untiled(&scratch, &edited) < untiled(db, &case.entry))
+            && fixed.signature(&scratch).is_ok_and(|it| it.inputs == case.program.signature.inputs)
+            && (kind != Kind::Tiling || untiled(&scratch, &fixed) < untiled(db, &case.entry))
     }
 }

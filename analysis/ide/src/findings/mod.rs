@@ -107,6 +107,11 @@ pub fn findings_at(db: &Database, workbench: &Workbench, at: Span) -> Vec<(Entry
 
 impl Case<'_> {
     fn findings(&self) -> Vec<Finding> {
+        self.findings_and_silenced().0
+    }
+
+    /// The second is how many the source silences.
+    fn findings_and_silenced(&self) -> (Vec<Finding>, usize) {
         let kinds = [
             self.memory(),
             self.host_loops(),
@@ -119,7 +124,9 @@ impl Case<'_> {
         ];
         let ranked = kinds.into_iter().flatten().sorted_by(|a, b| b.cost.weight().total_cmp(&a.cost.weight()));
         let distinct = ranked.unique_by(|finding| (finding.kind, Line::of(self.db, finding.span)));
-        distinct.filter(|finding| !finding.is_silenced(self.db)).take(MOST_FINDINGS).collect()
+        let (silenced, mut shown): (Vec<_>, Vec<_>) = distinct.partition(|finding| finding.is_silenced(self.db));
+        shown.truncate(MOST_FINDINGS);
+        (shown, silenced.len())
     }
 
     fn with_fixes(&self, mut findings: Vec<Finding>) -> Vec<Finding> {

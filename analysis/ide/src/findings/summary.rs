@@ -4,10 +4,12 @@ use itertools::Itertools;
 
 use super::case::{Case, Kernel, number};
 use super::{Cost, Finding, NOTABLE};
-use crate::{Database, Entry, Line, Paragraph, Workbench, format};
+use crate::{Database, Entry, Line, Measurement, Paragraph, Workbench, format};
 
 /// A kernel with less of a predicted run is not listed.
 const LISTED: f64 = 0.05;
+/// A kernel that reaches less of the bandwidth is held back by something else.
+const FAR_FROM_BANDWIDTH: f64 = 0.1;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Summary {
@@ -36,12 +38,13 @@ impl Summary {
         // It is about our kernels, and would be taken to explain the reference compiler's times.
         let case = Case::new(db, workbench, entry).filter(|_| workbench.reference_run(db, entry).is_none());
         let Some(case) = case else { return Summary::default() };
-        let findings = case.with_fixes(case.findings());
+        let (findings, silenced) = case.findings_and_silenced();
+        let findings = case.with_fixes(findings);
         let has_failed = workbench.fresh_trial(db, &case.entry).is_some_and(|trial| trial.outcome.is_err());
         let slowest = case.kernels.iter().sorted_by(|a, b| b.seconds.total_cmp(&a.seconds));
         let costly = slowest.filter(|kernel| case.run.is_none() && kernel.seconds >= LISTED * case.seconds);
         Summary {
-            all_clear: (findings.is_empty() && !has_failed).then(|| case.all_clear()),
+            all_clear: (findings.is_empty() && !has_failed).then(|| case.all_clear(silenced)),
             findings,
             kernels: case.kernels.len(),
             costly: costly.map(|kernel| case.costly(kernel)).collect(),
@@ -58,22 +61,18 @@ impl Summary {
 }
 
 impl Case<'_> {
-    fn all_clear(&self) -> String {
+    fn all_clear(&self, silenced: usize) -> String {
+        let exception = if silenced > 0 {
+            format!(", apart from {silenced} that `-- lens: allow` silences")
+        } else {
+            String::new()
+        };
         let Some((measured, _)) = self.run else {
             let basis =
                 if self.scenario.input_bytes.is_some() { "from the sizes of the input" } else { "without an input" };
-            return format!("No findings {basis}. A run can show more.");
+            return format!("No findings {basis}{exception}. A run can show more.");
         };
-        let slowest = measured.work.first().filter(|work| measured.share(work.activity.time) >= NOTABLE);
-        let nearness = slowest.and_then(|work| {
-            let (name, share) = (&work.activity.name, format::percent(measured.share(work.activity.time)));
-            let (reached, limit) = work.reach(measured).nearest()?;
-            Some(format!(
-                " `{name}` takes {share} of the run, and reaches {} of the device's {limit}.",
-                format::percent(reached)
-            ))
-        });
-        format!("No findings.{}", nearness.unwrap_or_default())
+        format!("No findings{exception}.{}", nearness(measured).unwrap_or_default())
     }
 
     fn costly(&self, kernel: &Kernel) -> CostlyKernel {
@@ -91,4 +90,21 @@ impl Case<'_> {
             figures: [share, points, runs.unwrap_or_default()],
         }
     }
+}
+
+/// How near the slowest kernel is to the device's limits.
+fn nearness(measured: &Measurement) -> Option<String> {
+    let work = measured.work.first().filter(|work| measured.share(work.activity.time) >= NOTABLE)?;
+    let (name, share) = (&work.activity.name, format::percent(measured.share(work.activity.time)));
+    let reach = work.reach(measured);
+    let (reached, limit) = reach.nearest()?;
+    let verdict = if reach.arithmetic.is_none() && reached < FAR_FROM_BANDWIDTH {
+        let little = format::percent(FAR_FROM_BANDWIDTH);
+        format!(
+            ". It does no floating-point arithmetic and reaches under {little} of the device's bandwidth, so look at its hot lines"
+        )
+    } else {
+        format!(", and reaches {} of the device's {limit}", format::percent(reached))
+    };
+    Some(format!(" `{name}` takes {share} of the run{verdict}."))
 }

@@ -77,6 +77,14 @@ fn a_comment_silences_the_findings_that_it_names() {
 }
 
 #[test]
+fn the_all_clear_owns_up_to_silenced_findings() {
+    let source = "entry main (n: i64) = loop x = 1f32 for _i < n do f32.sin x + 1 -- lens: allow(sequential)";
+    let fixture = Fixture::with_input("900000i64", source);
+    let all_clear = Summary::of(&fixture.db, &fixture.workbench, &fixture.entry("main")).all_clear.unwrap();
+    assert!(all_clear.contains("apart from 1 that `-- lens: allow` silences"), "{all_clear}");
+}
+
+#[test]
 fn loops_and_narrow_maps_are_found_from_the_sizes() {
     let programs = [
         ("900000i64", "entry main (n: i64) = loop x = 1f32 for _i < n do f32.sin x + 1"),
