@@ -188,7 +188,8 @@ impl Engine {
             Executable::Reference(_) => unreachable!("it is for `Engine::reference` to run"),
         };
         let options = self.options(settings);
-        let run = Run { device: self.device(), program, arguments, options: &options, whereabouts };
+        let loop_compiler = Some(lens_multicore::compile_loop as _);
+        let run = Run { device: self.device(), program, arguments, options: &options, whereabouts, loop_compiler };
         // SAFETY: the compiler made the program for this device. For `#[unsafe]` code, this process does nothing else.
         unsafe {
             match observer {

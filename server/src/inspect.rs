@@ -49,7 +49,8 @@ pub fn answer(
 impl OnDevice<'_> {
     fn prepared<T>(&mut self, program: &Program, arguments: &[Value], start: impl FnOnce(Run) -> T) -> T {
         let (options, whereabouts) = (self.engine.options(self.settings), &Whereabouts::default());
-        start(Run { device: self.engine.device(), program, arguments, options: &options, whereabouts })
+        let loop_compiler = Some(lens_multicore::compile_loop as _);
+        start(Run { device: self.engine.device(), program, arguments, options: &options, whereabouts, loop_compiler })
     }
 }
 

@@ -69,7 +69,14 @@ fn execute(
     arguments: &[lens_ir::Value],
     options: &lens_runtime::Options,
 ) -> Result<Vec<lens_ir::Value>, String> {
-    let run = lens_runtime::Run { device, program, arguments, options, whereabouts: &Default::default() };
+    let run = lens_runtime::Run {
+        device,
+        program,
+        arguments,
+        options,
+        whereabouts: &Default::default(),
+        loop_compiler: None,
+    };
     // SAFETY: generated programs do not say `#[unsafe]`.
     unsafe { run.execute() }.map(|outcome| outcome.results).map_err(|error| error.message)
 }

@@ -36,15 +36,27 @@ struct OnDevice<'a>(&'a mut dyn Device);
 
 impl Runner for OnDevice<'_> {
     fn run(&mut self, program: &Program, arguments: &[Value]) -> Result<Vec<Value>, RunError> {
-        let run =
-            Run { device: self.0, program, arguments, options: &Default::default(), whereabouts: &Default::default() };
+        let run = Run {
+            device: self.0,
+            program,
+            arguments,
+            options: &Default::default(),
+            whereabouts: &Default::default(),
+            loop_compiler: None,
+        };
         // SAFETY: generated programs do not say `#[unsafe]`.
         Ok(unsafe { run.execute() }?.results)
     }
 
     fn log(&mut self, program: &Program, arguments: &[Value]) -> Result<(Vec<u8>, Option<RunError>), RunError> {
-        let run =
-            Run { device: self.0, program, arguments, options: &Default::default(), whereabouts: &Default::default() };
+        let run = Run {
+            device: self.0,
+            program,
+            arguments,
+            options: &Default::default(),
+            whereabouts: &Default::default(),
+            loop_compiler: None,
+        };
         // SAFETY: likewise.
         unsafe { run.log() }
     }

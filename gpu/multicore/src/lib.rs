@@ -22,6 +22,7 @@ use lens_runtime::{Address, BlockTable, Compiled, Device, DeviceError, Insight, 
 
 use self::allocation::Allocation;
 use self::jit::Jit;
+pub use self::jit::compile_loop;
 
 /// A copy is shared among the cores in pieces of this size.
 const COPY_PIECE: usize = 256 << 10;

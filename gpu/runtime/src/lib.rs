@@ -17,6 +17,7 @@ mod whereabouts;
 pub use block_table::BlockTable;
 pub use device::{Address, Compiled, Device, DeviceError, Insight, Limits, Monitor, Position, Sample};
 pub use error::{ErrorKind, RunError};
+pub use execute::native;
 pub use profile::Profile;
 pub use run::{Options, Outcome, Run};
 pub use whereabouts::{Stuck, Whereabouts};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::execute::{Machine, Routines};
 use crate::memory::BlockId;
+use crate::native::LoopCompiler;
 use crate::profile::Recording;
 use crate::{Device, Profile, RunError, Whereabouts};
 
@@ -41,6 +42,8 @@ pub struct Run<'a> {
     pub options: &'a Options,
     /// Kept up to date, for another thread to read.
     pub whereabouts: &'a Whereabouts,
+    /// Without one, all of the host's code is interpreted.
+    pub loop_compiler: Option<LoopCompiler>,
 }
 
 impl<'a> Run<'a> {
@@ -76,6 +79,7 @@ impl<'a> Run<'a> {
     {
         let mut entry = self.load(routines)?;
         entry.call()?;
+        entry.machine.loop_compiler = None;
         Ok(entry)
     }
 
@@ -85,6 +89,7 @@ impl<'a> Run<'a> {
     {
         self.whereabouts.begin(self.device.monitor());
         let mut machine = Machine::new(self.device, self.program, routines, self.options, self.whereabouts)?;
+        machine.loop_compiler = self.loop_compiler;
         machine.memory.limit_to(self.options.memory_limit.unwrap_or(u64::MAX));
         Entry::new(machine, self.program, self.arguments)
     }

@@ -45,6 +45,12 @@ pub struct Stuck {
     pub is_uncertain: bool,
 }
 
+impl Site {
+    fn word(self) -> u64 {
+        (u64::from(self.context) << 32) + u64::from(self.step) + 1
+    }
+}
+
 impl Whereabouts {
     pub(crate) fn begin(&self, monitor: Arc<dyn Monitor>) {
         self.set(None);
@@ -53,8 +59,12 @@ impl Whereabouts {
 
     #[inline]
     pub(crate) fn set(&self, site: Option<Site>) {
-        let word = site.map_or(0, |site| (u64::from(site.context) << 32) + u64::from(site.step) + 1);
-        self.site.store(word, Ordering::Relaxed);
+        self.site.store(site.map_or(0, Site::word), Ordering::Relaxed);
+    }
+
+    /// Where to store a step's site, and what to add to its number first.
+    pub(crate) fn for_machine_code(&self, context: u32) -> (&AtomicU64, u64) {
+        (&self.site, Site { context, step: 0 }.word())
     }
 
     pub(crate) fn get(&self) -> Option<Site> {

@@ -95,7 +95,7 @@ impl NoteWriter<'_> {
             Obstacle::VariantTrips => "the trip count of an inner loop differs between iterations",
             Obstacle::Call => "it calls a function that is not inlined",
             Obstacle::DeepBranches => "its branches nest too deeply",
-            Obstacle::Unpackable => "a half-precision variable, or the choice of an array, differs between iterations",
+            Obstacle::Unpackable => "the choice of an array differs between iterations",
             Obstacle::Unsupported => "it has an operation that cannot run in lanes",
             Obstacle::Scattered { is_store: false } => "it would not pay: it reads elements that are not adjacent",
             Obstacle::Scattered { is_store: true } => {

@@ -25,7 +25,11 @@ fn a_loop_is_vectorised_once_the_cause_that_is_named_is_gone() {
             "reads elements that are not adjacent, in `xs[i * i]`",
             ("i * i", "i + 1"),
         ),
-        ("map (\\x -> f32.f16 (f16.f32 x * 3)) xs", "would go lane by lane", ("f32.f16 (f16.f32 x * 3)", "x * 3")),
+        (
+            "map (\\x -> f32.f16 (f16.f64 (f64.f32 x * 3))) xs",
+            "would go lane by lane",
+            ("f32.f16 (f16.f64", "(f32.f64"),
+        ),
     ];
     for (body, cause, (old, new)) in cases {
         let of = |body: &str| overview(Target::Cpu, "[100000]f32", &format!("entry main [n] (xs: [n]f32) = {body}"));

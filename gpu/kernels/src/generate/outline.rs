@@ -1,7 +1,7 @@
 //! Sequential loops as kernels of one thread, on the CPU.
 //!
-//! The host's code is interpreted and a kernel's is compiled. So a loop that needs nothing of the host runs many times
-//! faster as a kernel, and on the CPU a launch costs no more than a few of its iterations would.
+//! The host keeps its values in memory and goes through the runtime for each element. So a loop that needs nothing of the
+//! host runs faster as a kernel, and on the CPU a launch costs no more than a few of its iterations would.
 
 use itertools::Itertools;
 use lens_ir::{Body, Function, FunctionId, Op, Program, Selector, Stm, StmId, Type, deep};

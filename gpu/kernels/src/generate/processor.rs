@@ -11,6 +11,8 @@ pub struct Processor {
     pub(super) compiles_host_loops: bool,
     /// Whether a remainder should come from its quotient, so that a program which wants both divides once.
     pub(super) shares_divisions: bool,
+    /// Whether an `f16` is only stored as one, and computed in `f32`.
+    pub(super) widens_f16: bool,
     /// A loop over a small array is unrolled up to this length, which lets a driver keep the array in registers.
     pub(super) longest_unrolled: Option<i64>,
     /// Of the narrowest integers that have atomic instructions.
@@ -32,6 +34,7 @@ impl Processor {
         vectorises_loops: false,
         compiles_host_loops: false,
         shares_divisions: false,
+        widens_f16: false,
         longest_unrolled: Some(16),
         atomic_bits: 32,
         adds_f32_atomically: true,
@@ -42,6 +45,7 @@ impl Processor {
         vectorises_loops: true,
         compiles_host_loops: true,
         shares_divisions: true,
+        widens_f16: true,
         longest_unrolled: None,
         atomic_bits: 8,
         adds_f32_atomically: false,

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use lens_ir::{
-    Atom, Attrs, Body, Branch, Call, Guard, Loop, LoopForm, Message, Op, Origin, ParamId, Prim, PrimOp, Selector,
-    Space, Stm, StmId, Subscript, Var,
+    Atom, Attrs, Body, Branch, Call, Guard, Loop, LoopForm, MathFn, Message, Op, Origin, ParamId, Prim, PrimOp,
+    Selector, Space, Stm, StmId, Subscript, Var,
 };
 
 use super::blocks_in_place;
@@ -94,6 +94,7 @@ impl<'b> Cx<'b> {
 
     fn prim(&self, op: PrimOp, args: &[Val<'b>]) -> Val<'b> {
         let division = match op {
+            _ if self.processor().widens_f16 && computes_f16(op, args[0].prim()) => return self.in_f32(op, args),
             PrimOp::Mod => PrimOp::Div,
             PrimOp::Rem => PrimOp::Quot,
             _ => return self.b.prim(op, args),
@@ -104,6 +105,12 @@ impl<'b> Cx<'b> {
         } else {
             x.binary(op, y)
         }
+    }
+
+    fn in_f32(&self, op: PrimOp, args: &[Val<'b>]) -> Val<'b> {
+        let widen = |&arg: &Val<'b>| if arg.prim() == Prim::F16 { arg.to(Prim::F32) } else { arg };
+        let wide_op = if op == PrimOp::Convert(Prim::F16) { PrimOp::Convert(Prim::F32) } else { op };
+        self.b.prim(wide_op, &args.iter().map(widen).collect_vec()).to(op.result(args[0].prim()))
     }
 
     fn subscripts(&self, slice: &[Subscript]) -> Vec<Val<'b>> {
@@ -241,5 +248,14 @@ impl<'b> Cells<'b> {
         if cx.runner == Runner::Host {
             self.0.into_iter().flatten().filter(|cell| cell.ty() == Type::Block).for_each(Cell::release);
         }
+    }
+}
+
+/// Whether the operation takes or gives an `f16`, and can go through `f32`. Rounding an `f64` twice would change it.
+fn computes_f16(op: PrimOp, operand: Prim) -> bool {
+    match op {
+        PrimOp::Select | PrimOp::Bitcast(_) | PrimOp::Math(MathFn::NextAfter | MathFn::Fma) => false,
+        PrimOp::Convert(Prim::F16) => operand.is_integer(),
+        _ => operand == Prim::F16,
     }
 }

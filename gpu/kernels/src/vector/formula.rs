@@ -9,7 +9,7 @@ use std::rc::Rc;
 use lens_ir::{Prim, PrimOp, Scalar};
 use rustc_hash::FxHashMap;
 
-use super::{LANES, can_pack, has_instruction, is_shift, registers};
+use super::{LANES, half, has_instruction, is_shift, registers};
 use crate::Val;
 use crate::code::{Function, Op, Operand};
 
@@ -31,7 +31,7 @@ pub struct Formulas(RefCell<FxHashMap<Key, Option<Rc<Formula>>>>);
 impl Formulas {
     pub fn get(&self, op: PrimOp, prim: Prim, operands: &[Operand]) -> Option<Rc<Formula>> {
         let divisor = match operands {
-            _ if !can_pack(prim) || has_instruction(op, prim) => return None,
+            _ if has_instruction(op, prim) => return None,
             &[_, Operand::Const(divisor)] if prim.is_integer() => Some(divisor),
             _ => None,
         };
@@ -44,8 +44,10 @@ impl Formula {
         let function = match (op, divisor) {
             (PrimOp::Div | PrimOp::Quot, Some(divisor)) if prim.bits() == 32 => {
                 let divisor = u32::try_from(divisor.int()).ok().filter(|&divisor| divisor > 1)?;
-                Function::build(&[prim.into()], |_, args| vec![divide(op, args[0], divisor)]).0
+                unary(prim, |x| divide(op, x, divisor))
             }
+            (PrimOp::Convert(Prim::F32), _) if prim == Prim::F16 => unary(prim, half::widen),
+            (PrimOp::Convert(Prim::F16), _) if prim == Prim::F32 => unary(prim, half::round),
             _ if prim.is_float() => crate::math::software(op, prim)?,
             _ => return None,
         };
@@ -67,6 +69,10 @@ impl Formula {
     }
 }
 
+fn unary(prim: Prim, body: impl for<'b> FnOnce(Val<'b>) -> Val<'b>) -> Function {
+    Function::build(&[prim.into()], |_, args| vec![body(args[0])]).0
+}
+
 fn divide(op: PrimOp, x: Val, divisor: u32) -> Val {
     let sign = if x.prim().is_signed() { x >> 31 } else { x.lit(0) };
     let by_divisor = |magnitude| divide_unsigned(magnitude, divisor);
@@ -74,11 +80,16 @@ fn divide(op: PrimOp, x: Val, divisor: u32) -> Val {
     if op == PrimOp::Div { by_divisor(x ^ sign) ^ sign } else { (by_divisor(x.abs()) ^ sign) - sign }
 }
 
-/// Multiplies by a reciprocal of 33 bits, whose highest is added separately.
+/// Multiplies by a reciprocal. Where that takes 33 bits, the highest is added separately.
 fn divide_unsigned(number: Val, divisor: u32) -> Val {
     let (x, bits) = (number.to(Prim::U32), (divisor - 1).ilog2() + 1);
     if divisor.is_power_of_two() {
         return (x >> bits).to(number.prim());
+    }
+    let scale = 1u64 << (31 + bits);
+    let short = scale.div_ceil(u64::from(divisor));
+    if short * u64::from(divisor) - scale <= 1 << (bits - 1) {
+        return (x.binary(PrimOp::MulHigh, short) >> (bits - 1)).to(number.prim());
     }
     let reciprocal = (((1u64 << bits) - u64::from(divisor)) << 32) / u64::from(divisor) + 1;
     let high = x.binary(PrimOp::MulHigh, reciprocal);

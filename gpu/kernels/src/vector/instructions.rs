@@ -2,10 +2,6 @@
 
 use lens_ir::{MathFn, Prim, PrimOp};
 
-pub fn can_pack(prim: Prim) -> bool {
-    prim != Prim::F16
-}
-
 pub fn is_narrow(prim: Prim) -> bool {
     prim.is_integer() && prim.bits() < 32
 }
@@ -21,24 +17,25 @@ pub fn is_shift(op: PrimOp) -> bool {
 /// Whether the CPU device has the operation for a whole register.
 pub fn has_instruction(op: PrimOp, prim: Prim) -> bool {
     use PrimOp::*;
-    can_pack(prim)
-        && match op {
-            Bitcast(to) => !is_narrow(prim) && can_pack(to),
-            Select | Eq | Ne | Not | And | Or | Xor => true,
-            Convert(to) => match (prim, to) {
-                (Prim::F32 | Prim::F64 | Prim::I32, Prim::F32 | Prim::F64 | Prim::I32) | (Prim::U32, Prim::F32) => true,
-                (Prim::Bool, _) => can_pack(to),
-                (_, Prim::F32 | Prim::F64) => is_narrow(prim),
-                _ => prim.is_integer() && to.is_integer() && can_pack(to),
-            },
-            _ if prim == Prim::Bool => false,
-            Neg | Abs | Add | Sub | Mul | Min | Max | Lt | Le | Shl | Shr | IsNan | IsInf => true,
-            MulHigh => prim == Prim::U32,
-            Div => prim.is_float(),
-            Math(function) => {
-                use MathFn::*;
-                matches!(function, Sqrt | Rsqrt | Ceil | Floor | Trunc | Round | Fma)
-            }
-            _ => false,
+    match op {
+        Select => true,
+        Bitcast(to) => prim.bits() >= 32 || !prim.is_signed() && !to.is_signed(),
+        _ if prim == Prim::F16 => false,
+        Eq | Ne | Not | And | Or | Xor => true,
+        Convert(to) => match (prim, to) {
+            (Prim::F32 | Prim::F64 | Prim::I32, Prim::F32 | Prim::F64 | Prim::I32) | (Prim::U32, Prim::F32) => true,
+            (Prim::Bool, _) => true,
+            (_, Prim::F32 | Prim::F64) => is_narrow(prim),
+            _ => prim.is_integer() && to.is_integer(),
+        },
+        _ if prim == Prim::Bool => false,
+        Neg | Abs | Add | Sub | Mul | Min | Max | Lt | Le | Shl | Shr | IsNan | IsInf => true,
+        MulHigh => prim == Prim::U32,
+        Div => prim.is_float(),
+        Math(function) => {
+            use MathFn::*;
+            matches!(function, Sqrt | Rsqrt | Ceil | Floor | Trunc | Round | Fma)
         }
+        _ => false,
+    }
 }

@@ -4,6 +4,7 @@
 //! [`verdicts`] does. Both ask a [`Vectoriser`], so they cannot disagree.
 
 mod formula;
+mod half;
 mod instructions;
 mod plan;
 mod survey;
@@ -16,7 +17,7 @@ use lens_ir::Prim;
 use rustc_hash::FxHashMap;
 
 pub use self::formula::{Formula, Formulas};
-pub use self::instructions::{can_pack, has_instruction, is_narrow, is_shift, registers};
+pub use self::instructions::{has_instruction, is_narrow, is_shift, registers};
 pub use self::plan::{LANES, Shape, StripPlan};
 pub use self::survey::{Mentions, Owner, Owners, Reduction};
 pub use self::verdict::{Obstacle, Refusal, Verdict, verdicts};

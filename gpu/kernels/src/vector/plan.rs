@@ -4,8 +4,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use lens_ir::{Prim, PrimOp, deep};
 
 use super::survey::{self, Mentions, Owner, Owners, Reduction};
-use super::{Obstacle, Refusal, Vectoriser, can_pack, has_instruction, is_failure, is_shift, leaves_if, registers};
-use crate::code::{Base, DeviceOp, For, Inst, Op, Operand, Place, Reg, Type, walk};
+use super::{Obstacle, Refusal, Vectoriser, has_instruction, is_failure, is_shift, leaves_if, registers};
+use crate::code::{Base, DeviceOp, For, Inst, InstId, Op, Operand, Place, Reg, Type, walk};
 
 /// How a value differs between the lanes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -20,11 +20,15 @@ pub enum Shape {
 #[derive(Default)]
 pub struct StripPlan {
     pub lanes: usize,
+    /// Whether strips of [`LANES`] lanes take what the full ones leave, before scalar code does.
+    pub has_narrow_strips: bool,
     /// Of registers and of cells.
     pub shapes: SecondaryMap<Reg, Shape>,
     /// The varying results that vector instructions compute. The others are computed lane by lane.
     pub packed: EntitySet<Reg>,
     pub reductions: Vec<Reduction>,
+    /// The branches that change a carried value in any other way. A strip gives up if a lane takes one.
+    pub rare_updates: Vec<InstId>,
     pub owners: Owners,
     /// The conditions of the checks that come too late to give up.
     pub final_checks: EntitySet<Reg>,
@@ -42,12 +46,6 @@ impl StripPlan {
         body.iter().filter_map(leaves_if).any(|condition| self.shape(condition) != Shape::Uniform)
     }
 
-    fn diverges_anywhere(&self, body: &[Inst]) -> bool {
-        let mut found = false;
-        walk(body, &mut |inst| found |= matches!(&inst.op, Op::Loop(inner) if self.diverges(inner)));
-        found
-    }
-
     /// Whether it is the same element in every lane.
     pub fn is_uniform(&self, place: Place) -> bool {
         self.shape(place.index) == Shape::Uniform && self.owners.owner(place.base) == Owner::Everyone
@@ -57,12 +55,11 @@ impl StripPlan {
     /// is off may read beside one that is on.
     pub fn is_contiguous(&self, place: Place, is_masked: bool, is_store: bool) -> bool {
         let may_overreach = !is_store && matches!(place.base, Base::Block(_));
-        can_pack(place.prim)
-            && match (self.owners.owner(place.base), self.shape(place.index)) {
-                (Owner::Iteration, Shape::Uniform) => true,
-                (Owner::Everyone, Shape::Linear(Some(1))) => !is_masked || may_overreach,
-                _ => false,
-            }
+        match (self.owners.owner(place.base), self.shape(place.index)) {
+            (Owner::Iteration, Shape::Uniform) => true,
+            (Owner::Everyone, Shape::Linear(Some(1))) => !is_masked || may_overreach,
+            _ => false,
+        }
     }
 
     /// Reporting a failure does not count, since the strip has given up by then.
@@ -103,6 +100,8 @@ const INNER_OVERHEAD: f64 = 0.25;
 const WAITING: f64 = 1.5;
 /// Below this constant divisor, too many strips would straddle a multiple of it.
 const SMALL_DIVISOR: i64 = 64;
+/// Up to this share of a strip's cost may go lane by lane, and more lanes still pay.
+const MOSTLY_PACKED: f64 = 0.25;
 /// A strip pays for its guesses once, so with this many it is worth making longer.
 const MANY_GUESSES: u64 = 4;
 /// The instructions that scan four 32-bit lanes. Wider ones take two registers, and narrower ones have to be wrapped.
@@ -129,7 +128,8 @@ struct Cost {
     scalar: f64,
     vector: f64,
     packed_instructions: u64,
-    lane_instructions: u64,
+    /// The part of `vector` that goes lane by lane.
+    by_lanes: f64,
     guesses: u64,
     /// Of the instructions that go lane by lane, the one that adds most to `vector`.
     dearest: Option<(f64, Refusal)>,
@@ -161,9 +161,10 @@ pub(super) fn make_plan(v: &Vectoriser, index: Reg, range: &For) -> Result<Strip
     require(size <= MAX_INSTRUCTIONS, Obstacle::LongBody)?;
     let inside = Mentions::count(body);
     let (reductions, owners) = (survey::reductions(v, body, &inside)?, Owners::of(v, body, &inside));
+    let rare_updates = body.iter().filter(|it| survey::is_rare_update(v, it, &inside)).map(|it| it.id).collect();
     let mut planner = Planner {
         v,
-        plan: StripPlan { reductions, owners, ..StripPlan::default() },
+        plan: StripPlan { reductions, rare_updates, owners, ..StripPlan::default() },
         addressing: survey::addressing(body),
         moving: EntitySet::new(),
         is_stale: true,
@@ -196,22 +197,26 @@ pub(super) fn make_plan(v: &Vectoriser, index: Reg, range: &For) -> Result<Strip
     if cost.vector >= cost.scalar * 0.875 {
         return Err(cost.dearest.map_or(Obstacle::NoGain.into(), |(_, refusal)| refusal));
     }
-    // More lanes hide the latency of what is carried around a loop, for as long as there are registers to hold them.
-    let lanes = match cost.packed_instructions {
-        _ if !plan.owners.is_empty() => LANES,
-        _ if cost.lane_instructions > 0 => {
-            if cost.guesses < MANY_GUESSES {
-                LANES
-            } else {
-                8
-            }
-        }
-        0..=8 if has_loop && !plan.diverges_anywhere(body) || !plan.reductions.is_empty() => 16,
+    let most = if let Operand::Const(to) = range.to { 1 << to.i64().ilog2() } else { usize::MAX };
+    let lanes = best_lanes(&plan, &cost, has_loop).min(most);
+    let has_narrow_strips = lanes > LANES && has_loop;
+    Ok(StripPlan { lanes, has_narrow_strips, relative_cost: cost.vector / cost.scalar, ..plan })
+}
+
+/// More lanes hide the latency of what is carried around a loop, but take longer to compile.
+fn best_lanes(plan: &StripPlan, cost: &Cost, has_loop: bool) -> usize {
+    let goes_by_lanes = cost.by_lanes > MOSTLY_PACKED * cost.vector;
+    match cost.packed_instructions {
+        _ if plan.owners.has_scratch() => LANES,
+        _ if goes_by_lanes && cost.guesses < MANY_GUESSES => LANES,
+        _ if goes_by_lanes => 8,
+        0..=8 if !plan.reductions.is_empty() => 16,
+        0..=24 if !plan.rare_updates.is_empty() => 16,
+        0..=400 if has_loop => 16,
         0..=400 => 8,
+        0..=1200 if has_loop => 8,
         _ => LANES,
-    };
-    let most = if let Operand::Const(to) = range.to { 1 << to.i64().ilog2() } else { lanes };
-    Ok(StripPlan { lanes: lanes.min(most), relative_cost: cost.vector / cost.scalar, ..plan })
+    }
 }
 
 fn require(holds: bool, refusal: impl Into<Refusal>) -> Result<(), Refusal> {
@@ -251,6 +256,10 @@ impl Planner<'_> {
                 self.plan.final_checks.extend(condition.as_reg().filter(|_| self.has_stored));
                 return Ok(());
             }
+            Op::If(..) if self.plan.rare_updates.contains(&inst.id) => {
+                self.spend(context, 1, 2);
+                return require(!self.has_stored, Obstacle::Carried);
+            }
             Op::If(condition, then, otherwise) if is_uniform(*condition) => {
                 let arm = Context { weight: context.weight / 2.0, ..context };
                 return self.body(then, arm).and(self.body(otherwise, arm));
@@ -279,7 +288,7 @@ impl Planner<'_> {
         if varies && self.plan.shapes[cell] == Shape::Uniform {
             (self.plan.shapes[cell], self.is_stale) = (Shape::Varying, true);
         }
-        let fits = matches!(self.v.function.regs[cell].ty, Type::Scalar(prim) if can_pack(prim));
+        let fits = self.v.function.regs[cell].ty != Type::Block;
         self.spend(context, 0, if context.is_masked { 2 } else { 0 });
         fits || self.plan.shapes[cell] == Shape::Uniform
     }
@@ -420,8 +429,8 @@ impl Planner<'_> {
 
     fn spend_by_lanes(&mut self, context: Context, scalar: u64, vector: u64, blame: Refusal) {
         self.spend(context, scalar, vector);
-        self.cost.lane_instructions += 1;
         let cost = context.weight * vector as f64;
+        self.cost.by_lanes += cost;
         if self.cost.dearest.is_none_or(|(dearest, _)| cost > dearest) {
             self.cost.dearest = Some((cost, blame));
         }

@@ -95,18 +95,28 @@ impl Owners {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.may_be_own.is_empty() && self.own_arrays.is_empty()
+    /// Scratch memory has only [`LANES`](super::LANES) copies.
+    pub fn has_scratch(&self) -> bool {
+        !self.may_be_own.is_empty()
     }
 }
 
-/// The cells that the body sets and that outlive it, if all of them are reductions.
+/// Whether all that a branch does is to replace values that the loop carries. It is taken to do so seldom.
+pub fn is_rare_update(v: &Vectoriser, inst: &Inst, inside: &Mentions) -> bool {
+    let sets_carried = |inst: &Inst| matches!(inst.op, Op::Set(cell, _) if inside.regs[cell] < v.mentions.regs[cell]);
+    matches!(&inst.op, Op::If(_, then, otherwise) if otherwise.is_empty() && then.iter().all(sets_carried))
+}
+
+/// The cells that the body sets and that outlive it, if all of them are reductions. Rare updates do not count.
 pub fn reductions(v: &Vectoriser, body: &[Inst], inside: &Mentions) -> Result<Vec<Reduction>, Refusal> {
-    let (inside, mut carried) = (&inside.regs, Vec::new());
-    walk(body, &mut |inst| match inst.op {
-        Op::Set(cell, _) if inside[cell] < v.mentions.regs[cell] && !carried.contains(&cell) => carried.push(cell),
-        _ => {}
-    });
+    let (usual, mut carried) = (body.iter().filter(|inst| !is_rare_update(v, inst, inside)), Vec::new());
+    let inside = &inside.regs;
+    for inst in usual {
+        walk(std::slice::from_ref(inst), &mut |inst| match inst.op {
+            Op::Set(cell, _) if inside[cell] < v.mentions.regs[cell] && !carried.contains(&cell) => carried.push(cell),
+            _ => {}
+        });
+    }
     let reduction = |cell: Reg| {
         let before = body.iter().find(|inst| inst.op == Op::Get(cell))?.results[0];
         let after = body.iter().find_map(|inst| match inst.op {

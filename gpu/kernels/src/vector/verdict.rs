@@ -32,7 +32,7 @@ pub enum Obstacle {
     VariantTrips,
     Call,
     DeepBranches,
-    /// A variable of a type that has no vector differs between iterations.
+    /// Which block a variable holds differs between iterations.
     Unpackable,
     /// The culprit has no counterpart in a strip, as an atomic has none.
     Unsupported,

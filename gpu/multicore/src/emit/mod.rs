@@ -3,6 +3,8 @@
 mod address;
 mod call;
 mod control;
+mod division;
+mod host;
 mod join;
 mod library;
 mod location;
@@ -17,6 +19,8 @@ use lens_kernels::code::{self, ArrayId, Atomic, CalleeId, DeviceOp, Id, Inst, Ke
 use lens_kernels::vector::Vectoriser;
 
 use self::control::{is_tight, only_stores};
+use self::division::Divisors;
+pub use self::host::host_loop;
 use self::location::Location;
 use crate::vector;
 
@@ -39,6 +43,7 @@ pub struct Emitter<'a, 'f> {
     pub exits: Vec<Block>,
     unit: Unit<'a>,
     joins: EntitySet<Reg>,
+    divisors: Divisors,
     /// Of registers and of joins.
     values: SecondaryMap<Reg, Option<Value>>,
     cells: SecondaryMap<Reg, Option<Variable>>,
@@ -95,10 +100,7 @@ pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -
         Some(_) => call::params(function),
         None => [I64, I32, I32, I32, I64].map(AbiParam::new).into(),
     };
-    let entry = b.create_block();
-    b.append_block_params_for_function_params(entry);
-    b.switch_to_block(entry);
-    let mut received = b.block_params(entry).to_vec();
+    let mut received = start_function(b);
     let trail = received.pop().expect("the last parameter is the trail");
     let location = Location::new(trail, callee.map_or(0, |callee| unit.trail_slots[callee]));
     let (frame, args) = if callee.is_some() {
@@ -108,27 +110,7 @@ pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -
         let args = types.zip((0..).step_by(8)).map(|(ty, offset)| b.ins().load(ty, flags(), received[0], offset));
         (Frame::Kernel { block: received[1], blocks: received[2], core: received[3] }, args.collect())
     };
-    let (values, cells, arrays, exits, chains, attachments, imports) = Default::default();
-    let (vectoriser, is_vectorising) = (Vectoriser::new(function, unit.constants), false);
-    let mut joins = EntitySet::new();
-    join::find_joins(&function.body, &vectoriser.mentions, &mut joins);
-    let mut e = Emitter {
-        joins,
-        b,
-        function,
-        vectoriser,
-        chains,
-        is_vectorising,
-        exits,
-        unit,
-        values,
-        cells,
-        arrays,
-        frame,
-        location,
-        imports,
-        attachments,
-    };
+    let mut e = Emitter::new(b, unit, function, frame, location);
     function.params.iter().zip(args).for_each(|(&param, arg)| e.bind(param, arg));
     function.arrays.keys().for_each(|array| e.declare_array(array));
     e.body(&function.body);
@@ -138,9 +120,47 @@ pub fn function(b: &mut FunctionBuilder, unit: Unit, callee: Option<CalleeId>) -
     e.attachments
 }
 
-impl Emitter<'_, '_> {
+/// Gives its parameters.
+fn start_function(b: &mut FunctionBuilder) -> Vec<Value> {
+    let entry = b.create_block();
+    b.append_block_params_for_function_params(entry);
+    b.switch_to_block(entry);
+    b.block_params(entry).to_vec()
+}
+
+impl<'a, 'f> Emitter<'a, 'f> {
+    fn new(
+        b: &'a mut FunctionBuilder<'f>,
+        unit: Unit<'a>,
+        function: &'a code::Function,
+        frame: Frame,
+        location: Location,
+    ) -> Emitter<'a, 'f> {
+        let (vectoriser, mut joins) = (Vectoriser::new(function, unit.constants), EntitySet::new());
+        join::find_joins(&function.body, &vectoriser.mentions, &mut joins);
+        Emitter {
+            b,
+            function,
+            vectoriser,
+            chains: SecondaryMap::new(),
+            is_vectorising: false,
+            exits: Vec::new(),
+            unit,
+            joins,
+            divisors: Divisors::of(function),
+            values: SecondaryMap::new(),
+            cells: SecondaryMap::new(),
+            arrays: PrimaryMap::new(),
+            frame,
+            location,
+            imports: SecondaryMap::new(),
+            attachments: Attachments::default(),
+        }
+    }
+
     pub fn bind(&mut self, reg: Reg, value: Value) {
         self.values[reg] = Some(value);
+        self.prepare_divisor(reg, value);
     }
 
     pub fn value(&mut self, operand: Operand) -> Value {

@@ -19,7 +19,7 @@ impl Emitter<'_, '_> {
                 let bits = self.b.ins().select(args[0], yes, no);
                 Some(self.cast(bits, type_of(prim)))
             }
-            _ if self.is_vectorising
+            _ if (self.is_vectorising || matches!(op, PrimOp::Convert(_)))
                 && prim.is_float()
                 && let Some(formula) = self.vectoriser.formulas.get(op, prim, operands) =>
             {
@@ -30,13 +30,11 @@ impl Emitter<'_, '_> {
             PrimOp::Convert(to) => Some(self.convert(args[0], prim, to)),
             PrimOp::Not if prim == Prim::Bool => Some(self.b.ins().bxor_imm_u(args[0], 1)),
             PrimOp::Div | PrimOp::Quot if prim.is_integer() => {
-                let is_positive = matches!(operands[1], Operand::Const(divisor) if divisor.int() > 0);
-                let operands = [args[0], args[1]];
-                Some(if is_positive {
-                    self.divide(op, prim, operands, true)
-                } else {
-                    self.divide_unless_below(op, prim, operands)
-                })
+                Some(self.quotient(op, prim, operands[1], [args[0], args[1]]))
+            }
+            PrimOp::Mod | PrimOp::Rem if prim.is_integer() => {
+                let division = if op == PrimOp::Mod { PrimOp::Div } else { PrimOp::Quot };
+                Some(self.remainder(division, prim, operands[1], [args[0], args[1]]))
             }
             _ => self.lanewise(op, prim, args).or_else(|| self.scalar_only(op, prim, args)),
         };
@@ -168,56 +166,5 @@ impl Emitter<'_, '_> {
                 self.resize(whole, true, target)
             }
         }
-    }
-
-    /// An index that wraps around is nearly always in range already.
-    fn divide_unless_below(&mut self, op: PrimOp, prim: Prim, [x, y]: [Value; 2]) -> Value {
-        let ([slowly, after], zero) = ([(); 2].map(|()| self.b.create_block()), self.b.ins().iconst(type_of(prim), 0));
-        let (result, bound) =
-            (self.b.append_block_param(after, type_of(prim)), self.lanewise(PrimOp::Max, prim, &[y, zero]));
-        let is_below = self.b.ins().icmp(IntCC::UnsignedLessThan, x, bound.expect("integers have a maximum"));
-        self.b.ins().brif(is_below, after, &[zero.into()], slowly, &[]);
-        self.b.switch_to_block(slowly);
-        let computed = self.divide(op, prim, [x, y], false);
-        self.b.ins().jump(after, &[computed.into()]);
-        self.b.switch_to_block(after);
-        result
-    }
-
-    /// The instructions trap on a divisor of 0, and on the lowest number over -1, so those never reach them.
-    fn divide(&mut self, op: PrimOp, prim: Prim, [x, y]: [Value; 2], is_positive: bool) -> Value {
-        let (ty, rounds_down) = (type_of(prim), op == PrimOp::Div);
-        let (zero, one, is_zero) =
-            (self.b.ins().iconst(ty, 0), self.b.ins().iconst(ty, 1), self.b.ins().icmp_imm_u(IntCC::Equal, y, 0));
-        let quotient = if !prim.is_signed() {
-            let divisor = self.b.ins().umax(y, one);
-            self.b.ins().udiv(x, divisor)
-        } else if is_positive && rounds_down {
-            // A negative number's complement is not negative, and rounds the other way.
-            let sign = self.b.ins().sshr_imm_u(x, i64::from(ty.bits()) - 1);
-            let magnitude = self.b.ins().bxor(x, sign);
-            let quotient = self.b.ins().udiv(magnitude, y);
-            self.b.ins().bxor(quotient, sign)
-        } else if is_positive {
-            self.b.ins().sdiv(x, y)
-        } else {
-            let successor = self.b.ins().iadd(y, one);
-            let would_trap = self.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, successor, one);
-            let (divisor, negated) = (self.b.ins().select(would_trap, one, y), self.b.ins().ineg(x));
-            let quotient = self.b.ins().sdiv(x, divisor);
-            let quotient = self.b.ins().select(would_trap, negated, quotient);
-            if rounds_down { self.round_down(quotient, [x, y]) } else { quotient }
-        };
-        if is_positive { quotient } else { self.b.ins().select(is_zero, zero, quotient) }
-    }
-
-    /// Corrects a quotient that was rounded towards zero.
-    fn round_down(&mut self, quotient: Value, [x, y]: [Value; 2]) -> Value {
-        let (whole, signs) = (self.b.ins().imul(quotient, y), self.b.ins().bxor(x, y));
-        let is_inexact = self.b.ins().icmp(IntCC::NotEqual, whole, x);
-        let is_negative = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, signs, 0);
-        let too_high = self.b.ins().band(is_inexact, is_negative);
-        let excess = self.resize(too_high, false, self.b.func.dfg.value_type(x));
-        self.b.ins().isub(quotient, excess)
     }
 }

@@ -60,6 +60,6 @@ impl Emitter<'_, '_> {
         let splat = |(&param, &arg)| self.splat(arg, function.ty(Operand::Reg(param)).prim(), LANES);
         let args: Vec<Packed> = function.params.iter().zip(args).map(splat).collect();
         let result = self.by_formula(op, formula, &args, LANES);
-        self.b.ins().extractlane(result[0], 0)
+        self.unpack(&result[..1], function.results[0].prim())[0]
     }
 }

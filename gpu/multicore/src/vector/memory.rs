@@ -39,7 +39,7 @@ impl Strip<'_> {
 
     fn register_addresses(&self, e: &mut Emitter, place: Place) -> Vec<Value> {
         let first = self.line(e, place.index).0;
-        let (start, count) = (self.address(e, place, first, 0), registers(place.prim, self.plan.lanes) as i64);
+        let (start, count) = (self.address(e, place, first, 0), registers(place.prim, self.lanes) as i64);
         (0..count)
             .map(|register| e.b.ins().iadd_imm_s(start, register * place.prim.bytes().min(4) as i64 * 4))
             .collect()
@@ -55,7 +55,7 @@ impl Strip<'_> {
     }
 
     fn address(&self, e: &mut Emitter, place: Place, index: Value, lane: i64) -> Value {
-        let (bytes, lanes) = (place.prim.bytes() as i64, self.plan.lanes as i64);
+        let (bytes, lanes) = (place.prim.bytes() as i64, self.lanes as i64);
         let base = match place.base {
             Base::Array(array) if let Some(interleaved) = self.arrays[array] => e.b.ins().iadd_imm_s(interleaved, 1),
             base => e.base(base),

@@ -2,8 +2,8 @@
 //!
 //! Such a group of iterations is a *strip*. What is the same in all lanes stays scalar, and that includes inner loops, so an
 //! outer loop vectorises too. Where lanes part ways, both sides run under a *mask*. A strip that has stored nothing but
-//! its own temporaries may *give up*, and run again as scalar code: it does so when a check fails, and when a guess about its
-//! edges was wrong. [`lens_kernels::vector`] decides which loops run so.
+//! its own temporaries may *give up*, and run again as scalar code: it does so when a check fails, when a search meets a
+//! new winner, and when a guess about its edges was wrong. [`lens_kernels::vector`] decides which loops run so.
 
 mod convert;
 mod formula;
@@ -18,7 +18,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_frontend::Variable;
 use lens_ir::{Prim, PrimOp, Scalar, deep};
 use lens_kernels::code::{ArrayId, DeviceOp, For, Inst, Op, Operand, Reg, walk};
-use lens_kernels::vector::{Shape, StripPlan, is_failure, leaves_if, registers};
+use lens_kernels::vector::{LANES, Shape, StripPlan, is_failure, leaves_if, registers};
 
 use self::packed::{Packed, vector_of};
 use crate::emit::Emitter;
@@ -36,6 +36,7 @@ enum Wide {
 
 struct Strip<'p> {
     plan: &'p StripPlan,
+    lanes: usize,
     values: SecondaryMap<Reg, Option<Wide>>,
     cells: SecondaryMap<Reg, Vec<Variable>>,
     /// Where the interleaved copies of an iteration's own arrays are.
@@ -44,17 +45,23 @@ struct Strip<'p> {
     give_up: Block,
 }
 
-/// Runs strips while they fit, and scalar code for what is left and for a strip that gave up.
 pub fn emit(e: &mut Emitter, plan: &StripPlan, index: Reg, range: &For) {
+    let was_vectorising = std::mem::replace(&mut e.is_vectorising, true);
+    let bounds = [range.from, range.to].map(|bound| e.value(bound));
+    strips(e, plan, plan.lanes, (index, range), bounds);
+    e.is_vectorising = was_vectorising;
+}
+
+/// Runs strips while they fit, and narrower ones or scalar code for what is left and for a strip that gave up.
+fn strips(e: &mut Emitter, plan: &StripPlan, lanes: usize, (index, range): (Reg, &For), [from, to]: [Value; 2]) {
     let [start, head, give_up, gather, scalar, resume, after] = [(); 7].map(|()| e.b.create_block());
     let (values, cells, arrays) = Default::default();
-    let mut strip = Strip { plan, values, cells, arrays, mask: None, give_up };
-    plan.owners.own_arrays.iter().for_each(|&array| strip.arrays[array] = Some(e.on_stack(array, plan.lanes as u32)));
-    let was_vectorising = std::mem::replace(&mut e.is_vectorising, true);
-    let (from, to, [counter, end]) = (e.value(range.from), e.value(range.to), [(); 2].map(|()| e.b.declare_var(I64)));
+    let mut strip = Strip { plan, lanes, values, cells, arrays, mask: None, give_up };
+    plan.owners.own_arrays.iter().for_each(|&array| strip.arrays[array] = Some(e.on_stack(array, lanes as u32)));
+    let [counter, end] = [(); 2].map(|()| e.b.declare_var(I64));
     let strip_end = |e: &mut Emitter| {
         let first = e.b.use_var(counter);
-        let next = e.b.ins().iadd_imm_s(first, plan.lanes as i64);
+        let next = e.b.ins().iadd_imm_s(first, lanes as i64);
         (first, next, e.b.ins().icmp(IntCC::SignedLessThanOrEqual, next, to))
     };
     e.b.def_var(counter, from);
@@ -81,18 +88,24 @@ pub fn emit(e: &mut Emitter, plan: &StripPlan, index: Reg, range: &For) {
 
     e.enter(scalar);
     let end = e.b.use_var(end);
-    e.count(index, range, (counter, end), resume, &mut Emitter::body);
-    e.b.switch_to_block(resume);
+    if plan.has_narrow_strips && lanes > LANES {
+        let rest = [e.b.use_var(counter), end];
+        strips(e, plan, LANES, (index, range), rest);
+        e.b.def_var(counter, end);
+        e.enter(resume);
+    } else {
+        e.count(index, range, (counter, end), resume, &mut Emitter::body);
+        e.b.switch_to_block(resume);
+    }
     let more = e.b.ins().icmp(IntCC::SignedLessThan, end, to);
     e.b.ins().brif(more, start, &[], after, &[]);
     e.b.switch_to_block(after);
-    e.is_vectorising = was_vectorising;
 }
 
 impl Strip<'_> {
     fn variables(&mut self, e: &mut Emitter, cell: Reg) -> &[Variable] {
         let prim = e.prim_of(Operand::Reg(cell));
-        self.cells[cell].resize_with(registers(prim, self.plan.lanes), || e.b.declare_var(vector_of(prim)));
+        self.cells[cell].resize_with(registers(prim, self.lanes), || e.b.declare_var(vector_of(prim)));
         &self.cells[cell]
     }
 
@@ -118,7 +131,7 @@ impl Strip<'_> {
 
     fn scalars(&self, e: &mut Emitter, operand: Operand) -> Vec<Value> {
         match self.wide(operand) {
-            None => vec![e.value(operand); self.plan.lanes],
+            None => vec![e.value(operand); self.lanes],
             Some(Wide::Linear { first, stride }) => {
                 let offsets = self.offsets(e, stride);
                 offsets.into_iter().map(|offset| e.b.ins().iadd(first, offset)).collect()
@@ -130,11 +143,11 @@ impl Strip<'_> {
 
     /// How far each lane is from the first.
     fn offsets(&self, e: &mut Emitter, stride: Value) -> Vec<Value> {
-        (0..self.plan.lanes as i64).map(|lane| e.b.ins().imul_imm_s(stride, lane)).collect()
+        (0..self.lanes as i64).map(|lane| e.b.ins().imul_imm_s(stride, lane)).collect()
     }
 
     fn packed(&self, e: &mut Emitter, operand: Operand) -> Packed {
-        let (prim, lanes) = (e.prim_of(operand), self.plan.lanes);
+        let (prim, lanes) = (e.prim_of(operand), self.lanes);
         match self.wide(operand) {
             None => {
                 let value = e.value(operand);
@@ -193,9 +206,9 @@ impl Strip<'_> {
             Op::If(Operand::Reg(condition), then, _) if is_failure(then) && plan.final_checks.contains(*condition) => {
                 return self.fail(e, Operand::Reg(*condition), then);
             }
-            Op::If(condition, then, _) if is_failure(then) => {
-                let fails = self.holds_anywhere(e, *condition);
-                return e.jump_if(fails, self.give_up);
+            Op::If(condition, then, _) if is_failure(then) || plan.rare_updates.contains(&inst.id) => {
+                let is_taken = self.holds_anywhere(e, *condition);
+                return e.jump_if(is_taken, self.give_up);
             }
             Op::If(condition, then, otherwise) if !is_uniform(condition) => {
                 // The first arm blends with these. Without a value, Cranelift would look for one in all earlier blocks.
@@ -297,7 +310,7 @@ impl Strip<'_> {
             Shape::Linear(_) => self.linear(e, op, args),
             Shape::Varying if let Some(formula) = e.vectoriser.formulas.get(op, prim, args) => {
                 let args: Vec<Packed> = args.iter().map(|&arg| self.packed(e, arg)).collect();
-                Wide::Packed(e.by_formula(op, &formula, &args, self.plan.lanes))
+                Wide::Packed(e.by_formula(op, &formula, &args, self.lanes))
             }
             Shape::Varying if self.plan.packed.contains(result) => {
                 Wide::Packed(e.apply(op, e.function, args, |e, arg| self.packed(e, arg)))
@@ -305,7 +318,7 @@ impl Strip<'_> {
             Shape::Varying => {
                 let scalars: Vec<Vec<Value>> = args.iter().map(|&arg| self.scalars(e, arg)).collect();
                 let lane = |lane: usize| e.prim(op, args, &scalars.iter().map(|arg| arg[lane]).collect::<Vec<_>>());
-                Wide::Scalars((0..self.plan.lanes).map(lane).collect())
+                Wide::Scalars((0..self.lanes).map(lane).collect())
             }
         });
     }
@@ -335,7 +348,7 @@ impl Strip<'_> {
     /// Compares a value that rises over the lanes with one that stays, or divides it by that. Gives up unless all lanes agree.
     fn guess(&self, e: &mut Emitter, op: PrimOp, args: &[Operand]) -> Value {
         let lanes: Vec<Vec<Value>> = args.iter().map(|&arg| self.scalars(e, arg)).collect();
-        let [firsts, lasts] = [0, self.plan.lanes - 1].map(|lane| [lanes[0][lane], lanes[1][lane]]);
+        let [firsts, lasts] = [0, self.lanes - 1].map(|lane| [lanes[0][lane], lanes[1][lane]]);
         let orders = if matches!(op, PrimOp::Eq | PrimOp::Ne) { vec![PrimOp::Lt, PrimOp::Le] } else { vec![op] };
         let mut tests: Vec<Value> = (0..2).map(|side| e.prim(PrimOp::Le, args, &[firsts[side], lasts[side]])).collect();
         let result = e.prim(op, args, &firsts);

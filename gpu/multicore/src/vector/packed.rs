@@ -1,14 +1,14 @@
 //! Operations on values that are packed into 128-bit registers.
 //!
 //! A `bool` is a 32-bit lane of all ones or all zeros, whatever it was computed from. An 8- or 16-bit integer is extended to a
-//! 32-bit lane too.
+//! 32-bit lane too, and so are the bits of an `f16`.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{I8X16, I32, I32X4};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use lens_ir::{MathFn, Prim, PrimOp, Scalar};
 use lens_kernels::code::{Function, Operand};
-use lens_kernels::vector::{is_narrow, is_shift, registers};
+use lens_kernels::vector::{LANES, is_narrow, is_shift, registers};
 
 use crate::emit::{Emitter, flags, type_of};
 
@@ -32,7 +32,7 @@ impl Emitter<'_, '_> {
     fn as_lane(&mut self, scalar: Value, prim: Prim) -> Value {
         match prim {
             Prim::Bool => self.b.ins().bmask(I32, scalar),
-            _ if is_narrow(prim) => self.resize(scalar, prim.is_signed(), I32),
+            _ if prim.bits() < 32 => self.resize(scalar, prim.is_signed(), I32),
             _ => scalar,
         }
     }
@@ -157,10 +157,14 @@ impl Emitter<'_, '_> {
 
     /// Brings 32-bit lanes into the range of a narrow type.
     pub(super) fn wrap(&mut self, packed: &[Value], prim: Prim) -> Packed {
+        if !prim.is_signed() {
+            let mask = self.splat_constant(Scalar::from_int(prim, -1), LANES)[0];
+            return packed.iter().map(|&register| self.b.ins().band(register, mask)).collect();
+        }
         let spare = i64::from(32 - prim.bits());
         let wrap = |&register: &Value| {
             let high = self.b.ins().ishl_imm_u(register, spare);
-            if prim.is_signed() { self.b.ins().sshr_imm_u(high, spare) } else { self.b.ins().ushr_imm_u(high, spare) }
+            self.b.ins().sshr_imm_u(high, spare)
         };
         packed.iter().map(wrap).collect()
     }

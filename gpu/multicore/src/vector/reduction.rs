@@ -14,14 +14,14 @@ impl Strip<'_> {
         let (prim, cell) = (e.prim_of(reduction.operand), e.cell(reduction.cell));
         let before = e.b.use_var(cell);
         let start = neutral(e, reduction.op, prim).filter(|_| reduction.prefixes.is_empty()).unwrap_or(before);
-        let start = e.splat(start, prim, self.plan.lanes);
+        let start = e.splat(start, prim, self.lanes);
         self.set(e, reduction.cell, &start);
     }
 
     /// Computes the strip's prefixes, and leaves the cell as it is.
     pub(super) fn scan(&mut self, e: &mut Emitter, scan: &Reduction) {
         let (op, prim, mut carry) = (scan.op, e.prim_of(scan.operand), self.get(e, scan.cell)[0]);
-        let filler = neutral(e, op, prim).map_or(carry, |neutral| e.splat(neutral, prim, self.plan.lanes)[0]);
+        let filler = neutral(e, op, prim).map_or(carry, |neutral| e.splat(neutral, prim, self.lanes)[0]);
         let shifts = if prim.bits() == 64 { &[[2, 3, 4, 5]][..] } else { &[[3, 4, 5, 6], [2, 3, 4, 5]] };
         let mut prefixes = self.packed(e, scan.operand);
         for register in &mut prefixes {

@@ -1,4 +1,4 @@
-//! The interpreter of host functions.
+//! The interpreter of host functions, which has their hot loops compiled.
 //!
 //! A value is a 64-bit word: the bits of a scalar, or a [`BlockId`]. Every slot that holds a block owns a reference to
 //! it, and so does every result of a call. Frames lie in one vector, so recursion is bounded only by
@@ -7,6 +7,7 @@
 mod arithmetic;
 mod contexts;
 mod launch;
+pub mod native;
 mod routine;
 mod tuning;
 
@@ -22,6 +23,7 @@ use smallvec::{SmallVec, smallvec};
 pub(crate) use self::contexts::Contexts;
 use self::launch::Launcher;
 pub(crate) use self::launch::StandIn;
+use self::native::{HOT_TRIPS, LoopCompiler};
 pub(crate) use self::routine::Routines;
 use self::routine::{Frame, Routine, Step};
 use self::tuning::Tuning;
@@ -40,6 +42,8 @@ pub(crate) struct Machine<'a> {
     pub routines: &'a Routines<'a>,
     pub launcher: Launcher,
     pub contexts: Contexts<'a>,
+    /// None while runs are timed.
+    pub loop_compiler: Option<LoopCompiler>,
     program: &'a Program,
     stack: Vec<u64>,
     globals: SecondaryMap<FunctionId, Vec<u64>>,
@@ -77,6 +81,7 @@ impl<'a> Machine<'a> {
             program,
             routines,
             launcher: Launcher::default(),
+            loop_compiler: None,
             stack: Vec::new(),
             globals: SecondaryMap::new(),
             constants: FxHashMap::default(),
@@ -187,11 +192,16 @@ impl<'a> Machine<'a> {
         let (whereabouts, context) = (self.memory.whereabouts, call.context);
         let mut slots = &mut self.stack[call.base..];
         loop {
+            if let Some(code) = call.routine.entries[next].get() {
+                let (site, first_site) = whereabouts.for_machine_code(context);
+                // SAFETY: the routine keeps the code, which was compiled for this step and for a frame like this one.
+                next = unsafe { code(slots.as_mut_ptr(), next, site, first_site) };
+            }
             let step = &steps[next];
             whereabouts.set(Some(Site { context, step: next as u32 }));
             next += 1;
             match *step {
-                Step::Quick { to, compute, args: [x, y] } => slots[to] = compute(slots[x], slots[y]),
+                Step::Quick { to, compute, args: [x, y], .. } => slots[to] = compute(slots[x], slots[y]),
                 Step::Select { to, args: [test, yes, no] } => {
                     slots[to] = slots[if slots[test] != 0 { yes } else { no }]
                 }
@@ -213,6 +223,15 @@ impl<'a> Machine<'a> {
                     self.memory.store(BlockId(slots[to.block]), to.prim, slots[to.index], slots[from], to.origin)?;
                 }
                 Step::Jump { target } => next = target,
+                Step::Repeat { start, ref trips } => {
+                    if let Some(compiler) = self.loop_compiler {
+                        trips.update(|trips| trips.saturating_add(1));
+                        if trips.get() == HOT_TRIPS {
+                            call.routine.compile(start..next, compiler);
+                        }
+                    }
+                    next = start;
+                }
                 Step::JumpUnless { condition, target } if slots[condition] == 0 => next = target,
                 Step::JumpUnless { .. } => {}
                 Step::Count { counter, passes } => call.routine.count(counter, slots[passes]),

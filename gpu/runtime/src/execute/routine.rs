@@ -2,7 +2,7 @@
 //!
 //! A call's *frame* is a row of 64-bit *slots*: one for each register, then the constants and temporaries of its steps.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use lens_ir::{FunctionId, Origin, PrimOp, Scalar, deep};
@@ -10,12 +10,14 @@ use lens_kernels::Role;
 use lens_kernels::code::{Base, For, Inst, InstId, Op, Operand, Place, Reg, Type};
 use lens_kernels::host::{HostFunction, HostOp, Program};
 use lens_syntax::Prim;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::arithmetic::{Quick, quick};
+use super::native::{CompiledLoop, LoopCode};
 use crate::profile::Tally;
 
-pub(super) type Slot = usize;
+pub type Slot = usize;
 
 /// The routine of each function, made when it is first called.
 pub(crate) struct Routines<'p> {
@@ -35,11 +37,17 @@ pub(super) struct Routine<'p> {
     pub frame: Vec<u64>,
     /// The slots that hold references to blocks.
     pub blocks: Vec<Slot>,
+    pub constants: FxHashSet<Slot>,
+    /// For each step, the machine code that can be entered there. It is among the `compiled` loops.
+    pub entries: Vec<Cell<Option<LoopCode>>>,
+    pub compiled: RefCell<Vec<CompiledLoop>>,
 }
 
 pub(super) enum Step<'p> {
     Quick {
         to: Slot,
+        op: PrimOp,
+        prim: Prim,
         compute: Quick,
         args: [Slot; 2],
     },
@@ -70,6 +78,12 @@ pub(super) enum Step<'p> {
     },
     Jump {
         target: usize,
+    },
+    /// Ends a loop's trip.
+    Repeat {
+        start: usize,
+        /// How many have been interpreted.
+        trips: Cell<u32>,
     },
     JumpUnless {
         condition: Slot,
@@ -130,10 +144,20 @@ impl<'p> Routine<'p> {
     fn new(function: &'p HostFunction, counts: bool) -> Routine<'p> {
         let regs = &function.code.regs;
         let blocks = regs.iter().filter(|(_, data)| data.ty == Type::Block).map(|(reg, _)| reg.index()).collect();
-        let (frame, counters) = (vec![0; regs.len()], counts.then(Vec::new));
-        let mut routine = Routine { function, steps: Vec::new(), insts: Vec::new(), counters, frame, blocks };
+        let mut routine = Routine {
+            function,
+            steps: Vec::new(),
+            insts: Vec::new(),
+            counters: counts.then(Vec::new),
+            frame: vec![0; regs.len()],
+            blocks,
+            constants: FxHashSet::default(),
+            entries: Vec::new(),
+            compiled: RefCell::default(),
+        };
         routine.body(&function.code.body, None, &mut Vec::new());
         routine.steps.push(Step::Return(&[]));
+        routine.entries = vec![Cell::new(None); routine.steps.len()];
         routine
     }
 
@@ -229,7 +253,7 @@ impl<'p> Routine<'p> {
     }
 
     fn close_loop(&mut self, inst: &'p Inst, trips: Option<Slot>, start: usize, exits: &[usize]) {
-        self.steps.push(Step::Jump { target: start });
+        self.steps.push(Step::Repeat { start, trips: Cell::new(0) });
         exits.iter().for_each(|&exit| self.land(exit));
         trips.inspect(|&trips| self.count_execution(inst, trips));
     }
@@ -262,8 +286,9 @@ impl<'p> Routine<'p> {
     }
 
     fn compute(&mut self, to: Slot, op: PrimOp, args: &[(Prim, Slot)]) {
-        self.steps.push(match quick(op, args[0].0) {
-            Some(compute) => Step::Quick { to, compute, args: [args[0].1, args[args.len() - 1].1] },
+        let prim = args[0].0;
+        self.steps.push(match quick(op, prim) {
+            Some(compute) => Step::Quick { to, op, prim, compute, args: [args[0].1, args[args.len() - 1].1] },
             None if op == PrimOp::Select => Step::Select { to, args: [0, 1, 2].map(|position| args[position].1) },
             None => Step::Prim { to, op, args: args.into() },
         });
@@ -288,7 +313,11 @@ impl<'p> Routine<'p> {
     fn slot(&mut self, operand: Operand) -> Slot {
         match operand {
             Operand::Reg(reg) => reg.index(),
-            Operand::Const(value) => self.new_slot(value.bits()),
+            Operand::Const(value) => {
+                let slot = self.new_slot(value.bits());
+                self.constants.insert(slot);
+                slot
+            }
         }
     }
 

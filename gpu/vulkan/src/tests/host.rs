@@ -89,7 +89,10 @@ fn run(program: &Program, xs: impl IntoIterator<Item = i64>, options: &Options) 
 fn run_on(bench: &mut Bench, program: &Program, xs: Value, options: &Options) -> Result<Outcome, RunError> {
     let whereabouts = &Default::default();
     // SAFETY: The kernels of these tests stay inside their blocks.
-    unsafe { Run { device: &mut bench.device, program, arguments: &[xs], options, whereabouts }.execute() }
+    unsafe {
+        Run { device: &mut bench.device, program, arguments: &[xs], options, whereabouts, loop_compiler: None }
+            .execute()
+    }
 }
 
 fn result(program: &Program, xs: impl IntoIterator<Item = i64>, options: &Options) -> Vec<i64> {

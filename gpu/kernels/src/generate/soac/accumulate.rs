@@ -7,6 +7,7 @@ use lens_ir::{Accumulator, Atom, Function, Op, Operator, Prim, PrimOp, Type, Var
 
 use super::Job;
 use super::packed_histogram::update_packed;
+use super::winner::kept_left;
 use crate::code::{Fence, Order};
 use crate::generate::context::{Binding, Cx, Runner};
 use crate::generate::options::Atomics;
@@ -162,19 +163,9 @@ impl<'b> Writer<'b> {
 fn combine_into<'b>(cx: &Cx<'b>, operator: &'b Operator, rows: &[View<'b>], values: &[Item<'b>]) {
     let old = rows.iter().cloned().map(View::read).collect_vec();
     cx.apply(operator, &old, values, |new| {
-        // An operator that picks a winner soon keeps the old one nearly always, and then a branch beats the stores.
-        let is_kept =
-            (0..rows.len()).try_fold(cx.b.constant(true), |all, at| Some(all & keeps_left(cx, operator, at)?));
         let store = || rows.iter().zip(&new).for_each(|(row, new)| cx.store(row, new));
-        cx.b.either(is_kept.unwrap_or(cx.b.constant(false)), || {}, store);
+        cx.b.either(kept_left(cx, operator).unwrap_or(cx.b.constant(false)), || {}, store);
     });
-}
-
-/// For a component that the operator selects, whether it has just taken the left operand's.
-fn keeps_left<'b>(cx: &Cx<'b>, operator: &Operator, component: usize) -> Option<Val<'b>> {
-    let Op::Prim(PrimOp::Select, args) = &cx.f.def(operator.body.results[component])?.op else { return None };
-    let position = args[1..].iter().position(|&arg| arg == operator.left()[component].into())?;
-    Some(if position == 0 { cx.value(args[0]) } else { !cx.value(args[0]) })
 }
 
 /// Changes a word by compare-and-swap. `change` gets its value, and a cell for the new one that holds the same.

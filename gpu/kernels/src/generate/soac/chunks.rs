@@ -4,9 +4,12 @@
 //! which goes over the chunks again, starting from what precedes them; it runs alone if there are segments enough for
 //! all threads.
 
-use super::Job;
+use lens_ir::{Op, Output};
+
 use super::accumulate::is_componentwise;
 use super::operator::Partial;
+use super::winner::picks_a_winner;
+use super::{Job, is_worth_unrolling};
 use crate::Val;
 use crate::generate::context::Cx;
 use crate::generate::points::{Points, Workload};
@@ -32,19 +35,25 @@ pub struct Chunk<'a, 'b> {
 
 impl<'b> Job<'b> {
     pub(super) fn reduce_chunks(&self, cx: &Cx<'b>) {
-        // Neighbouring operands can only share a vector if their operator allows regrouping them.
-        let are_abreast = cx.processor().vectorises_loops
+        let wants_lanes = cx.processor().vectorises_loops
             && self.work(cx, &self.points, self.length).effort.is_some()
             && self.segments.widths.is_empty()
             && self.is_independent(cx)
             && !self.has_simple_operators(cx);
+        let seeks_winners = wants_lanes && self.only_seeks_winners(cx);
+        // Otherwise neighbouring operands cannot share a vector, since their operator may not allow regrouping them.
+        let are_abreast = wants_lanes && !seeks_winners;
         let (b, chunks) = (cx.b, self.chunks(cx, self.threads(cx), are_abreast));
         let is_split = chunks.per_segment.gt(1);
         let totals = Buffer::on_device(cx, &self.operand_types, is_split.select(chunks.all.count, 0));
         self.for_each_chunk(cx, "", &chunks, |cx, number, chunk, partial| {
-            match are_abreast {
-                true => b.times(chunks.length, |i| self.append(cx, &[chunk.start + i], partial)),
-                false => self.sweep(cx, chunk, partial),
+            if are_abreast {
+                b.times(chunks.length, |i| self.append(cx, &[chunk.start + i], partial));
+            } else if seeks_winners {
+                let challenge = |i| self.visit(cx, &[i], |visited| partial.challenge(&visited.operands));
+                b.span(chunk.start, chunk.end, true, challenge);
+            } else {
+                self.sweep(cx, chunk, partial);
             }
             let total = partial.get();
             b.either(is_split, || totals.set(cx, number, &total), || self.store_totals(cx, chunk.segment, &total));
@@ -55,7 +64,7 @@ impl<'b> Job<'b> {
     pub(super) fn scan_chunks(&self, cx: &Cx<'b>) {
         // Where a total costs as much as the scan itself, one more chunk than cores keeps each busy in both passes, if the
         // first is finished at once. Elsewhere totals are nearly free, and more chunks balance better.
-        let starts_early = cx.processor().runs_tasks() && !self.has_simple_operators(cx);
+        let starts_early = cx.processor().runs_tasks() && !self.has_cheap_totals(cx);
         let threads = match cx.processor().runs_tasks() {
             true => cx.cores().eq(1).select(cx.int(1), if starts_early { cx.cores() + 1 } else { self.threads(cx) }),
             false => self.threads(cx),
@@ -93,6 +102,18 @@ impl<'b> Job<'b> {
     /// Whether each component is one primitive operation, which a core applies to several operands at once.
     fn has_simple_operators(&self, cx: &Cx<'b>) -> bool {
         self.operators.iter().all(|operator| is_componentwise(cx.f, operator))
+    }
+
+    fn has_cheap_totals(&self, cx: &Cx<'b>) -> bool {
+        let branches = cx.f.any_stm(&self.soac.body, &mut |stm| matches!(stm.op, Op::Branch(_)));
+        self.has_simple_operators(cx) && !branches && is_worth_unrolling(cx.f, &self.soac.body.stms)
+    }
+
+    /// Whether it stores nothing on the way, and each operator is simple or picks a winner.
+    fn only_seeks_winners(&self, cx: &Cx<'b>) -> bool {
+        let suits = |operator| is_componentwise(cx.f, operator) || picks_a_winner(cx.f, operator);
+        self.soac.epilogue.is_none()
+            && self.soac.outputs.iter().all(|output| matches!(output, Output::Reduce(operator) if suits(operator)))
     }
 
     /// As many as keep the device busy.

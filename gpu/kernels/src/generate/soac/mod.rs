@@ -17,6 +17,7 @@ mod scratch;
 mod subgroup;
 mod tiling;
 mod untiled;
+mod winner;
 
 use itertools::Itertools;
 use lens_ir::{Atom, Crosswise, Function, Level, Op, Operator, Output, Soac, StmId, Type, Var, given, taken};

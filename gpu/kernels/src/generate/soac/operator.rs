@@ -2,6 +2,7 @@
 
 use lens_ir::{Operator, Type, Var};
 
+use super::winner::kept_left;
 use crate::generate::context::Cx;
 use crate::generate::view::{Item, View};
 use crate::{Cell, Val};
@@ -90,18 +91,26 @@ impl<'a, 'b> Partial<'a, 'b> {
     }
 
     pub fn append(&self, later: &[Item<'b>]) {
-        self.combine(&self.get(), later);
+        self.combine(&self.get(), later, |_| None);
+    }
+
+    /// The same, with a branch around the update for an operator that [picks a winner](super::winner).
+    pub fn challenge(&self, later: &[Item<'b>]) {
+        self.combine(&self.get(), later, |operator| kept_left(self.cx, operator));
     }
 
     pub fn prepend(&self, earlier: &[Item<'b>]) {
-        self.combine(earlier, &self.get());
+        self.combine(earlier, &self.get(), |_| None);
     }
 
-    fn combine(&self, left: &[Item<'b>], right: &[Item<'b>]) {
-        let mut first = 0;
+    fn combine(&self, left: &[Item<'b>], right: &[Item<'b>], is_unchanged: impl Fn(&Operator) -> Option<Val<'b>>) {
+        let (b, mut first) = (self.cx.b, 0);
         for operator in self.operators {
             let own = first..first + operator.neutral.len();
-            self.cx.apply(operator, &left[own.clone()], &right[own.clone()], |results| self.set_from(first, &results));
+            self.cx.apply(operator, &left[own.clone()], &right[own.clone()], |results| {
+                let changes = !is_unchanged(operator).unwrap_or(b.constant(false));
+                b.when(changes, || self.set_from(first, &results));
+            });
             first = own.end;
         }
     }
