@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 use lens_passes::{Stage, UndefinedShift};
-use lens_semantics::{Diagnostic, File, Span, UNDEFINED_SHIFT};
+use lens_semantics::{Diagnostic, File, Span, UNDEFINED_SHIFT, direct_imports, has_errors};
 use lens_semantics::{describe_undefined_shift, file_diagnostics, program_files, typed_body};
 use lens_syntax::{SyntaxError, TextRange, TextSize};
+use rustc_hash::FxHashSet;
 
 use crate::findings::quick_findings;
 use crate::place::source_text;
@@ -16,6 +17,17 @@ use crate::{Database, Entry, FailureReport, Fault, Finding, Kind, Note, Topic, W
 pub fn program_diagnostics(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
     let of_file = |&file: &File| file_diagnostics(db, file).into_iter().filter(move |it| file == root || it.is_error());
     program_files(db, root).iter().flat_map(of_file).collect()
+}
+
+/// The same on all cores, which pays while nothing of the program has been parsed or checked.
+pub fn cold_program_diagnostics(db: &Database, root: File) -> Vec<Diagnostic<Span>> {
+    let (mut seen, mut unparsed) = (FxHashSet::from_iter([root]), vec![root]);
+    while !unparsed.is_empty() {
+        let imports = db.map_in_parallel(&unparsed, |db, &file| direct_imports(db, file).to_vec());
+        unparsed = imports.into_iter().flatten().filter(|&file| seen.insert(file)).collect();
+    }
+    db.map_in_parallel(program_files(db, root), |db, &file| has_errors(db, file));
+    program_diagnostics(db, root)
 }
 
 /// What cannot be read in the file's test blocks. These are warnings, since the program is valid all the same.

@@ -64,7 +64,7 @@ pub use command::{Command, Verb};
 pub use comparison::{AS_WRITTEN, Baseline, Comparison, ComparisonFigures, Contender, Effect, Variant};
 pub use database::{Database, Disk, STACK_BYTES, Stamp, Texts, index_lines, line_index, test_spec};
 pub use derivatives::derivative_check;
-pub use diagnostics::{compiler_diagnostics, program_diagnostics, test_block_diagnostics};
+pub use diagnostics::{cold_program_diagnostics, compiler_diagnostics, program_diagnostics, test_block_diagnostics};
 pub use edit::TextEdit;
 pub use entry::{Entry, EntryKey};
 pub use explain::{

@@ -47,7 +47,7 @@ pub fn imports(db: &dyn Db, file: File) -> Vec<(Location, SmolStr)> {
 
 /// The existing files that `file` imports directly, in order.
 #[salsa::tracked(returns(deref))]
-fn direct_imports(db: &dyn Db, file: File) -> Vec<File> {
+pub fn direct_imports(db: &dyn Db, file: File) -> Vec<File> {
     let imported = imports(db, file).into_iter().filter_map(|(_, path)| imported_file(db, file, &path));
     let imported = imported.filter(|file| file.exists(db));
     file.host(db).into_iter().chain(imported).collect::<IndexSet<_>>().into_iter().collect()

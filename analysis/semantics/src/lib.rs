@@ -31,7 +31,7 @@ pub use checks::{UNDEFINED_SHIFT, describe_undefined_shift};
 pub use db::{Db, File, Files, ItemRef, Location, host_path};
 pub use diagnostic::{Diagnostic, Fix, Severity, Span};
 pub use fixture::Fixture;
-pub use imports::{imported_file, imports, program_files};
+pub use imports::{direct_imports, imported_file, imports, program_files};
 pub use infer::{entry_points, locals_at, signature, typed_body};
 pub use modules::{Counterparts, Def, Entity, Env, Module, Namespace, Sig, TypeName, Value};
 pub use modules::{

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use lens_ide::language::missing_entry_points;
 use lens_ide::{
-    Database, FailureReport, Fault, SourceTable, Workbench, compiler_diagnostics, format, program_diagnostics,
+    Database, FailureReport, Fault, SourceTable, Workbench, cold_program_diagnostics, compiler_diagnostics, format,
     test_block_diagnostics,
 };
 use lens_semantics::{Diagnostic, File, Span, program_files};
@@ -31,7 +31,8 @@ impl Check {
     pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let (files, mut failures): (Vec<_>, Vec<_>) =
             super::find_programs(&self.paths)?.iter().map(|path| super::open(db, path)).partition_result();
-        let of_file = |file| [program_diagnostics(db, file), if self.all { compiled(db, file) } else { Vec::new() }];
+        let of_file =
+            |file| [cold_program_diagnostics(db, file), if self.all { compiled(db, file) } else { Vec::new() }];
         let diagnostics = files.into_iter().flat_map(of_file).flatten().unique().collect_vec();
         failures.extend(report(db, &diagnostics).err());
         let warnings = diagnostics.iter().filter(|diagnostic| !diagnostic.is_error()).count();

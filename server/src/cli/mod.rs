@@ -142,7 +142,7 @@ pub(crate) fn open(db: &Database, path: &Path) -> Result<File, FailureReport> {
 /// A program that has no errors.
 fn open_valid(db: &Database, path: &Path) -> Result<File, FailureReport> {
     let file = open(db, path)?;
-    let mut errors = lens_ide::program_diagnostics(db, file);
+    let mut errors = lens_ide::cold_program_diagnostics(db, file);
     errors.retain(|diagnostic| diagnostic.is_error());
     check::report(db, &errors).map(|()| file)
 }
