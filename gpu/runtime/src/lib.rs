@@ -1,6 +1,6 @@
 //! Runs host programs on a device, and reads and writes their values.
 //!
-//! A [`Run`] interprets a host program, which asks a [`Device`] for memory, copies and kernel launches. A device queues
+//! A [`Run`] runs a host program, which asks a [`Device`] for memory, copies and kernel launches. A device queues
 //! that work, so the host runs ahead of it until it needs a value back. [`data`] holds the formats of arguments and
 //! results, and [`profile`] finds out where the time goes.
 
