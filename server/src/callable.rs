@@ -18,7 +18,7 @@ pub struct Callable<'db> {
     settings: Settings,
 }
 
-/// The way to an entry point's arguments, which needs no database.
+/// A recipe for an entry point's arguments, which needs no database.
 #[derive(Serialize, Deserialize)]
 pub struct Arguments<'db> {
     data: Data,

@@ -30,7 +30,9 @@ pub fn of(device: &mut dyn Device, before_measuring: impl FnOnce()) -> Option<Ce
     before_measuring();
     let best = improve(earlier, Ceilings::measure(device).ok()?);
     known.insert(device.name().to_owned(), best);
-    _ = path.map(|path| write(&path, &known));
+    if let Some(path) = path {
+        _ = write(&path, &known);
+    }
     Some(best.ceilings)
 }
 

@@ -3,7 +3,6 @@
 //! The variants are texts that no editor holds, so they are compiled in a database of their own. Each is checked against
 //! the results of the program as written, which wait in a file, since stopping a hopeless variant kills the worker.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -114,7 +113,7 @@ impl Comparer<'_> {
             Witness::Auto | Witness::None => lab.working_backend(&chosen, &ours)?,
         };
         (lab.comparer.show)(&format!("running on {}", job.settings.device.kind));
-        let theirs = lab.run(job, Duration::MAX, &[])?.expect("no code was to be skipped");
+        let theirs = lab.run(job, Duration::MAX)?;
         let report = by_line(&lab.db, &lab.comparer.baseline.entry_in(&lab.db)?, &ours, &theirs)?;
         // It is stale when the user's choice of device changes, which need not have been its own.
         let conditions = lab.comparer.job.conditions().clone();
@@ -131,11 +130,13 @@ impl<'a> Lab<'a> {
 
     fn standard(&mut self, device: DeviceChoice, profile_until: Stage) -> Result<Standard, FailureReport> {
         (self.comparer.show)(&format!("running {AS_WRITTEN} on {}", device.kind));
-        let (mut job, results): (_, PathBuf) = (self.comparer.job.clone(), self.workspace.folder.join("results"));
-        (job.settings.device, job.settings.profile_until) = (device, Some(profile_until));
+        let results = self.workspace.folder.join("results");
+        let mut job = self.comparer.job.clone();
+        job.settings.device = device;
+        job.settings.profile_until = Some(profile_until);
         job.results = Results::KeptIn(results.clone());
         let start = Instant::now();
-        let trial = self.run(job.clone(), Duration::MAX, &[])?.expect("no code was to be skipped");
+        let trial = self.run(job.clone(), Duration::MAX)?;
         job.results = if trial.outcome.is_ok() { Results::Like(results) } else { Results::AsInCase };
         let seen = Vec::from_iter(fingerprint(&trial).map(|code| (code, AS_WRITTEN.to_owned())));
         Ok(Standard { trial, job, limit: (HOPELESS_SLOWDOWN * start.elapsed()).max(SHORTEST_LIMIT), seen })
@@ -151,18 +152,16 @@ impl<'a> Lab<'a> {
         let mut job = standard.job.clone();
         job.texts = variant.texts(self.comparer.baseline);
         job.settings.runtime.params.extend(variant.params.clone());
-        let trial = match self.run(job.clone(), standard.limit, &standard.seen)? {
+        let trial = match self.run_if_new(job.clone(), standard.limit, &standard.seen)? {
             Ok(trial) => trial,
             Err(twin) => return Ok((None, Effect::SameCode(twin))),
         };
         standard.seen.extend(fingerprint(&trial).map(|code| (code, variant.label.clone())));
         let effect = match Effect::of(&standard.trial, &trial) {
             first @ (Effect::Faster(_) | Effect::Slower(..CERTAIN_SLOWDOWN)) => {
-                let [written, again] = [standard.job.clone(), job].map(|job| self.run(job, standard.limit, &[]));
-                let (written, again) = (written?.ok(), again?.ok());
-                written
-                    .zip(again)
-                    .map_or(Effect::WithinNoise, |(written, again)| first.and_again(Effect::of(&written, &again)))
+                let written = self.run(standard.job.clone(), standard.limit)?;
+                let again = self.run(job, standard.limit)?;
+                first.and_again(Effect::of(&written, &again))
             }
             effect => effect,
         };
@@ -214,8 +213,12 @@ impl<'a> Lab<'a> {
         found.ok_or_else(|| Fault::Environment.because("no back end of the reference compiler works here"))
     }
 
+    fn run(&mut self, job: Job, limit: Duration) -> Result<Trial, FailureReport> {
+        Ok(self.run_if_new(job, limit, &[])?.expect("no code was to be skipped"))
+    }
+
     /// The inner error is the label of code among `seen` that is the same. Ours is not run then.
-    fn run(
+    fn run_if_new(
         &mut self,
         mut job: Job,
         limit: Duration,

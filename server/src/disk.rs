@@ -4,12 +4,25 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
-use lens_ide::{Database, Disk, Stamp};
+use lens_ide::{Database, Disk, FailureReport, Stamp};
+use lens_semantics::File;
 
 pub struct FileSystem;
 
 pub fn database() -> Database {
     Database::new(Arc::new(FileSystem))
+}
+
+/// Fails with the reason why the file cannot be read.
+pub fn open(db: &Database, path: &Path) -> Result<File, FailureReport> {
+    let file = db.file(path);
+    match file.text(db) {
+        Some(_) => Ok(file),
+        None => {
+            let error = fs::read(path).err().unwrap_or(io::ErrorKind::NotFound.into());
+            Err(lens_ide::unreadable(path, &error))
+        }
+    }
 }
 
 pub fn is_program(path: &Path) -> bool {

@@ -156,12 +156,12 @@ impl Engine {
         *self.ceilings.get_or_insert_with(|| ceilings::of(device, before_measuring))
     }
 
-    pub fn device(&mut self) -> &mut dyn Device {
+    fn device(&mut self) -> &mut dyn Device {
         self.device.as_deref_mut().expect("kernels are compiled only for a device")
     }
 
     /// Those of the settings, with a limit on memory.
-    pub fn options(&mut self, settings: &Settings) -> lens_runtime::Options {
+    fn options(&mut self, settings: &Settings) -> lens_runtime::Options {
         let mut options = settings.runtime.clone();
         options.memory_limit.get_or_insert_with(|| match self.info.is_gpu {
             true => self.device().limits().memory_bytes / settings.gpu_sharers.map_or(1, NonZeroUsize::get) as u64,
@@ -187,16 +187,27 @@ impl Engine {
             Executable::Gpu(program) | Executable::Cpu { program, .. } => program,
             Executable::Reference(_) => unreachable!("it is for `Engine::reference` to run"),
         };
-        let options = self.options(settings);
-        let loop_compiler = Some(lens_multicore::compile_loop as _);
-        let run = Run { device: self.device(), program, arguments, options: &options, whereabouts, loop_compiler };
         // SAFETY: the compiler made the program for this device. For `#[unsafe]` code, this process does nothing else.
-        unsafe {
+        self.with_run(program, arguments, settings, whereabouts, |run| unsafe {
             match observer {
                 Some(observer) => run.profile(observer),
                 None => run.execute(),
             }
-        }
+        })
+    }
+
+    /// Sets up a run on this engine's device, and leaves it to `start` how to make it.
+    pub fn with_run<T>(
+        &mut self,
+        program: &lens_kernels::host::Program,
+        arguments: &[Value],
+        settings: &Settings,
+        whereabouts: &Whereabouts,
+        start: impl FnOnce(Run) -> T,
+    ) -> T {
+        let options = self.options(settings);
+        let loop_compiler = Some(lens_multicore::compile_loop as _);
+        start(Run { device: self.device(), program, arguments, options: &options, whereabouts, loop_compiler })
     }
 }
 

@@ -32,7 +32,8 @@ pub fn diagnostic(db: &Database, diagnostic: &Diagnostic<Span>) -> String {
 /// The place without a label is the primary one. The renderer reads all the text that it is given, so it gets only the
 /// lines concerned.
 fn snippet<'a>(db: &'a Database, file: File, labels: &[(TextRange, Option<&'a str>)]) -> Snippet<'a, Annotation<'a>> {
-    let (text, lines) = (file.text(db).unwrap_or_default(), line_index(db, file));
+    let text = file.text(db).unwrap_or_default();
+    let lines = line_index(db, file);
     let all = labels.iter().map(|label| label.0).reduce(TextRange::cover).unwrap_or_default();
     let [first, last] = [all.start(), all.end()].map(|offset| lines.line_col(offset).line);
     let shown =
@@ -61,10 +62,16 @@ pub fn failure(db: &Database, failure: &FailureReport) -> String {
     }
 }
 
+/// As [`failure`], without colours.
+pub fn plain_failure(db: &Database, reason: &FailureReport) -> String {
+    strip_str(&failure(db, reason)).to_string()
+}
+
 /// Whether a test block's pattern occurs in some rendered messages. `heading` is the word with which the reference
 /// compiler starts such a message, and is all that many patterns ask for. Fails if the pattern is malformed.
 pub fn matches(pattern: &str, heading: &str, messages: &str) -> Result<bool, String> {
-    let (pattern, plain) = (pattern.trim(), strip_str(messages).to_string());
+    let pattern = pattern.trim();
+    let plain = strip_str(messages).to_string();
     let headed = if plain.is_empty() { String::new() } else { format!("{heading}: {plain}") };
     let regex = regex_lite::RegexBuilder::new(pattern).dot_matches_new_line(true).build();
     Ok(regex.map_err(|error| format!("`{pattern}` is not a regular expression: {error}"))?.is_match(&headed))

@@ -45,7 +45,8 @@ impl<'db> Executable<'db> {
             return Ok((Executable::Interpreted(Cow::Borrowed(&code.compiled.program)), code));
         }
         if let Some(backend) = settings.device.kind.backend() {
-            let (table, signature) = (SourceTable::new(db, entry), entry.signature(db)?.clone());
+            let table = SourceTable::new(db, entry);
+            let signature = entry.signature(db)?.clone();
             let target = if backend.is_for_gpu() { Target::Gpu } else { Target::Cpu };
             let program = reference::Program { table, signature, target };
             return Ok((Executable::Reference(program), entry.code(db, Stage::Fuse)?));

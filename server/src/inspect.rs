@@ -28,12 +28,14 @@ impl Settings {
 pub fn answer(
     db: &Database,
     entry: &Entry,
-    (engine, settings): (&mut Engine, &Settings),
+    engine: &mut Engine,
+    settings: &Settings,
     arguments: &mut Vec<Value>,
     question: &Question,
 ) -> Result<Observation, FailureReport> {
     let (executable, _) = Executable::compile(db, entry, &engine.info, settings)?;
-    let (target, engine) = (executable.target(), engine.for_executable(&executable)?);
+    let target = executable.target();
+    let engine = engine.for_executable(&executable)?;
     let mut device = OnDevice { engine, settings };
     let mut inspector = Inspector {
         db,
@@ -48,9 +50,7 @@ pub fn answer(
 
 impl OnDevice<'_> {
     fn prepared<T>(&mut self, program: &Program, arguments: &[Value], start: impl FnOnce(Run) -> T) -> T {
-        let (options, whereabouts) = (self.engine.options(self.settings), &Whereabouts::default());
-        let loop_compiler = Some(lens_multicore::compile_loop as _);
-        start(Run { device: self.engine.device(), program, arguments, options: &options, whereabouts, loop_compiler })
+        self.engine.with_run(program, arguments, self.settings, &Whereabouts::default(), start)
     }
 }
 

@@ -64,8 +64,8 @@ pub fn find(futhark: &Path) -> Result<(Compiler, String), FailureReport> {
 pub fn rejection(futhark: &Path, table: &SourceTable) -> Option<FailureReport> {
     let compiler = Compiler::find(futhark).ok()?;
     let error = compiler.output(&["dev", "-w", "--gpu-mem"], &table.sources, COMPILING_LIMIT).err()?;
-    let version = matches!(error, Error::Rejected(_)).then(|| compiler.version())?.ok()?;
-    Some(table.blame(error, &version))
+    let Error::Rejected(_) = error else { return None };
+    Some(table.blame(error, &compiler.version().ok()?))
 }
 
 impl Reference {
@@ -100,7 +100,8 @@ impl Reference {
         Settings { runtime, profile_until, .. }: &Settings,
         mut observe: impl FnMut(Step),
     ) -> Result<Watched, Error> {
-        let (info, entry) = (self.info(), signature.name.as_str());
+        let info = self.info();
+        let entry = signature.name.as_str();
         let build = self.build(&table.sources, entry)?;
         observe(Step::Built);
         let mut session = build.session(entry, arguments, &runtime.params)?;
@@ -158,9 +159,13 @@ fn device_name(info: &DeviceInfo, build: &Build) -> String {
 impl Watched {
     /// Adds to the measurement of its outcome what only the reference compiler knows.
     pub fn complete(&self, table: &SourceTable, measured: Measurement) -> Measurement {
-        let (device, reference, fingerprint) = (self.device.clone(), Some(self.run.clone()), Some(self.fingerprint));
+        let device = self.device.clone();
+        let reference = Some(self.run.clone());
+        let fingerprint = Some(self.fingerprint);
         let mut measured = Measurement { device, reference, fingerprint, ..measured };
-        self.report.iter().for_each(|report| table.add_report(&mut measured, report));
+        if let Some(report) = &self.report {
+            table.add_report(&mut measured, report);
+        }
         measured
     }
 }

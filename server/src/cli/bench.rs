@@ -54,10 +54,14 @@ struct Session<'a> {
 
 impl Bench {
     pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
-        let (programs, mut settings) = (super::find_programs(&self.paths)?, self.options.settings()?);
+        let programs = super::find_programs(&self.paths)?;
+        let mut settings = self.options.settings()?;
         settings.tuning = self.tuning.choice();
         match self.runs {
-            Some(runs) => (settings.runtime.runs, settings.runtime.profile) = (runs.get(), true),
+            Some(runs) => {
+                settings.runtime.runs = runs.get();
+                settings.runtime.profile = true;
+            }
             None => settings.profile_until = Some(Stage::Recording),
         }
         let mut worker = Worker::default();
@@ -71,7 +75,9 @@ impl Bench {
         if results.is_empty() && failures.is_empty() {
             failures.push(Fault::Environment.because("found no test case to time"));
         }
-        self.json.iter().try_for_each(|path| super::write_file(path, &Value::from(results.clone()).to_string()))?;
+        if let Some(path) = &self.json {
+            super::write_file(path, &Value::from(results).to_string())?;
+        }
         super::report_all(db, failures)
     }
 
@@ -101,7 +107,8 @@ impl Session<'_> {
     fn entry(&mut self, path: &Path, entry: &Entry) -> Result<(), FailureReport> {
         let (db, bench) = (self.db, self.bench);
         let suffix = if entry.name == "main" { String::new() } else { format!(":{}", entry.name) };
-        let (title, mut datasets) = (format!("{}{suffix}", path.display()), Map::new());
+        let title = format!("{}{suffix}", path.display());
+        let mut datasets = Map::new();
         let mut last_device = None;
         for (number, _) in entry.test_cases(db).enumerate().filter(|(_, case)| bench.times(case)) {
             let name = dataset_name(db, entry, number).unwrap_or_else(|| format!("#{number}"));
@@ -116,10 +123,10 @@ impl Session<'_> {
             let (text, dataset) = match super::study::status(&trial).and(trial.outcome.clone()) {
                 Ok(measured) => (figures(&measured), dataset(&trial, &measured)),
                 Err(failure) => {
-                    let shown =
-                        (format!("failed: {}", format::gist(&failure.message)), failure.message.as_str().into());
+                    let text = format!("failed: {}", format::gist(&failure.message));
+                    let dataset = Value::from(failure.message.as_str());
                     self.failures.push(failure);
-                    shown
+                    (text, dataset)
                 }
             };
             super::print(|out| writeln!(out, "  {:40}  {text}", format::abridge(&name, 40)))?;

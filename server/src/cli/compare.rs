@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use indicatif::ProgressBar;
 use itertools::Itertools;
@@ -12,6 +11,7 @@ use lens_ide::{
 };
 use lens_passes::Stage;
 
+use super::options::{no_such_param, param_names};
 use super::study::{Depth, Selection};
 use crate::compare::{Comparer, Witness};
 use crate::worker::Worker;
@@ -85,10 +85,11 @@ impl Compare {
         entry: &Entry,
         worker: &mut Worker,
     ) -> Result<(Vec<Paragraph>, Option<Comparison>), FailureReport> {
-        let (baseline, job) = (&Baseline::new(db, workbench, entry), self.selection.job(db, workbench, entry)?);
+        let baseline = &Baseline::new(db, workbench, entry);
+        let job = self.selection.job(db, workbench, entry)?;
         let spinner = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
         let show = &|step: &str| spinner.set_message(step.to_owned());
-        let limit = Duration::from_secs(self.selection.timeout);
+        let limit = self.selection.time_limit();
         let comparer = Comparer { baseline, job, worker, limit, is_cancelled: Default::default(), show };
         if let Some(witness) = self.against {
             return Ok((comparer.against_reference(witness)?.1, None));
@@ -129,13 +130,11 @@ impl Compare {
     /// Those of the reference compiler are not known before it has built the program.
     fn require_param(&self, db: &Database, entry: &Entry, name: &str) -> Result<(), FailureReport> {
         let compiled = [entry.clone(), entry.on(entry.target().other())].map(|it| it.code(db, Stage::Expand));
-        let params = compiled.iter().flatten().flat_map(|code| code.compiled.program.tables.params.values());
-        let known = params.map(|param| param.name.as_str()).unique().collect_vec();
-        if known.contains(&name) || self.selection.device.kind.backend().is_some() {
+        let known = compiled.into_iter().flatten().flat_map(param_names).unique().collect_vec();
+        if known.iter().any(|known| known == name) || self.selection.device.kind.backend().is_some() {
             return Ok(());
         }
-        let others = if known.is_empty() { String::new() } else { format!("; it has {}", known.join(", ")) };
-        Err(Fault::Environment.because(format_args!("`{}` has no parameter `{name}`{others}", entry.name)))
+        Err(Fault::Environment.because(no_such_param(entry, name, &known)))
     }
 }
 

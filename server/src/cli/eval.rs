@@ -2,12 +2,13 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use lens_ide::{Database, Entry, FailureReport, Input};
 use lens_ir::SourceValue;
 
 use super::options::{RunOptions, TIMEOUT};
-use super::run::Runner;
+use super::runner::Runner;
 
 #[derive(clap::Args)]
 pub struct Eval {
@@ -27,8 +28,10 @@ pub struct Eval {
 impl Eval {
     pub fn execute(self, db: &Database) -> Result<(), FailureReport> {
         let entry = &Entry::of_expression(db, super::open_valid(db, &self.file)?, &self.expression)?;
-        let (settings, input) = (&self.options.settings()?, Some(Input::Arguments(String::new())));
-        let (outcome, _) = Runner { db, entry, input, settings, timeout: self.timeout, names_device: false }.run()?;
+        let settings = &self.options.settings()?;
+        let input = Some(Input::Arguments(String::new()));
+        let limit = Duration::from_secs(self.timeout);
+        let (outcome, _) = Runner { db, entry, input, settings, limit, names_device: false }.run()?;
         let value = SourceValue::new(&entry.signature(db)?.result, &outcome.results);
         super::print(|out| writeln!(out, "{}", value.text(self.max_elements)))
     }

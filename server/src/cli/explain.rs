@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
-use lens_ide::{AnnotatedLine, Database, Explanation, FailureReport};
+use lens_ide::{AnnotatedLine, Database, Explanation, FailureReport, Paragraph};
 
 use super::study::Study;
 
@@ -41,18 +41,20 @@ impl Explain {
             db.map_in_parallel(&entries, |db, entry| lens_ide::explain(db, &workbench, entry, self.libraries));
         super::print(|out| match self.json {
             true => writeln!(out, "{}", serde_json::to_string_pretty(&explanations)?),
-            false => {
-                let mut text = Vec::new();
-                match self.all || self.libraries {
-                    true => {
-                        explanations.iter().try_for_each(|explanation| write_explanation(&mut text, explanation))?
-                    }
-                    false => brief::lines(&explanations).iter().try_for_each(|line| writeln!(text, "{line}"))?,
-                }
-                anstream::stdout().write_all(text.trim_ascii_start())
-            }
+            false => anstream::stdout().write_all(self.text(&explanations)?.trim_ascii_start()),
         })?;
         super::report_all(db, failures)
+    }
+
+    /// It is coloured, and may start with an empty line.
+    fn text(&self, explanations: &[Explanation]) -> io::Result<Vec<u8>> {
+        let mut text = Vec::new();
+        if self.all || self.libraries {
+            explanations.iter().try_for_each(|explanation| write_explanation(&mut text, explanation))?;
+        } else {
+            brief::lines(explanations).iter().try_for_each(|line| writeln!(text, "{line}"))?;
+        }
+        Ok(text)
     }
 }
 
@@ -87,23 +89,26 @@ fn write_line(out: &mut impl Write, line: &AnnotatedLine) -> io::Result<()> {
     writeln!(out, "{GUTTER}{:4} │{GUTTER:#} {}{time}", line.number, line.text)?;
     for note in &line.notes {
         let indent = (note.column - 1).min(MAX_INDENT);
-        let own = note.warning.as_ref().filter(|&warning| !note.paragraph.text.starts_with(warning));
-        let warning = own.map(|warning| lens_ide::Paragraph::new(format!("{warning}.")));
-        let style = if note.warning.is_some() && own.is_none() { WARNING } else { NOTE };
-        for (style, paragraph) in
-            std::iter::once((style, &note.paragraph)).chain(warning.iter().map(|it| (WARNING, it)))
-        {
-            for (position, text) in paragraph.lines(WIDTH - indent).enumerate() {
-                let mark = if position > 0 {
-                    ' '
-                } else if style == WARNING {
-                    '!'
-                } else {
-                    '└'
-                };
-                writeln!(out, "{GUTTER}     │{GUTTER:#} {:indent$}{style}{mark} {text}{style:#}", "")?;
+        match &note.warning {
+            None => write_note(out, &note.paragraph, NOTE, indent)?,
+            // The note already says what the warning does.
+            Some(warning) if note.paragraph.text.starts_with(warning) => {
+                write_note(out, &note.paragraph, WARNING, indent)?
+            }
+            Some(warning) => {
+                write_note(out, &note.paragraph, NOTE, indent)?;
+                write_note(out, &Paragraph::new(format!("{warning}.")), WARNING, indent)?;
             }
         }
+    }
+    Ok(())
+}
+
+fn write_note(out: &mut impl Write, paragraph: &Paragraph, style: Style, indent: usize) -> io::Result<()> {
+    let first_mark = if style == WARNING { '!' } else { '└' };
+    for (position, text) in paragraph.lines(WIDTH - indent).enumerate() {
+        let mark = if position == 0 { first_mark } else { ' ' };
+        writeln!(out, "{GUTTER}     │{GUTTER:#} {:indent$}{style}{mark} {text}{style:#}", "")?;
     }
     Ok(())
 }

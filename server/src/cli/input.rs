@@ -53,7 +53,8 @@ impl InputOptions {
     /// The one that calls the function, or else as [`super::entries`].
     pub fn entries(&self, db: &Database, path: &Path, name: Option<&str>) -> Result<Vec<Entry>, FailureReport> {
         let Some(function) = &self.function else { return super::entries(db, path, name) };
-        let (file, input) = (super::open_valid(db, path)?, self.input()?);
+        let file = super::open_valid(db, path)?;
+        let input = self.input()?;
         let entry = Entry::of_function(db, file, function, input.as_ref());
         if entry.is_err() || input.is_none() {
             offer_tests(db, file, function);

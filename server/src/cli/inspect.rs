@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use lens_ide::values::{Pick, Question, binder_at, binders_named};
 use lens_ide::{Database, Entry, FailureReport, Fault, Place, line_index, position_text};
@@ -52,9 +51,10 @@ impl Inspect {
         if entries.len() == 1 {
             super::report_all(db, failures)?;
         }
-        let (input, settings) = (self.selection.input(db, &workbench, &entry)?, self.selection.settings(&workbench));
+        let input = self.selection.input(db, &workbench, &entry)?;
+        let settings = self.selection.settings(&workbench);
         let inquiry = Inquiry::new(db, &entry, input, &settings, self.question(db, &entry)?);
-        let observation = worker.inquire(inquiry, &Deadline::after(Duration::from_secs(self.selection.timeout)))?;
+        let observation = worker.inquire(inquiry, &Deadline::after(self.selection.time_limit()))?;
         let others = observation.calls.iter().zip(1..).filter(|_| observation.calls.len() > 1);
         let others: String = others.map(|(call, number)| format!("\n-- `--call {number}`: {call}")).collect();
         let text = observation.text() + &others;
@@ -85,7 +85,8 @@ impl Inspect {
 }
 
 fn binder(db: &Database, entry: &Entry, variable: &str) -> Result<Span, FailureReport> {
-    let (file, lines) = (entry.file, line_index(db, entry.file));
+    let file = entry.file;
+    let lines = line_index(db, file);
     let missing =
         || Fault::Environment.because(format_args!("{} has no variable `{variable}`", file.path(db).display()));
     let line = |number: &str| lines.line(number.parse::<u32>().ok()?.checked_sub(1)?);

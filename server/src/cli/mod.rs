@@ -12,6 +12,7 @@ mod inspect;
 mod ir;
 mod options;
 mod run;
+mod runner;
 mod study;
 mod test;
 
@@ -22,6 +23,7 @@ use clap::CommandFactory;
 use lens_ide::{Database, Entry, FailureReport, Fault, contain_panic};
 use lens_semantics::File;
 
+use crate::disk::open;
 use crate::{codes, dap, disk, excerpt, lsp, system};
 
 /// See the kernels, allocations and run times of Futhark code on its lines.
@@ -76,9 +78,9 @@ impl Command {
     pub fn execute_and_exit(self) -> ! {
         system::exit_on_faults();
         let db = disk::database();
-        let outcome = contain_panic(|| self.execute(&db));
-        let status = outcome.inspect_err(|failure| excerpt::print_failure(&db, failure));
-        std::process::exit(status.map_or_else(|failure| failure.fault as i32, |()| 0))
+        let Err(failure) = contain_panic(|| self.execute(&db)) else { std::process::exit(0) };
+        excerpt::print_failure(&db, &failure);
+        std::process::exit(failure.fault as i32)
     }
 
     fn execute(self, db: &Database) -> Result<(), FailureReport> {
@@ -126,17 +128,6 @@ fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FailureReport> {
         }
     }
     if programs.is_empty() { Err(Fault::Environment.because("found no .fut files")) } else { Ok(programs) }
-}
-
-pub(crate) fn open(db: &Database, path: &Path) -> Result<File, FailureReport> {
-    let file = db.file(path);
-    match file.text(db) {
-        Some(_) => Ok(file),
-        None => {
-            let error = std::fs::read(path).err().unwrap_or(io::ErrorKind::NotFound.into());
-            Err(lens_ide::unreadable(path, &error))
-        }
-    }
 }
 
 /// A program that has no errors.

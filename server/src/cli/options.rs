@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lens_ide::{Entry, FailureReport, Fault, Stage, Target};
+use lens_ide::{Code, Entry, FailureReport, Fault, Stage, Target};
 use lens_ir::Version;
 
 use crate::engine::{DeviceChoice, DeviceKind, Settings, Tuning};
@@ -64,7 +64,8 @@ impl RunOptions {
         }
         let mut settings = Settings { device: validated(&self.device)?, stage: self.stage, ..Settings::default() };
         if self.checked {
-            (settings.is_checked, settings.device) = (true, DeviceKind::Interpreter.into());
+            settings.is_checked = true;
+            settings.device = DeviceKind::Interpreter.into();
         }
         settings.runtime.prefer = self.prefer;
         settings.runtime.memory_limit = self.memory_limit.map(|mebibytes| u64::from(mebibytes.get()) << 20);
@@ -91,11 +92,19 @@ pub fn set_params(settings: &mut Settings, params: &[String]) -> Result<(), Fail
     Ok(())
 }
 
+pub fn param_names(code: Code) -> Vec<String> {
+    code.compiled.program.tables.params.values().map(|param| param.name.to_string()).collect()
+}
+
 pub fn warn_of_unknown_params(entry: &Entry, known: &[String], params: &[(String, i64)]) {
     for (name, _) in params.iter().filter(|(name, _)| !known.contains(name)) {
-        let others = if known.is_empty() { String::new() } else { format!("; it has {}", known.join(", ")) };
-        crate::excerpt::print_warning(&format!("`{}` has no parameter `{name}`{others}", entry.name));
+        crate::excerpt::print_warning(&no_such_param(entry, name, known));
     }
+}
+
+pub fn no_such_param(entry: &Entry, name: &str, known: &[String]) -> String {
+    let others = if known.is_empty() { String::new() } else { format!("; it has {}", known.join(", ")) };
+    format!("`{}` has no parameter `{name}`{others}", entry.name)
 }
 
 /// An editor's setting may name a GPU that is not in use, but on a command line that is a mistake.

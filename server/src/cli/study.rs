@@ -9,8 +9,8 @@ use lens_ide::{
 use lens_passes::Stage;
 
 use super::input::InputOptions;
-use super::options::{TIMEOUT, set_params, targets, validated, warn_of_unknown_params};
-use super::run::Runner;
+use super::options::{TIMEOUT, param_names, set_params, targets, validated, warn_of_unknown_params};
+use super::runner::Runner;
 use crate::engine::{DeviceChoice, Engine, Settings};
 use crate::worker::{Deadline, Job, Worker, run_settings};
 
@@ -44,7 +44,7 @@ pub struct Selection {
     pub device: DeviceChoice,
     /// Stop a run after this many seconds
     #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT)]
-    pub timeout: u64,
+    timeout: u64,
 }
 
 /// How far each entry point is taken.
@@ -68,7 +68,8 @@ impl Study {
             return Err(Fault::Environment.because("only the default algorithms are explained: `bench` takes others"));
         }
         let mut workbench = Workbench::default();
-        (workbench.target, workbench.params) = (self.target, settings.runtime.params);
+        workbench.target = self.target;
+        workbench.params = settings.runtime.params;
         let (mut entries, mut workbench, failures) =
             self.selection.prepare(db, &mut Worker::default(), workbench, depth)?;
         if let Some(path) = &self.profile {
@@ -92,14 +93,19 @@ impl Selection {
         mut workbench: Workbench,
         depth: Depth,
     ) -> Result<Prepared, FailureReport> {
-        let (entries, mut failures) = (self.input.entries(db, &self.file, self.entry.as_deref())?, Vec::new());
+        let entries = self.input.entries(db, &self.file, self.entry.as_deref())?;
+        let mut failures = Vec::new();
         workbench.device = Some(worker.open(validated(&self.device)?)?);
-        workbench.settings = run_settings(&self.device, Duration::from_secs(self.timeout));
+        workbench.settings = run_settings(&self.device, self.time_limit());
         workbench.cores = std::thread::available_parallelism().ok();
         for entry in &entries {
             failures.extend(self.prepare_entry(db, entry, &mut workbench, worker, depth).err());
         }
         Ok((entries, workbench, failures))
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs(self.timeout)
     }
 
     /// A profiled run on the selected input.
@@ -130,11 +136,10 @@ impl Selection {
     ) -> Result<(), FailureReport> {
         let chosen = self.input.input()?;
         workbench.bench_mut(entry).setup.input.clone_from(&chosen);
-        let tables = &workbench.explained(entry).code(db, Stage::Expand)?.compiled.program.tables;
+        let code = workbench.explained(entry).code(db, Stage::Expand)?;
         if !workbench.settings.is_reference {
-            let known = tables.params.values().map(|param| param.name.to_string());
-            warn_of_unknown_params(entry, &Vec::from_iter(known), &workbench.params);
-            lens_ir::Resolver::new(&tables.params, &workbench.params, None, None)
+            warn_of_unknown_params(entry, &param_names(code), &workbench.params);
+            lens_ir::Resolver::new(&code.compiled.program.tables.params, &workbench.params, None, None)
                 .map_err(|it| Fault::Environment.because(it))?;
         }
         chosen.iter().try_for_each(|input| input.validate(db, entry))?;
@@ -142,20 +147,22 @@ impl Selection {
             // An input that is asked for by name is worth reading or computing, for its numbers alone.
             if matches!(&chosen, Some(input) if !matches!(input.case(db, entry)?.arguments, Data::Text(_))) {
                 let settings = &self.settings(workbench).tuned(db, entry.file);
-                let runner = Runner { db, entry, input: chosen, settings, timeout: self.timeout, names_device: false };
+                let runner =
+                    Runner { db, entry, input: chosen, settings, limit: self.time_limit(), names_device: false };
                 workbench.bench_mut(entry).outline = Some(Outline::new(&runner.arguments(&mut Engine::default())?));
             }
             return Ok(());
         }
         let mut job = self.job(db, workbench, entry)?;
         job.consults_interpreter = depth == Depth::Verify;
-        let trial = worker.compile_and_run(db, job, &Deadline::after(Duration::from_secs(self.timeout)));
+        let trial = worker.compile_and_run(db, job, &Deadline::after(self.time_limit()));
         let status = status(&trial);
         workbench.bench_mut(entry).record(trial);
         status
     }
 }
 
+/// Fails if the run did not give what its case expects, or failed where nothing was expected.
 pub fn status(trial: &Trial) -> Result<(), FailureReport> {
     match (&trial.verdict, &trial.outcome) {
         (Verdict::Unexpected(why), _) => Err(Fault::Program.because(why)),

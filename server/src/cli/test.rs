@@ -95,9 +95,11 @@ struct Tester<'a> {
 
 impl Test {
     pub fn execute(self) -> Result<(), FailureReport> {
-        let (programs, mut settings) = (super::find_programs(&self.paths)?, self.options.settings()?);
+        let programs = super::find_programs(&self.paths)?;
+        let mut settings = self.options.settings()?;
         settings.tuning = self.tuning.choice();
-        let (mut first, runs_anything) = (Worker::default(), !(self.check_only || self.compile_only));
+        let mut first = Worker::default();
+        let runs_anything = !(self.check_only || self.compile_only);
         let device = if runs_anything { first.open(settings.device.clone())? } else { DeviceInfo::default() };
         let jobs = self.jobs.map_or_else(|| device::default_jobs(&device), NonZeroUsize::get).min(programs.len());
         device::share(&device, jobs, &mut settings);

@@ -84,8 +84,10 @@ impl Breakpoints {
         let mut placed = wire.place(db, span);
         (placed["id"], placed["verified"]) = (id.into(), true.into());
         // Editors draw a second marker for a column.
-        if wanted.column.is_none() {
-            placed.as_object_mut().map(|fields| fields.remove("column"));
+        if wanted.column.is_none()
+            && let Some(fields) = placed.as_object_mut()
+        {
+            fields.remove("column");
         }
         Ok(placed)
     }

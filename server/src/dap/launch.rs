@@ -3,14 +3,13 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anstream::adapter::strip_str;
 use lens_ide::debug::Debuggee;
 use lens_ide::{Database, Entry, FailureReport, Fault, Input, program_diagnostics};
 use lens_ir::Value;
 use serde::Deserialize;
 
 use crate::engine::{self, Engine, Settings};
-use crate::{callable, excerpt};
+use crate::{callable, disk, excerpt};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,11 +37,11 @@ pub struct Launch<'db> {
 
 impl<'db> Launch<'db> {
     pub fn new(db: &'db Database, arguments: Arguments) -> Result<Launch<'db>, String> {
-        Launch::prepare(db, arguments).map_err(|failure| strip_str(&excerpt::failure(db, &failure)).to_string())
+        Launch::prepare(db, arguments).map_err(|failure| excerpt::plain_failure(db, &failure))
     }
 
     fn prepare(db: &'db Database, given: Arguments) -> Result<Launch<'db>, FailureReport> {
-        let file = crate::cli::open(db, &std::path::absolute(&given.program).unwrap_or(given.program))?;
+        let file = disk::open(db, &std::path::absolute(&given.program).unwrap_or(given.program))?;
         if let Some(error) = program_diagnostics(db, file).iter().find(|it| it.is_error()) {
             return Err(FailureReport {
                 trace: vec![lens_ide::Place::new(db, error.at)],

@@ -79,13 +79,13 @@ impl<'a> Paused<'a> {
     }
 
     fn scopes(&mut self, arguments: &Arguments) -> Value {
+        let is_in_loop = !self.pause.iterations.is_empty();
         let mut scope =
             |name, folded| json!({ "name": name, "variablesReference": self.fold(folded), "expensive": false });
-        let mut scopes = vec![
-            scope("Variables", Folded::Variables(arguments.frame_id.unwrap_or(0))),
-            scope("Iterations", Folded::Iterations),
-        ];
-        scopes.truncate(if self.pause.iterations.is_empty() { 1 } else { 2 });
+        let mut scopes = vec![scope("Variables", Folded::Variables(arguments.frame_id.unwrap_or(0)))];
+        if is_in_loop {
+            scopes.push(scope("Iterations", Folded::Iterations));
+        }
         json!({ "scopes": scopes })
     }
 
@@ -139,7 +139,9 @@ impl<'a> Paused<'a> {
         let reference = if part(value, 0).is_some() { self.fold(Folded::Value(held.clone(), path)) } else { 0 };
         let (text, ty) = (value.text(Some(SHOWN_ELEMENTS)), value.type_name());
         let mut fields = json!({ "name": name, "value": text, "type": ty, "variablesReference": reference });
-        value.length().inspect(|&length| fields["indexedVariables"] = length.min(i32::MAX as u64).into());
+        if let Some(length) = value.length() {
+            fields["indexedVariables"] = length.min(i32::MAX as u64).into();
+        }
         fields
     }
 

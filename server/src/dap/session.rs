@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use anstream::adapter::strip_str;
 use lens_ide::Database;
 use lens_ide::debug::{Depth, Evaluator, Occasion};
 use lens_ir::{InterpretError, Pause, Scalar, Watcher};
@@ -60,7 +59,7 @@ impl<'a> Session<'a> {
         let outcome = lens_ide::contain_panic(|| launch.debuggee.run(&launch.arguments, &launch.settings, &mut self));
         match &outcome {
             Ok(result) => wire.print("stdout", &result.value().text(Some(RESULT_ELEMENTS))),
-            Err(failure) => wire.print("stderr", &strip_str(&excerpt::failure(db, failure)).to_string()),
+            Err(failure) => wire.print("stderr", &excerpt::plain_failure(db, failure)),
         }
         wire.event("exited", json!({ "exitCode": outcome.map_or_else(|failure| failure.fault as i32, |_| 0) }));
         wire.event("terminated", json!({}));
@@ -160,11 +159,17 @@ impl Watcher for Session<'_> {
         }
         let debuggee = &self.launch.debuggee;
         match debuggee.occasion(site) {
-            Occasion::Step => self.reason_to_stop(site, pause).into_iter().for_each(|event| self.stop(pause, event)),
+            Occasion::Step => {
+                if let Some(event) = self.reason_to_stop(site, pause) {
+                    self.stop(pause, event);
+                }
+            }
             Occasion::Break => self.stop(pause, json!({ "reason": "breakpoint", "description": "Paused on #[break]" })),
             Occasion::Trace => {
                 let count = *self.traced.entry(site).and_modify(|count| *count += 1).or_insert(1);
-                debuggee.traced(site, pause, count).inspect(|line| self.wire.print("console", line));
+                if let Some(line) = debuggee.traced(site, pause, count) {
+                    self.wire.print("console", &line);
+                }
             }
             _ => {}
         }

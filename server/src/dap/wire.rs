@@ -81,7 +81,8 @@ impl Wire {
 
     /// The fields `source`, `line` and `column`, of its start. A column counts UTF-16 code units.
     pub fn place(&self, db: &Database, Span { file, range }: Span) -> Value {
-        let (path, at) = (file.path(db), line_index(db, file).line_col(range.start()));
+        let path = file.path(db);
+        let at = line_index(db, file).line_col(range.start());
         let before =
             &file.text(db).unwrap_or_default()[TextRange::new(range.start() - TextSize::new(at.col), range.start())];
         json!({
@@ -95,8 +96,12 @@ impl Wire {
         let range = line_index(db, file).line(line.checked_sub(self.first_line)?)?;
         let text = without_mark(&file.text(db)?[range]);
         let mut units = column.map_or(0, |column| column.saturating_sub(self.first_column) as usize);
-        let rest =
-            text.trim_start_matches(|it: char| units.checked_sub(it.len_utf16()).map(|left| units = left).is_some());
+        let is_before_column = |character: char| {
+            let Some(left) = units.checked_sub(character.len_utf16()) else { return false };
+            units = left;
+            true
+        };
+        let rest = text.trim_start_matches(is_before_column);
         Some(range.end() - TextSize::of(rest.trim_start_matches([' ', '\t'])))
     }
 }

@@ -29,7 +29,8 @@ struct Tuned {
 
 impl Tuned {
     fn new(engine: &Engine, source: &str, tuning: &str, arguments: &str) -> Tuned {
-        let (folder, db) = (TempDir::new().unwrap(), disk::database());
+        let folder = TempDir::new().unwrap();
+        let db = disk::database();
         std::fs::write(folder.path().join("main.fut"), source).unwrap();
         std::fs::write(folder.path().join("main.fut.tuning"), tuning).unwrap();
         let entry = Entry::named(&db, db.file(&folder.path().join("main.fut")), "main").unwrap();

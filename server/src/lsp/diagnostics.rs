@@ -111,7 +111,7 @@ fn convert_all(
 
 impl Snapshot {
     /// A page that says what the code means.
-    fn entry_of(&self, code: &str) -> Option<Url> {
+    fn page_of(&self, code: &str) -> Option<Url> {
         let entry = codes::entry(code).filter(|_| self.options.client.links_codes)?;
         Url::from_file_path(self.scratch.write_once(&format!("{code}.md"), entry).ok()?).ok()
     }
@@ -124,7 +124,7 @@ impl Snapshot {
             range: self.range(diagnostic.at),
             severity: Some(if diagnostic.is_error() { DiagnosticSeverity::ERROR } else { DiagnosticSeverity::WARNING }),
             code: Some(NumberOrString::String(diagnostic.code.to_owned())),
-            code_description: self.entry_of(diagnostic.code).map(|href| CodeDescription { href }),
+            code_description: self.page_of(diagnostic.code).map(|href| CodeDescription { href }),
             source: Some(env!("CARGO_PKG_NAME").to_owned()),
             message: diagnostic.message.clone(),
             related_information: Some(related.collect_vec()).filter(|related| !related.is_empty()),

@@ -59,7 +59,8 @@ impl Server {
     pub(super) fn follow_disk(&self, events: &[FileEvent]) {
         let paths: Vec<_> = events.iter().filter_map(|event| event.uri.to_file_path().ok()).collect();
         self.edit(|current| {
-            let (db, known) = (&current.db, current.db.files().all());
+            let db = &current.db;
+            let known = current.db.files().all();
             let holds_known = |folder: &Path| known.iter().any(|file| file.path(db).starts_with(folder));
             // An editor that names nothing does not know what has changed.
             let matters =

@@ -7,6 +7,7 @@
 mod abilities;
 mod commands;
 mod convert;
+mod device;
 mod diagnostics;
 mod documents;
 mod options;

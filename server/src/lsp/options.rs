@@ -2,6 +2,7 @@
 //! that are the user's settings can change later.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use lens_ide::Target;
 use serde::{Deserialize, Serialize};
@@ -25,7 +26,7 @@ pub struct Options {
     /// Whether programs may run.
     pub trusted: bool,
     /// The seconds after which a run is stopped.
-    pub time_limit: u64,
+    time_limit: u64,
     /// Whether a hover may link to a `command:` URI, as in VS Code.
     pub command_links: bool,
     /// Whether inlay hints show inferred types and sizes.
@@ -113,7 +114,8 @@ impl Options {
     /// The settings stand under `futharkLens`, or by themselves. One that is left out stays as it is.
     pub fn changed_by(&self, settings: Value) -> serde_json::Result<Options> {
         let changes = Option::<Changes>::deserialize(settings.get("futharkLens").unwrap_or(&settings))?;
-        let (changes, old) = (changes.unwrap_or_default(), self.clone());
+        let changes = changes.unwrap_or_default();
+        let old = self.clone();
         Ok(Options {
             device: changes.device.unwrap_or(old.device),
             gpu: changes.gpu.unwrap_or(old.gpu),
@@ -130,6 +132,15 @@ impl Options {
     pub fn device(&self) -> DeviceChoice {
         let futhark = Some(PathBuf::from(&self.futhark));
         DeviceChoice { kind: self.device, gpu: Some(self.gpu.clone()).filter(|gpu| !gpu.is_empty()), futhark }
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs(self.time_limit)
+    }
+
+    /// Whether the reference compiler is installed, and may be run.
+    pub fn has_reference(&self) -> bool {
+        self.trusted && crate::explorer::has_reference(self.futhark.as_ref())
     }
 
     pub fn position_encoding(&self) -> PositionEncodingKind {

@@ -46,7 +46,8 @@ impl Snapshot {
     /// A file of the prelude is written to the scratch folder, which any editor can open.
     pub fn location_to_visit(&self, span: Span) -> Option<Location> {
         self.location(span).or_else(|| {
-            let (name, text) = (span.file.path(&self.db).file_name()?.to_str()?, span.file.text(&self.db)?);
+            let name = span.file.path(&self.db).file_name()?.to_str()?;
+            let text = span.file.text(&self.db)?;
             let path = self.scratch.write_once(name, text).ok()?;
             Some(Location::new(Url::from_file_path(path).ok()?, self.range(span)))
         })

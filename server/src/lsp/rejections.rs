@@ -6,16 +6,16 @@ use lens_semantics::File;
 use tower_lsp::lsp_types::Url;
 
 use super::{Server, Snapshot};
-use crate::explorer::has_reference;
 use crate::reference;
 
 impl Server {
     pub(super) fn ask_reference(&self, uri: &Url) {
         let options = self.options();
-        if !(options.trusted && options.reference_check && has_reference(options.futhark.as_ref())) {
+        if !(options.reference_check && options.has_reference()) {
             return;
         }
-        let (server, file) = (self.clone(), self.state().current.file(uri));
+        let server = self.clone();
+        let file = self.state().current.file(uri);
         tokio::spawn(async move {
             let _turn = server.asking_reference.lock().await;
             let Ok(Some((texts, table))) = server.read_newest(file, unasked).await else { return };

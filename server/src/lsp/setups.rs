@@ -71,7 +71,7 @@ impl Server {
     fn adopt(&self, options: Options) {
         let current = &mut self.state().current;
         let workbench = Arc::make_mut(&mut current.workbench);
-        workbench.settings = run_settings(&options.device(), std::time::Duration::from_secs(options.time_limit));
+        workbench.settings = run_settings(&options.device(), options.time_limit());
         if workbench.target != options.target.target() {
             workbench.set_target(options.target.target());
         }

@@ -13,8 +13,9 @@ use super::{Server, Snapshot};
 use crate::engine::Settings;
 use crate::worker::{Deadline, Inquiry};
 
-/// A hover runs the program again only if the run took less than this, and gives up after the second.
+/// A hover runs the program again only if the run took less than this.
 const QUICK_RUN: Duration = Duration::from_secs(3);
+/// How long a hover waits for that.
 const HOVER_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -73,15 +74,14 @@ impl Server {
     /// For a hover, which must leave the lenses alone: an editor closes it when they change. Gives nothing if it would take
     /// long. The work goes on if the hover is cancelled, since that keeps the worker warm.
     pub(super) async fn glimpse(&self, variable: &Observable) -> Option<Result<Observation, FailureReport>> {
-        let known =
-            |server: &Server, it: &Observable| server.state().seen.of(&it.entry).variables.get(&it.binder).cloned();
-        if known(self, variable).is_some() || !variable.is_quick || !self.state().running.is_empty() {
-            return known(self, variable);
+        let known = self.known_value(variable);
+        if known.is_some() || !variable.is_quick || !self.state().running.is_empty() {
+            return known;
         }
         let (server, variable) = (self.clone(), variable.clone());
         let observing = tokio::spawn(async move {
             let mut worker = server.worker.clone().lock_owned().await;
-            if let Some(known) = known(&server, &variable) {
+            if let Some(known) = server.known_value(&variable) {
                 return Some(known);
             }
             let inquiry = server.picking(&variable, Pick::default(), false);
@@ -92,6 +92,10 @@ impl Server {
             Some(outcome)
         });
         observing.await.ok()?
+    }
+
+    fn known_value(&self, variable: &Observable) -> Option<Result<Observation, FailureReport>> {
+        self.state().seen.of(&variable.entry).variables.get(&variable.binder).cloned()
     }
 
     pub(super) fn picking(&self, variable: &Observable, pick: Pick, wants_picture: bool) -> Inquiry {

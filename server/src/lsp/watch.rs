@@ -51,7 +51,8 @@ impl Server {
 
     fn follow_changes(&self, sightings: &[Sighting], known: &[Sighting]) {
         let stamps: HashMap<_, _> = known.iter().map(|sighting| (&sighting.path, &sighting.stamp)).collect();
-        let (mut has_new_source, mut roots) = (false, Vec::new());
+        let mut has_new_source = false;
+        let mut roots = Vec::new();
         for sighting @ Sighting { root, path, stamp, kind } in sightings {
             let before = stamps.get(path).copied();
             match kind {

@@ -72,7 +72,8 @@ impl Property<'_> {
         };
         let arguments = [Scalar::from(i64::from(self.size)), random_word(rng)];
         generator.call(engine, &arguments.map(Value::from)).map_err(|failure| {
-            let (name, [size, seed]) = (&generator.signature().name, arguments);
+            let name = &generator.signature().name;
+            let [size, seed] = arguments;
             FailureReport {
                 message: format!("`{name} {size} {seed}` gives no candidate: {}", failure.message),
                 ..failure

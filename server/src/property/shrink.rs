@@ -68,7 +68,8 @@ impl<'a> Shrinker<'a> {
 
     /// Tries each length without all of its rows, then without each half, and so on. Tells whether anything was cut.
     fn cut_rows(&mut self) -> Step<bool> {
-        let (lengths, steps) = (&self.property.predicate.signature().lengths, self.found.steps);
+        let lengths = &self.property.predicate.signature().lengths;
+        let steps = self.found.steps;
         for &length in lengths.iter().flatten().unique() {
             let Length::Like { input, dimension } = length else { continue };
             let size = |shrinker: &Self| shrinker.smallest[input].shape[dimension];
@@ -127,7 +128,9 @@ impl<'a> Shrinker<'a> {
         if error.as_ref().map(|error| &error.trace) != self.found.error.as_ref().map(|error| &error.trace) {
             return Ok(false);
         }
-        (self.found.text, self.found.error, self.smallest) = (self.property.text(&candidate), error, candidate);
+        self.found.text = self.property.text(&candidate);
+        self.found.error = error;
+        self.smallest = candidate;
         self.found.steps += 1;
         (self.report)(self.found.clone());
         Ok(true)

@@ -56,11 +56,14 @@ impl Deadline {
         self.check()?;
         // Each snapshot has a token of its own, so this leaves the caller's alone.
         let db = db.clone();
-        let (token, (working, ended)) = (db.cancellation_token(), mpsc::channel::<()>());
+        let token = db.cancellation_token();
+        let (working, ended) = mpsc::channel::<()>();
         let deadline = self.clone();
         std::thread::spawn(move || {
             while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                _ = deadline.check().inspect_err(|_| token.cancel());
+                if deadline.check().is_err() {
+                    token.cancel();
+                }
             }
         });
         let answer = Cancelled::catch(AssertUnwindSafe(|| work(&db)));

@@ -10,7 +10,7 @@ use super::messages::{Reply, Request};
 use super::process::Warm;
 use super::{Deadline, Worker, encode};
 use crate::callable::Arguments;
-use crate::engine::{Engine, Settings};
+use crate::engine::Settings;
 use crate::{disk, inspect};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,10 +46,10 @@ impl Warm {
         let db = self.db.get_or_insert_with(disk::database);
         db.load(texts);
         let entry = Entry::named(db, db.file(root), entry)?;
-        let (way, signature) =
-            (Arguments::compile(db, &entry, input.case(db, &entry)?.arguments, settings)?, entry.signature(db)?);
-        let engine = self.engine.get(settings.device.clone(), || Engine::open(&settings.device))?;
-        let arguments = self.arguments.get((way.key(), signature.clone()), || way.values(engine, signature))?;
-        inspect::answer(db, &entry, (engine, settings), arguments, question)
+        let recipe = Arguments::compile(db, &entry, input.case(db, &entry)?.arguments, settings)?;
+        let signature = entry.signature(db)?;
+        let engine = self.engine.open(&settings.device)?;
+        let arguments = self.arguments.get((recipe.key(), signature.clone()), || recipe.values(engine, signature))?;
+        inspect::answer(db, &entry, engine, settings, arguments, question)
     }
 }

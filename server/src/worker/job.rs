@@ -41,9 +41,9 @@ pub struct Job {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Results {
     AsInCase,
-    /// Likewise, and they are written to this file,
+    /// As in the case, and they are also written to this file.
     KeptIn(PathBuf),
-    /// for other runs to be held against.
+    /// Those that another run has kept in this file.
     Like(PathBuf),
 }
 

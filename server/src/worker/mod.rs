@@ -14,6 +14,7 @@ mod kept;
 mod messages;
 mod probe;
 mod process;
+mod reporter;
 #[cfg(test)]
 mod tests;
 

@@ -15,7 +15,8 @@ const PROGRAM: &str = "-- ==\n-- input { [1, 2] } output { [2, 3] }\nentry main 
 impl Worker {
     /// Gives the name of the device that it ran on.
     pub fn probe(&mut self, device: &DeviceChoice, deadline: &Deadline) -> Result<String, FailureReport> {
-        let (mut db, path) = (disk::database(), Path::new("probe.fut"));
+        let mut db = disk::database();
+        let path = Path::new("probe.fut");
         db.set_text(path, PROGRAM);
         let entry = Entry::named(&db, db.file(path), "main")?;
         let job = Job::new(&db, &entry, Input::Case(0), Settings { device: device.clone(), ..Settings::default() });

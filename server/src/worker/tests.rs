@@ -25,7 +25,8 @@ entry main (xs: []i32) = map (\\x -> pick xs x + 10) xs
 
 /// The text is on no disk.
 fn database() -> (Database, Entry) {
-    let (mut db, path) = (disk::database(), Path::new("unsaved.fut"));
+    let mut db = disk::database();
+    let path = Path::new("unsaved.fut");
     db.set_text(path, PICK);
     let entry = Entry::named(&db, db.file(path), "main").unwrap();
     (db, entry)
@@ -71,7 +72,8 @@ fn a_constant_is_sent_once_however_often_it_is_used() {
 
 #[test]
 fn cancelling_a_run_stops_its_compilation_and_leaves_the_database_usable() {
-    let ((db, entry), is_cancelled) = (database(), Arc::new(AtomicBool::new(false)));
+    let (db, entry) = database();
+    let is_cancelled = Arc::new(AtomicBool::new(false));
     let stopped: Result<(), _> = Deadline::after(Duration::MAX).or_when(is_cancelled.clone()).enforce(&db, |db| {
         is_cancelled.store(true, std::sync::atomic::Ordering::Relaxed);
         loop {
@@ -87,9 +89,11 @@ fn time_is_found_inside_the_functions_that_a_kernel_calls(kind: DeviceKind) {
     let source = "#[noinline] def inner (n: i64) (x: f64) =\n loop x for _i < n do f64.sin x + 0.5
         #[noinline] def outer (n: i64) (x: f64) =\n inner 1 x +\n inner n x
         entry main (n: i64) = tabulate 2000 (\\i -> outer 1 (f64.i64 i) +\n outer n (f64.i64 i))";
-    let (mut db, path) = (disk::database(), Path::new("unsaved.fut"));
+    let mut db = disk::database();
+    let path = Path::new("unsaved.fut");
     db.set_text(path, source);
-    let (entry, mut settings) = (Entry::named(&db, db.file(path), "main").unwrap(), Settings::profiling(kind.into()));
+    let entry = Entry::named(&db, db.file(path), "main").unwrap();
+    let mut settings = Settings::profiling(kind.into());
     assert!(settings.algorithms.set("inlining", "off").unwrap());
     let device = Engine::open(&settings.device).unwrap().info;
     let mut job = Job::new(&db, &entry, Input::Arguments("500".into()), settings);

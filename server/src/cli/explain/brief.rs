@@ -8,6 +8,8 @@ use super::{HEADING, WARNING, WIDTH, heading};
 const ENTRY_LINES: usize = 80;
 const FILE_LINES: usize = 150;
 const FOOTER: &str = "`--all` lists the source, with the notes on each line.";
+/// With the empty one before it.
+const FOOTER_LINES: usize = 2;
 
 /// How much is shown of each entry point. The first that fits is taken.
 const DETAILS: [Detail; 4] = [
@@ -26,14 +28,16 @@ struct Detail {
 }
 
 pub(super) fn lines(explanations: &[Explanation]) -> Vec<String> {
-    let room = FILE_LINES - 2;
+    let room = FILE_LINES - FOOTER_LINES;
     let fitting = DETAILS.iter().find_map(|detail| {
         let entries = explanations.iter().map(|explanation| entry(explanation, detail)).collect_vec();
-        let fits = entries.iter().all(|lines| lines.len() <= ENTRY_LINES - 2);
+        let fits = entries.iter().all(|lines| lines.len() <= ENTRY_LINES - FOOTER_LINES);
         Some(entries.concat()).filter(|lines| fits && lines.len() <= room)
     });
     let mut lines = fitting.unwrap_or_else(|| one_line_each(explanations, room));
-    lines.extend(if explanations.is_empty() { Vec::new() } else { vec![String::new(), FOOTER.to_owned()] });
+    if !explanations.is_empty() {
+        lines.extend([String::new(), FOOTER.to_owned()]);
+    }
     lines
 }
 
@@ -106,7 +110,8 @@ fn kernels(Explanation { summary, run, .. }: &Explanation) -> Option<Paragraph> 
 
 /// Those with findings come first.
 fn one_line_each(explanations: &[Explanation], room: usize) -> Vec<String> {
-    let (mut listed, mut lines) = (explanations.iter().sorted_by_key(|it| it.findings.is_empty()), Vec::new());
+    let mut listed = explanations.iter().sorted_by_key(|it| it.findings.is_empty());
+    let mut lines = Vec::new();
     for Explanation { entry, findings, summary, run, .. } in listed.by_ref().take(room - 1) {
         let time = run.as_ref().map(|run| format!(" · {}", run.time)).unwrap_or_default();
         let verdict = findings.first().map_or("no findings".to_owned(), headline);

@@ -11,7 +11,8 @@ use crate::excerpt;
 
 impl Tester<'_> {
     pub(super) fn program(&mut self) {
-        let (test, spec) = (self.session.test, test_spec(self.db, self.file));
+        let test = self.session.test;
+        let spec = test_spec(self.db, self.file);
         let warnings = match self.check(spec) {
             Ok(warnings) => warnings,
             Err(outcome) => return self.record(Subject::Program, outcome),

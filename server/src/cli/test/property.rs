@@ -51,12 +51,14 @@ impl<'a> Tester<'a> {
     }
 
     fn property(&mut self, name: &str) -> Result<Property<'a>, Outcome> {
-        let (db, entry) = (self.db, self.entry(name)?);
+        let db = self.db;
+        let entry = self.entry(name)?;
         let (_, definition) = entry_points(db, self.file).iter().find(|it| it.0 == name).expect("it was just found");
         let parameter = parameter(&signature(db, definition.item).generic.ty)?;
         let Options { generator, shrinker, size } = self.options(name, self.attribute(definition.item)?)?;
         let predicate = self.callable(&entry)?;
-        let (ty, word) = (&predicate.signature().parameters[0].1, SourceType::Prim(Prim::U64));
+        let ty = &predicate.signature().parameters[0].1;
+        let word = SourceType::Prim(Prim::U64);
         let generator = generator.map(|name| self.helper("generator", name, [&SourceType::Prim(Prim::I64), &word, ty]));
         let shrinker = shrinker.map(|name| self.helper("shrinker", name, [ty, &word, ty]));
         let (generator, shrinker) = (generator.transpose()?, shrinker.transpose()?);
@@ -69,7 +71,8 @@ impl<'a> Tester<'a> {
         } else if generator.is_none() && !can_draw(predicate.signature()) {
             return Err(Outcome::skipped("an array whose size is computed cannot be generated: give it a `gen(…)`"));
         }
-        let (seed, device) = (self.session.test.seed, self.session.settings.device.clone());
+        let seed = self.session.test.seed;
+        let device = self.session.settings.device.clone();
         Ok(Property { predicate, generator, shrinker, is_transparent, size, seed, device })
     }
 

@@ -59,8 +59,8 @@ impl Snapshot {
             let range = self.range(Span { file, range: callee.range });
             let call = self.workbench.call_of(callee.item);
             let title = call.map_or("Explain and run…".to_owned(), |call| format!("Call: {}", call.label()));
-            let arguments = serde_json::to_value(Arguments { uri: uri.clone(), position: range.start, choice: None });
-            let command = Command::new(title, NAME.into(), arguments.ok().map(|it| vec![it]));
+            let command =
+                super::command(title, NAME, Arguments { uri: uri.clone(), position: range.start, choice: None });
             (call.is_some(), CodeLens { range, command: Some(command), data: None })
         };
         let is_library = Entry::all(&self.db, file).is_empty();
@@ -72,7 +72,7 @@ impl Snapshot {
     pub fn call_action(&self, uri: &Url, position: Position) -> Option<Command> {
         let arguments = Arguments { uri: uri.clone(), position, choice: None };
         let title = format!("Explain and run {}…", self.callee(&arguments).ok()?.item.name(&self.db));
-        Some(Command::new(title, NAME.into(), Some(vec![serde_json::to_value(arguments).ok()?])))
+        Some(super::command(title, NAME, arguments))
     }
 
     fn callee(&self, Arguments { uri, position, .. }: &Arguments) -> Result<Callee, FailureReport> {
@@ -94,7 +94,8 @@ impl Snapshot {
 }
 
 pub fn offer(snapshot: &Snapshot, arguments: Arguments) -> Result<Offer, FailureReport> {
-    let (db, callee) = (&snapshot.db, snapshot.callee(&arguments)?);
+    let db = &snapshot.db;
+    let callee = snapshot.callee(&arguments)?;
     if let Some(choice) = &arguments.choice {
         return Ok(Offer { refusal: snapshot.chosen(&callee, choice).err().map(|it| it.message), ..Offer::default() });
     }
@@ -103,7 +104,8 @@ pub fn offer(snapshot: &Snapshot, arguments: Arguments) -> Result<Offer, Failure
         Some(Labelled { label, choice: Choice::Test { uri: snapshot.uri(test.file)?, entry: test.name.to_string() } })
     };
     let mut choices = Vec::from_iter(callee.tests(db, &snapshot.project()).into_iter().filter_map(test));
-    let (name, call) = (callee.expression(db), snapshot.workbench.call_of(callee.item));
+    let name = callee.expression(db);
+    let call = snapshot.workbench.call_of(callee.item);
     let alone = name.clone().map(|expression| Choice::Function { expression, input: None });
     let alone = alone.filter(|choice| snapshot.chosen(&callee, choice).is_ok());
     choices.extend(alone.map(|choice| Labelled { label: "Explain it without arguments".to_owned(), choice }));

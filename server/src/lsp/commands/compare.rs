@@ -48,7 +48,8 @@ fn as_written(snapshot: &Snapshot, arguments: &Arguments) -> Result<(Arc<Baselin
 
 /// Those of the operation at the location, if there is one, and then what is suggested for the whole entry point.
 pub(super) fn versions(snapshot: &Snapshot, entry: &Entry, at: Option<Span>) -> Result<Vec<Variant>, FailureReport> {
-    let (Snapshot { db, workbench, .. }, mut variants) = (snapshot, Vec::new());
+    let Snapshot { db, workbench, .. } = snapshot;
+    let mut variants = Vec::new();
     if let Some(at) = at {
         let subject = Subject::at(db, at.file, at.range.start());
         let choice = subject.and_then(|subject| VersionChoice::of(db, workbench, entry, &subject));

@@ -8,7 +8,7 @@ use lens_ide::language::{Prompt, prompts};
 use lens_ide::{Fault, format};
 use lens_semantics::Span;
 use serde::{Deserialize, Serialize};
-use tower_lsp::lsp_types::{CodeLens, Command, MessageType, Url};
+use tower_lsp::lsp_types::{CodeLens, MessageType, Url};
 
 use super::indicator::Indicator;
 use crate::lsp::snapshot::Answer;
@@ -17,8 +17,8 @@ use crate::worker::{Deadline, Worker};
 
 pub(super) const NAME: &str = "futharkLens.evaluate";
 
-/// In seconds. It is short because not every editor can cancel an evaluation.
-const TIME_LIMIT: u64 = 15;
+/// It is short because not every editor can cancel an evaluation.
+const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Arguments {
@@ -34,8 +34,7 @@ impl Snapshot {
         let lens = |prompt: Prompt| {
             let range = self.range(Span { file, range: prompt.range });
             let arguments = Arguments { uri: uri.clone(), expression: prompt.expression, line: range.start.line };
-            let arguments = serde_json::to_value(arguments).ok().map(|it| vec![it]);
-            CodeLens { range, command: Some(Command::new("Evaluate".into(), NAME.into(), arguments)), data: None }
+            CodeLens { range, command: Some(super::command("Evaluate".into(), NAME, arguments)), data: None }
         };
         prompts(&self.db, file).into_iter().map(lens).collect()
     }
@@ -56,8 +55,10 @@ pub(super) async fn evaluate(server: Server, arguments: Arguments) -> Answer<()>
     let evaluation = server.read_newest(arguments.clone(), |snapshot, arguments| {
         Ok(snapshot.prompt(&arguments)?.evaluation(&snapshot.db, snapshot.file(&arguments.uri)))
     });
-    let (evaluation, limit) = (evaluation.await?, Duration::from_secs(server.options().time_limit.min(TIME_LIMIT)));
-    let (mut indicator, is_cancelled) = (Indicator::new(&server), Arc::<AtomicBool>::default());
+    let evaluation = evaluation.await?;
+    let limit = server.options().time_limit().min(TIME_LIMIT);
+    let mut indicator = Indicator::new(&server);
+    let is_cancelled = Arc::<AtomicBool>::default();
     server.state().evaluations.insert(indicator.token.clone(), is_cancelled.clone());
     indicator.begin(format!("Evaluating {}", format::abridge(&arguments.expression, 48))).await;
     let deadline = Deadline::after(limit).or_when(is_cancelled.clone());

@@ -1,8 +1,6 @@
 //! Selects what an entry point runs on, and what its hovers give numbers for.
 
 use lens_ide::{Entry, Fault, Input};
-use tower_lsp::lsp_types::request::ShowMessageRequest;
-use tower_lsp::lsp_types::{MessageActionItem, MessageType, ShowMessageRequestParams};
 
 use super::Arguments;
 use super::run::{self, Cause};
@@ -29,7 +27,9 @@ pub(super) async fn select(server: &Server, mut arguments: Arguments) -> Answer<
 pub(super) async fn apply(server: &Server, arguments: &Arguments) -> Answer<Entry> {
     let validated = server.read_newest(arguments.clone(), |snapshot, arguments| {
         let entry = snapshot.entry(&arguments)?;
-        arguments.input.map(|input| input.validate(&snapshot.db, &entry)).transpose()?;
+        if let Some(input) = arguments.input {
+            input.validate(&snapshot.db, &entry)?;
+        }
         Ok(entry)
     });
     let entry = validated.await?;
@@ -37,16 +37,4 @@ pub(super) async fn apply(server: &Server, arguments: &Arguments) -> Answer<Entr
         server.set_up(&entry, |setup| setup.input.clone_from(&arguments.input));
     }
     Ok(entry)
-}
-
-impl Server {
-    /// The position of the choice that the user takes.
-    pub(super) async fn choose(&self, message: String, choices: Vec<String>) -> Option<usize> {
-        let item = |title: &String| MessageActionItem { title: title.clone(), properties: Default::default() };
-        let actions = Some(choices.iter().map(item).collect());
-        let chosen =
-            self.ask::<ShowMessageRequest>(ShowMessageRequestParams { typ: MessageType::INFO, message, actions });
-        let chosen = chosen.await??;
-        choices.iter().position(|choice| *choice == chosen.title)
-    }
 }

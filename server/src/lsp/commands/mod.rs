@@ -19,9 +19,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantNames;
 use tower_lsp::jsonrpc::{Error, Result};
-use tower_lsp::lsp_types::request::ApplyWorkspaceEdit;
+use tower_lsp::lsp_types::request::{ApplyWorkspaceEdit, ShowMessageRequest};
 use tower_lsp::lsp_types::{
-    ApplyWorkspaceEditParams, Command, ExecuteCommandParams, Location, MessageType, Url, WorkspaceEdit,
+    ApplyWorkspaceEditParams, Command, ExecuteCommandParams, Location, MessageActionItem, MessageType,
+    ShowMessageRequestParams, Url, WorkspaceEdit,
 };
 
 use self::run::Cause;
@@ -63,6 +64,10 @@ pub fn names() -> Vec<String> {
         .collect()
 }
 
+fn command(title: String, name: &str, arguments: impl Serialize) -> Command {
+    Command::new(title, name.to_owned(), Some(vec![serde_json::to_value(arguments).expect("plain data")]))
+}
+
 pub(super) fn execute(server: &Server, params: ExecuteCommandParams) -> Result<()> {
     let ExecuteCommandParams { command, arguments, .. } = params;
     match command.strip_prefix(PREFIX).and_then(|verb| verb.parse().ok()) {
@@ -83,7 +88,8 @@ where
     F: Future<Output = Answer<()>> + Send + 'static,
 {
     let (arguments,) = serde_json::from_value(arguments.into()).map_err(|it| Error::invalid_params(it.to_string()))?;
-    let (client, work) = (server.client.clone(), work(server.clone(), arguments));
+    let client = server.client.clone();
+    let work = work(server.clone(), arguments);
     tokio::spawn(async move {
         if let Err(Unanswered::Failed(failure)) = work.await {
             client.show_message(MessageType::ERROR, failure.message).await;
@@ -118,6 +124,16 @@ async fn perform(server: &Server, verb: Verb, arguments: Arguments) -> Answer<()
 }
 
 impl Server {
+    /// The position of the choice that the user takes.
+    async fn choose(&self, message: String, choices: Vec<String>) -> Option<usize> {
+        let item = |title: &String| MessageActionItem { title: title.clone(), properties: Default::default() };
+        let actions = Some(choices.iter().map(item).collect());
+        let chosen =
+            self.ask::<ShowMessageRequest>(ShowMessageRequestParams { typ: MessageType::INFO, message, actions });
+        let chosen = chosen.await??;
+        choices.iter().position(|choice| *choice == chosen.title)
+    }
+
     /// Tells whether the editor made the edit.
     async fn apply_edit(&self, label: String, edit: WorkspaceEdit) -> bool {
         let params = ApplyWorkspaceEditParams { label: Some(label), edit };
@@ -142,8 +158,7 @@ impl Snapshot {
             call: None,
             iteration: None,
         };
-        let arguments = vec![serde_json::to_value(arguments).ok()?];
-        Some(Command::new(command.title.clone(), format!("{PREFIX}{}", command.verb), Some(arguments)))
+        Some(self::command(command.title.clone(), &format!("{PREFIX}{}", command.verb), arguments))
     }
 
     pub fn entry(&self, arguments: &Arguments) -> std::result::Result<Entry, FailureReport> {

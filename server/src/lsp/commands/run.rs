@@ -54,7 +54,8 @@ impl Server {
         }
         self.state().changed.extend(changed);
         let changed = Vec::from_iter(self.state().changed.iter().copied());
-        let (server, due) = (self.clone(), self.read(changed.clone(), due_entries));
+        let server = self.clone();
+        let due = self.read(changed.clone(), due_entries);
         tokio::spawn(async move {
             // An edit that interrupts this takes over its files, so a burst of edits starts one run.
             let Ok(due) = due.await else { return };
@@ -91,7 +92,7 @@ impl Server {
     /// Stops each task that is on a device which is no longer wanted. A live entry point starts again.
     pub(in crate::lsp) fn restart_tasks(&self) {
         for running in self.state().running.values_mut() {
-            running.successor = running.successor.max(Some(Cause::Live));
+            running.queue(Cause::Live);
             running.stop();
         }
     }
@@ -138,11 +139,13 @@ pub(super) async fn start(server: &Server, entry: Entry, mut cause: Cause) -> An
         cause = successor;
     }
     let superseded = server.state().running.get_mut(&entry.key()).map(|running| {
-        running.successor = running.successor.max(Some(cause));
+        running.queue(cause);
         running.clone()
     });
     tokio::time::sleep(GRACE).await;
-    superseded.inspect(|running| running.stop());
+    if let Some(running) = superseded {
+        running.stop();
+    }
     Ok(())
 }
 
@@ -158,7 +161,8 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
     };
     job.consults_interpreter = cause == Cause::Asked;
     if cause == Cause::Checked {
-        (job.settings.is_checked, job.settings.profile_until) = (true, None);
+        job.settings.is_checked = true;
+        job.settings.profile_until = None;
     }
     let Some(trial) = task.run(job, &mut record).await else {
         server.update(|workbench| workbench.bench_mut(entry).was_cancelled = true);
@@ -172,8 +176,10 @@ async fn run_once(server: &Server, task: &Task, entry: &Entry, cause: Cause) -> 
         return Ok(());
     }
     record(trial.clone());
-    if cause == Cause::Asked {
-        values::after_run(server, task, entry, trial).await?.into_iter().for_each(record);
+    if cause == Cause::Asked
+        && let Some(detailed) = values::after_run(server, task, entry, trial).await?
+    {
+        record(detailed);
     }
     if cause != Cause::Live && !server.options().client.has_lenses {
         let headline = |Snapshot { db, workbench, .. }: &Snapshot, entry| {

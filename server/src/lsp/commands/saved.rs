@@ -23,7 +23,8 @@ pub struct Arguments {
 
 pub async fn open(server: Server, arguments: Arguments) -> Answer<()> {
     let trials = server.read_newest(arguments, |snapshot, Arguments { uri, entry, path }| {
-        let (Snapshot { db, workbench, .. }, file) = (snapshot, snapshot.file(&uri));
+        let Snapshot { db, workbench, .. } = snapshot;
+        let file = snapshot.file(&uri);
         let path = file.path(db).parent().map_or(path.clone(), |folder| folder.join(path));
         saved_trials(db, workbench, &Entry::select(db, file, entry.as_deref())?, &path)
     });

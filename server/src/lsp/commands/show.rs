@@ -9,9 +9,12 @@ use crate::lsp::snapshot::Answer;
 
 pub(super) async fn ir(server: &Server, arguments: Arguments) -> Answer<()> {
     let page = server.read_newest(arguments, |snapshot, arguments| {
-        let (entry, stage) = (snapshot.entry(&arguments)?, arguments.stage.unwrap_or_default());
+        let entry = snapshot.entry(&arguments)?;
+        let stage = arguments.stage.unwrap_or_default();
         let mut ir = ir_text(&snapshot.db, std::slice::from_ref(&entry), stage);
-        ir.failures.pop().map_or(Ok(()), |(_, failure)| Err(failure))?;
+        if let Some((_, failure)) = ir.failures.pop() {
+            return Err(failure);
+        }
         let line = arguments.at.and_then(|at| ir.line_of(snapshot.span(&at.uri, at.range)));
         let suffix = format!("{}.{stage}.futir", entry.target()).to_lowercase();
         Ok((snapshot.scratch.write_page(&snapshot.page_name(&entry, &suffix), &ir.text)?, line))

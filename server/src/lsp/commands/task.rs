@@ -3,7 +3,6 @@
 use std::collections::hash_map;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use lens_ide::values::Observation;
 use lens_ide::{Baseline, DeviceInfo, Entry, EntryKey, FailureReport, Fault, Trial, contain_panic};
@@ -25,7 +24,7 @@ pub struct Running {
     /// Wakes a task that waits for its turn.
     cancellation: Arc<Notify>,
     /// Why another run is due as soon as it ends, if one is.
-    pub(super) successor: Option<Cause>,
+    successor: Option<Cause>,
 }
 
 /// An entry point has at most one at a time.
@@ -37,6 +36,11 @@ pub struct Task {
 }
 
 impl Running {
+    /// Makes another run due when this ends.
+    pub(super) fn queue(&mut self, cause: Cause) {
+        self.successor = self.successor.max(Some(cause));
+    }
+
     /// Leaves any successor to start.
     pub(super) fn stop(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
@@ -45,32 +49,11 @@ impl Running {
 }
 
 impl Server {
-    /// Has the worker open the device, unless that has been tried or nothing may run. Tells whether that is news.
-    pub(in crate::lsp) async fn find_device(&self) -> bool {
-        let is_due = |server: &Server| server.options().trusted && server.state().current.workbench.device.is_none();
-        if !is_due(self) {
-            return false;
-        }
-        let server = self.clone();
-        let opening = tokio::spawn(async move {
-            let mut worker = server.worker.clone().lock_owned().await;
-            if is_due(&server) {
-                let (choice, asked) = (server.options().device(), server.options().device());
-                let opened = spawn_blocking(move || worker.open(asked)).await.ok().and_then(Result::ok);
-                // A run will try again, and say what is wrong.
-                let name = choice.kind.to_string();
-                let missing = || DeviceInfo { name: name.clone(), short_name: name, ..Default::default() };
-                if server.options().device() == choice {
-                    server.update(|workbench| workbench.device = Some(opened.unwrap_or_else(missing)));
-                }
-            }
-        });
-        opening.await.is_ok()
-    }
-
     pub(in crate::lsp) async fn cancel_progress(&self, params: WorkDoneProgressCancelParams) {
         self.cancel_where(|_, running| running.token == params.token);
-        self.state().evaluations.get(&params.token).inspect(|is_cancelled| is_cancelled.store(true, Ordering::Relaxed));
+        if let Some(is_cancelled) = self.state().evaluations.get(&params.token) {
+            is_cancelled.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Stops the tasks for good: no run follows them.
@@ -127,9 +110,10 @@ impl Task {
         job: Job,
         compare: impl FnOnce(Comparer) -> Result<T, FailureReport> + Send + 'static,
     ) -> Option<Result<T, FailureReport>> {
-        let (mut worker, (sender, mut steps)) = (self.turn().await?, mpsc::unbounded_channel());
-        let (limit, is_cancelled) =
-            (Duration::from_secs(self.server.options().time_limit), self.running.is_cancelled.clone());
+        let mut worker = self.turn().await?;
+        let (sender, mut steps) = mpsc::unbounded_channel();
+        let limit = self.server.options().time_limit();
+        let is_cancelled = self.running.is_cancelled.clone();
         let outcome = spawn_blocking(move || {
             let show = &|step: &str| _ = sender.send(step.to_owned());
             contain_panic(|| {
@@ -139,26 +123,32 @@ impl Task {
         while let Some(step) = steps.recv().await {
             self.show(&step).await;
         }
-        outcome.await.ok().filter(|_| !self.running.is_cancelled.load(Ordering::Relaxed))
+        outcome.await.ok().filter(|_| !self.is_cancelled())
     }
 
     /// Gives nothing if it is cancelled.
     pub async fn inquire(&self, inquiry: Inquiry) -> Option<Result<Observation, FailureReport>> {
-        let (mut worker, deadline) = (self.turn().await?, self.deadline());
+        let mut worker = self.turn().await?;
+        let deadline = self.deadline();
         self.show("observing").await;
         let outcome = spawn_blocking(move || worker.inquire(inquiry, &deadline)).await;
-        outcome.ok().filter(|_| !self.running.is_cancelled.load(Ordering::Relaxed))
+        outcome.ok().filter(|_| !self.is_cancelled())
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.running.is_cancelled.load(Ordering::Relaxed)
     }
 
     fn deadline(&self) -> Deadline {
-        let limit = Duration::from_secs(self.server.options().time_limit);
+        let limit = self.server.options().time_limit();
         Deadline::after(limit).or_when(self.running.is_cancelled.clone())
     }
 
     /// Runs the editor's newest text. Gives nothing if it is cancelled before it is measured. `measured` hears of each
     /// trial before the last.
     pub async fn run(&self, job: Job, mut measured: impl FnMut(Trial)) -> Option<Trial> {
-        let (mut worker, deadline) = (self.turn().await?, self.deadline());
+        let mut worker = self.turn().await?;
+        let deadline = self.deadline();
 
         self.show("compiling").await;
         let opening = spawn_blocking(move || (worker.open_for(&job, &deadline), worker, job, deadline));
@@ -182,8 +172,7 @@ impl Task {
                 }
             }
         }
-        let is_cancelled = || self.running.is_cancelled.load(Ordering::Relaxed);
-        trial.await.ok().filter(|trial| trial.outcome.is_ok() || !is_cancelled())
+        trial.await.ok().filter(|trial| trial.outcome.is_ok() || !self.is_cancelled())
     }
 
     /// An edit cancels it, and it starts again. No snapshot outlives this, so an edit never waits for the run.

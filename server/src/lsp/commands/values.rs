@@ -2,7 +2,7 @@
 
 use lens_ide::values::{Observation, Pick, Question};
 use lens_ide::{Entry, Fault, Trial};
-use tower_lsp::lsp_types::{MessageType, Range, ShowDocumentParams, request::ShowDocument};
+use tower_lsp::lsp_types::{MessageType, ShowDocumentParams, request::ShowDocument};
 
 use super::Arguments;
 use super::task::Task;
@@ -25,8 +25,9 @@ pub(in crate::lsp) async fn observe(
     let variable = variable.await?;
     let pick =
         Pick { call: arguments.call, iteration: arguments.iteration.clone().unwrap_or_default(), ..Pick::default() };
-    let is_open = pick == Pick::default() && !wants_picture;
-    let observation = match if is_open { server.glimpse(&variable).await } else { None } {
+    let is_as_in_hover = pick == Pick::default() && !wants_picture;
+    let glimpsed = if is_as_in_hover { server.glimpse(&variable).await } else { None };
+    let observation = match glimpsed {
         Some(Ok(known)) => known,
         _ => inquire(server, &variable.entry, server.picking(&variable, pick, wants_picture)).await?,
     };
@@ -78,7 +79,7 @@ pub(super) async fn first_nan(server: &Server, arguments: Arguments) -> Answer<(
         Ok(place.and_then(|place| snapshot.location(place.span(&snapshot.db))))
     });
     if let Some(at) = location.await?.filter(|_| server.options().client.shows_documents) {
-        let selection = Some(Range::new(at.range.start, at.range.end));
+        let selection = Some(at.range);
         server.tell::<ShowDocument>(ShowDocumentParams {
             uri: at.uri,
             external: None,

@@ -14,7 +14,6 @@ use tower_lsp::lsp_types::{
 
 use super::quick_fix;
 use crate::disk;
-use crate::explorer::has_reference;
 use crate::lsp::snapshot::{Answer, in_background};
 use crate::lsp::{Server, Snapshot};
 
@@ -60,42 +59,57 @@ fn at_cursor(
     let wants_findings = wants(&CodeActionKind::QUICKFIX) || wants(&CodeActionKind::EMPTY);
     let findings = if wants_findings { findings_at(db, workbench, selection) } else { Vec::new() };
 
-    let mut commands = Vec::new();
-    if wants(&CodeActionKind::EMPTY) {
-        let timings = findings.iter().filter_map(|(entry, finding)| timing_command(entry, finding));
-        commands.extend(timings.unique_by(|command| command.title.clone()));
-        // An editor without lenses reaches an entry point's through its name.
-        let controls = lenses(db, workbench, file).into_iter().filter(|(range, _)| range.contains(offset));
-        commands.extend(controls.map(|(_, command)| command));
-        let named =
-            Entry::all(db, file).into_iter().filter(|it| it.span(db).is_some_and(|at| at.range.contains(offset)));
-        commands.extend(named.flat_map(|entry| entry_commands(snapshot, &workbench.explained(&entry))));
-        commands.extend(subject.iter().filter_map(|subject| lens_ide::derivative_check(db, workbench, subject)));
-        commands.extend(value_actions(snapshot, selection));
-        commands.extend(choice.iter().zip(&subject).map(|(choice, subject)| choice.compare_command(subject)));
-        commands.extend(subject.iter().flat_map(|subject| stage_actions(db, workbench, subject)));
+    let mut actions = quick_fix::actions(snapshot, selection, wants);
+    if wants(&CodeActionKind::QUICKFIX) {
+        let fixes = findings.iter().filter_map(|(_, finding)| finding.fix.as_ref()).dedup();
+        actions.extend(fixes.map(|fix| fix_action(snapshot, fix)));
     }
-    let evaluations = snapshot.evaluation_lenses(&params.text_document.uri).into_iter();
-    let evaluations =
-        evaluations.filter(|lens| wants(&CodeActionKind::EMPTY) && lens.range.start.line == params.range.start.line);
-    let commands = commands.iter().unique_by(|command| (&command.title, command.entry.key()));
-    let commands = commands.map(|command| snapshot.command(command)).chain(evaluations.map(|lens| lens.command));
-    let call =
-        wants(&CodeActionKind::EMPTY).then(|| snapshot.call_action(&params.text_document.uri, params.range.start));
-    let commands = commands.chain(call);
-    let fixes = findings.iter().filter_map(|(_, finding)| finding.fix.as_ref()).dedup();
-    let fixes = fixes.filter(|_| wants(&CodeActionKind::QUICKFIX)).map(|fix| fix_action(snapshot, fix));
-    let actions = quick_fix::actions(snapshot, selection, wants).into_iter().chain(fixes);
-    let actions = actions.chain(commands.flatten().map(CodeActionOrCommand::Command));
+    if wants(&CodeActionKind::EMPTY) {
+        let commands = commands_at(snapshot, selection, &findings, subject.as_ref(), choice.as_ref());
+        let distinct = commands.iter().unique_by(|command| (&command.title, command.entry.key()));
+        actions.extend(distinct.filter_map(|command| snapshot.command(command)).map(CodeActionOrCommand::Command));
+
+        let (uri, cursor) = (&params.text_document.uri, params.range.start);
+        let on_line = snapshot.evaluation_lenses(uri).into_iter().filter(|lens| lens.range.start.line == cursor.line);
+        actions.extend(on_line.filter_map(|lens| lens.command).map(CodeActionOrCommand::Command));
+        actions.extend(snapshot.call_action(uri, cursor).map(CodeActionOrCommand::Command));
+    }
     let unweighed = choice.map(|choice| Unweighed {
         edits: choice.attributions.iter().map(|variant| snapshot.workspace_edit(file, &variant.edits)).collect(),
         choice,
     });
-    Ok((unweighed, actions.collect()))
+    Ok((unweighed, actions))
+}
+
+/// Those that act on an entry point. One may come twice.
+fn commands_at(
+    snapshot: &Snapshot,
+    selection: Span,
+    findings: &[(Entry, Finding)],
+    subject: Option<&Subject>,
+    choice: Option<&VersionChoice>,
+) -> Vec<Command> {
+    let Snapshot { db, workbench, .. } = snapshot;
+    let (file, offset) = (selection.file, selection.range.start());
+    let timings = findings.iter().filter_map(|(entry, finding)| timing_command(entry, finding));
+    let mut commands = timings.unique_by(|command| command.title.clone()).collect_vec();
+    // An editor without lenses reaches an entry point's through its name.
+    let controls = lenses(db, workbench, file).into_iter().filter(|(range, _)| range.contains(offset));
+    commands.extend(controls.map(|(_, command)| command));
+    let named = Entry::all(db, file).into_iter().filter(|it| it.span(db).is_some_and(|at| at.range.contains(offset)));
+    commands.extend(named.flat_map(|entry| entry_commands(snapshot, &workbench.explained(&entry))));
+    commands.extend(subject.and_then(|subject| lens_ide::derivative_check(db, workbench, subject)));
+    commands.extend(value_actions(snapshot, selection));
+    if let Some(subject) = subject {
+        commands.extend(choice.map(|choice| choice.compare_command(subject)));
+        commands.extend(stage_actions(db, workbench, subject));
+    }
+    commands
 }
 
 fn fix_action(snapshot: &Snapshot, Fix { title, file, edits }: &Fix) -> CodeActionOrCommand {
-    let (title, edit) = (title.replace('`', ""), Some(snapshot.workspace_edit(*file, edits)));
+    let title = title.replace('`', "");
+    let edit = Some(snapshot.workspace_edit(*file, edits));
     CodeAction { title, kind: Some(CodeActionKind::QUICKFIX), edit, ..Default::default() }.into()
 }
 
@@ -117,12 +131,13 @@ fn value_actions(snapshot: &Snapshot, at: Span) -> Vec<Command> {
 /// Those that are about a whole entry point.
 fn entry_commands(Snapshot { db, workbench, options, .. }: &Snapshot, entry: &Entry) -> Vec<Command> {
     let has_suggestions = !Variant::suggested(db, workbench, entry).is_empty();
-    let has_reference = options.trusted && has_reference(options.futhark.as_ref());
     let offers = [
         Some(entry.command(Verb::RunChecked, "Run, checking operators and scatters")),
         workbench.fresh_trial(db, entry).map(|_| entry.command(Verb::FindNan, "Find the first NaN")),
         has_suggestions.then(|| entry.command(Verb::CompareVersions, "Compare fixes and parameters")),
-        has_reference.then(|| entry.command(Verb::CompareWithReference, "Compare with the reference compiler")),
+        options
+            .has_reference()
+            .then(|| entry.command(Verb::CompareWithReference, "Compare with the reference compiler")),
     ];
     offers.into_iter().flatten().collect()
 }

@@ -9,7 +9,7 @@ use lens_semantics::has_errors;
 use serde::{Deserialize, Serialize};
 use tower_lsp::lsp_types::Url;
 
-use crate::explorer::{REFERENCE_STAGE, has_reference, reference_stage};
+use crate::explorer::{REFERENCE_STAGE, reference_stage};
 use crate::lsp::snapshot::Answer;
 use crate::lsp::{Server, Snapshot};
 
@@ -46,7 +46,7 @@ pub struct Listed {
 }
 
 pub async fn answer(server: &Server, params: Params) -> Answer<Page> {
-    let offers_reference = server.options().trusted && has_reference(server.options().futhark.as_ref());
+    let offers_reference = server.options().has_reference();
     let wants_reference = offers_reference && params.stages.iter().any(|stage| stage == REFERENCE_STAGE);
     let listed = if wants_reference { ask_reference(server, &params).await? } else { None };
     server.read_newest((params, listed, offers_reference), page).await
@@ -78,7 +78,8 @@ fn subject(snapshot: &Snapshot, entry: &Entry) -> Option<(Target, Sources)> {
 }
 
 fn wanted_entry(snapshot: &Snapshot, params: &Params) -> Result<Entry, FailureReport> {
-    let (db, file) = (&snapshot.db, snapshot.file(&params.uri));
+    let db = &snapshot.db;
+    let file = snapshot.file(&params.uri);
     let entries = Entry::all(db, file);
     let entry = match entries.iter().find(|entry| params.entry.as_deref() == Some(&entry.name)) {
         None if has_errors(db, file) && (params.entry.is_some() || entries.is_empty()) => {

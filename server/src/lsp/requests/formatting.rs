@@ -12,7 +12,8 @@ use crate::lsp::{Server, Snapshot};
 
 /// No snapshot is held while the formatter runs, so it holds up no edit.
 pub(in crate::lsp) async fn answer(server: &Server, params: DocumentFormattingParams) -> Answer<Option<Vec<TextEdit>>> {
-    let (uri, options) = (params.text_document.uri, server.options());
+    let uri = params.text_document.uri;
+    let options = server.options();
     let text = server.read(uri.clone(), |snapshot, uri| Ok(text_of(snapshot, &uri).to_owned())).await?;
     let formatting = tokio::task::spawn_blocking(move || format(&options.futhark, &text).map(|new| (text, new)));
     let (old, new) = match formatting.await.map_err(|error| Fault::Compiler.because(error))? {

@@ -35,7 +35,9 @@ fn hover(snapshot: &Snapshot, params: &HoverParams, value: Option<Value>) -> Opt
     let (file, offset) = snapshot.cursor(&params.text_document_position_params);
     let mut hover = lens_ide::hover(&snapshot.db, &snapshot.workbench, file, offset)?;
     let range = Span { file, range: hover.range };
-    value.into_iter().for_each(|(variable, outcome)| hover.add_value(&variable.entry, range, outcome));
+    if let Some((variable, outcome)) = value {
+        hover.add_value(&variable.entry, range, outcome);
+    }
     let value = hover.sections.iter().map(|section| markdown(snapshot, section)).join("\n\n---\n\n");
     Some(Hover {
         contents: HoverContents::Markup(snapshot.options.client.hovers.of(value)),

@@ -17,7 +17,8 @@ pub struct Answer {
 }
 
 pub fn answer(snapshot: &Snapshot, arguments: Arguments) -> Result<Answer, FailureReport> {
-    let (db, entry) = (&snapshot.db, snapshot.entry(&arguments)?);
+    let db = &snapshot.db;
+    let entry = snapshot.entry(&arguments)?;
     Ok(Answer {
         parameters: entry.parameters(db).unwrap_or_default(),
         cases: (0..entry.test_cases(db).count()).map(|case| Input::Case(case).label(db, &entry)).collect(),

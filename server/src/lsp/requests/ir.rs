@@ -38,7 +38,8 @@ struct Missing {
 }
 
 pub fn answer(snapshot: &Snapshot, params: Params) -> Result<Answer, FailureReport> {
-    let (db, file) = (&snapshot.db, snapshot.file(&params.text_document.uri));
+    let db = &snapshot.db;
+    let file = snapshot.file(&params.text_document.uri);
     let entries = Entry::select(db, file, params.entry.as_deref())?;
     let target = entries.first().map(|first| snapshot.targeted(first, params.cpu).target()).unwrap_or_default();
     let ir = ir_text(db, &entries.iter().map(|entry| entry.on(target)).collect::<Vec<_>>(), params.stage);

@@ -21,7 +21,8 @@ pub fn prepare(
 }
 
 pub fn answer(snapshot: &Snapshot, params: RenameParams) -> Result<Option<WorkspaceEdit>, FailureReport> {
-    let (db, (file, offset)) = (&snapshot.db, snapshot.cursor(&params.text_document_position));
+    let db = &snapshot.db;
+    let (file, offset) = snapshot.cursor(&params.text_document_position);
     let edits = rename(db, &snapshot.project(), &renamable(db, file, offset)?, &params.new_name)?;
     Ok(Some(snapshot.edit_of_files(edits.iter().map(|(file, edits)| (*file, &edits[..])))))
 }
