@@ -161,6 +161,25 @@ fn a_hover_shows_the_value_after_a_run_and_follows_the_picked_iteration() {
 }
 
 #[test]
+fn an_entry_point_runs_again_after_a_request_for_a_value_is_cancelled() {
+    let mut editor = Editor::open(
+        "entry main (n: i64) =\n  let y = loop x = 0.5f64 for _i < n do f64.sin x + 0.5\n  in i64.f64 y + n",
+    );
+    editor.execute("run", json!({ "input": { "arguments": "5000000" } }));
+    editor.lenses_with(&["Run on", "peak"]);
+
+    let at = json!({ "uri": editor.uri, "range": range(1, 6, 7) });
+    let id = editor.ask("futharkLens/value", json!({ "uri": editor.uri, "entry": "main", "at": at, "call": 0 }));
+    // The inquiry starts while this is answered.
+    editor.lenses_with(&[]);
+    editor.notify("$/cancelRequest", json!({ "id": id }));
+    editor.reply(id);
+
+    editor.execute("run", json!({ "input": { "arguments": "7" } }));
+    editor.lenses_with(&["→ 8i64"]);
+}
+
+#[test]
 fn a_run_in_the_editor_shows_its_traces_its_first_nan_and_the_variables_of_a_failure() {
     let mut editor = Editor::open("entry main (xs: []f32) (k: i64) =\n  map (\\x -> #[trace(x)] f32.log x + xs[k]) xs");
     editor.execute("run", json!({ "input": { "arguments": "[1, -1] 0" } }));

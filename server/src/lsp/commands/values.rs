@@ -141,11 +141,16 @@ async fn inquire(server: &Server, entry: &Entry, inquiry: Inquiry) -> Answer<Obs
     server.require_open(entry)?;
     let is_busy = || Fault::Environment.because(format_args!("`{}` is running already.", entry.name));
     let task = Task::claim(server, entry).ok_or_else(is_busy)?;
-    let outcome = task.inquire(inquiry).await;
-    if let Some(cause) = task.finish().await {
-        let (server, entry) = (server.clone(), entry.clone());
-        tokio::spawn(async move { super::run::start(&server, entry, cause).await.ok() });
-    }
+    let (server, entry) = (server.clone(), entry.clone());
+    // A request that the editor cancels is dropped, and a task that never finished would block its entry point for good.
+    let inquiring = tokio::spawn(async move {
+        let outcome = task.inquire(inquiry).await;
+        if let Some(cause) = task.finish().await {
+            tokio::spawn(async move { super::run::start(&server, entry, cause).await.ok() });
+        }
+        outcome
+    });
+    let outcome = inquiring.await.map_err(|error| Fault::Compiler.because(error))?;
     Ok(outcome.ok_or_else(|| Fault::Environment.because("It was cancelled."))??)
 }
 
