@@ -19,6 +19,8 @@ use crate::code::{Atomic, Base, DeviceOp, Inst, InstId, Op, Reg, Type, walk};
 
 /// Both the first sum and the first maximum are of a thread's work: the weights of the instructions that it runs.
 const WORK: usize = 0;
+/// Where the meters of a [`Layout`] start.
+const AFTER_WORK: usize = WORK + 1;
 
 /// Over all threads of all launches.
 #[derive(Default)]
@@ -60,7 +62,8 @@ struct Layout {
 impl Specimen {
     pub fn counting(&self, neighbour: Neighbour) -> Instrumented {
         let layout = self.layout();
-        let (sums, maxima) = (1 + layout.passes.len() + 2 * layout.accesses.len(), 1 + layout.most_trips.len());
+        let sums = AFTER_WORK + layout.passes.len() + 2 * layout.accesses.len();
+        let maxima = AFTER_WORK + layout.most_trips.len();
         let kernel = self.copy(&meters::PARAMS, |b, replay, args| {
             let meters = Meters::new(b, sums, maxima);
             let watch = |&inst: &InstId| (inst, neighbours::Watch::new(b, neighbour));
@@ -92,7 +95,9 @@ impl Specimen {
     /// `block_bytes` has, for each parameter, the sizes of the blocks that it was given, added up over the launches. There
     /// is no answer for a kernel that has kept its calls.
     pub fn operations(&self, counts: &Counts, block_bytes: &[u64]) -> Option<Operations> {
-        let (function, mut operations) = (self.function(), Operations::default());
+        let function = self.function();
+        let mut operations = Operations::default();
+        // The bytes read and written, by the parameter that the block is, if it is one.
         let mut accessed = FxHashMap::<Option<Reg>, [u64; 2]>::default();
         walk(&function.body, &mut |inst| {
             let executions = counts.executions[inst.id];
@@ -123,13 +128,13 @@ impl Specimen {
         walk(self.body(), &mut |inst| {
             let role = self.notes.role(inst.id);
             if repeats(&inst.op) || matches!(inst.op, Op::If(..)) && role != Role::Check {
-                passes.insert(inst.id, 1 + passes.len());
+                passes.insert(inst.id, AFTER_WORK + passes.len());
             }
             if repeats(&inst.op) && role == Role::Statement {
-                most_trips.insert(inst.id, 1 + most_trips.len());
+                most_trips.insert(inst.id, AFTER_WORK + most_trips.len());
             }
         });
-        let accesses = neighbours::worth_watching(self.body()).zip((1 + passes.len()..).step_by(2)).collect();
+        let accesses = neighbours::worth_watching(self.body()).zip((AFTER_WORK + passes.len()..).step_by(2)).collect();
         Layout { passes, most_trips, accesses }
     }
 }
@@ -196,12 +201,17 @@ impl Counter<'_, '_> {
         }
         let passes = self.layout.passes.get(&inst.id).map(|&meter| self.meters.sums[meter]);
         let most_trips = self.layout.most_trips.get(&inst.id).map(|&meter| self.meters.maxima[meter]);
-        let watched = passes.zip(most_trips).map(|(passes, most)| (passes, most, passes.get()));
+        // The trips of one execution are what it adds to the passes.
+        let trips = passes.zip(most_trips).map(|(passes, most)| (passes, most, passes.get()));
         self.replay.inst(inst, |number, inner| {
-            passes.filter(|_| number == 0).inspect(|passes| passes.update(|count| count + 1));
+            if number == 0
+                && let Some(passes) = passes
+            {
+                passes.update(|count| count + 1);
+            }
             self.body(inner);
         });
-        if let Some((passes, most, before)) = watched {
+        if let Some((passes, most, before)) = trips {
             most.update(|most| most.max(passes.get() - before));
         }
     }

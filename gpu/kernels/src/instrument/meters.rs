@@ -58,7 +58,8 @@ impl Instrumented {
     }
 
     pub fn read(&self, block: &[u8]) -> Readings {
-        let (words, meters) = (block.as_chunks().0, self.sums + self.maxima);
+        let (words, _) = block.as_chunks();
+        let meters = self.sums + self.maxima;
         let sheet = |copies: &[[u8; 8]]| {
             let parts = |meter| copies.iter().skip(meter).step_by(meters).map(|&word| u64::from_le_bytes(word));
             Sheet {
@@ -89,19 +90,23 @@ impl<'b> Meters<'b> {
 
     /// `args` start with the values of [`PARAMS`]. One loop serves all meters, because a driver is slow to compile atomics.
     pub fn pool(&self, args: &[Val<'b>]) {
-        let (b, words) = (self.b, args[0].elements(Prim::U32));
+        let b = self.b;
+        let words = args[0].elements(Prim::U32);
+        let sheet = args[1];
         let count = b.number(Prim::I32, self.sums.len() + self.maxima.len());
         let parts = b.private(Prim::U64, count);
         for (meter, cell) in self.sums.iter().chain(&self.maxima).enumerate() {
             parts.at(count.lit(meter)).set(cell.get());
         }
-        let first = (args[1] * COPIES + (b.id(Id::Block) & (COPIES - 1))) * count;
+        let first = (sheet * COPIES + (b.id(Id::Block) & (COPIES - 1))) * count;
         b.times(count, |meter| {
-            let (part, low_word) = (parts.at(meter).get(), (first + meter) * 2);
+            let part = parts.at(meter).get();
+            let low_word = (first + meter) * 2;
             let (low, high) = (part.to(Prim::U32), (part >> 32).to(Prim::U32));
             let add = || {
                 let before = words.at(low_word).atomic_apply(PrimOp::Add, low, Order::Relaxed);
-                let high = high + (before + low).lt(low).to(Prim::U32);
+                let carry = (before + low).lt(low).to(Prim::U32);
+                let high = high + carry;
                 b.when(high.ne(0), || _ = words.at(low_word + 1).atomic_apply(PrimOp::Add, high, Order::Relaxed));
             };
             let raise = || {

@@ -131,7 +131,8 @@ impl<'b> Inliner<'_, 'b> {
 
     /// A callee returns only at its end.
     fn call(&self, id: CalleeId, args: &[Val<'b>]) -> Vec<Val<'b>> {
-        let (callee, mut results) = (&self.kernel.function.callees[id], Vec::new());
+        let callee = &self.kernel.function.callees[id];
+        let mut results = Vec::new();
         self.b.inlining(|| {
             let replay = Replay::new(self.b, callee, self.notes.of_function(Some(id)), args);
             self.body(&replay, without_return(callee));
@@ -143,6 +144,7 @@ impl<'b> Inliner<'_, 'b> {
     }
 }
 
+/// Fills in a specimen's `ends` and `weights`. `callees` has the inlined size of each.
 fn survey(
     body: &[Inst],
     callees: &PrimaryMap<CalleeId, u64>,

@@ -35,7 +35,9 @@ pub(super) fn worth_watching(body: &[Inst]) -> impl Iterator<Item = InstId> + us
         for inst in body {
             let is_access = reaches_device_memory(&inst.op) || is_atomic(inst);
             let moves = inst.op.place().is_some_and(|place| place.index.as_reg().is_some());
-            found.extend((is_access && moves).then_some((Reverse(depth), inst.id)));
+            if is_access && moves {
+                found.push((Reverse(depth), inst.id));
+            }
             inst.op.bodies().for_each(|inner| deep(|| find(inner, depth + usize::from(repeats(&inst.op)), found)));
         }
     }
@@ -55,7 +57,8 @@ impl<'b> Watch<'b> {
 
     /// Adds to the count of accesses that are far from their neighbours, and to that of atomics which meet theirs.
     pub fn count(&self, inst: &Inst, index: Val<'b>, [scattered, collisions]: [Cell<'b>; 2]) {
-        let (b, index) = (self.b, index.to(Prim::I32));
+        let b = self.b;
+        let index = index.to(Prim::I32);
         let (other, weight) = match self.previous {
             Some(previous) => (previous.get(), b.number(Prim::U64, 1)),
             None => {
@@ -64,7 +67,9 @@ impl<'b> Watch<'b> {
                 (index.shuffle(position & !1), (position & 1).to(Prim::U64) * 2)
             }
         };
-        self.previous.inspect(|previous| previous.set(index));
+        if let Some(previous) = self.previous {
+            previous.set(index);
+        }
         if let Some(place) = inst.op.place().filter(|_| reaches_device_memory(&inst.op)) {
             let is_far = (index - other).abs().ge(CACHE_LINE_BYTES / place.prim.bytes());
             scattered.update(|count| count + is_far.select(weight, 0));

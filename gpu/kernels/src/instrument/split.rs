@@ -24,11 +24,15 @@ const CLOCK_READINGS: f64 = 150.0;
 const DOMINANT: f64 = 0.95;
 /// No segment starts for less than this share of its region.
 const GRAIN: f64 = 0.02;
+/// A segment is not timed at all if this many like it would not outweigh the grain.
+const CRUMBS_PER_GRAIN: f64 = 20.0;
 /// A loop is tight if it makes this many trips, each lighter than [`TIGHT_TRIP`].
 const TIGHT_TRIPS: u64 = 4;
 const TIGHT_TRIP: f64 = 2000.0;
-/// A region is timed in only some of its passes, if all would take more readings than this and slow it by a fifth.
+/// A region is timed in only some of its passes, if all would take more readings than this,
 const MOST_READINGS: f64 = 200_000.0;
+/// and its own work would be less than this many times theirs.
+const LEAST_WORK_PER_READING: f64 = 5.0;
 const MOST_REGIONS: usize = 8;
 
 pub struct Split<'a> {
@@ -36,8 +40,10 @@ pub struct Split<'a> {
     counts: &'a Counts,
     places: Vec<u32>,
     masses: Vec<f64>,
-    /// The first masses, and the same if every access misses the cache.
-    guesses: [Vec<f64>; 2],
+    /// The first masses, which take every access to hit the cache,
+    if_hitting: Vec<f64>,
+    /// and the same if every access misses it.
+    if_missing: Vec<f64>,
     /// Those that have several places, and that no clock has divided yet.
     regions: Vec<Region<'a>>,
 }
@@ -67,16 +73,16 @@ struct Cut<'a> {
 impl<'a> Split<'a> {
     /// `places` has a number for each instruction.
     pub fn new(specimen: &'a Specimen, counts: &'a Counts, places: Vec<u32>) -> Split<'a> {
-        let (mut masses, mut missing) = (Vec::new(), Vec::new());
+        let (mut masses, mut if_missing) = (Vec::new(), Vec::new());
         walk(&specimen.function().body, &mut |inst| {
             let runs = if repeats(&inst.op) { counts.passes[inst.id] } else { counts.executions[inst.id] } as f64;
             let weight = specimen.weights[inst.id.index()];
             masses.push(runs * weight);
-            missing.push(runs * if reaches_device_memory(&inst.op) { MISS } else { weight });
+            if_missing.push(runs * if reaches_device_memory(&inst.op) { MISS } else { weight });
         });
         let whole = Region { owner: None, body: specimen.body(), extent: 0..masses.len() };
-        let guesses = [masses.clone(), missing];
-        let mut split = Split { specimen, counts, places, masses, guesses, regions: Vec::new() };
+        let if_hitting = masses.clone();
+        let mut split = Split { specimen, counts, places, masses, if_hitting, if_missing, regions: Vec::new() };
         split.regions.extend(split.is_mixed(&whole.extent).then_some(whole));
         split
     }
@@ -92,7 +98,8 @@ impl<'a> Split<'a> {
     /// The copy to run next, if a region with this share of the kernel's time is still undivided.
     pub fn next_timing(&mut self, least_share: f64, subgroup_size: u32) -> Option<Timing<'a>> {
         let least_mass = least_share * self.masses.iter().sum::<f64>();
-        let (mut cuts, mut unexamined) = (Vec::new(), std::mem::take(&mut self.regions));
+        let mut cuts = Vec::new();
+        let mut unexamined = std::mem::take(&mut self.regions);
         while let Some(region) = unexamined.pop() {
             if sum(&self.masses, &region.extent) < least_mass || cuts.len() == MOST_REGIONS {
                 self.regions.push(region);
@@ -122,8 +129,8 @@ impl<'a> Split<'a> {
             }
             self.masses[region.extent].fill(0.0);
             for (Segment { extent, .. }, ticks) in segments.into_iter().zip(ticks) {
-                let scale = ticks * mass_of_tick / sum(&self.guesses[0], &extent);
-                extent.for_each(|inst| self.masses[inst] = scale * self.guesses[0][inst]);
+                let scale = ticks * mass_of_tick / sum(&self.if_hitting, &extent);
+                extent.for_each(|inst| self.masses[inst] = scale * self.if_hitting[inst]);
             }
             self.regions.retain(|other| other.owner != region.owner);
             self.regions.extend(inner);
@@ -133,17 +140,17 @@ impl<'a> Split<'a> {
     fn root<'c>(&self, cut: &'c Cut, subgroup_size: u32) -> Root<'c> {
         let executions = |segment: &Segment| self.counts.executions[InstId::new(segment.extent.start)] as f64;
         let readings: f64 = cut.segments.iter().map(executions).sum();
-        let affordable = sum(&self.guesses[0], &cut.region.extent) / 5.0 / CLOCK_READINGS;
+        let affordable = sum(&self.if_hitting, &cut.region.extent) / LEAST_WORK_PER_READING / CLOCK_READINGS;
         let rate = affordable.max(MOST_READINGS * f64::from(subgroup_size)) / readings;
         Root { owner: cut.region.owner, segments: &cut.segments, rate }
     }
 
     fn cut(&self, region: Region<'a>) -> Cut<'a> {
         let body = region.body;
-        let grain = GRAIN * sum(&self.guesses[0], &region.extent);
+        let grain = GRAIN * sum(&self.if_hitting, &region.extent);
         let mut cut = Cut { region, segments: Vec::new(), inner: Vec::new(), grain };
         self.cut_body(body, &mut cut);
-        cut.segments.retain(|segment| self.worst_mass(&segment.extent) > grain / 20.0);
+        cut.segments.retain(|segment| self.worst_mass(&segment.extent) > grain / CRUMBS_PER_GRAIN);
         cut
     }
 
@@ -163,16 +170,17 @@ impl<'a> Split<'a> {
                 cut.segments.push(Segment { extent, has_loop: true });
                 open = None;
             } else {
-                let (place, is_free) = (self.heaviest_place(&extent, 1).0, self.worst_mass(&extent) == 0.0);
+                let (place, _) = self.heaviest_place(&extent, &self.if_missing);
+                let is_free = self.worst_mass(&extent) == 0.0;
                 let joins = |segment: &Segment| {
                     open == Some(place) || is_free || !is_heavy && self.worst_mass(&segment.extent) < cut.grain
                 };
-                let mut has_loop = false;
-                walk(std::slice::from_ref(inst), &mut |it| {
-                    has_loop |= repeats(&it.op) || matches!(it.op, Op::Call(..))
-                });
+                let has_loop = may_loop(inst);
                 match cut.segments.last_mut().filter(|last| open.is_some() && joins(last)) {
-                    Some(last) => (last.extent.end, last.has_loop) = (extent.end, last.has_loop | has_loop),
+                    Some(last) => {
+                        last.extent.end = extent.end;
+                        last.has_loop |= has_loop;
+                    }
                     None => {
                         cut.segments.push(Segment { extent, has_loop });
                         open = Some(place);
@@ -198,18 +206,19 @@ impl<'a> Split<'a> {
     }
 
     fn is_tight(&self, inst: &Inst) -> bool {
-        let (trips, mass) = (self.counts.passes[inst.id], sum(&self.guesses[0], &self.specimen.extent(inst)));
+        let trips = self.counts.passes[inst.id];
+        let mass = sum(&self.if_hitting, &self.specimen.extent(inst));
         repeats(&inst.op) && trips >= TIGHT_TRIPS * self.counts.executions[inst.id] && mass < TIGHT_TRIP * trips as f64
     }
 
     fn is_mixed(&self, extent: &Range<usize>) -> bool {
-        let [hitting, missing] = [0, 1].map(|guess| self.heaviest_place(extent, guess));
-        hitting.0 != missing.0 || hitting.1.min(missing.1) < DOMINANT
+        let (hit_place, hit_share) = self.heaviest_place(extent, &self.if_hitting);
+        let (miss_place, miss_share) = self.heaviest_place(extent, &self.if_missing);
+        hit_place != miss_place || hit_share.min(miss_share) < DOMINANT
     }
 
     /// With its share of the mass.
-    fn heaviest_place(&self, extent: &Range<usize>, guess: usize) -> (u32, f64) {
-        let masses = &self.guesses[guess];
+    fn heaviest_place(&self, extent: &Range<usize>, masses: &[f64]) -> (u32, f64) {
         let by_place = extent.clone().map(|inst| (self.places[inst], masses[inst])).into_grouping_map().sum();
         let heaviest = by_place.into_iter().max_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
         let (place, mass) = heaviest.unwrap_or_default();
@@ -217,12 +226,20 @@ impl<'a> Split<'a> {
     }
 
     fn dominates(&self, part: &Range<usize>, whole: &Range<usize>) -> bool {
-        self.guesses.iter().all(|masses| sum(masses, part) >= DOMINANT * sum(masses, whole))
+        let dominates = |masses: &[f64]| sum(masses, part) >= DOMINANT * sum(masses, whole);
+        dominates(&self.if_hitting) && dominates(&self.if_missing)
     }
 
     fn worst_mass(&self, extent: &Range<usize>) -> f64 {
-        sum(&self.guesses[1], extent)
+        sum(&self.if_missing, extent)
     }
+}
+
+/// A call counts, since nothing is known of its inside.
+fn may_loop(inst: &Inst) -> bool {
+    let mut found = false;
+    walk(std::slice::from_ref(inst), &mut |it| found |= repeats(&it.op) || matches!(it.op, Op::Call(..)));
+    found
 }
 
 fn sum(masses: &[f64], extent: &Range<usize>) -> f64 {

@@ -70,7 +70,8 @@ impl Specimen {
         let types = meters::PARAMS.into_iter().chain(settings.iter().map(|_| Prim::U32.into())).collect_vec();
 
         let kernel = self.copy(&types, |b, replay, args| {
-            let (meters, settings) = (Meters::new(b, segments.len(), 0), &args[meters::PARAMS.len()..]);
+            let meters = Meters::new(b, segments.len(), 0);
+            let settings = &args[meters::PARAMS.len()..];
             let stopwatch = Stopwatch {
                 b,
                 specimen: self,
@@ -135,7 +136,8 @@ impl<'b> Stopwatch<'_, 'b> {
     fn stop(&self, is_timed: Val<'b>, segment: &Segment, meter: usize) {
         let b = self.b;
         b.when(is_timed, || {
-            let (end, [before, start]) = (b.clock(), self.readings.map(Cell::get));
+            let end = b.clock();
+            let [before, start] = self.readings.map(Cell::get);
             let ticks = if segment.has_loop { end - start } else { (end - start).min(LONGEST_STRAIGHT_SEGMENT) };
             let net = ticks.to(Prim::U64) - (start - before).min(LONGEST_READING).to(Prim::U64);
             self.meters.sums[meter].update(|sum| sum + b.elect().select(net, 0));

@@ -28,7 +28,9 @@ struct Angle<'b> {
 impl<'b> Angle<'b> {
     /// Of `|x|`. The rest is NaN if that is infinite.
     fn new(x: Val<'b>) -> Angle<'b> {
-        let (b, size) = (x.b, x.abs());
+        let b = x.b;
+        let size = x.abs();
+        // A quadrant of up to so many bits times a piece of π/2 is exact.
         let quadrant_bits = if x.prim() == Prim::F64 { 20 } else { 11 };
         let quadrant = (size * FRAC_2_PI).round();
         let pieces = Constant::HALF_PI.pieces::<4>(x.precision() - quadrant_bits);
@@ -44,14 +46,18 @@ impl<'b> Angle<'b> {
 
     /// Multiplies by 2/π in integers. Its leading bits would only add whole turns, so the exponent says where to start.
     fn large(x: Val<'b>) -> Angle<'b> {
+        // The table starts 64 places before the point, and dividing by the four right angles of a turn takes two back.
+        const START_AT_EXPONENT_ZERO: i32 = 64 - 2;
         let (significand, exponent) = x.as_integer();
-        let last_start = x.max_exponent() - x.precision() + 63;
-        let words = bits_of_two_over_pi(exponent + 62, last_start, if x.prim() == Prim::F64 { 3 } else { 2 });
+        let last_start = x.max_exponent() - x.fraction_bits() + START_AT_EXPONENT_ZERO;
+        let word_count = if x.prim() == Prim::F64 { 3 } else { 2 };
+        let words = bits_of_two_over_pi(exponent + START_AT_EXPONENT_ZERO, last_start, word_count);
         let upper_half = |word| significand.binary(PrimOp::MulHigh, word);
         // The share of a whole turn, as 128 bits after the point.
         let middle = significand * words[1];
         let low = words.get(2).map_or(middle, |&word| middle + upper_half(word));
         let high = significand * words[0] + upper_half(words[1]) + low.lt(middle).to(Prim::U64);
+        // The top two bits are the quadrant. The others, taken as signed, are the rest from the nearest right angle.
         let rest_high = (high << 2 | low >> 62).to(Prim::I64).to(x.prim());
         let rest = (low << 2).to(x.prim()).mul_add(2f64.powi(-64), rest_high) * (FRAC_PI_2 * 2f64.powi(-64));
         Angle { quadrant: ((high + (1u64 << 61)) >> 62).to(Prim::I32), rest }
@@ -102,7 +108,9 @@ pub(super) fn cos(x: Val) -> Val {
 
 pub(super) fn tan(x: Val) -> Val {
     let angle = Angle::new(x);
-    let (sine, cosine, is_steep) = (small_sine(angle.rest, FRAC_PI_4), small_cosine(angle.rest), angle.is_steep());
+    let sine = small_sine(angle.rest, FRAC_PI_4);
+    let cosine = small_cosine(angle.rest);
+    let is_steep = angle.is_steep();
     (is_steep.select(-cosine, sine) / is_steep.select(sine, cosine)).negated_if(x.has_minus_sign())
 }
 
@@ -114,9 +122,11 @@ pub(super) fn atan2<'b>(y: Val<'b>, x: Val<'b>) -> Val<'b> {
     let is_diagonal = slope.gt(TAN_SIXTEENTH);
     let t = is_diagonal.select((slope - 1.0) / (slope + 1.0), slope);
     let tail = series(t * t, TAN_SIXTEENTH.powi(2), |n| -alternating(n) / f64::from(2 * n + 3));
-    let (mut eighths, mut rest) = (is_diagonal.select(x.lit(1.0), 0.0), (t * t * tail).mul_add(t, t));
+    let mut eighths = is_diagonal.select(x.lit(1.0), 0.0);
+    let mut rest = (t * t * tail).mul_add(t, t);
     for (is_mirrored, around) in [(y.abs().gt(x.abs()), 2.0), (x.has_minus_sign(), 4.0)] {
-        (eighths, rest) = (is_mirrored.select(around - eighths, eighths), rest.negated_if(is_mirrored));
+        eighths = is_mirrored.select(around - eighths, eighths);
+        rest = rest.negated_if(is_mirrored);
     }
     let [high, low] = Constant::HALF_PI.pieces(x.precision() - 2).map(|piece| piece / 2.0);
     eighths.mul_add(high, eighths.mul_add(low, rest)).with_sign_of(y).except(x.is_nan() | y.is_nan(), f64::NAN)
@@ -141,7 +151,8 @@ fn other_leg(x: Val) -> Val {
 
 pub(super) fn hypot<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
     // Scaling by a power of two keeps the squares in range, and loses nothing.
-    let (extreme, scale) = (2f64.powi(x.max_exponent() * 3 / 8), 2f64.powi(x.max_exponent() * 11 / 16));
+    let extreme = 2f64.powi(x.max_exponent() * 3 / 8);
+    let scale = 2f64.powi(x.max_exponent() * 11 / 16);
     let larger = x.abs().max(y.abs());
     let factor =
         |scale: f64| x.lit(1.0).except(larger.gt(extreme), 1.0 / scale).except(larger.lt(1.0 / extreme), scale);

@@ -12,7 +12,8 @@ pub(super) fn trunc(x: Val) -> Val {
 /// Ties go to the even neighbour. No step rounds, so the device's rounding mode does not matter.
 pub(super) fn round(x: Val) -> Val {
     let below = x.abs().math(MathFn::Floor);
-    let (fraction, half) = (x.abs() - below, below * 0.5);
+    let fraction = x.abs() - below;
+    let half = below * 0.5;
     let is_odd = half.math(MathFn::Floor).ne(half);
     let size = below.except(fraction.gt(0.5) | fraction.eq(0.5) & is_odd, below + 1.0);
     size.negated_if(x.lt(0.0)).except(x.eq(0.0), x)
@@ -33,8 +34,11 @@ pub(super) fn modulo<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
 /// The distance from `x` down to a multiple of the smaller `y`, or up to one. This is long division of the
 /// significands, by as many bits at a time as a `u64` has to spare.
 fn remainder<'b>(x: Val<'b>, y: Val<'b>, is_upwards: Val<'b>) -> Val<'b> {
-    let (b, (dividend, x_exponent), (divisor, y_exponent)) = (x.b, x.as_integer(), y.as_integer());
-    let (rest, bits_left) = (b.cell(dividend), b.cell(x_exponent - y_exponent));
+    let b = x.b;
+    let (dividend, x_exponent) = x.as_integer();
+    let (divisor, y_exponent) = y.as_integer();
+    let rest = b.cell(dividend);
+    let bits_left = b.cell(x_exponent - y_exponent);
     b.repeat(|| {
         let step = bits_left.get().min(64 - x.precision());
         rest.update(|rest| (rest << step.to(Prim::U64)) % divisor);
@@ -47,7 +51,10 @@ fn remainder<'b>(x: Val<'b>, y: Val<'b>, is_upwards: Val<'b>) -> Val<'b> {
 
 pub(super) fn integer_pow<'b>(base: Val<'b>, exponent: Val<'b>) -> Val<'b> {
     let b = base.b;
-    let (product, square, bits) = (b.cell(exponent.ge(0).to(base.prim())), b.cell(base), b.cell(exponent));
+    // A negative exponent gives 0.
+    let product = b.cell(exponent.ge(0).to(base.prim()));
+    let square = b.cell(base);
+    let bits = b.cell(exponent);
     b.repeat(|| {
         b.leave_if(bits.get().le(0));
         product.update(|product| (bits.get() & 1).ne(0).select(product * square.get(), product));

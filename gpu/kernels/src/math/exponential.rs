@@ -77,7 +77,8 @@ fn with_log_edges<'b>(x: Val<'b>, log: Val<'b>) -> Val<'b> {
 }
 
 pub(super) fn log(x: Val) -> Val {
-    let ((exponent, log), [ln2_high, ln2_low]) = (log_parts(x), ln2_pieces(x));
+    let (exponent, log) = log_parts(x);
+    let [ln2_high, ln2_low] = ln2_pieces(x);
     with_log_edges(x, exponent.mul_add(ln2_high, exponent.mul_add(ln2_low, log)))
 }
 
@@ -100,7 +101,8 @@ pub(super) fn log1p(x: Val) -> Val {
 /// Of a positive finite number, with some twelve bits to spare.
 pub(super) fn wide_log(x: Val) -> Wide {
     let (significand, exponent) = x.factored(FRAC_1_SQRT_2);
-    let (excess, exponent) = (significand - 1.0, exponent.to(x.prim()));
+    let excess = significand - 1.0;
+    let exponent = exponent.to(x.prim());
     let s = Wide::quotient(excess, Wide::ordered_sum(x.lit(2.0), excess));
     let square = s * s;
     let tail = square.high * series(square.high, LOG_RADIUS, |n| log_coefficient(n + 2));
@@ -117,7 +119,7 @@ pub(super) fn pow<'b>(x: Val<'b>, y: Val<'b>) -> Val<'b> {
     let limit = 2f64.powi(x.precision() + 12);
     let magnitude = exp_of_wide(wide_log(base) * y.max(-limit).min(limit));
     let extreme = base.eq(0.0).eq(y.lt(0.0)).select(x.lit(f64::INFINITY), 0.0);
-    let is_odd = y.is_whole() & !(y * 0.5).is_whole();
+    let is_odd = y.is_whole() & !y.is_even();
     let has_no_real_root = x.lt(0.0) & !x.is_inf() & !y.is_whole();
     magnitude
         .except(base.eq(0.0) | base.is_inf(), extreme)
@@ -134,8 +136,8 @@ pub(super) fn cbrt(x: Val) -> Val {
     // squares it.
     let mut root = cube.mul_add(0.15, 0.92);
     for _ in 0..2 {
-        let guess = root * root * root;
-        root = root * cube.mul_add(2.0, guess) / guess.mul_add(2.0, cube);
+        let cubed = root * root * root;
+        root = root * cube.mul_add(2.0, cubed) / cubed.mul_add(2.0, cube);
     }
     root = (cube / (root * root) - root).mul_add(1.0 / 3.0, root);
     (root * x.two_to(third)).with_sign_of(x).except(x.eq(0.0) | x.is_inf(), x)

@@ -11,6 +11,11 @@ impl<'b> Val<'b> {
         if self.prim() == Prim::F64 { 53 } else { 24 }
     }
 
+    /// The bits of its significand that are stored.
+    pub(super) fn fraction_bits(self) -> i32 {
+        self.precision() - 1
+    }
+
     /// The largest exponent, which is also the bias.
     pub(super) fn max_exponent(self) -> i32 {
         if self.prim() == Prim::F64 { 1023 } else { 127 }
@@ -39,6 +44,10 @@ impl<'b> Val<'b> {
 
     pub(super) fn is_whole(self) -> Val<'b> {
         self.round().eq(self)
+    }
+
+    pub(super) fn is_even(self) -> Val<'b> {
+        (self * 0.5).is_whole()
     }
 
     /// Rounds once or twice, as the device likes.
@@ -72,12 +81,14 @@ impl<'b> Val<'b> {
 
     /// Two to a normal `i32` exponent, in this value's type.
     pub(super) fn two_to(self, power: Val<'b>) -> Val<'b> {
-        ((power + self.max_exponent()).to(self.prim().unsigned()) << (self.precision() - 1)).bitcast(self.prim())
+        let biased = (power + self.max_exponent()).to(self.prim().unsigned());
+        (biased << self.fraction_bits()).bitcast(self.prim())
     }
 
     /// A positive finite number as `m · 2^e`, with `m` from `low` to twice that, and `e` an `i32`.
     pub(super) fn factored(self, low: f64) -> (Val<'b>, Val<'b>) {
-        let (signed, fraction_bits) = (self.prim().signed(), self.precision() - 1);
+        let signed = self.prim().signed();
+        let fraction_bits = self.fraction_bits();
         let is_subnormal = self.lt(2f64.powi(1 - self.max_exponent()));
         let bits = is_subnormal.select(self * 2f64.powi(fraction_bits), self).bitcast(signed);
         let exponent = (bits - self.lit(low).bitcast(signed)) >> fraction_bits;
@@ -88,7 +99,8 @@ impl<'b> Val<'b> {
 
     /// A positive finite number as `m · 2^e`, with `m` a `u64` of exactly the type's precision.
     pub(super) fn as_integer(self) -> (Val<'b>, Val<'b>) {
-        let ((significand, exponent), fraction_bits) = (self.factored(1.0), self.precision() - 1);
+        let (significand, exponent) = self.factored(1.0);
+        let fraction_bits = self.fraction_bits();
         let implicit_one = 1u64 << fraction_bits;
         ((significand.bits() & (implicit_one - 1) | implicit_one).to(Prim::U64), exponent - fraction_bits)
     }

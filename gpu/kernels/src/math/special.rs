@@ -52,6 +52,9 @@ fn large_erfc(x: Val) -> Val {
     fit / x.mul_add(2.0, 1.0) * exp_of_wide(Wide::product(x, -x))
 }
 
+/// From here down, `Γ` comes from its [`reflection`].
+const REFLECTED_FROM: f64 = -0.5;
+
 /// From here on, Stirling's series is precise enough for `f64`.
 const STIRLING_FROM: f64 = 10.5;
 
@@ -75,7 +78,8 @@ const LGAMMA_DOUBLE: [f64; 18] = [
     -5.811277768921246e-7, 2.7475390051909663e-7,
 ];
 
-/// `Γ(x)`, for `x` from -0.5 to [`STIRLING_FROM`], from `Γ` of the number near 2 that is a whole number away.
+/// `Γ(x)`, for `x` from [`REFLECTED_FROM`] to [`STIRLING_FROM`], from `Γ` of the number near 2 that is a whole number
+/// away.
 struct Shifted<'b> {
     log_near_two: Val<'b>,
     /// The product of the numbers in between.
@@ -87,7 +91,8 @@ struct Shifted<'b> {
 impl<'b> Shifted<'b> {
     fn new(x: Val<'b>) -> Shifted<'b> {
         let whole = x.round();
-        let (z, is_below) = (x - whole, whole.lt(2.0));
+        let z = x - whole;
+        let is_below = whole.lt(2.0);
         let steps = (2..STIRLING_FROM as i32).map(f64::from);
         let above = steps.fold(x.lit(1.0), |product, step| whole.gt(step).select(product * (z + step), product));
         let factor = is_below.select(whole.lt(1.0).select(x * (x + 1.0), x), above);
@@ -100,14 +105,15 @@ fn stirling_tail(x: Val) -> Val {
     inverse * polynomial(inverse * inverse, x.by_type(&STIRLING[..3], &STIRLING))
 }
 
-/// From -0.5 down, `Γ(x) = reflection(x) / Γ(-x)`.
+/// `Γ(x) · Γ(-x)`, which is `-π / (x · sin πx)`.
 fn reflection(x: Val) -> Val {
     let whole = x.round();
-    PI / (x * small_sine((x - whole) * PI, FRAC_PI_2).negated_if((whole * 0.5).is_whole()))
+    let minus_sine = small_sine((x - whole) * PI, FRAC_PI_2).negated_if(whole.is_even());
+    PI / (x * minus_sine)
 }
 
 pub(super) fn gamma(x: Val) -> Val {
-    let is_reflected = x.le(-0.5);
+    let is_reflected = x.le(REFLECTED_FROM);
     // Beyond 200 the result is infinite, or zero once reflected.
     let size = x.negated_if(is_reflected).min(200.0);
     // Stirling's formula gives `Γ` as a square, since its reflection can be in range when it is not.
@@ -122,15 +128,17 @@ pub(super) fn gamma(x: Val) -> Val {
         second_factor.set(root);
         root
     };
-    let (first, second) = (x.b.choose(size.lt(STIRLING_FROM), small, large), second_factor.get());
+    let first = x.b.choose(size.lt(STIRLING_FROM), small, large);
+    let second = second_factor.get();
     is_reflected.select(reflection(x) / first / second, first * second).except(is_reflected & x.is_whole(), f64::NAN)
 }
 
 /// Where the result for a negative number is near zero, only the absolute error is small.
 pub(super) fn lgamma(x: Val) -> Val {
-    let is_reflected = x.le(-0.5);
+    let is_reflected = x.le(REFLECTED_FROM);
     let size = x.negated_if(is_reflected);
-    let (Shifted { log_near_two, factor, is_below }, is_small) = (Shifted::new(size), size.lt(STIRLING_FROM));
+    let Shifted { log_near_two, factor, is_below } = Shifted::new(size);
+    let is_small = size.lt(STIRLING_FROM);
     let logarithm = log(is_small.select(factor.abs(), size));
     let large = (size - 0.5).mul_add(logarithm - 1.0, stirling_tail(size) + (TAU.ln() - 1.0) / 2.0);
     let direct = is_small.select(logarithm.negated_if(is_below) + log_near_two, large);

@@ -63,7 +63,9 @@ impl<'b> Wide<'b> {
             let upper = (x.bits() & u64::MAX << ((x.precision() + 1) / 2)).bitcast(x.prim());
             [upper, x - upper]
         };
-        let ([x1, x2], [y1, y2], high) = (halves(x), halves(y), x * y);
+        let [x1, x2] = halves(x);
+        let [y1, y2] = halves(y);
+        let high = x * y;
         let low = [(x1, y1), (x1, y2), (x2, y1), (x2, y2)].iter().fold(-high, |sum, &(x, y)| x.mul_add(y, sum));
         Wide { high, low }
     }
