@@ -9,8 +9,8 @@ use lens_ir::{
     Var,
 };
 
-use super::CopyReason;
 use super::place::Placer;
+use super::{CopyReason, coerced};
 
 /// What a function may assume of a parameter, from the most to the least.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,7 +32,8 @@ pub(crate) fn conventions(functions: &PrimaryMap<FunctionId, Function>, cancel: 
     let mut pending: Vec<FunctionId> = functions.keys().filter(|_| functions.len() > 1).collect();
     while let Some(id) = pending.pop() {
         cancel.poll();
-        let (function, mut known) = (&functions[id], SecondaryMap::<Var, Passing>::new());
+        let function = &functions[id];
+        let mut known = SecondaryMap::<Var, Passing>::new();
         function.params.iter().zip(&conventions[id]).for_each(|(&param, &passing)| known[param] = passing);
         let mut calls = Vec::new();
         // What an iteration or an arm gives is seen only after its loop or branch.
@@ -99,9 +100,10 @@ impl Placer<'_> {
     /// Places the arrays that come from another function, and gives their blocks.
     pub(super) fn receive(&mut self, values: &[Var], passing: &[Passing]) -> Vec<Var> {
         let blocks = self.array_positions(values).into_iter().map(|position| {
-            let (array, passing) = (values[position], passing.get(position).copied().unwrap_or_default());
-            let (block, mut lmad) =
-                (self.declare_block(array, Space::Device), Lmad::direct(self.function().shape(array)));
+            let array = values[position];
+            let passing = passing.get(position).copied().unwrap_or_default();
+            let block = self.declare_block(array, Space::Device);
+            let mut lmad = Lmad::direct(self.function().shape(array));
             let mut implied = |part| Size::from(self.editor.declare(self.name_for(array, part), Type::I64));
             if passing >= Passing::Offset {
                 lmad.offset = implied("offset");
@@ -119,7 +121,7 @@ impl Placer<'_> {
     pub(super) fn give_back(&mut self, results: &mut Vec<Atom>) {
         for result in results.iter_mut() {
             if self.function().ty(*result).is_array() {
-                self.editor.origin = self.function().def(*result).map_or(self.editor.origin, |def| def.origin);
+                self.take_origin_of(*result);
                 *result = self.make_direct(*result, CopyReason::Result);
             }
         }
@@ -134,12 +136,12 @@ impl Placer<'_> {
             if self.function().lies_at(result.into(), &home) {
                 continue;
             }
-            self.editor.origin = self.function().def(result).map_or(self.editor.origin, |def| def.origin);
+            self.take_origin_of(result.into());
             // It may overlap its home.
             let moved = self.copy(result.into(), Space::Device, CopyReason::Result);
             let name = self.function()[result].name.clone();
             let back = self.editor.emit(name, Op::Copy { array: moved.var(), layout: None });
-            self.set(back, home.at(home.lmad.coerce(self.function().shape(back))));
+            self.set(back, coerced(&home, self.function().shape(back)));
             results.iter_mut().filter(|it| **it == result.into()).for_each(|it| *it = back.into());
         }
     }
@@ -164,13 +166,18 @@ impl Placer<'_> {
             sizes.clear();
             for (result, home) in call.homes(self.function(), results) {
                 let home = self.placement(home.into());
-                self.set(result, home.at(home.lmad.coerce(self.function().shape(result))));
+                self.set(result, coerced(home, self.function().shape(result)));
             }
             return Vec::new();
         }
         let blocks = self.receive(results, &[]);
         call.fresh.splice(0..0, vec![true; blocks.len()]);
         blocks
+    }
+
+    /// Ascribes what is emitted next to the statement that binds the value, if there is one.
+    fn take_origin_of(&mut self, value: Atom) {
+        self.editor.origin = self.function().def(value).map_or(self.editor.origin, |def| def.origin);
     }
 
     fn prepend_blocks(&self, values: &mut Vec<Atom>) {

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use lens_ir::{Atom, Loop, Op, Space, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Site;
 use super::place::Placer;
+use super::{Site, fits_scalar_memory};
 
 #[derive(Default)]
 pub(super) struct Exchange {
@@ -28,14 +28,14 @@ impl Placer<'_> {
     pub(super) fn exchange(&self, repeat: &Loop, arrays: &[usize]) -> Exchange {
         let is_in_place = |position: usize| self.roots.of(repeat.body.results[position]) == repeat.params[position];
         let is_private = |position: usize| {
-            self.site == Site::Thread
-                && self.site.space_for(self.function().ty(repeat.params[position])) == Space::Scalar
+            self.site == Site::Thread && fits_scalar_memory(self.function().ty(repeat.params[position]))
         };
         let positions: FxHashMap<Var, usize> =
             arrays.iter().map(|&position| (repeat.params[position], position)).collect();
         let candidates = arrays.iter().copied().filter(|&position| !is_in_place(position) && !is_private(position));
         let traced = candidates.filter_map(|at| Some((at, self.sources(repeat.body.results[at], &positions)?)));
         let mut traced: FxHashMap<usize, Sources> = traced.collect();
+        // A parameter that may get the array of one that is made anew does not only exchange either.
         loop {
             let is_new = |source: &usize| !traced.contains_key(source) && !is_in_place(*source);
             let spoilt = traced.iter().filter(|(_, sources)| sources.params.iter().any(is_new)).map(|(&at, _)| at);
@@ -60,7 +60,8 @@ impl Placer<'_> {
 
     /// Nothing, if the value may be made in the loop.
     fn sources(&self, next: Atom, params: &FxHashMap<Var, usize>) -> Option<Sources> {
-        let (function, mut sources) = (self.function(), Sources::default());
+        let function = self.function();
+        let mut sources = Sources::default();
         let (mut pending, mut seen) = (vec![next], FxHashSet::default());
         while let Some(value) = pending.pop() {
             let root = self.roots.of(value);

@@ -11,7 +11,8 @@ pub(super) fn keeps_clear(
 ) -> bool {
     let unfold = |size: &Size| function.unfold(size);
     let unfolded_region = region.lmad.map(unfold);
-    let (mut indices, mut is_clear) = (Vec::new(), true);
+    let mut indices = Vec::new();
+    let mut is_clear = true;
     function.walk_stm(id, &mut |_, stm| {
         match &stm.op {
             Op::Soac(soac) => indices.extend(soac.space.iter().map(|axis| (axis.index, axis.width))),
@@ -35,8 +36,8 @@ pub(super) fn keeps_clear(
 
 /// Visits what the statement itself may read or write of the wanted arrays.
 fn for_each_access(function: &Function, stm: &Stm, wanted: &impl Fn(Var) -> bool, mut visit: impl FnMut(&Placement)) {
-    let placement = |atom: Atom| atom.as_var().filter(|&var| function.ty(var).is_array() && wanted(var));
-    let placement = |atom: Atom| placement(atom).map(|array| function.placement(array));
+    let wanted_array = |atom: Atom| atom.as_var().filter(|&var| function.ty(var).is_array() && wanted(var));
+    let placement = |atom: Atom| wanted_array(atom).map(|array| function.placement(array));
     match &stm.op {
         Op::Index { array, slice } if function.ty(stm.results[0]).is_scalar() => {
             placement((*array).into()).into_iter().for_each(|whole| visit(&whole.at(whole.lmad.slice(slice))));

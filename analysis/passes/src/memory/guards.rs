@@ -65,7 +65,8 @@ impl SizeHoister<'_> {
             if guard.version != Version::Block {
                 continue;
             }
-            let (function, mut kernels) = (&*self.editor.function, Vec::new());
+            let function = &*self.editor.function;
+            let mut kernels = Vec::new();
             block_kernels(function, arm, &mut kernels);
             let bound = function.stms_of(arm).flat_map(|stm| stm.results.iter().copied());
             let mut inner = bound.collect_vec();

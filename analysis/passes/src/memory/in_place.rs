@@ -11,19 +11,22 @@ use std::collections::BTreeSet;
 use cranelift_entity::EntitySet;
 use itertools::Itertools;
 use lens_ir::{
-    Aliases, Atom, Body, Cancel, Function, FunctionId, Lmad, Move, Op, Origin, Output, Placement, Soac, Space, StmId,
-    Type, Var, given, taken,
+    Aliases, Atom, Body, Cancel, Function, FunctionId, Lmad, Move, Op, Origin, Output, Placement, Soac, Space, Stm,
+    StmId, Type, Var, given, taken,
 };
 use rustc_hash::FxHashMap;
 
 use super::footprint::keeps_clear;
-use super::{MemoryFact, MemoryRemark, Site, same_volume};
+use super::{MemoryFact, MemoryRemark, Site, coerced, same_volume};
 use crate::edit::{bound_by, with_op};
 
 /// These bound the work spent on one copy, which keeps the pass linear.
 const MOST_ARRAYS_MOVED: usize = 256;
 const MOST_STATEMENTS_HOISTED: usize = 64;
 const MOST_FOOTPRINTS: usize = 8;
+
+/// The turn of the statement that a position belongs to, after all that are hoisted in front of it.
+const LAST_TURN: usize = usize::MAX;
 
 pub(super) fn build_in_place(id: FunctionId, function: &mut Function, cancel: Cancel, remarks: &mut Vec<MemoryRemark>) {
     let known = remarks.len();
@@ -69,7 +72,8 @@ struct Timeline {
 
 impl<'a> Mover<'a> {
     fn new(id: FunctionId, function: &Function, cancel: Cancel<'a>, remarks: &'a mut Vec<MemoryRemark>) -> Mover<'a> {
-        let (mut residents, mut pinned) = (FxHashMap::<Var, Vec<Var>>::default(), EntitySet::new());
+        let mut residents = FxHashMap::<Var, Vec<Var>>::default();
+        let mut pinned = EntitySet::new();
         let mut pin =
             |atom: Atom| pinned.extend(atom.as_var().filter(|&var| matches!(function[var].ty, Type::Block(_))));
         function.body.results.iter().copied().for_each(&mut pin);
@@ -81,11 +85,9 @@ impl<'a> Mover<'a> {
                 operands.filter_map(|&var| function.memory.get(var)).for_each(|it| pin(it.block.into()));
             }
             for array in bound_by(stm) {
-                function
-                    .memory
-                    .get(array)
-                    .into_iter()
-                    .for_each(|it| residents.entry(it.block).or_default().push(array));
+                if let Some(placement) = function.memory.get(array) {
+                    residents.entry(placement.block).or_default().push(array);
+                }
             }
         });
         Mover { id, cancel, aliases: Aliases::new(function, cancel), residents, pinned, remarks }
@@ -122,8 +124,9 @@ impl<'a> Mover<'a> {
         let Op::Soac(soac) = op else {
             return op.bodies_mut().into_iter().for_each(|body| self.body(function, body, site, Vec::new()));
         };
-        let (mut rows, site) = (rows(function, soac, results), Site::of(soac.level));
-        let last: *const Body = soac.epilogue.as_ref().map_or(&soac.body, |epilogue| &epilogue.body);
+        let mut rows = rows(function, soac, results);
+        let site = Site::of(soac.level);
+        let last: *const Body = last_body(soac);
         for body in op.bodies_mut() {
             let rows = if std::ptr::eq(body, last) { std::mem::take(&mut rows) } else { Vec::new() };
             self.body(function, body, site, rows);
@@ -145,7 +148,7 @@ impl<'a> Mover<'a> {
         if block == copy.to.block || last > copy.at || self.pinned.contains(block) {
             return None;
         }
-        let copier = timeline.stms.get(copy.at).map(|&id| &function[id]);
+        let copier = timeline.copier(function, copy);
         let mut checks = checks_that_it_fills(function, copy.source, extents)?;
         checks.extend(copier.iter().flat_map(|stm| &stm.checks));
         if !self.pays(function, site, copy, copier.map(|stm| &stm.op), touches.len())
@@ -163,7 +166,7 @@ impl<'a> Mover<'a> {
             function.memory.set(array, copy.to.at(lmad));
         }
         self.remark(function, residents[0], MemoryFact::BuiltInPlace { within: copy.within });
-        if let Some(Op::Copy { .. }) = timeline.stms.get(copy.at).map(|&id| &function[id].op) {
+        if let Some(Op::Copy { .. }) = timeline.copier(function, copy).map(|stm| &stm.op) {
             self.remark(function, copy.within, MemoryFact::CopyAvoided);
         }
         self.residents.entry(copy.to.block).or_default().extend(residents);
@@ -188,7 +191,7 @@ impl<'a> Mover<'a> {
     }
 
     fn is_destination_free(&self, function: &Function, timeline: &Timeline, copy: &Candidate, first: usize) -> bool {
-        let class = match timeline.stms.get(copy.at).map(|&id| &function[id].op) {
+        let class = match timeline.copier(function, copy).map(|stm| &stm.op) {
             Some(Op::Update { array, .. } | Op::FlatUpdate { array, .. }) => self.aliases.class(*array),
             // The one fresh array whose block is already in use is the next value of a loop's private parameter.
             Some(Op::Copy { .. }) => self.aliases.class(copy.within),
@@ -219,7 +222,7 @@ impl<'a> Mover<'a> {
         let mut moved: FxHashMap<Var, Placement> = FxHashMap::default();
         for &array in residents {
             let placement = if function.placement(array).lmad == from.lmad {
-                to.at(to.lmad.coerce(function.shape(array)))
+                coerced(to, function.shape(array))
             } else {
                 let op = &function.def(array)?.op;
                 function.derive_placement(op, moved.get(&op.placed_with()?)?)?
@@ -243,9 +246,13 @@ fn copies_arrays(function: &Function, op: &Op) -> bool {
     }
 }
 
+fn last_body(soac: &Soac) -> &Body {
+    soac.epilogue.as_ref().map_or(&soac.body, |epilogue| &epilogue.body)
+}
+
 /// The arrays that a SOAC's last body returns for a row of an output.
 fn rows(function: &Function, soac: &Soac, results: &[Var]) -> Vec<Candidate> {
-    let body = soac.epilogue.as_ref().map_or(&soac.body, |epilogue| &epilogue.body);
+    let body = last_body(soac);
     let indices = soac.space.iter().map(|axis| axis.index.into()).collect_vec();
     let outputs = taken(soac.final_outputs(), &body.results).zip(given(soac.final_outputs(), results));
     let maps = outputs.filter(|((output, values), _)| **output == Output::Map && function.ty(values[0]).is_array());
@@ -287,8 +294,13 @@ impl Timeline {
             function.for_each_mention(id, &mut |var| touch(var, at));
         }
         body.results.iter().filter_map(|result| result.as_var()).for_each(|var| touch(var, body.stms.len()));
-        let slots = body.stms.iter().enumerate().map(|(at, &id)| (id, (at, usize::MAX))).collect();
+        let slots = body.stms.iter().enumerate().map(|(at, &id)| (id, (at, LAST_TURN))).collect();
         Timeline { stms: body.stms.clone(), slots, hoisted: 0, touches }
+    }
+
+    /// The statement that copies, unless a SOAC copies the body's result.
+    fn copier<'f>(&self, function: &'f Function, copy: &Candidate) -> Option<&'f Stm> {
+        self.stms.get(copy.at).map(|&id| &function[id])
     }
 
     /// Moves what the variables are computed from in front of the position, if that is only arithmetic, assertions and
@@ -297,7 +309,7 @@ impl Timeline {
         let mut late = BTreeSet::new();
         while let Some(var) = wanted.pop() {
             let Some((&id, &slot)) = function[var].def.and_then(|def| self.slots.get_key_value(&def)) else { continue };
-            if slot < (position, usize::MAX) || !late.insert((slot, id)) {
+            if slot < (position, LAST_TURN) || !late.insert((slot, id)) {
                 continue;
             }
             let is_pure = matches!(

@@ -19,8 +19,15 @@ pub(super) struct Lifetime {
 
 /// Of the blocks in device and shared memory, in the order in which they begin.
 pub(super) fn lifetimes(function: &Function, body: &Body) -> Vec<Lifetime> {
-    let (path, loops, ends, uses, found) = Default::default();
-    let mut clock = Clock { function, now: 0, path, loops, ends, uses, found };
+    let mut clock = Clock {
+        function,
+        now: 0,
+        path: Vec::new(),
+        loops: Vec::new(),
+        ends: FxHashMap::default(),
+        uses: FxHashMap::default(),
+        found: Vec::new(),
+    };
     clock.body(body);
     let Clock { uses, ends, mut found, .. } = clock;
     let span = |used: &Use| Some((used.first?, used.last.max(used.last_loop.map_or(0, |start| ends[&start]))));
@@ -40,8 +47,9 @@ pub(super) fn lifetimes(function: &Function, body: &Body) -> Vec<Lifetime> {
         }
     }
     found.retain_mut(|lifetime| {
-        let span = spans.get(&function[lifetime.allocation].results[0]);
-        span.inspect(|&&span| (lifetime.first, lifetime.last) = span).is_some()
+        let Some(&span) = spans.get(&function[lifetime.allocation].results[0]) else { return false };
+        (lifetime.first, lifetime.last) = span;
+        true
     });
     found.sort_by_key(|lifetime| lifetime.first);
     found
@@ -78,7 +86,8 @@ impl Clock<'_> {
     }
 
     fn stm(&mut self, id: StmId) {
-        let (function, stm) = (self.function, &self.function[id]);
+        let function = self.function;
+        let stm = &function[id];
         self.now += 1;
         self.bind(&stm.results);
         match &stm.op {
@@ -97,7 +106,8 @@ impl Clock<'_> {
     }
 
     fn control_flow(&mut self, id: StmId) {
-        let (stm, began) = (&self.function[id], self.now);
+        let stm = &self.function[id];
+        let began = self.now;
         let is_loop = matches!(stm.op, Op::Loop(_));
         stm.op.for_each_operand(|operand| self.touch(operand));
         for (number, region) in stm.op.regions().into_iter().enumerate() {
@@ -127,6 +137,7 @@ impl Clock<'_> {
         let Some(used) = block.and_then(|block| self.uses.get_mut(&block)) else { return };
         let outlived = self.loops.get(used.depth).copied();
         used.first.get_or_insert(outlived.unwrap_or(self.now));
-        (used.last, used.last_loop) = (self.now, outlived.or(used.last_loop));
+        used.last = self.now;
+        used.last_loop = outlived.or(used.last_loop);
     }
 }

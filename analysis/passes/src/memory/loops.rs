@@ -4,7 +4,7 @@ use itertools::Itertools;
 use lens_ir::{Atom, Body, Branch, Dim, Lmad, Loop, Op, Placement, Selector, Space, StmId, Type, Var};
 
 use super::place::Placer;
-use super::{CopyReason, MemoryFact, Site};
+use super::{CopyReason, MemoryFact, Site, coerced};
 use crate::edit::{Edit, Renaming, mentions_any, renamed};
 
 /// How an array gets from one iteration to the next.
@@ -90,8 +90,7 @@ impl Placer<'_> {
         if self.roots.is_reshaped(param.into()) && self.placement(*init).lmad.pitch().is_none() {
             *init = self.make_direct(*init, CopyReason::Reshape);
         }
-        let placement = self.placement(*init);
-        self.set(param, placement.at(placement.lmad.coerce(self.function().shape(param))));
+        self.set(param, coerced(self.placement(*init), self.function().shape(param)));
     }
 
     fn carry_in_buffers(&mut self, param: Var, init: &mut Atom, result: Var, existentials: &mut Existentials) -> Carry {
@@ -111,7 +110,8 @@ impl Placer<'_> {
             existentials.push((block, init.into()));
             block
         };
-        let (current, buffer) = (pass(self, "mem", first), self.allocate(param, space));
+        let current = pass(self, "mem", first);
+        let buffer = self.allocate(param, space);
         let next = pass(self, "next", buffer);
         let other = if is_ours { first } else { self.allocate(param, space) };
         let spare = pass(self, "spare", other);
@@ -125,7 +125,8 @@ impl Placer<'_> {
             *init = self.make_direct(*init, CopyReason::LoopLayout);
         }
         self.spill(*init);
-        let (first, block) = (self.placement(*init).clone(), self.declare_block(param, self.space(*init)));
+        let first = self.placement(*init).clone();
+        let block = self.declare_block(param, self.space(*init));
         existentials.push((block, first.block.into()));
         if direct {
             self.set_direct(param, block);
@@ -146,8 +147,9 @@ impl Placer<'_> {
 
     /// The value in the parameter's place. It is copied there only in the iterations that have made it anew.
     fn restore(&mut self, value: Atom, param: Var) -> Atom {
-        let (ty, home) = (self.function().ty(value).clone(), self.placement(param.into()));
-        let (home, name) = (home.at(home.lmad.coerce(ty.shape())), self.function()[param].name.clone());
+        let ty = self.function().ty(value).clone();
+        let home = coerced(self.placement(param.into()), ty.shape());
+        let name = self.function()[param].name.clone();
         let arm = |placer: &mut Self, op: Op| {
             let mut body = Body::default();
             placer.append(&mut body, |placer, results| {
@@ -183,6 +185,7 @@ impl Placer<'_> {
                 }
                 Carry::DoubleBuffered { next, spare } => {
                     *value = self.settle(*value, next, CopyReason::LoopBuffer);
+                    // For the blocks `mem`, `next` and `spare` of the following iteration.
                     existentials.extend([next, spare, next].map(Atom::from));
                 }
                 Carry::Passed { direct } => {

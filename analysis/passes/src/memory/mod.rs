@@ -23,7 +23,7 @@ mod roots;
 #[cfg(test)]
 mod tests;
 
-use lens_ir::{Atom, Cancel, Function, FunctionId, Level, Size, Space, Type};
+use lens_ir::{Atom, Cancel, Function, FunctionId, Level, Placement, Size, Space, Type};
 
 pub(crate) use self::calls::{Conventions, Passing, conventions};
 pub(crate) use self::existentials::substitute_in;
@@ -89,6 +89,16 @@ impl Site {
     fn open_space(self) -> Space {
         if self == Site::Block { Space::Shared } else { Space::Device }
     }
+}
+
+/// Whether a thread keeps a fresh array of this type in scalar memory.
+fn fits_scalar_memory(ty: &Type) -> bool {
+    Site::Thread.space_for(ty) == Space::Scalar
+}
+
+/// The same place, for an array that has other names for its sizes.
+fn coerced(placement: &Placement, shape: &[Atom]) -> Placement {
+    placement.at(placement.lmad.coerce(shape))
 }
 
 /// Whether the shapes provably have as many elements, without relying on any assertion.

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::roots::Roots;
-use super::{Conventions, CopyReason, MemoryFact, MemoryRemark, Passing, Site};
+use super::{Conventions, CopyReason, MemoryFact, MemoryRemark, Passing, Site, fits_scalar_memory};
 use crate::edit::{Edit, Editor};
 use crate::layout::is_copied_as;
 
@@ -39,11 +39,12 @@ pub(super) fn place_arrays(
     remarks: &mut Vec<MemoryRemark>,
 ) {
     let roots = Roots::new(function, cancel);
-    let (layouts, params) = (row_layouts(function, &roots), function.params.clone());
+    let layouts = row_layouts(function, &roots);
+    let params = function.params.clone();
     let mut body = mem::take(&mut function.body);
-    let (site, editor) = (Site::of_function(function), Editor::new(function, cancel));
+    let site = Site::of_function(function);
     let mut placer = Placer {
-        editor,
+        editor: Editor::new(function, cancel),
         roots,
         site,
         callees,
@@ -285,7 +286,7 @@ impl Placer<'_> {
         let stms = mem::take(&mut body.stms);
         self.append(body, |placer, _| {
             let blocks = placer.array_positions(params).into_iter().map(|position| {
-                let is_small = Site::Thread.space_for(placer.function().ty(params[position])) == Space::Scalar;
+                let is_small = fits_scalar_memory(placer.function().ty(params[position]));
                 let space = if is_small && level == Level::Lane { Space::Shared } else { Space::Device };
                 let block = placer.allocate(params[position], space);
                 placer.set_direct(params[position], block);

@@ -15,9 +15,14 @@ use crate::edit::{Edit, Editor, Renaming};
 use crate::expand::first_residents;
 
 pub(super) fn reuse_blocks(id: FunctionId, function: &mut Function, cancel: Cancel, remarks: &mut Vec<MemoryRemark>) {
-    let (pending, taken_over) = Default::default();
-    let mut sharer =
-        Sharer { editor: Editor::new(function, cancel), id, pending, taken_over, is_in_kernel: false, remarks };
+    let mut sharer = Sharer {
+        editor: Editor::new(function, cancel),
+        id,
+        pending: FxHashMap::default(),
+        taken_over: Renaming::default(),
+        is_in_kernel: false,
+        remarks,
+    };
     if sharer.editor.function.is_for_threads {
         sharer.plan_body(&sharer.editor.function.body.clone(), &Hoister::new([]));
     }
@@ -82,8 +87,10 @@ impl<'f> Edit<'f> for Sharer<'f> {
 impl Sharer<'_> {
     /// Operators are left alone: the blocks of their operands are in use between applications too.
     fn plan_kernel(&mut self, op: &Op) {
-        let (function, Op::Soac(kernel)) = (&*self.editor.function, op) else { return };
-        let (mut bodies, mut allocations) = (vec![kernel.body.clone()], 0);
+        let Op::Soac(kernel) = op else { return };
+        let function = &*self.editor.function;
+        let mut bodies = vec![kernel.body.clone()];
+        let mut allocations = 0;
         function.walk(&kernel.body, &mut |_, stm| match &stm.op {
             Op::Soac(lanes) => bodies.push(lanes.body.clone()),
             op => allocations += usize::from(matches!(op, Op::Alloc { space: Space::Device | Space::Shared, .. })),
@@ -128,19 +135,8 @@ impl Sharer<'_> {
             let largest = volumes.into_iter().reduce(|most, volume| self.editor.prim(PrimOp::Max, [most, volume]));
             *extents = largest.into_iter().collect();
         }
-        let earliest = group.iter().min_by_key(|lifetime| lifetime.allocated).expect("a group has members");
-        let is_common =
-            |&(depth, step): &(usize, &(StmId, usize))| group.iter().all(|it| it.path.get(depth) == Some(step));
-        let anchor = earliest
-            .path
-            .iter()
-            .enumerate()
-            .find(|step| !is_common(step))
-            .map_or(earliest.allocation, |(_, step)| step.0);
-        self.pending
-            .entry(anchor)
-            .or_default()
-            .push(Shared { op, replaced: group.iter().map(|it| it.allocation).collect() });
+        let replaced = group.iter().map(|it| it.allocation).collect();
+        self.pending.entry(anchor(group)).or_default().push(Shared { op, replaced });
 
         let resident = |stm: &Stm| residents.get(&stm.results[0]).copied();
         for later in &allocations[1..] {
@@ -150,6 +146,14 @@ impl Sharer<'_> {
             }
         }
     }
+}
+
+/// The statement in front of which one allocation is in scope for the whole group.
+fn anchor(group: &[Lifetime]) -> StmId {
+    let earliest = group.iter().min_by_key(|lifetime| lifetime.allocated).expect("a group has members");
+    let is_common = |depth: usize| group.iter().all(|it| it.path.get(depth) == earliest.path.get(depth));
+    let fork = (0..earliest.path.len()).find(|&depth| !is_common(depth));
+    fork.map_or(earliest.allocation, |depth| earliest.path[depth].0)
 }
 
 fn kind(function: &Function, lifetime: &Lifetime, inside: &Hoister) -> Kind {

@@ -9,10 +9,10 @@ use std::cell::OnceCell;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use itertools::Itertools;
-use lens_ir::{Aliases, Atom, Body, Cancel, Function, Loop, Op, Output, Space, Stm, StmId, Var, deep, given};
+use lens_ir::{Aliases, Atom, Body, Cancel, Function, Loop, Op, Output, Stm, StmId, Var, deep, given};
 use rustc_hash::FxHashMap;
 
-use super::{Site, same_volume};
+use super::{fits_scalar_memory, same_volume};
 use crate::edit::mentions_any;
 
 #[derive(Default)]
@@ -107,7 +107,9 @@ impl Roots {
             let inside = Position { is_in_kernel: at.is_in_kernel || matches!(stm.op, Op::Soac(_)), ..at };
             stm.op.for_each_operand(|atom| self.count(atom));
             stm.op.for_each_body(|inner| deep(|| self.body(inside, inner, Some(id))));
-            if let (Op::Loop(repeat), true) = (&stm.op, at.is_in_kernel) {
+            if at.is_in_kernel
+                && let Op::Loop(repeat) = &stm.op
+            {
                 self.find_restored(at, repeat);
             }
             stm.results.iter().for_each(|&result| self.homes[result] = owner);
@@ -128,7 +130,7 @@ impl Roots {
             return;
         }
         for (param, root) in roots {
-            let is_small = Site::Thread.space_for(function.ty(param)) == Space::Scalar;
+            let is_small = fits_scalar_memory(function.ty(param));
             if self.kept[root] == Some(param) && !is_small && !mentions_any(function.shape(param), &repeat.params) {
                 let aliases = self.aliases.get_or_init(|| Aliases::new(function, at.cancel));
                 self.restored.insert(param, aliases.is_consumed_param(param));
@@ -137,7 +139,9 @@ impl Roots {
     }
 
     fn count(&mut self, atom: Atom) {
-        atom.as_var().into_iter().for_each(|var| self.uses[var] += 1);
+        if let Some(var) = atom.as_var() {
+            self.uses[var] += 1;
+        }
     }
 
     fn stm(&mut self, function: &Function, id: StmId, stm: &Stm) {
@@ -159,7 +163,9 @@ impl Roots {
                     let next = repeat.body.results[position];
                     if self.of(next) == param || self.restored_in_init(param) == Some(true) {
                         self.inherit(result, init);
-                        self.reshaped.extend(self.reshaped.contains(param).then(|| self.of(init)));
+                        if self.reshaped.contains(param) {
+                            self.reshaped.insert(self.of(init));
+                        }
                     } else if self.is_view(next) {
                         self.views.insert(result);
                     }
