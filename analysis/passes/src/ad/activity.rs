@@ -6,6 +6,7 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use lens_ir::{Atom, Body, Function, Mode, Op, Operator, Output, Prim, Soac, Stm, Type, Var, Vars, given, taken};
 use rustc_hash::FxHashMap;
 
+use super::CONCAT_ARRAYS;
 use super::calls::Custom;
 use super::partials::has_partial;
 use super::subject::{Request, chosen};
@@ -17,9 +18,15 @@ impl Activity {
         let inputs: Vec<Var> = chosen(&function.params, &request.inputs).collect();
         let outputs = chosen(&function.body.results, &request.outputs).filter_map(Atom::as_var).collect();
         let counts = if request.mode == Mode::Reverse && !request.is_callee { &inputs[..] } else { &[] };
-        let (users, operands, written) = Default::default();
-        let mut graph =
-            Graph { function, mode: request.mode, counts, users, operands, written, nodes: function.vars.len() };
+        let mut graph = Graph {
+            function,
+            mode: request.mode,
+            counts,
+            users: SecondaryMap::new(),
+            operands: SecondaryMap::new(),
+            written: FxHashMap::default(),
+            nodes: function.vars.len(),
+        };
         function.walk(&function.body, &mut |_, stm| graph.stm(stm));
 
         let (varied, useful) = (reach(&graph.users, inputs.clone()), reach(&graph.operands, outputs));
@@ -89,7 +96,9 @@ impl<'a> Graph<'a> {
     }
 
     fn all_to_all(&mut self, from: &[Atom], to: &[Var]) {
-        let (hub, function) = (Var::new(self.nodes), self.function);
+        let function = self.function;
+        // A node in between keeps the number of edges linear.
+        let hub = Var::new(self.nodes);
         self.nodes += 1;
         from.iter().for_each(|&from| self.edge(from, hub));
         to.iter().filter(|&&to| function.ty(to).prim() != Prim::Bool).for_each(|&to| self.edge(hub, to));
@@ -155,7 +164,7 @@ impl<'a> Graph<'a> {
         for ((output, values), (_, results)) in taken(outputs, &body.results).zip(given(outputs, results)) {
             match output {
                 Output::Map => self.pairwise(values, results),
-                Output::Concat(_) => self.pairwise(values, &results[4..]),
+                Output::Concat(_) => self.pairwise(values, &results[CONCAT_ARRAYS..]),
                 Output::Reduce(operator) | Output::Scan(operator) => {
                     self.pairwise(values, results);
                     self.pairwise(&operator.neutral, results);

@@ -84,14 +84,16 @@ impl Session<'_> {
     }
 
     fn derive(&self, request: Request) -> Function {
-        let (subject, b) = (self.subject(request), Builder::new(self.workspace));
+        let subject = self.subject(request);
+        let b = Builder::new(self.workspace);
         let results = self.derived_body(&subject, &Copier::new(&subject.function, &b));
         let suffix = if subject.request.mode == Mode::Forward { "jvp" } else { "vjp" };
         b.finish(format_smolstr!("{}_{suffix}", subject.function.name), results)
     }
 
     fn derived_body<'c>(&'c self, subject: &'c Subject, copier: &'c Copier<'c>) -> Vec<Atom> {
-        let (old, b, mode) = (copier.old, copier.builder, subject.request.mode);
+        let (old, b) = (copier.old, copier.builder);
+        let mode = subject.request.mode;
         let is_consumed =
             |param: Var| mode == Mode::Forward && old.params.iter().zip(&old.consumes).any(|it| it == (&param, &true));
         let like = |param: Var| Atom::from(b.param(old[param].name.clone(), copier.ty(param), is_consumed(param)));

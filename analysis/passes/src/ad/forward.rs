@@ -6,11 +6,11 @@ use lens_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::Session;
 use super::algebra::{derived_name, is_sum, map, plus, read_all, zeros};
 use super::calls::Custom;
 use super::partials::Application;
 use super::subject::{Request, Subject, chosen};
+use super::{CONCAT_ARRAYS, Session};
 
 /// The subject's results and its outputs' tangents. The copier has its parameters. With a `batch`, there are that many
 /// of each seed and each tangent.
@@ -36,7 +36,8 @@ pub(super) fn emit<'c>(
         pass.tangents.extend(subject.inputs().zip(read_all(b, seeds, &[number])));
         for &id in body.stms.iter().filter(|&&id| subject.activity.covers(&copier.old[id])) {
             // What follows takes the values that all seeds share, so only what the tangents need is left of this statement.
-            let (stm, shared) = (&copier.old[id], copier.atoms(&copier.old[id].results));
+            let stm = &copier.old[id];
+            let shared = copier.atoms(&stm.results);
             subject.preserving(copier, id, || copier.in_place_of(stm, || pass.stm(stm)));
             copier.bind_all(&stm.results, &shared);
         }
@@ -64,7 +65,8 @@ impl<'c> Rewrite<'c> for Forward<'c> {
         if !self.subject.activity.covers(stm) {
             return self.copy(stm);
         }
-        let (copier, b, mut carried) = (self.copier, self.copier.builder, self.carried(&stm.results));
+        let (copier, b) = (self.copier, self.copier.builder);
+        let mut carried = self.carried(&stm.results);
         let mut values = match &stm.op {
             Op::Branch(branch) => {
                 b.choose(copier.selector(&branch.selector), |arm| self.dual_body(&branch.arms[arm], &carried))
@@ -161,7 +163,8 @@ impl<'c> Forward<'c> {
     }
 
     fn call(&self, stm: &Stm, old: &Call, outputs: &[bool]) -> Vec<Atom> {
-        let (copier, b, inputs) = (self.copier, self.copier.builder, self.subject.activity.flags(&old.args));
+        let (copier, b) = (self.copier, self.copier.builder);
+        let inputs = self.subject.activity.flags(&old.args);
         let args = [copier.atoms(&old.args), self.tangents_of(&old.args, &inputs)].concat();
         let consumes = old.consumes.iter().copied().chain(chosen(&old.consumes, &inputs)).collect();
         let fresh = old.fresh.iter().copied().chain(chosen(&old.fresh, outputs)).collect();
@@ -176,12 +179,14 @@ impl<'c> Forward<'c> {
     /// Each output is followed by what its tangents need, among the body's values and among the results.
     fn soac(&mut self, old: &'c Soac, results: &[Var]) -> Vec<Atom> {
         let (copier, b) = (self.copier, self.copier.builder);
-        let (space, mut outputs, mut flags) = (copier.space(&old.space), Vec::new(), Vec::new());
+        let space = copier.space(&old.space);
+        let (mut outputs, mut flags) = (Vec::new(), Vec::new());
         for (output, results) in given(&old.outputs, results) {
             flags.push(self.output(output, self.carried(results), &space, &mut outputs));
         }
         let body = b.point_body(&space, &[], || {
-            let (values, mut dual) = (self.body(&old.body), Vec::new());
+            let values = self.body(&old.body);
+            let mut dual = Vec::new();
             let shares = taken(&old.outputs, &values).zip(taken(&old.outputs, &old.body.results));
             for (((_, values), (_, old_values)), flags) in shares.zip(&flags) {
                 dual.extend([values, &self.tangents_of(old_values, &flags.values)].concat());
@@ -189,7 +194,8 @@ impl<'c> Forward<'c> {
             dual
         });
         let dual = b.soac(Soac { level: Level::Unplaced, space, body, outputs, epilogue: None });
-        let (mut dual, mut values) = (dual.into_iter(), Vec::new());
+        let mut dual = dual.into_iter();
+        let mut values = Vec::new();
         for ((_, results), flags) in given(&old.outputs, results).zip(&flags) {
             values.extend(dual.by_ref().take(results.len()));
             self.tangents.extend(chosen(results, &flags.results).zip(dual.by_ref()));
@@ -214,7 +220,7 @@ impl<'c> Forward<'c> {
             }
             Output::Scan(operator) if is_active => outputs.push(Output::Scan(self.operator(operator, &flags.results))),
             Output::Concat(arrays) => {
-                flags.values.drain(..4);
+                flags.values.drain(..CONCAT_ARRAYS);
                 outputs.push(Output::Concat(arrays + flags.values.iter().filter(|&&is_active| is_active).count()));
             }
             // A sum's tangent does not depend on its values, so either can go without the other.

@@ -30,6 +30,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use self::subject::Request;
 use crate::fuse::FusionRemark;
 
+/// The position of the offsets among the results of a `flatmap`,
+const CONCAT_OFFSETS: usize = 3;
+/// and that of its first concatenation.
+const CONCAT_ARRAYS: usize = 4;
+
 #[derive(Debug, thiserror::Error)]
 #[error("a recursive function that takes its own derivative is not supported")]
 pub(crate) struct EndlessOrder {
@@ -57,13 +62,13 @@ fn is_for_this_pass(stm: &Stm) -> bool {
 pub(crate) fn isolate(program: &mut Program, cancel: Cancel) {
     let workspace = Workspace::new(std::mem::take(&mut program.tables), cancel);
     for id in program.functions.keys().collect::<Vec<_>>() {
-        let (mut function, mut calls) = (std::mem::take(&mut program.functions[id]), Vec::new());
+        let mut function = std::mem::take(&mut program.functions[id]);
+        let mut calls = Vec::new();
         function.walk(&function.body, &mut |call, stm| calls.extend(is_for_this_pass(stm).then_some(call)));
         for call in calls {
-            let (body, free) = (
-                Body { stms: vec![call], results: function[call].results.iter().map(|&it| it.into()).collect() },
-                function.free_vars(&[call], &[]),
-            );
+            let results = function[call].results.iter().map(|&it| it.into()).collect();
+            let body = Body { stms: vec![call], results };
+            let free = function.free_vars(&[call], &[]);
             let own = program.functions.push(Function::of_body(&function, &free, &body, &workspace));
             let (consumes, fresh) = (vec![false; free.len()], vec![false; body.results.len()]);
             let args = free.into_iter().map(Atom::Var).collect();
@@ -79,18 +84,18 @@ pub(crate) fn isolate(program: &mut Program, cancel: Cancel) {
 pub(crate) fn differentiate(program: &mut Program, cancel: Cancel) -> Result<Notes, EndlessOrder> {
     let workspace = Workspace::new(std::mem::take(&mut program.tables), cancel);
     let functions = std::mem::take(&mut program.functions).into_iter().map(|(_, function)| Rc::new(function));
-    let (resolved, derived, recursive, notes, culprit) = Default::default();
     let session = Session {
         workspace: &workspace,
         functions: RefCell::new(functions.collect()),
-        resolved,
-        derived,
-        recursive,
-        notes,
-        culprit,
+        resolved: RefCell::default(),
+        derived: RefCell::default(),
+        recursive: RefCell::default(),
+        notes: RefCell::default(),
+        culprit: Cell::default(),
     };
 
-    let (mut finished, mut pending, mut seen) = (Vec::new(), vec![program.entry], EntitySet::new());
+    let mut finished = Vec::new();
+    let (mut pending, mut seen) = (vec![program.entry], EntitySet::new());
     while let Some(id) = pending.pop() {
         if seen.insert(id) {
             let function = session.replace_calls(session.resolved(id), Replaced::CustomAdjoints);
@@ -101,6 +106,7 @@ pub(crate) fn differentiate(program: &mut Program, cancel: Cancel) -> Result<Not
     }
     let Session { functions, resolved, notes, culprit, .. } = session;
     program.functions = functions.into_inner().keys().map(|_| Function::default()).collect();
+    // With no other owner left, the finished functions need not be cloned.
     drop(resolved);
     finished.into_iter().for_each(|(id, function)| program.functions[id] = Rc::unwrap_or_clone(function));
     program.tables = workspace.into_tables();
@@ -146,7 +152,8 @@ impl Session<'_> {
 
     /// The function with its derivatives replaced.
     fn resolved(&self, id: FunctionId) -> Rc<Function> {
-        let (known, original) = (self.resolved.borrow().get(&id).cloned(), self.function(id));
+        let known = self.resolved.borrow().get(&id).cloned();
+        let original = self.function(id);
         match known {
             Some(Some(function)) => function,
             Some(None) => {
@@ -199,7 +206,8 @@ impl<'c> Rewrite<'c> for Replacer<'c> {
 
 impl Replacer<'_> {
     fn derivative(&self, stm: &Stm, call: &Call, derivative: Derivative) -> Vec<Atom> {
-        let (b, function) = (self.copier.builder, self.session.function(call.function));
+        let b = self.copier.builder;
+        let function = self.session.function(call.function);
         let last = |count: usize, of: usize| (0..of).map(|position| position + count >= of).collect();
         let subject = self.session.subject(Request {
             function: call.function,

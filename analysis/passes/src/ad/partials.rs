@@ -41,7 +41,8 @@ impl Application<'_> {
     /// tangent if the seed is the operand's, and a term of the operand's adjoint if the seed is the result's.
     pub fn scale(&self, position: usize, seed: Atom, to: Prim) -> Atom {
         use PrimOp::*;
-        let (b, x, y) = (self.b, self.args[0], self.args[self.args.len().min(2) - 1]);
+        let b = self.b;
+        let (x, y) = self.operands();
         let zero = Atom::from(Scalar::zero(to));
         let only_if = |holds: Atom, is_wanted: bool| {
             if is_wanted { b.select(holds, seed, zero) } else { b.select(holds, zero, seed) }
@@ -77,9 +78,12 @@ impl Application<'_> {
 
     fn slope(&self, function: MathFn, position: usize) -> Atom {
         use MathFn::*;
-        let (b, x, y, result) = (self.b, self.args[0], self.args[self.args.len().min(2) - 1], self.result);
-        let (number, square) = (|value: f64| self.number(value), |x: Atom| b.mul(x, x));
-        let (one, negated) = (number(1.0), |x: Atom| b.prim(PrimOp::Neg, &[x]));
+        let Application { b, result, .. } = *self;
+        let (x, y) = self.operands();
+        let number = |value: f64| self.number(value);
+        let square = |x: Atom| b.mul(x, x);
+        let negated = |x: Atom| b.prim(PrimOp::Neg, &[x]);
+        let one = number(1.0);
         match function {
             Sqrt => self.over(0.5, result),
             Rsqrt => b.mul(result, self.over(-0.5, x)),
@@ -122,13 +126,19 @@ impl Application<'_> {
         let is_reflected = b.lt(x, self.number(0.5));
         let near = b.select(is_reflected, b.sub(self.number(1.0), x), x);
         let step = |count: u32| b.add(near, self.number(count.into()));
-        let (far, inverse) = (step(STEPS), self.over(1.0, step(STEPS)));
+        let far = step(STEPS);
+        let inverse = self.over(1.0, step(STEPS));
         let next = |sum: Atom, &factor: &f64| b.mul(b.add(sum, self.number(factor)), b.mul(inverse, inverse));
         let series = SERIES.iter().rfold(self.number(0.0), next);
         let at_far = b.add(b.sub(self.math(MathFn::Log, far), self.over(0.5, far)), series);
         let at_near = (0..STEPS).fold(at_far, |value, count| b.sub(value, self.over(1.0, step(count))));
         let reflection = self.over(PI, self.math(MathFn::Tan, b.mul(x, self.number(PI))));
         b.select(is_reflected, b.sub(at_near, reflection), at_near)
+    }
+
+    /// The first two, or the only one twice.
+    fn operands(&self) -> (Atom, Atom) {
+        (self.args[0], *self.args.get(1).unwrap_or(&self.args[0]))
     }
 
     fn number(&self, value: f64) -> Atom {

@@ -31,8 +31,9 @@ pub(super) fn gather(function: &Function, workspace: &Workspace) -> Option<Funct
         if function.has_marks() {
             builder.keep_marks();
         }
-        let (gathered, stored) = Default::default();
-        let results = Gatherer { copier: &Copier::new(function, &builder), depth: 0, gathered, stored }.function();
+        let copier = &Copier::new(function, &builder);
+        let results =
+            Gatherer { copier, depth: 0, gathered: FxHashSet::default(), stored: FxHashMap::default() }.function();
         builder.finish(function.name.clone(), results)
     })
 }
@@ -64,6 +65,16 @@ impl Site<'_> {
         index
     }
 
+    fn values(&self) -> &[Atom] {
+        let Op::Write { values, .. } = &self.write.op else { unreachable!("a site is a write") };
+        values
+    }
+
+    /// Those that the write is under, inside the accumulator's own SOAC.
+    fn checks(&self) -> impl Iterator<Item = Var> {
+        self.path[1..].iter().chain([&self.write]).flat_map(|stm| &stm.checks).copied()
+    }
+
     fn axes(&self) -> impl Iterator<Item = lens_ir::Axis> {
         self.path.iter().map(|stm| soac_of(stm).space[0])
     }
@@ -78,7 +89,9 @@ struct Planner<'f> {
 
 impl<'f> Planner<'f> {
     fn sites(&mut self, owner: &'f Stm) -> Vec<Site<'f>> {
-        let (soac, mut sites, mut result) = (soac_of(owner), Vec::new(), 0);
+        let soac = soac_of(owner);
+        let mut sites = Vec::new();
+        let mut result = 0;
         self.enter(soac, 1);
         for (output, values) in taken(&soac.outputs, &soac.body.results) {
             if let Output::Accumulate(Accumulator { is_adjoint: true, .. }) = output {
@@ -134,10 +147,8 @@ impl<'f> Planner<'f> {
 
     /// `may_store` says which values the nest may be asked to store.
     fn recipe(&self, site: &Site, may_store: &dyn Fn(Var) -> bool) -> Option<Recipe> {
-        let Op::Write { values, .. } = &site.write.op else { unreachable!("a site is a write") };
-        let checks = site.path[1..].iter().chain([&site.write]).flat_map(|stm| &stm.checks);
         let mut recipe = Recipe::default();
-        let mut wanted = values.iter().filter_map(|value| value.as_var()).chain(checks.copied());
+        let mut wanted = site.values().iter().filter_map(|value| value.as_var()).chain(site.checks());
         wanted.all(|var| self.need(var, site.path.len(), may_store, &mut recipe)).then_some(recipe)
     }
 
@@ -147,7 +158,7 @@ impl<'f> Planner<'f> {
         if recipe.stms.contains(&id) || recipe.stored.contains(&var) {
             return true;
         }
-        let before = (recipe.stms.len(), recipe.stored.len());
+        let (stms_before, stored_before) = (recipe.stms.len(), recipe.stored.len());
         let mut is_cheap = match &function[id].op {
             Op::Prim(op, _) => op.is_cheap(),
             op => matches!(op, Op::Use(_) | Op::Assert(..)) || op.viewed().is_some(),
@@ -158,12 +169,12 @@ impl<'f> Planner<'f> {
             });
         }
         // Of the values that depend on a stored one, the last before the innermost SOAC is the one to store.
-        let is_better_stored = recipe.stored.len() > before.1 && level < innermost && function.ty(var).is_scalar();
+        let is_better_stored = recipe.stored.len() > stored_before && level < innermost && function.ty(var).is_scalar();
         let fits = level + function.ty(var).rank() <= HIGHEST_STORED_RANK
             && function.shape(var).iter().all(|&size| self.is_outside(size));
         if (!is_cheap || is_better_stored) && fits && !matches!(function[id].op, Op::Assert(..)) && may_store(var) {
-            recipe.stms.truncate(before.0);
-            recipe.stored.truncate(before.1);
+            recipe.stms.truncate(stms_before);
+            recipe.stored.truncate(stored_before);
             recipe.stored.insert(var);
             return true;
         }
@@ -276,7 +287,8 @@ impl<'c> Gatherer<'c> {
 
     /// The destination with the site's terms added.
     fn gather(&self, site: &Site<'c>, recipe: &Recipe, levels: &FxHashMap<Var, usize>, dest: Atom) -> Atom {
-        let (copier, b, sizes) = (self.copier, self.copier.builder, self.copier.builder.shape(dest));
+        let (copier, b) = (self.copier, self.copier.builder);
+        let sizes = b.shape(dest);
         let axis_of = |&subscript: &Atom| site.axes().find(|axis| subscript == axis.index.into()).expect("an axis");
         let kept: Vec<_> = site.index().iter().map(axis_of).collect();
         let summed: Vec<_> = site.axes().filter(|axis| !kept.contains(axis)).collect();
@@ -296,9 +308,8 @@ impl<'c> Gatherer<'c> {
             }
             let mut plain = copier;
             recipe.stms.iter().for_each(|&id| copier.in_place_of(&copier.old[id], || plain.copy(&copier.old[id])));
-            let checks = site.path[1..].iter().chain([&site.write]).flat_map(|stm| copier.atoms(&stm.checks));
-            let Op::Write { values, .. } = &site.write.op else { unreachable!("a site is a write") };
-            b.checked(&checks.collect::<Vec<_>>(), || copier.atom(values[0]))
+            let checks = copier.atoms(&site.checks().collect_vec());
+            b.checked(&checks, || copier.atom(site.values()[0]))
         };
         let widths: Vec<Atom> = summed.iter().map(|axis| copier.atom(axis.width)).collect();
         let sums = nest(b, &shape, &mut |element| {

@@ -21,9 +21,10 @@ impl<'c> Normaliser<'c> {
     /// `written` has an array for each subscript of the writes, then one for each of their values.
     pub(super) fn histogram(&mut self, old: &'c Accumulator, written: &[Atom]) -> Vec<Atom> {
         let (mut copier, b) = (self.copier, self.copier.builder);
-        let (operator, (subscripts, values)) =
-            (old.operator.as_ref().expect("a histogram"), written.split_at(old.rank));
-        let (dests, outer) = (copier.atoms(&old.dests), Shape::from_slice(&copier.shape(old.dests[0])[..old.rank]));
+        let operator = old.operator.as_ref().expect("a histogram");
+        let (subscripts, values) = written.split_at(old.rank);
+        let dests = copier.atoms(&old.dests);
+        let outer = Shape::from_slice(&copier.shape(old.dests[0])[..old.rank]);
         let buckets = b.product(&outer);
         let keys = map(b, b.length(written[0]), |i| {
             let index = read_all(b, subscripts, &[i]);
@@ -57,7 +58,8 @@ impl Writes<'_> {
     }
 
     fn plain(&self, dests: &[Atom], values: &[Atom], operator: Operator) -> Vec<Atom> {
-        let (b, accumulator) = (self.b, self.b.accumulator(dests, 1, Some(operator)));
+        let b = self.b;
+        let accumulator = b.accumulator(dests, 1, Some(operator));
         b.scatter(Level::Unplaced, &[self.count()], accumulator, |i| (vec![self.key(i[0])], read_all(b, values, i)))
     }
 
@@ -70,7 +72,8 @@ impl Writes<'_> {
         let winners = b.scatter(Level::Unplaced, &[self.count()], unclaimed, |i| {
             let key = self.key(i[0]);
             let is_best = || vec![b.eq(b.read(values, i), b.read(best, &[key]))];
-            (vec![b.select(b.branch(b.lt(key, self.buckets), is_best, || vec![Atom::FALSE])[0], key, -1)], i.to_vec())
+            let claims = b.branch(b.lt(key, self.buckets), is_best, || vec![Atom::FALSE])[0];
+            (vec![b.select(claims, key, -1)], i.to_vec())
         });
         map(b, self.buckets, |bucket| {
             let (old, winner) = (b.read(dest, &[bucket]), b.read(winners[0], &[bucket]));
@@ -81,10 +84,12 @@ impl Writes<'_> {
 
     /// A bucket for each element of a row.
     fn by_lanes(&self, operator: Operator) -> Vec<Atom> {
-        let (b, lanes) = (self.b, self.b.product(&self.b.shape(self.dests[0])[1..]));
+        let b = self.b;
+        let lanes = b.product(&b.shape(self.dests[0])[1..]);
         let flat =
             |arrays: &[Atom]| arrays.iter().map(|&it| b.reshape(it, &[b.mul(b.length(it), lanes)])).collect::<Vec<_>>();
-        let (accumulator, values) = (b.accumulator(&flat(&self.dests), 1, Some(operator)), flat(self.values));
+        let accumulator = b.accumulator(&flat(&self.dests), 1, Some(operator));
+        let values = flat(self.values);
         b.scatter(Level::Unplaced, &[b.mul(self.count(), lanes)], accumulator, |i| {
             let index = b.split_position(i[0], &[self.count(), lanes]);
             (vec![b.add(b.mul(self.key(index[0]), lanes), index[1])], read_all(b, &values, i))
@@ -93,7 +98,9 @@ impl Writes<'_> {
 
     /// With the writes in the order of their buckets, each bucket's total is the end of a stretch of one scan.
     fn by_sorting(&self, neutral: Vec<Atom>, mut combine: impl FnMut(&[Atom], &[Atom]) -> Vec<Atom>) -> Vec<Atom> {
-        let (b, count, order) = (self.b, self.count(), self.sorted());
+        let b = self.b;
+        let count = self.count();
+        let order = self.sorted();
         let key_at = |place: Atom| {
             b.branch(b.in_bounds(place, count), || vec![self.key(b.read(order, &[place]))], || vec![(-1).into()])[0]
         };
@@ -103,22 +110,21 @@ impl Writes<'_> {
             [vec![b.or(left[0], right[0])], values].concat()
         });
         let scanned = fold(b, count, Output::Scan(restarting), |place| {
-            let (write, starts) = (b.read(order, &[place]), b.ne(key_at(b.sub(place, 1)), key_at(place)));
+            let write = b.read(order, &[place]);
+            let starts = b.ne(key_at(b.sub(place, 1)), key_at(place));
             let values =
                 b.branch(b.lt(key_at(place), self.buckets), || read_all(b, self.values, &[write]), || neutral.clone());
             [vec![starts], values].concat()
         });
-        let ends = b.scatter(
-            Level::Unplaced,
-            &[count],
-            b.accumulator(&[b.replicate(&[self.buckets], -1)], 1, None),
-            |place| {
-                let key = key_at(place[0]);
-                (vec![b.select(b.ne(key, key_at(b.add(place[0], 1))), key, -1)], place.to_vec())
-            },
-        );
+        let no_ends = b.accumulator(&[b.replicate(&[self.buckets], -1)], 1, None);
+        let ends = b.scatter(Level::Unplaced, &[count], no_ends, |place| {
+            let key = key_at(place[0]);
+            let is_last = b.ne(key, key_at(b.add(place[0], 1)));
+            (vec![b.select(is_last, key, -1)], place.to_vec())
+        });
         map(b, self.buckets, |bucket| {
-            let (old, end) = (read_all(b, &self.dests, &[bucket]), b.read(ends[0], &[bucket]));
+            let old = read_all(b, &self.dests, &[bucket]);
+            let end = b.read(ends[0], &[bucket]);
             let total = b.branch(b.le(0, end), || read_all(b, &scanned[1..], &[end]), || neutral.clone());
             b.like(&old, combine(&old, &total))
         })

@@ -37,7 +37,8 @@ pub(super) fn normalise(
     phase: Phase,
 ) -> (Function, Activity) {
     loop {
-        let (activity, builder) = (Activity::new(&function, request), Builder::new(session.workspace));
+        let activity = Activity::new(&function, request);
+        let builder = Builder::new(session.workspace);
         let results = {
             let copier = Copier::new(&function, &builder);
             let mut pass = Normaliser { session, copier: &copier, activity: &activity, mode: request.mode, phase };

@@ -57,7 +57,8 @@ impl<'c> Normaliser<'c> {
         let (old, operator) = (self.copier.old, output.operator());
         let active: Vec<Var> = results.iter().copied().filter(|&result| self.activity.has(result)).collect();
         let is_simple = |accumulator| only_write(old, accumulator, values[0]).is_some();
-        let (adds, extremum) = (operator.is_some_and(|it| is_sum(old, it)), operator.and_then(|it| extremum(old, it)));
+        let adds = operator.is_some_and(|it| is_sum(old, it));
+        let extremum = operator.and_then(|it| extremum(old, it));
         match (output, extremum) {
             _ if active.is_empty() => Treatment::Keep,
             (Output::Reduce(_), Some(op)) => Treatment::Search(op),
@@ -97,7 +98,8 @@ impl<'c> Normaliser<'c> {
     }
 
     pub(super) fn soac(&mut self, old: &'c Soac, results: &[Var]) -> Vec<Atom> {
-        let (copier, b, treatments) = (self.copier, self.copier.builder, self.treatments(old, results));
+        let (copier, b) = (self.copier, self.copier.builder);
+        let treatments = self.treatments(old, results);
         if treatments.contains(&Treatment::Sequential) {
             return self.as_loop(old);
         }
@@ -145,16 +147,14 @@ impl<'c> Normaliser<'c> {
             (Treatment::Split, Output::Scan(operator)) => self.split(operator).into_iter().map(Output::Scan).collect(),
             (Treatment::Search(op), Output::Reduce(operator)) => {
                 // The neutral element comes before all others, and of two equal values the earlier wins.
-                let search =
-                    b.operator(&[], vec![copier.atom(operator.neutral[0]), (-1).into()], true, |left, right| {
-                        let best = b.prim(op, &[left[0], right[0]]);
-                        let index = b.select(
-                            b.eq(left[0], right[0]),
-                            b.min(left[1], right[1]),
-                            b.select(b.eq(right[0], best), right[1], left[1]),
-                        );
-                        vec![best, index]
-                    });
+                let neutral = vec![copier.atom(operator.neutral[0]), (-1).into()];
+                let search = b.operator(&[], neutral, true, |left, right| {
+                    let best = b.prim(op, &[left[0], right[0]]);
+                    let is_tie = b.eq(left[0], right[0]);
+                    let earlier = b.min(left[1], right[1]);
+                    let better = b.select(b.eq(right[0], best), right[1], left[1]);
+                    vec![best, b.select(is_tie, earlier, better)]
+                });
                 vec![Output::Reduce(search)]
             }
             (Treatment::Detach, Output::Accumulate(accumulator)) => {
@@ -229,11 +229,12 @@ impl<'c> Normaliser<'c> {
     /// A scan of scalars for each lane of an elementwise operator.
     fn scan_lanes(&mut self, operator: &'c Operator, arrays: &[Atom]) -> Vec<Atom> {
         let (mut copier, b) = (self.copier, self.copier.builder);
-        let (lanes, neutral) = (Elementwise::of(copier.old, operator).expect("lanes"), copier.atoms(&operator.neutral));
+        let lanes = Elementwise::of(copier.old, operator).expect("lanes");
+        let neutral = copier.atoms(&operator.neutral);
         let shape = b.shape(arrays[0]);
         let scans = nest(b, &shape[1..], &mut |lane| {
-            let scalar = b
-                .operator(&[], read_all(b, &neutral, lane), false, |left, right| lanes.apply(&mut copier, left, right));
+            let neutral = read_all(b, &neutral, lane);
+            let scalar = b.operator(&[], neutral, false, |left, right| lanes.apply(&mut copier, left, right));
             fold(b, shape[0], Output::Scan(scalar), |i| read_all(b, arrays, &[&[i], lane].concat()))
         });
         let order: Permutation = [shape.len() - 1].into_iter().chain(0..shape.len() - 1).collect();

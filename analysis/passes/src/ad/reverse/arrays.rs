@@ -10,7 +10,9 @@ use crate::ad::algebra::{nest, total, zeros};
 impl Reverse<'_> {
     pub(super) fn array(&mut self, stm: &Stm) {
         let (copier, b, result) = (self.copier, self.copier.builder, stm.results[0]);
-        if let (true, Some(source)) = (self.speculated.contains(result), stm.op.viewed()) {
+        if self.speculated.contains(result)
+            && let Some(source) = stm.op.viewed()
+        {
             self.speculated.insert(source);
         }
         if matches!(stm.op, Op::Update { .. } | Op::FlatUpdate { .. }) {
@@ -36,9 +38,11 @@ impl Reverse<'_> {
                 };
                 self.adjoints.scatter(Place::Var(*array), &copier.ty(*array), adjoint, &offset);
             }
-            Op::Literal(rows) => (0..)
-                .zip(rows)
-                .for_each(|(i, &row): (i64, _)| self.add(row, Term::borrowed(b.read(adjoint, &[i.into()])))),
+            Op::Literal(rows) => {
+                for (i, &row) in (0_i64..).zip(rows) {
+                    self.add(row, Term::borrowed(b.read(adjoint, &[i.into()])));
+                }
+            }
             Op::Replicate { shape, value } => {
                 let (copies, ty) = (copier.atoms(shape), copier.ty(*value));
                 let element =
@@ -50,12 +54,8 @@ impl Reverse<'_> {
                 for &array in arrays {
                     let count = copier.shape(array)[*axis];
                     let outer = b.shape(adjoint).into_iter().take(*axis).map(Subscript::whole);
-                    self.add(
-                        array,
-                        Term::borrowed(
-                            b.index(adjoint, outer.chain([Subscript::Range { start, count, step: 1.into() }])),
-                        ),
-                    );
+                    let part = b.index(adjoint, outer.chain([Subscript::Range { start, count, step: 1.into() }]));
+                    self.add(array, Term::borrowed(part));
                     start = b.add(start, count);
                 }
             }
@@ -67,7 +67,8 @@ impl Reverse<'_> {
         let (copier, b) = (self.copier, self.copier.builder);
         let Access { place, slice } = self.access(stm).expect("a read");
         let slice: Slice = slice.iter().map(|&subscript| copier.subscript(subscript)).collect();
-        let (ty, checks) = (self.type_of(place), copier.atoms(&stm.checks));
+        let ty = self.type_of(place);
+        let checks = copier.atoms(&stm.checks);
         // A read out of bounds is an error even if only its adjoint is wanted.
         let value = b.checked(&checks, || seed.value);
         if is_whole(&slice, ty.shape()) {
@@ -90,12 +91,8 @@ impl Reverse<'_> {
             }
             Op::FlatUpdate { array, slice, value } => {
                 let written = b.copy(b.flat_index(adjoint, self.flat_slice(slice)));
-                (
-                    *array,
-                    (*value).into(),
-                    written,
-                    b.flat_update(adjoint, self.flat_slice(slice), zeros(b, &b.ty(written))),
-                )
+                let rest = b.flat_update(adjoint, self.flat_slice(slice), zeros(b, &b.ty(written)));
+                (*array, (*value).into(), written, rest)
             }
             _ => unreachable!("an update"),
         };

@@ -42,7 +42,8 @@ impl<'c> Reverse<'c> {
         adjoints: &[Option<Atom>],
     ) -> Vec<Option<Atom>> {
         let (mut copier, b) = (self.copier, self.copier.builder);
-        let (count, neutral) = (b.length(operands[0]), copier.atoms(&operator.neutral));
+        let count = b.length(operands[0]);
+        let neutral = copier.atoms(&operator.neutral);
         let mirrored = |i: Atom| b.sub(b.sub(count, 1), i);
         let forwards = b.operator(&[], neutral.clone(), false, |left, right| copier.apply(operator, left, right));
         let backwards = b.operator(&[], neutral.clone(), false, |left, right| copier.apply(operator, right, left));
@@ -53,8 +54,9 @@ impl<'c> Reverse<'c> {
         };
         let models: Vec<Atom> = chosen(&neutral, &self.subject.activity.flags(operator.left())).collect();
         let rows = map(b, count, |i| {
-            let (left, own, right) =
-                (before(&prefixes, i), read_all(b, operands, &[i]), before(&suffixes, mirrored(i)));
+            let left = before(&prefixes, i);
+            let own = read_all(b, operands, &[i]);
+            let right = before(&suffixes, mirrored(i));
             let [of_prefix, _] = self.pull_back(operator, &copier.apply(operator, &left, &own), &right, adjoints);
             let [_, of_own] = self.pull_back(operator, &left, &own, &self.spread(operator, of_prefix));
             b.like(&models, of_own)
@@ -89,11 +91,13 @@ impl<'c> Reverse<'c> {
         prefixes: &[Atom],
         adjoints: &[Option<Atom>],
     ) -> Vec<Option<Atom>> {
-        let (b, active) = (self.copier.builder, self.subject.activity.flags(operator.left()));
+        let b = self.copier.builder;
+        let active = self.subject.activity.flags(operator.left());
         let adjoints: Vec<Option<Atom>> = chosen(adjoints, &active).collect();
         let prim = b.prim_of(*adjoints.iter().flatten().next().expect("an adjoint"));
-        let (size, count, zero, one) =
-            (adjoints.len(), b.length(operands[0]), Scalar::zero(prim).into(), Scalar::one(prim).into());
+        let size = adjoints.len();
+        let count = b.length(operands[0]);
+        let (zero, one) = (Scalar::zero(prim).into(), Scalar::one(prim).into());
         let mirrored = |i: Atom| b.sub(b.sub(count, 1), i);
 
         // A map is its matrix column by column, then its constant term.
@@ -127,7 +131,8 @@ impl<'c> Reverse<'c> {
         let rows = map(b, count, |i| {
             let whole = read_all(b, &solved[size * size..], &[mirrored(i)]);
             let through_operator = || {
-                let (earlier, seeds) = (read_all(b, prefixes, &[b.sub(i, 1)]), self.spread(operator, whole.clone()));
+                let earlier = read_all(b, prefixes, &[b.sub(i, 1)]);
+                let seeds = self.spread(operator, whole.clone());
                 let [_, of_own] = self.pull_back(operator, &earlier, &read_all(b, operands, &[i]), &seeds);
                 of_own
             };

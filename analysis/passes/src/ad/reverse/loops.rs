@@ -11,9 +11,11 @@ impl<'c> Reverse<'c> {
     /// The new loop carries the sizes that vary, the adjoints of the parameters, the arrays whose updates it undoes, and
     /// the adjoints of what the body uses from outside.
     pub(super) fn backward_loop(&mut self, stm: &'c Stm, old: &'c Loop) {
-        let (copier, b, (index, count)) = (self.copier, self.copier.builder, index_and_count(old));
-        let (tape, sizes, count) =
-            (self.tapes[&stm.results[0]].clone(), size_params(copier.old, old), copier.atom(count));
+        let (copier, b) = (self.copier, self.copier.builder);
+        let (index, count) = index_and_count(old);
+        let tape = self.tapes[&stm.results[0]].clone();
+        let sizes = size_params(copier.old, old);
+        let count = copier.atom(count);
         let is_active = |&at: &usize| {
             self.subject.activity.has(old.params[at]) && !matches!(copier.old.ty(old.params[at]), Type::Token(_))
         };
@@ -23,16 +25,15 @@ impl<'c> Reverse<'c> {
         let mut inits: Vec<Atom> = sizes.iter().map(|&at| copier.atom(stm.results[at])).collect();
         let mut params: Vec<Var> = sizes.iter().map(|&at| copier.declare(old.params[at])).collect();
         inits.extend(active.iter().map(|&at| self.take_owned(Place::Var(stm.results[at]))));
-        params.extend(
-            active.iter().map(|&at| {
-                self.name(Place::Var(old.params[at]), b.declare("", copier.ty(old.params[at])).into()).var()
-            }),
-        );
+        for &at in &active {
+            let adjoint = b.declare("", copier.ty(old.params[at]));
+            params.push(self.name(Place::Var(old.params[at]), adjoint.into()).var());
+        }
         let undone = b.in_sweep(Sweep::Tape, || self.undone_arrays(&tape, &stm.results));
         inits.extend(&undone);
-        inits.extend(
-            places.iter().map(|&place| self.adjoints.lend(place).unwrap_or_else(|| zeros(b, &self.type_of(place)))),
-        );
+        for &place in &places {
+            inits.push(self.adjoints.lend(place).unwrap_or_else(|| zeros(b, &self.type_of(place))));
+        }
         params.extend(inits[params.len()..].iter().map(|&init| b.declare("", b.ty(init))));
 
         let state: Vec<Atom> = params[sizes.len()..].iter().map(|&param| param.into()).collect();
@@ -56,13 +57,11 @@ impl<'c> Reverse<'c> {
         let finals = b.repeat(params, &inits, LoopForm::For { index: step, count }, || self.nested(iteration));
 
         // What was lent comes back first, since an initial value may be one of those places.
-        places
-            .iter()
-            .zip(&finals[finals.len() - places.len()..])
-            .for_each(|(&place, &own)| self.adjoints.resume(place, own));
-        active
-            .iter()
-            .zip(&finals[sizes.len()..])
-            .for_each(|(&at, &adjoint)| self.add(old.inits[at], Term::owned(adjoint)));
+        for (&place, &own) in places.iter().zip(&finals[finals.len() - places.len()..]) {
+            self.adjoints.resume(place, own);
+        }
+        for (&at, &adjoint) in active.iter().zip(&finals[sizes.len()..]) {
+            self.add(old.inits[at], Term::owned(adjoint));
+        }
     }
 }

@@ -37,19 +37,18 @@ pub(super) fn emit<'c>(
     batch: Option<Atom>,
 ) -> (Vec<Atom>, Vec<Atom>) {
     let (b, body) = (copier.builder, &subject.function.body);
-    let (tapes, kept, saved, accesses, shares, written, speculated) = Default::default();
     let mut pass = Reverse {
         session,
         subject,
         copier,
         adjoints: Adjoints::new(b),
-        tapes,
-        kept,
-        saved,
-        accesses,
-        shares,
-        written,
-        speculated,
+        tapes: FxHashMap::default(),
+        kept: FxHashMap::default(),
+        saved: FxHashMap::default(),
+        accesses: FxHashMap::default(),
+        shares: Vec::new(),
+        written: FxHashMap::default(),
+        speculated: EntitySet::new(),
     };
     body.stms.iter().for_each(|&id| pass.forward(id));
     let values = copier.results(body);
@@ -101,7 +100,9 @@ impl<'c> Reverse<'c> {
             }),
         }
         for result in &stm.results {
-            self.saved.remove(result).into_iter().for_each(|value| copier.bind(*result, value));
+            if let Some(value) = self.saved.remove(result) {
+                copier.bind(*result, value);
+            }
         }
     }
 
@@ -218,23 +219,19 @@ impl<'c> Reverse<'c> {
         let seeds: Vec<Option<Atom>> =
             stm.results.iter().map(|&result| self.take(result).map(|seed| seed.value)).collect();
         if let Some(custom) = Custom::of(stm) {
-            let seeds = seeds
-                .iter()
-                .zip(&stm.results)
-                .map(|(seed, &result)| seed.unwrap_or_else(|| zeros(b, &copier.ty(result))));
-            let results = self.session.inline(
-                b,
-                old.function,
-                &copier.atoms(custom.captured).into_iter().chain(seeds).collect::<Vec<_>>(),
-            );
+            let or_zeros =
+                |(seed, &result): (&Option<Atom>, &Var)| seed.unwrap_or_else(|| zeros(b, &copier.ty(result)));
+            let mut args = copier.atoms(custom.captured);
+            args.extend(seeds.iter().zip(&stm.results).map(or_zeros));
+            let results = self.session.inline(b, old.function, &args);
             let adjoints = &results[results.len() - custom.inputs.len()..];
-            return custom
-                .inputs
-                .iter()
-                .zip(adjoints)
-                .for_each(|(&input, &adjoint)| self.add(input, Term::borrowed(adjoint)));
+            for (&input, &adjoint) in custom.inputs.iter().zip(adjoints) {
+                self.add(input, Term::borrowed(adjoint));
+            }
+            return;
         }
-        let (inputs, outputs) = (self.subject.activity.flags(&old.args), seeds.iter().map(Option::is_some).collect());
+        let inputs = self.subject.activity.flags(&old.args);
+        let outputs = seeds.iter().map(Option::is_some).collect();
         let mut args = copier.atoms(&old.args);
         args.extend(seeds.into_iter().flatten().flat_map(|seed| b.shape(seed).into_iter().chain([seed])));
         let active: Vec<Atom> = chosen(&old.args, &inputs).collect();

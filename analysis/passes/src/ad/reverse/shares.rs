@@ -6,6 +6,7 @@
 //! reduction. Only the other reads need an accumulator.
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use lens_ir::{Atom, Body, Op, Permutation, PrimOp, Scalar, Slice, Soac, Stm, Subscript, Type, Var};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -69,12 +70,13 @@ impl<'c> Reverse<'c> {
 
     /// The places outside the bodies that can get a term from them.
     pub(super) fn places_used(&mut self, bodies: &[&'c Body], binders: &[Var]) -> Vec<Place> {
-        itertools::Itertools::unique(self.uses(bodies, binders).list.into_iter().map(|(place, _)| place)).collect()
+        self.uses(bodies, binders).list.into_iter().map(|(place, _)| place).unique().collect()
     }
 
     fn uses(&mut self, bodies: &[&'c Body], binders: &[Var]) -> Uses<'c> {
         let (old, activity) = (self.copier.old, &self.subject.activity);
-        let (mut bound, mut list) = (FxHashSet::from_iter(binders.iter().copied()), Vec::new());
+        let mut bound = FxHashSet::from_iter(binders.iter().copied());
+        let mut list = Vec::new();
         let whole = |atom: Atom| {
             let is_data = !matches!(old.ty(atom), Type::Token(_));
             (is_data && activity.has(atom)).then(|| (Place::Var(atom.var()), None))
@@ -103,19 +105,18 @@ impl<'c> Reverse<'c> {
 
     /// Sends the SOAC's reads to shares, until [`Reverse::reunite`].
     pub(super) fn divide(&mut self, soac: &'c Soac) -> Division {
-        let uses = self.uses(&[&soac.body], &[soac.space[0].index]);
+        let axis = soac.space[0];
+        let uses = self.uses(&[&soac.body], &[axis.index]);
         let unconditional: FxHashSet<Var> = self.copier.old.stms_of(&soac.body).map(|stm| stm.results[0]).collect();
         let mut division = Division::default();
-        let axis = soac.space[0];
         division.whole.extend(self.subject.activity.has(axis.index).then(|| Place::Var(axis.width.var())));
         for &(array, read) in &uses.list {
-            let Some((result, Access { slice, .. })) =
-                read.map(|stm| stm.results[0]).zip(read.and_then(|stm| self.access(stm)))
+            let Some((result, Access { slice, .. })) = read.and_then(|stm| Some((stm.results[0], self.access(stm)?)))
             else {
                 division.whole.insert(array);
                 continue;
             };
-            let extents = self.extents(&slice, soac.space[0].index, &uses.bound, unconditional.contains(&result));
+            let extents = self.extents(&slice, axis.index, &uses.bound, unconditional.contains(&result));
             let share = Share { array, extents };
             // With a token at hand, rows would be stored only to be written to it.
             let is_useful = if share.is_private() {
@@ -128,7 +129,8 @@ impl<'c> Reverse<'c> {
                 continue;
             }
             let is_kept = |at: &usize| share.extents[*at] == Extent::All;
-            let (kept, ty): (Vec<usize>, _) = ((0..slice.len()).filter(is_kept).collect(), self.type_of(array));
+            let kept: Vec<usize> = (0..slice.len()).filter(is_kept).collect();
+            let ty = self.type_of(array);
             let place = *division.shares.entry(share).or_insert_with(|| {
                 self.shares.push(Type::of(ty.prim(), kept.iter().map(|&at| ty.shape()[at])));
                 Place::Share(self.shares.len() - 1)
@@ -186,7 +188,8 @@ impl<'c> Reverse<'c> {
 
     /// Adds to an array's adjoint what the points of a SOAC have given for a share of it: their rows, or their sum.
     pub(super) fn add_share(&mut self, share: &Share, mut value: Atom) {
-        let (copier, b, ty) = (self.copier, self.copier.builder, self.type_of(share.array));
+        let (copier, b) = (self.copier, self.copier.builder);
+        let ty = self.type_of(share.array);
         if let Some(shifted) = self.shifted(share, &ty, value) {
             return self.adjoints.add(share.array, Term::owned(shifted));
         }
@@ -196,7 +199,8 @@ impl<'c> Reverse<'c> {
                 Extent::All => (Subscript::whole(size), true),
                 Extent::Fixed(index) => (Subscript::Fix(copier.atom(index)), false),
                 Extent::Own(offset) => {
-                    let (width, step) = (b.length(value), 1.into());
+                    let width = b.length(value);
+                    let step = 1.into();
                     // The points whose element would lie outside the array have not read it.
                     let (skipped, count) = match offset.as_int() {
                         Some(0) if width == size => (0, width),
@@ -207,15 +211,14 @@ impl<'c> Reverse<'c> {
                         }
                         None => (0, width),
                     };
+                    // The axis of the points moves to that of the subscript.
                     let position = slice.iter().filter(|subscript| subscript.count().is_some()).count();
                     let order: Permutation =
                         (1..=position).chain([0]).chain(position + 1..b.shape(value).len()).collect();
-                    value =
-                        b.rearrange(b.index(value, [Subscript::Range { start: skipped.into(), count, step }]), &order);
-                    (
-                        Subscript::Range { start: b.add(copier.atom(offset), skipped), count, step },
-                        offset.as_const().is_some(),
-                    )
+                    let inside = b.index(value, [Subscript::Range { start: skipped.into(), count, step }]);
+                    value = b.rearrange(inside, &order);
+                    let start = b.add(copier.atom(offset), skipped);
+                    (Subscript::Range { start, count, step }, offset.as_const().is_some())
                 }
             };
             if !is_certain {

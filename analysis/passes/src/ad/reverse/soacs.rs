@@ -10,6 +10,7 @@ use super::adjoints::{Place, Term};
 use super::shares::Division;
 use crate::ad::algebra::{addition, adjoint_accumulator, derived_name, idle_token, is_inside, is_sum, read_all, zeros};
 use crate::ad::normalise::only_write;
+use crate::ad::{CONCAT_ARRAYS, CONCAT_OFFSETS};
 
 /// Where each point finds the adjoint of one of its values.
 #[derive(Clone, Copy)]
@@ -125,8 +126,9 @@ impl<'c> Reverse<'c> {
                     seeds.extend(all(Seed::Rows, self.scan(operator, &operands, &copier.atoms(results), &adjoints)));
                 }
                 Output::Concat(_) => {
-                    let offsets = copier.atom(results[3]);
-                    seeds.extend(adjoints[4..].iter().map(|rows| rows.map(|rows| Seed::Stretch { rows, offsets })));
+                    let offsets = copier.atom(results[CONCAT_OFFSETS]);
+                    let stretch = |rows| Seed::Stretch { rows, offsets };
+                    seeds.extend(adjoints[CONCAT_ARRAYS..].iter().map(|rows| rows.map(stretch)));
                 }
                 Output::Accumulate(accumulator) => {
                     let index = self.kept_arrays(soac, self.scattered_to(accumulator, values[0]));
@@ -153,31 +155,26 @@ impl<'c> Reverse<'c> {
     /// Points may write the same value to one element, and only one of them must get its adjoint.
     fn winners(&self, scatter: &Accumulator, index: &[Atom]) -> Atom {
         let b = self.copier.builder;
-        let unwritten = b.accumulator(
-            &[b.scratch(Prim::I64, &self.copier.shape(scatter.dests[0])[..scatter.rank])],
-            scatter.rank,
-            None,
-        );
-        b.scatter(Level::Unplaced, &[b.length(index[0])], unwritten, |point| {
-            (read_all(b, index, point), point.to_vec())
-        })[0]
+        let room = b.scratch(Prim::I64, &self.copier.shape(scatter.dests[0])[..scatter.rank]);
+        let unwritten = b.accumulator(&[room], scatter.rank, None);
+        let write = |point: &[Atom]| (read_all(b, index, point), point.to_vec());
+        b.scatter(Level::Unplaced, &[b.length(index[0])], unwritten, write)[0]
     }
 
     fn without_overwritten(&self, adjoint: Term, index: &[Atom]) -> Term {
         let b = self.copier.builder;
         let dest = if adjoint.is_owned { adjoint.value } else { b.copy(adjoint.value) };
-        let (accumulator, zero) = (b.accumulator(&[dest], index.len(), None), zeros(b, &b.ty(dest).peel(index.len())));
-        Term::owned(
-            b.scatter(Level::Unplaced, &[b.length(index[0])], accumulator, |point| {
-                (read_all(b, index, point), vec![zero])
-            })[0],
-        )
+        let accumulator = b.accumulator(&[dest], index.len(), None);
+        let zero = zeros(b, &b.ty(dest).peel(index.len()));
+        let write = |point: &[Atom]| (read_all(b, index, point), vec![zero]);
+        Term::owned(b.scatter(Level::Unplaced, &[b.length(index[0])], accumulator, write)[0])
     }
 
     pub(super) fn write(&mut self, token: Var, index: &[Atom], values: &[Atom]) {
         let (copier, b) = (self.copier, self.copier.builder);
         let Type::Token(handle) = copier.old.ty(token) else { unreachable!("a write needs a token") };
-        let (Written { adjoints, winners, is_in_range }, index) = (&self.written[handle], copier.atoms(index));
+        let Written { adjoints, winners, is_in_range } = &self.written[handle];
+        let index = copier.atoms(index);
         let wanted = |(&value, &adjoint): (&Atom, &Option<Atom>)| {
             Some(value).filter(|&it| self.subject.activity.has(it)).zip(adjoint)
         };
@@ -185,9 +182,8 @@ impl<'c> Reverse<'c> {
         let Some(&first) = arrays.first() else { return };
         let mut has_landed = if *is_in_range { Atom::TRUE } else { b.unproven(is_inside(b, &index, &b.shape(first))) };
         if let Some((winners, point)) = *winners {
-            has_landed =
-                b.branch(has_landed, || vec![b.eq(b.read(winners, &index), copier.atom(point))], || vec![Atom::FALSE])
-                    [0];
+            let has_won = || vec![b.eq(b.read(winners, &index), copier.atom(point))];
+            has_landed = b.branch(has_landed, has_won, || vec![Atom::FALSE])[0];
         }
         let nothing = || arrays.iter().map(|&array| zeros(b, &b.ty(array).peel(index.len()))).collect();
         let adjoints = b.branch(has_landed, || read_all(b, &arrays, &index), nothing);
@@ -200,7 +196,8 @@ impl<'c> Reverse<'c> {
         let division = self.divide(old);
         let arrays = division.whole.iter().filter(|&&place| self.type_of(place).is_array());
         let mut sinks: Vec<(Place, Output)> = arrays.map(|&place| (place, self.sink(place))).collect();
-        let (space, mut given) = (copier.space(&old.space), Vec::new());
+        let space = copier.space(&old.space);
+        let mut given = Vec::new();
         let body = b.point_body(&space, &[], || {
             self.nested(|this| {
                 sinks
@@ -263,14 +260,10 @@ impl<'c> Reverse<'c> {
             Some(Term::borrowed(match (*seed)? {
                 Seed::Same(adjoint) => adjoint,
                 Seed::Rows(rows) => b.read(rows, &[point]),
-                Seed::Stretch { rows, offsets } => b.index(
-                    rows,
-                    [Subscript::Range {
-                        start: b.read(offsets, &[point]),
-                        count: copier.shape(value)[0],
-                        step: 1.into(),
-                    }],
-                ),
+                Seed::Stretch { rows, offsets } => {
+                    let start = b.read(offsets, &[point]);
+                    b.index(rows, [Subscript::Range { start, count: copier.shape(value)[0], step: 1.into() }])
+                }
             }))
         };
         self.sweep(&old.body, |_| seeds.iter().zip(&old.body.results).map(seed).collect());
@@ -282,7 +275,8 @@ impl<'c> Reverse<'c> {
     /// The output and the value for each place that the point has added to. The tokens come first, since a share's sum
     /// may go to one of them afterwards.
     fn given(&mut self, division: &Division, sinks: &mut Vec<(Place, Output)>) -> Vec<(Place, Output, Atom)> {
-        let (b, mut given) = (self.copier.builder, Vec::new());
+        let b = self.copier.builder;
+        let mut given = Vec::new();
         for (place, sink) in sinks.drain(..) {
             let last = self.adjoints.lend(place).filter(|&last| last.as_var() != sink.handle());
             given.extend(last.map(|last| (place, sink, last)));
@@ -291,11 +285,8 @@ impl<'c> Reverse<'c> {
         for (place, is_private) in shares.chain(division.whole.iter().map(|&place| (place, false))) {
             let ty = self.type_of(place);
             let Some(Term { value, .. }) = self.adjoints.take(place, &ty) else { continue };
-            given.push((
-                place,
-                if is_private { Output::Map } else { Output::Reduce(addition(b, &[ty.prim()])) },
-                value,
-            ));
+            let output = if is_private { Output::Map } else { Output::Reduce(addition(b, &[ty.prim()])) };
+            given.push((place, output, value));
         }
         given
     }

@@ -2,6 +2,7 @@
 //!
 //! A parameter that the backward sweep does not need has a dead tape, which is removed like any dead code.
 
+use itertools::Itertools;
 use lens_ir::{Atom, Loop, LoopForm, Op, Prim, Rewrite, Shape, Slice, Stm, StmId, Subscript, Sweep, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -61,7 +62,8 @@ impl<'c> Reverse<'c> {
 
         let mut tapes = Vec::new();
         let mut run = || {
-            let (rows, mut inits) = (b.max(b.convert(copier.atom(count), Prim::I64), 0), copier.atoms(&old.inits));
+            let rows = b.max(b.convert(copier.atom(count), Prim::I64), 0);
+            let mut inits = copier.atoms(&old.inits);
             let blank = |(_, name, ty): &(Track, Var, Type)| {
                 let room = ty
                     .substitute(|size| largest.get(&size).copied().unwrap_or_else(|| copier.atom(size)))
@@ -110,7 +112,9 @@ impl<'c> Reverse<'c> {
 
     /// Each with the variable that it is named after, and the old type of a row.
     fn tracks(&self, old: &Loop, records: &[Record], inside: &FxHashSet<Var>) -> Vec<(Track, Var, Type)> {
-        let (function, index, mut tracks) = (self.copier.old, index_and_count(old).0, Vec::new());
+        let function = self.copier.old;
+        let (index, _) = index_and_count(old);
+        let mut tracks = Vec::new();
         for (&param, record) in old.params.iter().zip(records) {
             match record {
                 Record::Idle => {}
@@ -131,12 +135,13 @@ impl<'c> Reverse<'c> {
                 }
             }
         }
-        itertools::Itertools::unique_by(tracks.into_iter(), |(track, ..)| *track).collect()
+        tracks.into_iter().unique_by(|(track, ..)| *track).collect()
     }
 
     /// Of each size that varies, from a run beforehand. All that the sizes do not depend on is dead.
     fn largest_sizes(&self, stm: &Stm, old: &'c Loop) -> FxHashMap<Atom, Atom> {
-        let (mut copier, b, (index, count)) = (self.copier, self.copier.builder, index_and_count(old));
+        let (mut copier, b) = (self.copier, self.copier.builder);
+        let (index, count) = index_and_count(old);
         let sizes: Vec<Var> = size_params(copier.old, old).into_iter().map(|at| old.params[at]).collect();
         if sizes.is_empty() {
             return FxHashMap::default();
