@@ -2,13 +2,12 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::process::Stdio;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use indexmap::IndexSet;
-use regex_lite::Regex;
 use rustc_hash::{FxBuildHasher, FxHasher};
 
+use crate::position::RANGE;
 use crate::server::Server;
 use crate::workspace::Workspace;
 use crate::{Backend, Compiler, Error, Sources};
@@ -77,14 +76,15 @@ impl Build {
 
 /// Of generated C, apart from what any edit changes: source positions, and the numbers that make names unique.
 fn fingerprint(code: &str) -> u64 {
-    static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(crate::position::RANGE).expect("it is valid"));
-    let (mut hasher, mut numbers) = (FxHasher::default(), IndexSet::new());
+    let mut hasher = FxHasher::default();
+    let mut numbers = IndexSet::new();
     for line in code.lines() {
-        let line = if line.contains(".fut:") { POSITION.replace_all(line, "") } else { line.into() };
+        let line = if line.contains(".fut:") { RANGE.replace_all(line, "") } else { line.into() };
         for piece in line.split('_') {
             let rest = piece.trim_start_matches(|it: char| it.is_ascii_digit());
             let number = piece[..piece.len() - rest.len()].parse::<u64>().ok();
-            (number.map(|number| numbers.insert_full(number).0), rest).hash(&mut hasher);
+            let order_of_appearance = number.map(|number| numbers.insert_full(number).0);
+            (order_of_appearance, rest).hash(&mut hasher);
         }
     }
     hasher.finish()

@@ -65,7 +65,8 @@ impl Compiler {
 
     /// At the limit it leaves the process to the workspace's keeper.
     fn finish(&self, workspace: &Workspace, command: &mut Command, limit: Duration) -> Result<String, Error> {
-        let (output, start) = (workspace.folder.join("stdout"), Instant::now());
+        let output = workspace.folder.join("stdout");
+        let start = Instant::now();
         let unable = |error| Error::Environment(format!("cannot run {}: {error}", self.path.display()));
         let mut child = command.stdout(File::create(&output)?).spawn().map_err(unable)?;
         let status = loop {

@@ -52,7 +52,8 @@ impl Log {
         self.live.push(Block { name: self.named.clone(), bytes, provenance: None });
         let in_use = self.live.iter().map(|block| block.bytes).fold(0, u64::saturating_add);
         if in_use > self.peak_bytes {
-            (self.peak_bytes, self.is_at_peak) = (in_use, true);
+            self.peak_bytes = in_use;
+            self.is_at_peak = true;
         }
     }
 
@@ -61,7 +62,9 @@ impl Log {
             self.at_peak.clone_from(&self.live);
         }
         let position = self.live.iter().position(|block| block.bytes == bytes && block.name == self.named);
-        position.map(|position| self.live.remove(position));
+        if let Some(position) = position {
+            self.live.remove(position);
+        }
     }
 
     /// See [`Report::held`](crate::Report::held).

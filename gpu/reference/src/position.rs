@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex_lite::{Captures, Regex};
 
 /// As in `a.fut:3:7-16` or `a.fut:3:7-5:2`.
-pub(crate) const RANGE: &str = r"\.fut:(\d+):(\d+)(?:-(?:(\d+):)?(\d+))?";
+pub(crate) static RANGE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\.fut:(\d+):(\d+)(?:-(?:(\d+):)?(\d+))?").expect("the pattern is valid"));
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
@@ -35,8 +36,7 @@ impl Position {
     }
 
     fn parse(text: &str) -> Option<Position> {
-        static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(RANGE).expect("the pattern is valid"));
-        let found: Captures = POSITION.captures(text)?;
+        let found: Captures = RANGE.captures(text)?;
         let number = |group: usize| found.get(group)?.as_str().parse().ok();
         let start = (number(1)?, number(2)?);
         let end = (number(3).unwrap_or(start.0), number(4).unwrap_or(start.1));

@@ -71,13 +71,17 @@ impl From<RawReport> for Report {
         let mut positions = FxHashMap::default();
         for raw in &events {
             let position = positions.entry((&raw.name, &raw.provenance)).or_insert_with(|| {
-                let is_inner = nests.iter().any(|nest| raw.is_inside(nest));
-                report.events.extend((!is_inner).then(|| raw.blank()));
-                (!is_inner).then(|| report.events.len() - 1)
+                if nests.iter().any(|nest| raw.is_inside(nest)) {
+                    return None;
+                }
+                report.events.push(raw.blank());
+                Some(report.events.len() - 1)
             });
             let Some(position) = *position else { continue };
-            let (event, time) = (&mut report.events[position], microseconds(raw.duration));
-            (event.count, event.time) = (event.count + 1, event.time + time);
+            let time = microseconds(raw.duration);
+            let event = &mut report.events[position];
+            event.count += 1;
+            event.time += time;
             report.sequence.push((position, time));
         }
         report

@@ -42,7 +42,8 @@ impl<'a> Server<'a> {
     }
 
     fn listen(&mut self, mut hear: impl FnMut(&str)) -> Result<(), Error> {
-        let (mut bytes, mut failure) = (Vec::new(), None::<String>);
+        let mut bytes = Vec::new();
+        let mut failure: Option<String> = None;
         while self.replies.read_until(b'\n', &mut bytes)? > 0 {
             match (String::from_utf8_lossy(&bytes).trim_end(), &mut failure) {
                 (DONE, None) => return Ok(()),
@@ -53,8 +54,8 @@ impl<'a> Server<'a> {
             }
             bytes.clear();
         }
-        let (status, complaint) = (self.child.wait()?, self.workspace.complaint());
-        let complaint = complaint.replace(&format!("{}/", self.workspace.folder.display()), "");
+        let status = self.child.wait()?;
+        let complaint = self.workspace.complaint().replace(&format!("{}/", self.workspace.folder.display()), "");
         Err(Error::Environment(format!("the reference compiler's program ended with {status}\n{complaint}")))
     }
 }

@@ -62,7 +62,8 @@ impl Build {
     /// See [`Report::held`]. It takes one more call, on the arguments of the latest session. Logging would spoil that
     /// session's times, and cannot be turned on once a server has started.
     pub fn held(&self, entry: &str, params: &[(String, i64)]) -> Result<Vec<(String, u64)>, Error> {
-        let (mut session, mut log) = (self.start(entry, params, Some("--log"))?, Log::default());
+        let mut session = self.start(entry, params, Some("--log"))?;
+        let mut log = Log::default();
         session.server.ask(&["unpause_profiling"])?;
         session.call_with(|line| log.read(line))?;
         Ok(log.held())

@@ -25,7 +25,9 @@ impl Sources {
 
         let mut paths = paths.into_iter().map(|path| (path == root, inside(&path))).collect_vec();
         // An editor's untitled document has no extension, which the compiler insists on.
-        root.last_mut().map(|name| name.set_extension("fut"));
+        if let Some(name) = root.last_mut() {
+            name.set_extension("fut");
+        }
         for ((is_root, path), (_, text)) in paths.iter_mut().zip(&self.files) {
             if *is_root {
                 *path = inside(&root);

@@ -19,8 +19,10 @@ const CHAINS: usize = 4;
 /// For each thread, or for each task of the CPU, which spreads them over its vector lanes.
 const ELEMENTS: u64 = 16;
 const LAUNCHES: u32 = 64;
-/// The trips grow until a run takes this long.
+/// The trips grow until a run takes this long,
 const LONG_ENOUGH: Duration = Duration::from_millis(4);
+/// or there are this many.
+const MOST_TRIPS: u64 = 1 << 24;
 
 /// The amounts are for each second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,7 +79,7 @@ fn idle_launch(device: &mut dyn Device) -> Result<Duration, DeviceError> {
 fn arithmetic(device: &mut dyn Device, prim: Prim, block: Address, bytes: u64) -> Result<u64, DeviceError> {
     let limits = device.limits();
     let block_elements = u64::from(limits.block_size) * ELEMENTS;
-    let blocks = u64::from(limits.block_count).min(bytes / 8 / block_elements).max(1);
+    let blocks = u64::from(limits.block_count).min(bytes / size_of::<f64>() as u64 / block_elements).max(1);
     let kernel = Arc::new(Kernel { function: multiply_adds(prim, limits.block_size), constants: 1 });
     // SAFETY: the builder made the kernel, for the block size that the device prefers.
     let compiled = unsafe { device.compile(&kernel, &[limits.block_size as i32]) }?;
@@ -85,7 +87,7 @@ fn arithmetic(device: &mut dyn Device, prim: Prim, block: Address, bytes: u64) -
     loop {
         // SAFETY: the kernel takes these arguments, and the block has room for the elements of all threads.
         let time = fastest(device, |device| unsafe { device.launch(compiled, blocks as u32, &[block, trips]) })?;
-        if time >= LONG_ENOUGH || trips >= 1 << 24 {
+        if time >= LONG_ENOUGH || trips >= MOST_TRIPS {
             return Ok(per_second(blocks * block_elements * trips * 2 * CHAINS as u64, time));
         }
         trips *= 4;

@@ -108,16 +108,16 @@ impl Study {
     pub fn describe(&self, entry: &Entry, profile: &mut Profile) {
         profile.tallies.extend(self.on_host.iter().cloned());
         for kernel @ Counted { id, activity, specimen, counts, launches, .. } in &self.kernels {
-            let (activity, operations) =
-                (&mut profile.activities[*activity], specimen.operations(counts, &launches.block_bytes));
+            let activity = &mut profile.activities[*activity];
+            let operations = specimen.operations(counts, &launches.block_bytes);
             activity.bytes = operations.map(|it| it.bytes);
             activity.float_operations = operations.map_or([0; 2], |it| [it.single_precision, it.double_precision]);
-            activity.threads =
-                launches.threads.iter().sum::<u64>().checked_div(launches.threads.len() as u64).map(|count| Threads {
-                    count,
-                    busiest: counts.busiest as u64,
-                    busiest_percent: (100.0 * counts.unevenness) as u64,
-                });
+            let mean_threads = launches.threads.iter().sum::<u64>().checked_div(launches.threads.len() as u64);
+            activity.threads = mean_threads.map(|count| Threads {
+                count,
+                busiest: counts.busiest as u64,
+                busiest_percent: (100.0 * counts.unevenness) as u64,
+            });
             let compiled = entry.machine.launcher.compiled(*id);
             activity.registers = compiled.map(|it| entry.machine.memory.device.registers(it)).unwrap_or_default();
             walk(specimen.body(), &mut |inst| {

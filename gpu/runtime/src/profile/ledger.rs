@@ -89,11 +89,13 @@ impl Ledger {
         times: &[Range<Duration>],
         work: impl Fn(usize) -> (Work, Origin),
     ) -> Ledger {
-        let (mut ledger, mut done) = (Ledger::default(), 0);
+        let mut ledger = Ledger::default();
+        let mut done = 0;
         for stretch in spells.split_inclusive(|spell| spell.drains) {
             let mut pieces = Vec::new();
             for (position, spell) in stretch.iter().enumerate().filter(|(_, spell)| spell.effort == Effort::Queueing) {
-                let new = std::mem::replace(&mut done, spell.queued)..spell.queued.min(times.len());
+                let new = done..spell.queued.min(times.len());
+                done = spell.queued;
                 pieces.extend(new.map(|piece| Piece {
                     spell: position,
                     work: work(piece),

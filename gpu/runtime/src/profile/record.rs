@@ -63,12 +63,14 @@ impl Recorder {
 
     pub fn allocated(&mut self, address: Address, bytes: u64, origin: Origin, live_bytes: u64) {
         let (allocation, held) = self.allocations.entry(origin).or_default();
-        (allocation.origin, allocation.largest_bytes) = (origin, allocation.largest_bytes.max(bytes));
+        allocation.origin = origin;
+        allocation.largest_bytes = allocation.largest_bytes.max(bytes);
         allocation.count += 1;
         allocation.total_bytes += bytes;
         *held += bytes;
         if live_bytes > self.profile.peak_bytes {
-            (self.profile.peak_bytes, self.is_at_peak) = (live_bytes, true);
+            self.profile.peak_bytes = live_bytes;
+            self.is_at_peak = true;
         }
         let position = Some(self.blocks.len()).filter(|&position| position < MAX_EVENTS);
         self.blocks.extend(position.map(|_| (origin, bytes, self.queued.len()..usize::MAX)));
@@ -79,7 +81,10 @@ impl Recorder {
         let Some(LiveBlock { origin, bytes, position }) = self.live.remove(&address) else { return };
         self.leave_peak();
         self.allocations[&origin].1 -= bytes;
-        position.inspect(|&position| self.blocks[position].2.end = self.queued.len());
+        if let Some(position) = position {
+            let (.., work) = &mut self.blocks[position];
+            work.end = self.queued.len();
+        }
     }
 
     fn leave_peak(&mut self) {

@@ -18,9 +18,9 @@ use crate::whereabouts::Site;
 use crate::{Insight, Outcome, Run, RunError, Sample, Whereabouts};
 
 const TIMED: Repetition =
-    Repetition { budget: Duration::from_millis(50), most: 100, least: 5, patience: Duration::from_millis(600) };
+    Repetition { budget: Duration::from_millis(50), most: 100, least: 5, limit: Duration::from_millis(600) };
 const RECORDED: Repetition =
-    Repetition { budget: Duration::from_millis(60), most: 2000, least: 3, patience: Duration::from_millis(300) };
+    Repetition { budget: Duration::from_millis(60), most: 2000, least: 3, limit: Duration::from_millis(300) };
 /// Between two samples of a thread. A long run is sampled less often,
 const SHORTEST_PERIOD: Duration = Duration::from_micros(100);
 /// so that a thread gives about this many.
@@ -47,12 +47,12 @@ pub enum Stage {
     Counting,
 }
 
-/// Runs go on until the budget is spent. There are at least so many, unless those would outlast the patience.
+/// Runs go on until the budget is spent. There are at least so many, unless those would outlast the limit.
 struct Repetition {
     budget: Duration,
     most: usize,
     least: usize,
-    patience: Duration,
+    limit: Duration,
 }
 
 /// What the recorded runs found.
@@ -110,10 +110,11 @@ pub fn timed_runs<E>(run: impl FnMut() -> Result<Duration, E>) -> Result<Vec<Dur
 
 impl Repetition {
     fn repeat<T, E>(&self, mut run: impl FnMut() -> Result<T, E>) -> Result<Vec<T>, E> {
-        let (start, mut results) = (Instant::now(), Vec::new());
+        let start = Instant::now();
+        let mut results = Vec::new();
         loop {
             results.push(run()?);
-            let allowed = if results.len() < self.least { self.patience } else { self.budget };
+            let allowed = if results.len() < self.least { self.limit } else { self.budget };
             if results.len() == self.most || start.elapsed() >= allowed {
                 return Ok(results);
             }
@@ -162,7 +163,8 @@ impl Records {
                 Account::Allocation => Some(Cause::Allocation),
                 Account::Host => Some(Cause::Host),
             };
-            let (chains, cause) = (chains(site), cause.unwrap_or(Cause::Host));
+            let cause = cause.unwrap_or(Cause::Host);
+            let chains = chains(site);
             let Account::Device(Work::Kernel(kernel), _) = account else {
                 charge(chains.concat(), cause, time, false);
                 continue;
@@ -177,7 +179,8 @@ impl Records {
             }
         }
 
-        let (interpreting, samples) = (self.ledger.interpreting, self.on_host.values().sum::<usize>());
+        let interpreting = self.ledger.interpreting;
+        let samples: usize = self.on_host.values().sum();
         for (&site, &count) in &self.on_host {
             charge(chains(site).concat(), Cause::Host, interpreting.mul_f64(count as f64 / samples as f64), false);
         }
@@ -221,7 +224,9 @@ fn sample_host<T>(
             let mut samples = FxHashMap::default();
             while !is_done.load(Ordering::Relaxed) {
                 std::thread::sleep(period);
-                whereabouts.get().inspect(|&site| *samples.entry(site).or_default() += 1);
+                if let Some(site) = whereabouts.get() {
+                    *samples.entry(site).or_default() += 1;
+                }
             }
             samples
         });
