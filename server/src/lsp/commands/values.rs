@@ -2,7 +2,7 @@
 
 use lens_ide::values::{Observation, Pick, Question};
 use lens_ide::{Entry, Fault, Trial};
-use tower_lsp::lsp_types::{MessageType, Range, ShowDocumentParams, request::ShowDocument};
+use tower_lsp::lsp_types::{MessageType, ShowDocumentParams, request::ShowDocument};
 
 use super::Arguments;
 use super::task::Task;
@@ -25,8 +25,9 @@ pub(in crate::lsp) async fn observe(
     let variable = variable.await?;
     let pick =
         Pick { call: arguments.call, iteration: arguments.iteration.clone().unwrap_or_default(), ..Pick::default() };
-    let is_open = pick == Pick::default() && !wants_picture;
-    let observation = match if is_open { server.glimpse(&variable).await } else { None } {
+    let is_as_in_hover = pick == Pick::default() && !wants_picture;
+    let glimpsed = if is_as_in_hover { server.glimpse(&variable).await } else { None };
+    let observation = match glimpsed {
         Some(Ok(known)) => known,
         _ => inquire(server, &variable.entry, server.picking(&variable, pick, wants_picture)).await?,
     };
@@ -78,7 +79,7 @@ pub(super) async fn first_nan(server: &Server, arguments: Arguments) -> Answer<(
         Ok(place.and_then(|place| snapshot.location(place.span(&snapshot.db))))
     });
     if let Some(at) = location.await?.filter(|_| server.options().client.shows_documents) {
-        let selection = Some(Range::new(at.range.start, at.range.end));
+        let selection = Some(at.range);
         server.tell::<ShowDocument>(ShowDocumentParams {
             uri: at.uri,
             external: None,
@@ -140,11 +141,16 @@ async fn inquire(server: &Server, entry: &Entry, inquiry: Inquiry) -> Answer<Obs
     server.require_open(entry)?;
     let is_busy = || Fault::Environment.because(format_args!("`{}` is running already.", entry.name));
     let task = Task::claim(server, entry).ok_or_else(is_busy)?;
-    let outcome = task.inquire(inquiry).await;
-    if let Some(cause) = task.finish().await {
-        let (server, entry) = (server.clone(), entry.clone());
-        tokio::spawn(async move { super::run::start(&server, entry, cause).await.ok() });
-    }
+    let (server, entry) = (server.clone(), entry.clone());
+    // A request that the editor cancels is dropped, and a task that never finished would block its entry point for good.
+    let inquiring = tokio::spawn(async move {
+        let outcome = task.inquire(inquiry).await;
+        if let Some(cause) = task.finish().await {
+            tokio::spawn(async move { super::run::start(&server, entry, cause).await.ok() });
+        }
+        outcome
+    });
+    let outcome = inquiring.await.map_err(|error| Fault::Compiler.because(error))?;
     Ok(outcome.ok_or_else(|| Fault::Environment.because("It was cancelled."))??)
 }
 
