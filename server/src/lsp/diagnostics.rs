@@ -101,9 +101,11 @@ fn check(snapshot: &Snapshot, edited: Option<File>, mut send: impl FnMut(Step)) 
 fn convert_all(
     snapshot: &Snapshot,
     file: File,
-    find: impl FnOnce() -> Vec<lens_semantics::Diagnostic<Span>>,
+    find: impl Fn() -> Vec<lens_semantics::Diagnostic<Span>>,
 ) -> Vec<Diagnostic> {
-    let found = contain_panic(|| Ok(find())).unwrap_or_else(|failure| {
+    // A round that waited for an earlier round's query learns only that it panicked. Running it again tells why.
+    let attempt = || contain_panic(|| Ok(find()));
+    let found = attempt().or_else(|_| attempt()).unwrap_or_else(|failure| {
         vec![lens_semantics::Diagnostic::warning("internal", Span { file, range: Default::default() }, failure.message)]
     });
     found.iter().map(|diagnostic| snapshot.diagnostic(diagnostic)).collect()

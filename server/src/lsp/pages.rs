@@ -101,7 +101,7 @@ impl Server {
 
 impl Snapshot {
     pub(super) fn page_name(&self, entry: &Entry, suffix: &str) -> String {
-        let program = entry.file.path(&self.db).file_stem().unwrap_or_default().display();
+        let program = self.scratch.label(entry.file.path(&self.db));
         format!("{program}.{}.{suffix}", entry.name)
     }
 }

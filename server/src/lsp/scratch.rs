@@ -1,6 +1,6 @@
 //! A temporary folder for text that the editor is to show as a read-only document.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
@@ -11,14 +11,32 @@ use tower_lsp::lsp_types::Url;
 /// VS Code ignores a file's permissions, so the extension's manifest marks the folder as read-only by this name.
 const PREFIX: &str = "futhark-lens-read_only_";
 
-/// The folder is made when it is first needed.
 #[derive(Default)]
-pub struct Scratch(Mutex<Option<TempDir>>);
+pub struct Scratch {
+    /// It is made when it is first needed.
+    folder: Mutex<Option<TempDir>>,
+    /// Those that have had a page, in that order.
+    programs: Mutex<Vec<PathBuf>>,
+}
 
 impl Scratch {
+    /// What the names of a program's pages start with: its own, and a number if an earlier program has that too.
+    pub fn label(&self, program: &Path) -> String {
+        let mut programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        if !programs.iter().any(|known| known == program) {
+            programs.push(program.to_owned());
+        }
+        let stem = program.file_stem().unwrap_or_default();
+        let earlier = programs.iter().take_while(|&known| known != program);
+        match earlier.filter(|known| known.file_stem().unwrap_or_default().eq_ignore_ascii_case(stem)).count() {
+            0 => stem.display().to_string(),
+            namesakes => format!("{}~{}", stem.display(), namesakes + 1),
+        }
+    }
+
     /// Replaces any earlier file of that name.
     pub fn write(&self, name: &str, text: &str) -> io::Result<PathBuf> {
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.folder.lock().unwrap_or_else(PoisonError::into_inner);
         let folder = slot.take().map_or_else(|| TempDir::with_prefix(PREFIX), Ok)?;
         let folder = slot.insert(folder).path();
         let (draft, path) = (folder.join(".draft"), folder.join(name));
@@ -50,10 +68,10 @@ impl Scratch {
 
     /// Nothing, until it is made.
     pub fn folder(&self) -> Option<PathBuf> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|folder| folder.path().to_owned())
+        self.folder.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|folder| folder.path().to_owned())
     }
 
     pub fn remove(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.folder.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 }

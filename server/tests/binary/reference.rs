@@ -253,5 +253,7 @@ fn an_untrusted_workspace_never_starts_it() {
         editor.execute(verb, json!({}));
         assert_mentions(&editor.expect("window/showMessage", Value::Null).to_string(), &["trusted workspace"]);
     }
+    assert_eq!(editor.request_at("formatting", (0, 0), json!({})), Value::Null);
+    assert_mentions(&editor.expect("window/showMessage", Value::Null).to_string(), &["trusted workspace"]);
     assert!(!editor.project.path("pid").exists());
 }

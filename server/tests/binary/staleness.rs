@@ -239,6 +239,22 @@ fn a_profile_that_was_shown_is_written_again() {
 }
 
 #[test]
+fn programs_of_one_name_keep_their_own_pages() {
+    let mut editor = Editor::open("entry main (x: i32) = 111 * x");
+    editor.open_file("other/main.fut", "entry main (x: i32) = 222 * x");
+    let pages = ["main.fut", "other/main.fut"].map(|name| {
+        let arguments = json!({ "uri": editor.uri_of(name), "entry": "main" });
+        editor
+            .request("workspace/executeCommand", json!({ "command": "futharkLens.showIr", "arguments": [arguments] }));
+        let shown = editor.expect("window/showDocument", json!({ "success": true }));
+        editor.uri.join(shown["uri"].as_str().unwrap()).unwrap().to_file_path().unwrap()
+    });
+    for (page, factor) in pages.iter().zip(["111", "222"]) {
+        assert_mentions(&std::fs::read_to_string(page).unwrap(), &[factor]);
+    }
+}
+
+#[test]
 fn typed_arguments_and_live_outlast_the_tab_but_nothing_runs_without_it() {
     let mut editor = Editor::open("entry main (x: i32) = 2 * x");
     editor.execute("toggleLive", json!({ "input": { "arguments": "21" } }));

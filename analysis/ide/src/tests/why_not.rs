@@ -25,11 +25,7 @@ fn a_loop_is_vectorised_once_the_cause_that_is_named_is_gone() {
             "reads elements that are not adjacent, in `xs[i * i]`",
             ("i * i", "i + 1"),
         ),
-        (
-            "map (\\x -> f32.f16 (f16.f64 (f64.f32 x * 3))) xs",
-            "would go lane by lane",
-            ("f32.f16 (f16.f64", "(f32.f64"),
-        ),
+        ("map (\\x -> f32.i64 (i64.f32 x)) xs", "would go lane by lane", ("f32.i64 (i64.f32 x)", "f32.floor x")),
     ];
     for (body, cause, (old, new)) in cases {
         let of = |body: &str| overview(Target::Cpu, "[100000]f32", &format!("entry main [n] (xs: [n]f32) = {body}"));
@@ -37,6 +33,15 @@ fn a_loop_is_vectorised_once_the_cause_that_is_named_is_gone() {
         assert!(before.contains("is not vectorised, because") && before.contains(cause), "{before}");
         assert!(!after.contains(cause), "{after}");
         assert!(after.contains("is vectorised"), "{after}");
+    }
+}
+
+#[test]
+fn half_precision_and_a_search_are_vectorised() {
+    let nearest = "reduce (\\a b -> if b.0 < a.0 then b else a) (f16.inf, 0) (zip xs (iota n))";
+    for body in ["map (\\x -> x * x + 2 * x) xs", nearest] {
+        let overview = overview(Target::Cpu, "[100000]f16", &format!("entry main [n] (xs: [n]f16) = {body}"));
+        assert!(overview.contains("is vectorised"), "{overview}");
     }
 }
 

@@ -379,6 +379,8 @@ impl Planner<'_> {
         if formula.is_some() || has_instruction(op, prim) && !shifts_apart && !is_address(result) && !of_addresses {
             self.plan.packed.insert(result);
             let widest = registers(prim, LANES).max(registers(op.result(prim), LANES)) as u64;
+            // Scalar code converts an `f16` by the formula too.
+            let weight = formula.as_ref().filter(|_| matches!(op, PrimOp::Convert(_))).map_or(weight, |it| it.cost);
             self.spend(context, weight, formula.as_ref().map_or(weight * widest, |formula| formula.cost));
             self.cost.packed_instructions += formula.map_or(widest, |formula| formula.cost);
         } else {

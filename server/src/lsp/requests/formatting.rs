@@ -14,6 +14,11 @@ use crate::lsp::{Server, Snapshot};
 pub(in crate::lsp) async fn answer(server: &Server, params: DocumentFormattingParams) -> Answer<Option<Vec<TextEdit>>> {
     let uri = params.text_document.uri;
     let options = server.options();
+    if !options.trusted {
+        let refusal = "Formatting runs the reference compiler, and so needs a trusted workspace.";
+        server.client.show_message(MessageType::WARNING, refusal).await;
+        return Ok(None);
+    }
     let text = server.read(uri.clone(), |snapshot, uri| Ok(text_of(snapshot, &uri).to_owned())).await?;
     let formatting = tokio::task::spawn_blocking(move || format(&options.futhark, &text).map(|new| (text, new)));
     let (old, new) = match formatting.await.map_err(|error| Fault::Compiler.because(error))? {
