@@ -19,7 +19,7 @@ use crate::{Code, Database, Entry, Line, Measurement, Target, Workbench, format}
 /// Of quoted code.
 const QUOTE_WIDTH: usize = 44;
 /// A kernel is tiny if a launch does at most this many additions, or takes as long as this many empty ones.
-const TINY_WORK: f64 = 150_000.0;
+pub(super) const TINY_WORK: f64 = 150_000.0;
 const TINY_LAUNCHES: f64 = 3.0;
 
 pub(super) struct Case<'a> {

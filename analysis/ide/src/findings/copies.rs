@@ -41,7 +41,9 @@ impl Case<'_> {
                 advice: "keep the array transposed from the start, or read each row with a parallel operation".to_owned(),
             });
         }
-        let repeated = self.cite(around?.origin, span);
+        let repeated = around?.origin;
+        let is_in_one_call = self.code.span(repeated) == Some(span);
+        let repeated = if is_in_one_call { "a loop inside it".to_owned() } else { self.cite(repeated, span) };
         let (cause, advice) = match (&at.stm.op, self.reason_for(at)) {
             (_, Some(reason)) => (
                 format!("It is copied because {reason}."),

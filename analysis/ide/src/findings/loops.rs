@@ -1,6 +1,6 @@
 //! A long loop that is sequential, and one whose time goes to launching tiny kernels.
 
-use super::case::{Case, HostLoop, Kernel, number};
+use super::case::{Case, HostLoop, Kernel, TINY_WORK, number};
 use super::{Finding, Kind, Words};
 
 /// A loop is long from this many trips on,
@@ -65,12 +65,18 @@ impl Case<'_> {
         // A little overhead beside much work is no fault of the loop's.
         (launches >= MANY_LAUNCHES && repeated.overhead >= working / 3.0).then_some(())?;
         let waiting = if repeated.waits { " The host also waits for a result in it, which costs more." } else { "" };
+        let are_large = widest.is_some_and(|points| points > TINY_WORK);
+        let waste =
+            if are_large { "loses time between its kernels" } else { "spends its time on launches and tiny kernels" };
         self.finding(Kind::Launches, Some(span), repeated.overhead, || Words {
-            title: format!("{} spends its time on launches and tiny kernels", self.quote(span)),
+            title: format!("{} {waste}", self.quote(span)),
             cause: format!(
                 "It launches {} kernels{}, and each launch has a fixed cost.{waiting}",
                 number(launches),
-                widest.map(|it| format!(" of at most {} elements", number(it))).unwrap_or_default()
+                widest
+                    .filter(|_| !are_large)
+                    .map(|it| format!(" of at most {} elements", number(it)))
+                    .unwrap_or_default()
             ),
             advice:
                 "give each trip more work: `map` the loop over many inputs at once, or do several steps in one `map`"

@@ -146,6 +146,15 @@ fn a_copy_of_a_loops_parameter_moves_before_the_loop_unless_the_old_value_is_nee
 }
 
 #[test]
+fn a_call_of_a_library_is_not_named_as_its_own_loop() {
+    let fixture = Fixture::new(
+        "import \"lib/marks\"\n-- ==\n-- random input { [9000000]f32 }\nentry main (xs: []f32) = mark xs\n\
+         -- file: lib/marks.fut\ndef mark (xs: []f32) = loop xs for i < 300 do copy xs with [i] = 1",
+    );
+    assert!(fixture.said().contains("in every trip of a loop inside it"), "{}", fixture.said());
+}
+
+#[test]
 fn a_suffix_takes_a_defaulted_literal_out_of_f64_unless_a_caller_needs_that() {
     let source = "def escapes (n: i32) = (loop x = 0.5 for _i < n do 3.9 * x * (1 - x)) > 0.5
 entry main (ns: []i32) = map escapes ns";
