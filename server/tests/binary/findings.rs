@@ -30,7 +30,9 @@ fn a_gather_is_a_finding_only_if_it_is_scattered(device: &str) {
     let input = "[4194304]f32 [300000]u32";
     let random = found(input, &gather("i64.u32 (k & 4194303)"), device);
     assert_mentions(&random[0], &["access 1", "100% of its 300 000 reads", "16.0 MiB"]);
-    assert_eq!(found(input, &gather("i64.u32 (k & 1) + i"), device), [""; 0]);
+    for cached in ["i64.u32 (k & 1) + i", "i64.u32 (k & 1023) + 4000000"] {
+        assert_eq!(found(input, &gather(cached), device), [""; 0]);
+    }
 }
 
 #[test]

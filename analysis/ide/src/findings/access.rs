@@ -10,8 +10,8 @@ use super::case::{Case, Kernel, number, seconds};
 use super::{Finding, Kind, Words};
 use crate::{Line, format};
 
-/// A smaller array stays in a cache.
-const LARGE: u64 = 4 << 20;
+/// Less memory than this stays in a cache.
+const LARGE: u64 = 3 << 20;
 /// An access is scattered if this share of its executions are.
 const SCATTERED: f64 = 0.5;
 /// What a miss of the cache costs, in additions. A collision costs about as much.
@@ -43,17 +43,17 @@ impl Case<'_> {
         let share = (access.scattered as f64 / access.executions as f64).min(1.0);
         let is_telling = self.is_telling(profile, access, access.scattered);
         let span =
-            self.span(&access.path).filter(|_| share >= SCATTERED && access.block_bytes >= LARGE && is_telling)?;
+            self.span(&access.path).filter(|_| share >= SCATTERED && access.spanned_bytes >= LARGE && is_telling)?;
         let name = self.accessed(access, kernel).and_then(|array| self.name(kernel.at.function, array, span));
         let (verb, noun) = if access.writes { ("writes", "write") } else { ("reads", "read") };
         let neighbour = if self.is_on_cpu() { "the one before" } else { "the next thread's" };
         self.finding(Kind::Access, Some(span), self.line_seconds(profile, access, span), || Words {
             title: format!("{} {verb} {} at scattered places", self.quote(span), name.as_deref().unwrap_or("an array")),
             cause: format!(
-                "{} of its {} {noun}s are in another cache line than {neighbour}, in {} of memory.",
+                "{} of its {} {noun}s are in another cache line than {neighbour}, and they range over {} of memory.",
                 format::percent(share),
                 number(access.executions as f64),
-                format::bytes(access.block_bytes)
+                format::bytes(access.spanned_bytes)
             ),
             advice:
                 "order the indices or the array so that neighbouring iterations use neighbouring elements, or make the \

@@ -34,6 +34,8 @@ pub struct Counts {
     pub scattered: SecondaryMap<InstId, u64>,
     /// and for an atomic one how often it was at the same place.
     pub collisions: SecondaryMap<InstId, u64>,
+    /// The elements from the lowest that it reached to the highest.
+    pub extents: SecondaryMap<InstId, u64>,
     /// The work of a launch's busiest thread, in additions,
     pub busiest: f64,
     /// and as a multiple of the mean.
@@ -55,15 +57,21 @@ pub struct Operations {
 struct Layout {
     passes: FxHashMap<InstId, usize>,
     most_trips: FxHashMap<InstId, usize>,
-    /// Each access has two sums: for being far from its neighbour, and for meeting it.
-    accesses: FxHashMap<InstId, usize>,
+    accesses: FxHashMap<InstId, AccessMeters>,
+}
+
+struct AccessMeters {
+    /// For being far from its neighbour, and for meeting it.
+    sums: [usize; 2],
+    /// For its highest index, and for the complement of its lowest.
+    maxima: [usize; 2],
 }
 
 impl Specimen {
     pub fn counting(&self, neighbour: Neighbour) -> Instrumented {
         let layout = self.layout();
         let sums = AFTER_WORK + layout.passes.len() + 2 * layout.accesses.len();
-        let maxima = AFTER_WORK + layout.most_trips.len();
+        let maxima = AFTER_WORK + layout.most_trips.len() + 2 * layout.accesses.len();
         let kernel = self.copy(&meters::PARAMS, |b, replay, args| {
             let meters = Meters::new(b, sums, maxima);
             let watch = |&inst: &InstId| (inst, neighbours::Watch::new(b, neighbour));
@@ -85,8 +93,11 @@ impl Specimen {
         let layout = self.layout();
         layout.passes.iter().for_each(|(&inst, &meter)| counts.passes[inst] = readings.sum(meter));
         layout.most_trips.iter().for_each(|(&inst, &meter)| counts.most_trips[inst] = readings.maximum(meter));
-        for (&inst, &meter) in &layout.accesses {
-            (counts.scattered[inst], counts.collisions[inst]) = (readings.sum(meter), readings.sum(meter + 1));
+        for (&inst, meters) in &layout.accesses {
+            [counts.scattered[inst], counts.collisions[inst]] = meters.sums.map(|meter| readings.sum(meter));
+            let [highest, complement] = meters.maxima.map(|meter| readings.maximum(meter));
+            let lowest = u64::from(!(complement as u32));
+            counts.extents[inst] = (highest + 1).saturating_sub(lowest);
         }
         counts.flow(self.body(), threads.iter().sum());
         counts
@@ -134,7 +145,11 @@ impl Specimen {
                 most_trips.insert(inst.id, AFTER_WORK + most_trips.len());
             }
         });
-        let accesses = neighbours::worth_watching(self.body()).zip((AFTER_WORK + passes.len()..).step_by(2)).collect();
+        let meters = |(position, inst): (usize, InstId)| {
+            let pair_after = |others: usize| [0, 1].map(|which| AFTER_WORK + others + 2 * position + which);
+            (inst, AccessMeters { sums: pair_after(passes.len()), maxima: pair_after(most_trips.len()) })
+        };
+        let accesses = neighbours::worth_watching(self.body()).enumerate().map(meters).collect();
         Layout { passes, most_trips, accesses }
     }
 }
@@ -196,8 +211,10 @@ impl Counter<'_, '_> {
 
     fn inst(&self, inst: &Inst) {
         if let (Some(watch), Some(place)) = (self.watches.get(&inst.id), inst.op.place()) {
-            let meter = self.layout.accesses[&inst.id];
-            watch.count(inst, self.replay.value(place.index), [0, 1].map(|which| self.meters.sums[meter + which]));
+            let AccessMeters { sums, maxima } = self.layout.accesses[&inst.id];
+            let index = self.replay.value(place.index);
+            watch.count(inst, index, sums.map(|meter| self.meters.sums[meter]));
+            neighbours::widen_extent(index, maxima.map(|meter| self.meters.maxima[meter]));
         }
         let passes = self.layout.passes.get(&inst.id).map(|&meter| self.meters.sums[meter]);
         let most_trips = self.layout.most_trips.get(&inst.id).map(|&meter| self.meters.maxima[meter]);

@@ -9,7 +9,7 @@ use super::{reaches_device_memory, repeats};
 use crate::code::{DeviceOp, Id, Inst, InstId, Op};
 use crate::{Builder, Cell, Val};
 
-/// Each costs two meters, and a driver time to compile them.
+/// Each costs four meters, and a driver time to compile them.
 const MOST_WATCHED: usize = 24;
 const CACHE_LINE_BYTES: usize = 64;
 
@@ -44,6 +44,14 @@ pub(super) fn worth_watching(body: &[Inst]) -> impl Iterator<Item = InstId> + us
     let mut found = Vec::new();
     find(body, 0, &mut found);
     found.into_iter().sorted().take(MOST_WATCHED).map(|(_, inst)| inst)
+}
+
+/// A meter keeps only maxima, so the lowest index is kept as its complement.
+pub(super) fn widen_extent<'b>(index: Val<'b>, [highest, lowest]: [Cell<'b>; 2]) {
+    let index = index.to(Prim::U32);
+    for (meter, value) in [(highest, index), (lowest, !index)] {
+        meter.update(|most| most.to(Prim::U32).max(value).to(Prim::U64));
+    }
 }
 
 fn is_atomic(inst: &Inst) -> bool {

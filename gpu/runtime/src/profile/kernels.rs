@@ -178,8 +178,9 @@ impl Counted {
     fn access(&self, inst: &Inst) -> Option<Access> {
         let Counted { specimen, counts, launches, .. } = self;
         let (scattered, collisions) = (counts.scattered[inst.id], counts.collisions[inst.id]);
-        let base = inst.op.place().filter(|_| scattered + collisions > 0)?.base;
-        let param = specimen.function().params.iter().position(|&param| base == Base::Block(param));
+        let place = inst.op.place().filter(|_| scattered + collisions > 0)?;
+        let param = specimen.function().params.iter().position(|&param| place.base == Base::Block(param));
+        let block_bytes = param.map_or(0, |param| launches.block_bytes[param] / launches.threads.len() as u64);
         Some(Access {
             path: specimen.notes.chain(inst.id).to_vec(),
             activity: self.activity,
@@ -187,7 +188,7 @@ impl Counted {
             executions: counts.executions[inst.id],
             scattered,
             collisions,
-            block_bytes: param.map_or(0, |param| launches.block_bytes[param] / launches.threads.len() as u64),
+            spanned_bytes: block_bytes.min(counts.extents[inst.id] * place.prim.bytes() as u64),
         })
     }
 }

@@ -117,8 +117,8 @@ pub struct Access {
     pub scattered: u64,
     /// Of an atomic, those that were at the same place as their neighbours.
     pub collisions: u64,
-    /// Of its block, in a typical launch. It is 0 for shared memory.
-    pub block_bytes: u64,
+    /// From the lowest element that it reached to the highest, or 0 if its block is not known.
+    pub spanned_bytes: u64,
 }
 
 /// Those of a kernel's typical launch, or on the CPU its tasks.
