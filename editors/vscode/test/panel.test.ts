@@ -82,7 +82,8 @@ test("the panel", async (t) => {
     await tab("fuse");
     await row("= exp(", ".marked").waitFor();
     await marked("f32.exp row");
-    await vscode.insertFirstLine("grid.fut");
+    await vscode.goTo(1, 1);
+    await page.keyboard.press("Enter");
     await panel.getByLabel("Selection", { exact: true }).getByText("grid.fut:5").first().waitFor();
     await row("= exp(", ".marked").waitFor();
     await marked("f32.exp row");

@@ -135,6 +135,8 @@ export class Workbench {
   async goTo(line: number, column: number): Promise<void> {
     await this.page.keyboard.press("Control+1");
     await this.quickInput("Control+G", `:${line}:${column}`);
+    // VS Code notes in a timer that the prompt has lost the focus, and until then takes Enter to be meant for it.
+    await this.page.evaluate(() => new Promise((resolve) => setTimeout(resolve)));
   }
 
   /** Replaces some characters, starting at a line and column. */
@@ -144,23 +146,17 @@ export class Workbench {
     await this.page.keyboard.insertText(text);
   }
 
-  /** Starts a saved file with an empty line. A key that the editor does not get is pressed again, as a person would. */
-  async insertFirstLine(file: string): Promise<void> {
-    const unsaved = this.page.locator(".tab.dirty", { hasText: file });
-    await this.pressUntil(1, 1, ["Enter"], () => unsaved.waitFor({ timeout: attempt }));
-  }
-
   /** The hover at a line and column, once it holds the text. */
   async hover(line: number, column: number, text: string | RegExp): Promise<Locator> {
     const hover = this.page.locator(".monaco-hover:visible", { hasText: text });
-    await this.pressUntil(line, column, ["Control+K", "Control+I"], () => hover.waitFor({ timeout: attempt }));
+    await this.popUp(line, column, ["Control+K", "Control+I"], () => hover.waitFor({ timeout: attempt }));
     return hover;
   }
 
   /** Takes a code action at a line and column, perhaps after a screenshot of the menu. */
   async act(line: number, column: number, title: RegExp, screenshot?: string): Promise<void> {
     const action = this.page.locator(".action-widget .monaco-list-row", { hasText: title });
-    await this.pressUntil(line, column, ["Control+."], async () => {
+    await this.popUp(line, column, ["Control+."], async () => {
       await action.waitFor({ timeout: attempt });
       if (screenshot) await this.screenshot(screenshot);
       // The menu ignores the pointer until it has moved.
@@ -169,8 +165,8 @@ export class Workbench {
     });
   }
 
-  /** Presses keys until `use` succeeds: VS Code closes a pop-up when lenses or diagnostics change under it. */
-  private async pressUntil(line: number, column: number, keys: string[], use: () => Promise<void>): Promise<void> {
+  /** Opens a pop-up until it can be used: VS Code closes one when lenses or diagnostics change under it. */
+  private async popUp(line: number, column: number, keys: string[], use: () => Promise<void>): Promise<void> {
     for (let waited = attempt; ; waited += attempt) {
       await this.page.keyboard.press("Escape");
       await this.goTo(line, column);
