@@ -46,6 +46,13 @@ fn a_gather_is_a_finding_only_if_it_is_scattered_on_vulkan() {
 }
 
 #[test]
+fn a_copy_is_scattered_only_if_it_skips_elements() {
+    let copying = |view| found("[200000][32]f32", &format!("entry main (rows: [][]f32) = copy ({view})"), "cpu");
+    assert_eq!(copying("transpose rows"), [""; 0]);
+    assert_mentions(&copying("rows[:, 0]")[0], &["access 1"]);
+}
+
+#[test]
 fn a_few_long_loops_are_an_imbalance_on_vulkan() {
     let source = |long| {
         format!(

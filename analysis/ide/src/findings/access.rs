@@ -42,8 +42,8 @@ impl Case<'_> {
     fn scattered(&self, profile: &Profile, access: &Access, kernel: &Kernel) -> Option<Finding> {
         let share = (access.scattered as f64 / access.executions as f64).min(1.0);
         let is_telling = self.is_telling(profile, access, access.scattered);
-        let span =
-            self.span(&access.path).filter(|_| share >= SCATTERED && access.spanned_bytes >= LARGE && is_telling)?;
+        let is_scattered = share >= SCATTERED && access.spanned_bytes >= LARGE && !self.only_reorders(access, kernel);
+        let span = self.span(&access.path).filter(|_| is_scattered && is_telling)?;
         let name = self.accessed(access, kernel).and_then(|array| self.name(kernel.at.function, array, span));
         let (verb, noun) = if access.writes { ("writes", "write") } else { ("reads", "read") };
         let neighbour = if self.is_on_cpu() { "the one before" } else { "the next thread's" };
@@ -60,6 +60,12 @@ impl Case<'_> {
                      array small enough for a cache"
                     .to_owned(),
         })
+    }
+
+    /// A copy of all that it spans, as in a transposition, goes in an order that the source has no say in.
+    fn only_reorders(&self, access: &Access, kernel: &Kernel) -> bool {
+        let Op::Copy { array, .. } = kernel.at.stm.op else { return false };
+        self.array_bytes(kernel.at, array).is_some_and(|copied| copied >= access.spanned_bytes as f64)
     }
 
     fn colliding(&self, profile: &Profile, access: &Access, kernel: &Kernel) -> Option<Finding> {
